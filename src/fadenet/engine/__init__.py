@@ -1,0 +1,13 @@
+"""Runs NumPy code once on symbolic arrays, and has LLVM compile it. Knows nothing of estimation."""
+
+from fadenet.engine.array import vector
+from fadenet.engine.derivative import linearise
+from fadenet.engine.functions import join, tally
+from fadenet.engine.kernel import Process, Program, compile_program, instruction_set
+from fadenet.engine.launch import DEVICES, Launch, execute
+from fadenet.engine.linalg import invert, root
+from fadenet.engine.random import Generator, Stream
+from fadenet.engine.state import State, Variable, choose, columnwise, loop, when
+from fadenet.engine.table import Table, Totals, as_arrays, pick
+from fadenet.engine.trace import Target, TraceError
+from fadenet.engine.tree import Branch, leaves, structure, tree_map

@@ -1,0 +1,177 @@
+"""Elementary functions as branch-free arithmetic, which vectorises and runs on a GPU.
+
+LLVM's own are calls to the scalar C library. The tests bound each one's error.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from fadenet.engine.scalar import COMPOSED, Scalar, cast, multiply_add, reinterpret, select
+from fadenet.engine.trace import TraceError, dtype_of
+
+# Each constant as a sum of ever smaller doubles, for reducing arguments without loss.
+_LOG_2 = (0.6931471805599453, 2.3190468138462996e-17)
+_HALF_PI = (1.5707963267948966, 6.123233995736766e-17, -1.4973849048591698e-33)
+
+
+def polynomial(x: Any, coefficients: Sequence[float]) -> Any:
+    total = coefficients[-1]
+    for coefficient in coefficients[-2::-1]:
+        total = multiply_add(total, x, coefficient)
+    return total
+
+
+def _terms(x: Any, single: int, double: int) -> range:
+    return range(single if x.dtype.itemsize == 4 else double)
+
+
+def _integer(x: Any) -> np.dtype:
+    return np.dtype(f"i{x.dtype.itemsize}")
+
+
+def _reduce(x: Any, period: tuple[float, ...]) -> tuple[Any, Any]:
+    """The integer n nearest to x / period, and x − n·period."""
+    shifter = x.dtype.type(1.5 * 2.0 ** np.finfo(x.dtype).nmant)  # adding it rounds to an integer
+    shifted = multiply_add(x, 1 / period[0], shifter)
+    n, remaining = shifted - shifter, list(period)
+    for _ in period:
+        piece = float(x.dtype.type(math.fsum(remaining)))
+        x = multiply_add(n, -piece, x, exact=True)
+        remaining.append(-piece)
+    return reinterpret(shifted, _integer(x)) - shifter.view(_integer(x)), x
+
+
+def _exponential(x: Any) -> tuple[Any, Any, Any]:
+    """exp(x) as (1 + fraction) times two powers of 2, which cannot overflow on their own."""
+    info = np.finfo(x.dtype)
+    limit = 1.25 * info.maxexp * _LOG_2[0]
+    n, r = _reduce(select(x > limit, limit, select(x < -limit, -limit, x)), _LOG_2)
+    fraction = r * polynomial(r, [1 / math.factorial(k + 1) for k in _terms(x, 7, 13)])
+    halves = n >> 1, n - (n >> 1)
+    first, second = (reinterpret((h + (info.maxexp - 1)) << info.nmant, x.dtype) for h in halves)
+    return fraction, first, second
+
+
+def exp(x: Any) -> Any:
+    fraction, first, second = _exponential(x)
+    return (1 + fraction) * first * second
+
+
+def expm1(x: Any) -> Any:
+    fraction, first, second = _exponential(x)
+    return select(second * first == 1, fraction, (1 + fraction) * first * second - 1)
+
+
+def split_exponent(x: Any) -> tuple[Any, Any]:
+    """x as mantissa · 2^exponent, with the mantissa between √½ and √2."""
+    bits, digits = reinterpret(x, _integer(x)), np.finfo(x.dtype).nmant
+    exponent = (bits - x.dtype.type(0.5**0.5).view(_integer(x))) >> digits
+    return reinterpret(bits - (exponent << digits), x.dtype), exponent
+
+
+def log(x: Any) -> Any:
+    subnormal = x < np.finfo(x.dtype).smallest_normal
+    mantissa, exponent = split_exponent(select(subnormal, x * 2.0**64, x))
+    n = cast(cast(exponent, np.int32), x.dtype)
+    s = (mantissa - 1) / (mantissa + 1)
+    series = s * polynomial(s * s, [2 / (2 * k + 1) for k in _terms(x, 5, 10)])
+    result = multiply_add(select(subnormal, n - 64, n), _LOG_2[0], series)
+    return select(x > 0, select(x < np.inf, result, x), select(x == 0, -np.inf, x * np.nan))
+
+
+def log1p(x: Any) -> Any:
+    u = 1 + x
+    return select((u == 1) | (u == np.inf), x, log(u) * (x / (u - 1)))
+
+
+def _sine(x: Any, quarter_turns: int) -> Any:
+    n, r = _reduce(x, _HALF_PI)
+    n, square = n + quarter_turns, r * r
+    odd = polynomial(square, [(-1) ** k / math.factorial(2 * k + 1) for k in _terms(x, 6, 9)])
+    even = polynomial(square, [(-1) ** k / math.factorial(2 * k) for k in _terms(x, 6, 10)])
+    result = select(n & 1 == 0, r * odd, even)
+    resolved = abs(x) < 2.0 ** (np.finfo(x.dtype).nmant - 3)  # beyond, floats are ⅛ rad apart
+    return select(resolved, select(n & 2 == 0, result, -result), np.nan)
+
+
+def arctan2(y: Any, x: Any) -> Any:
+    a, b = abs(y), abs(x)
+    steep = a > b
+    t = select(a == b, select(a == 0, 0.0, 1.0), select(steep, b, a) / select(steep, a, b))
+    upper = t > math.tan(np.pi / 8)
+    t = select(upper, (t - 1) / (t + 1), t)
+    angle = t * polynomial(t * t, [(-1) ** k / (2 * k + 1) for k in _terms(t, 9, 20)])
+    angle = select(upper, np.pi / 4 + angle, angle)
+    angle = select(steep, np.pi / 2 - angle, angle)
+    return np.copysign(select(np.copysign(1.0, x) < 0, np.pi - angle, angle), y)
+
+
+def hypot(x: Any, y: Any) -> Any:
+    bound = 2.0 ** (np.finfo(dtype_of("f")).maxexp // 3)  # rescale what would overflow if squared
+    size = abs(x) + abs(y)
+    huge, tiny = size > bound, size < 1 / bound
+    scale = select(huge, bound**-2, select(tiny, bound**2, 1.0))
+    length = np.sqrt((x * scale) * (x * scale) + (y * scale) * (y * scale))
+    length = length * select(huge, bound**2, select(tiny, bound**-2, 1.0))
+    return select(np.isinf(x) | np.isinf(y), np.inf, length)
+
+
+def power(x: Any, y: Any) -> Any:
+    floating = not hasattr(x, "dtype") or x.dtype.kind == "f"
+    if not isinstance(y, Scalar):
+        if y == 0.5:
+            return np.sqrt(x)
+        if y == np.floor(y) and (0 if floating else 1) <= abs(y) <= 16 and (floating or y > 0):
+            product = math.prod([x] * (abs(int(y)) - 1), start=x) if y else np.float64(1)
+            return 1 / product if y < 0 else product
+    if not floating:
+        raise TraceError("this power of integers is not available; make the base a float")
+    size = select((y == 0) | (abs(x) == 1), 1.0, np.exp(y * np.log(abs(x))))
+    whole = np.floor(y) == y
+    signed = select(whole & (np.floor(y / 2) * 2 != y), np.copysign(size, x), size)
+    return select((x < 0) & (x > -np.inf) & ~whole, np.nan, signed)
+
+
+def _tanh(x: Any) -> Any:
+    t = np.expm1(-2 * abs(x))
+    return np.copysign(-t / (t + 2), x)
+
+
+def _remainder(x: Any, y: Any) -> Any:
+    dtype, x, y = np.result_type(x.dtype, y.dtype), cast(x, float), cast(y, float)
+    quotient = np.floor(x / y)
+    r = multiply_add(-quotient, y, x, exact=True)
+    r = select((r != 0) & ((r < 0) != (y < 0)), r + y, r)  # the quotient was rounded up
+    return cast(select(abs(quotient) < 2.0**52, r, np.nan), dtype)
+
+
+COMPOSED.update(
+    {function.__name__: function for function in (exp, expm1, log, log1p, arctan2, hypot, power)},
+    sin=lambda x: _sine(x, 0),
+    cos=lambda x: _sine(x, 1),
+    tan=lambda x: np.sin(x) / np.cos(x),
+    arctan=lambda x: np.arctan2(x, 1.0),
+    arcsin=lambda x: np.arctan2(x, np.sqrt((1 - x) * (1 + x))),
+    arccos=lambda x: np.arctan2(np.sqrt((1 - x) * (1 + x)), x),
+    tanh=_tanh,
+    log2=lambda x: np.log(x) * (1 / math.log(2)),
+    log10=lambda x: np.log(x) * (1 / math.log(10)),
+    deg2rad=lambda x: x * (np.pi / 180),
+    rad2deg=lambda x: x * (180 / np.pi),
+    remainder=_remainder,
+    square=lambda x: x * x,
+    positive=lambda x: x,
+    conjugate=lambda x: x,
+    absolute=lambda x: select(x < 0, -x, x),
+    sign=lambda x: select(x > 0, 1, select(x < 0, -1, x)),
+    isnan=lambda x: x != x,
+    isinf=lambda x: abs(cast(x, dtype_of("f"))) == np.inf,
+    isfinite=lambda x: abs(cast(x, dtype_of("f"))) < np.inf,
+    logical_not=lambda x: x == 0,
+    logical_and=lambda x, y: (x != 0) & (y != 0),
+    logical_or=lambda x, y: (x != 0) | (y != 0),
+    logical_xor=lambda x, y: (x != 0) ^ (y != 0),
+)

@@ -1,0 +1,70 @@
+"""Loops and branches on scalars. Each is a generator whose body is traced once."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from fadenet.engine.scalar import Value, lower
+from fadenet.engine.trace import I64, current, tracing
+
+INDEX, BOOL = np.dtype(np.int64), np.dtype(bool)
+
+
+def count(start: Any, stop: Any) -> Iterator[Value]:
+    """A loop in the compiled code."""
+    trace = current()
+    builder, before = trace.builder, trace.builder.block
+    first, last = lower(start, INDEX), lower(stop, INDEX)
+    body, after = builder.append_basic_block(), builder.append_basic_block()
+    builder.cbranch(builder.icmp_signed("<", first, last), body, after)
+    builder.position_at_end(body)
+    counter = builder.phi(I64)
+    counter.add_incoming(first, before)
+    with trace.setting("scope", body):
+        yield Value(counter, INDEX)
+    following = builder.add(counter, I64(1), flags=["nsw"])
+    counter.add_incoming(following, builder.block)
+    builder.cbranch(builder.icmp_signed("<", following, last), body, after)
+    builder.position_at_end(after)
+
+
+def _in_any_lane(condition: Any) -> Any:
+    if not isinstance(condition, Value) or not condition.wide:
+        return lower(condition, BOOL)
+    name = f"llvm.vector.reduce.or.v{condition.ir.type.count}i1"
+    return current().call(name, condition.ir.type.element, condition.ir)
+
+
+def branch(condition: Any) -> Iterator[None]:
+    """Code that runs, in all lanes, if the condition holds in any."""
+    if not isinstance(condition, Value):
+        yield from [None] if condition else []
+        return
+    trace = current()
+    builder = trace.builder
+    body, after = builder.append_basic_block(), builder.append_basic_block()
+    builder.cbranch(_in_any_lane(condition), body, after)
+    builder.position_at_end(body)
+    with trace.setting("scope", body):
+        yield
+    builder.branch(after)
+    builder.position_at_end(after)
+
+
+def repeat(pending: Any) -> Iterator[None]:
+    """Code that runs once, and again while `pending()` holds in any lane."""
+    if not tracing():
+        yield
+        while pending():
+            yield
+        return
+    trace = current()
+    builder = trace.builder
+    body, after = builder.append_basic_block(), builder.append_basic_block()
+    builder.branch(body)
+    builder.position_at_end(body)
+    with trace.setting("scope", body):
+        yield
+    builder.cbranch(_in_any_lane(pending()), body, after)
+    builder.position_at_end(after)

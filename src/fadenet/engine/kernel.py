@@ -1,0 +1,177 @@
+"""From a program to machine code."""
+
+import ctypes
+import functools
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from llvmlite import binding, ir
+
+from fadenet.engine import cuda, flow
+from fadenet.engine.array import wrap
+from fadenet.engine.region import Region
+from fadenet.engine.scalar import Value, cast
+from fadenet.engine.state import loop, when
+from fadenet.engine.table import Table, Totals
+from fadenet.engine.trace import I64, Target, Trace, TraceError, entered
+from fadenet.engine.tree import Branch, leaves, structure
+
+# A call of a kernel works on `blocks` blocks of runs from run `first`, from step `start` to `stop`.
+ARGUMENTS = ("first", "blocks", "runs", "start", "stop", "steps", "key0", "key1")
+
+
+class Process:
+    """What happens in one run. Only `State`, `Stream` and kept `Variable`s outlast a method."""
+
+    def begin(self) -> None: ...
+
+    def step(self, i: Any) -> None: ...
+
+    def end(self) -> None: ...
+
+
+class Program(Branch):
+    """A tree of settings, with the `Table`s that its process reads and the `Totals` it adds to."""
+
+    def process(self) -> Process:
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class Kernel:
+    code: Any  # a C function, or PTX text
+    heap_bytes: int  # for a block of runs
+    target: Target
+
+
+def buffers(program: Program) -> list[Table | Totals]:
+    """The tables and totals, in the order in which the kernel expects their offsets."""
+    return [leaf for leaf in leaves(program) if isinstance(leaf, Table | Totals)]
+
+
+def trace_module(program: Program, target: Target) -> tuple[str, int]:
+    """The program as LLVM IR, and the bytes of heap that a block of runs needs."""
+    module, pointer = ir.Module(), ir.PointerType()
+    signature = ir.FunctionType(ir.VoidType(), [pointer] * 3 + [I64] * (len(ARGUMENTS) + 1))
+    function = ir.Function(module, signature, "kernel")
+    for argument in function.args[:3]:
+        argument.add_attribute("noalias")
+    heap, totals, tables, heap_bytes = function.args[:4]
+    first, blocks, runs, start, stop, steps, *key = (Value(a, np.int64) for a in function.args[4:])
+    entry, body = function.append_basic_block(), function.append_basic_block()
+    builder = ir.IRBuilder(entry)
+    trace = Trace(builder, target, heap, key=tuple(Value(word.ir, np.uint64) for word in key))
+    with entered(trace):
+        if target.gpu:
+            lane = cuda.enter(function, heap_bytes)
+        else:
+            vector = ir.Constant(ir.VectorType(I64, target.lanes), list(range(target.lanes)))
+            lane = Value(vector if target.lanes > 1 else I64(0), np.int64)
+        offsets = Region(tables, np.dtype(np.int64), shared=True)
+        for k, buffer in enumerate(buffers(program)):
+            base = tables if isinstance(buffer, Table) else totals
+            trace.addresses[id(buffer)] = trace.offset(base, offsets.load(k).ir)
+        builder.branch(body)
+        builder.position_at_end(body)
+        for block in flow.count(0, blocks):
+            run = first + block * target.lanes + lane
+            trace.run, trace.active = cast(run, np.uint64), run < runs
+            perform(program, wrap(start, "i"), wrap(stop, "i"), wrap(steps, "i"))
+        for registers, resting in trace.kept:
+            registers.rest_in(resting)
+    builder.ret_void()
+    return str(module), trace.heap_bytes
+
+
+def perform(program: Program, start: Any, stop: Any, steps: Any) -> None:
+    process = program.process()
+    for _ in when(start == 0):
+        process.begin()
+    for i in loop(start, stop):
+        process.step(i)
+    for _ in when(stop == steps):
+        process.end()
+
+
+@functools.cache
+def host() -> tuple[str, str]:
+    """This processor's name and features."""
+    return binding.get_host_cpu_name(), binding.get_host_cpu_features().flatten()
+
+
+def instruction_set() -> str:
+    features = host()[1].split(",")
+    names = {"+avx512f": "AVX-512", "+avx2": "AVX2", "+neon": "NEON"}
+    return next((name for feature, name in names.items() if feature in features), "128-bit")
+
+
+def optimise(text: str, machine: Any, vectorise: bool = False) -> Any:
+    module = binding.parse_assembly(text)
+    module.triple, module.data_layout = machine.triple, str(machine.target_data)
+    module.verify()  # LLVM would abort the interpreter on malformed code
+    options = binding.create_pipeline_tuning_options(speed_level=2 if vectorise else 1)
+    options.loop_vectorization, options.loop_unrolling = vectorise, False
+    passes = binding.create_pass_builder(machine, options)
+    passes.getModulePassManager().run(module, passes)
+    return module
+
+
+@functools.lru_cache(maxsize=64)
+def _assemble(text: str, target: Target) -> Any:
+    binding.initialize_all_targets()
+    binding.initialize_all_asmprinters()
+    if target.gpu:
+        machine = cuda.machine()
+        return machine.emit_assembly(optimise(text, machine))
+    machine = binding.Target.from_default_triple().create_target_machine(*host(), opt=2, jit=True)
+    engine = binding.create_mcjit_compiler(optimise(text, machine, target.lanes == 1), machine)
+    engine.finalize_object()
+    prototype = ctypes.CFUNCTYPE(
+        None, *[ctypes.c_void_p] * 3, *[ctypes.c_int64] * (len(ARGUMENTS) + 1)
+    )
+    function: Any = prototype(engine.get_function_address("kernel"))
+    function.engine = engine  # it owns the machine code
+    return function
+
+
+class _Shape:
+    """A program, compared by all that its compiled code depends on."""
+
+    def __init__(self, program: Program) -> None:
+        self.program: Any = program
+        sharing: dict[int, int] = {}
+
+        def describe(leaf: Any) -> Hashable:
+            if isinstance(leaf, Table | Totals):
+                return leaf.signature(), sharing.setdefault(id(leaf), len(sharing))
+            if isinstance(leaf, type) and leaf.__module__.split(".")[0] in ("fadenet", "builtins"):
+                return leaf
+            if leaf is None or isinstance(leaf, str | int | float):
+                return repr(leaf)
+            return object()  # a user's code may read anything, so it is traced every time
+
+        self.key = structure(program, describe)
+
+    def __hash__(self) -> int:
+        return hash(self.key)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Shape) and self.key == other.key
+
+
+@functools.lru_cache(maxsize=64)
+def _compile(shape: _Shape, target: Target) -> Kernel:
+    try:
+        text, heap_bytes = trace_module(shape.program, target)
+    except ValueError as error:
+        if isinstance(error.__cause__, TraceError):  # NumPy hides ours behind one of its own
+            raise error.__cause__ from None
+        raise
+    shape.program = None  # the cache must not keep its tables alive
+    return Kernel(_assemble(text, target), heap_bytes, target)
+
+
+def compile_program(program: Program, target: Target) -> Kernel:
+    return _compile(_Shape(program), target)

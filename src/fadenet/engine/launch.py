@@ -1,0 +1,193 @@
+"""Running a program for many runs: on threads, on a GPU, or untraced."""
+
+import math
+import os
+import threading
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fadenet.engine.kernel import (
+    Kernel,
+    Program,
+    buffers,
+    compile_program,
+    instruction_set,
+    perform,
+)
+from fadenet.engine.region import ALIGNMENT
+from fadenet.engine.table import Table, Totals
+from fadenet.engine.trace import WARP, Target, Untraced, entered
+from fadenet.errors import InputError
+
+DEVICES = ("cpu", "cuda", "numpy")
+MOST_STATE_BYTES = 8 << 30
+_CALL_SECONDS = 0.05  # between two chances to report progress or to stop
+_GPU_THREADS, _MOST_GPU_RUNS = 128, 1 << 20
+
+
+@dataclass(frozen=True)
+class Launch:
+    """How to run a program. `progress` is told each further fraction of the work that is done."""
+
+    runs: int
+    steps: int
+    seed: int = 0
+    device: str = "cpu"
+    precision: str = "float64"
+    threads: int | None = None
+    lanes: int | None = None
+    progress: Callable[[float], None] = lambda fraction: None
+
+    def key(self) -> list[int]:
+        words = np.random.SeedSequence(self.seed).generate_state(2, np.uint64)
+        return [int(word) for word in words.view(np.int64)]
+
+    def target(self) -> Target:
+        if self.device == "cuda":
+            return Target(1, self.precision, gpu=True)
+        widest = 16 if instruction_set() == "AVX-512" else 8
+        return Target(self.lanes or min(widest, 1 << (self.runs - 1).bit_length()), self.precision)
+
+
+def _aligned(size: int) -> np.ndarray:
+    memory = np.zeros(size + ALIGNMENT, np.uint8)
+    start = -memory.ctypes.data % ALIGNMENT
+    return memory[start : start + size]
+
+
+class Layout:
+    """A program's tables packed behind a list of offsets, and where its totals go."""
+
+    def __init__(self, program: Program, precision: str) -> None:
+        real = np.dtype(precision)
+        types: dict[str, Any] = {
+            "b": bool,
+            "i": np.int64,
+            "u": np.int64,
+            "f": real,
+            "c": np.result_type(real, np.complex64),
+        }
+        found = buffers(program)
+        sizes = {Table: 8 * len(found), Totals: 0}
+        self.offsets: dict[Any, int] = {}
+        for buffer in dict.fromkeys(found):
+            if isinstance(buffer, Table):
+                size = buffer.stored.size * np.dtype(types[buffer.stored.dtype.kind]).itemsize
+            else:
+                size = 8 * math.prod(buffer.shape)
+            self.offsets[buffer] = -(-sizes[type(buffer)] // ALIGNMENT) * ALIGNMENT
+            sizes[type(buffer)] = self.offsets[buffer] + size
+        self.tables, self.totals_bytes = _aligned(sizes[Table]), sizes[Totals]
+        self.tables[: 8 * len(found)].view(np.int64)[:] = [self.offsets[buffer] for buffer in found]
+        for buffer, offset in self.offsets.items():
+            if isinstance(buffer, Table):
+                rows = buffer.stored
+                np.ndarray(rows.shape, types[rows.dtype.kind], self.tables, offset)[...] = rows
+
+    def unpack(self, totals: np.ndarray) -> dict[Totals, np.ndarray]:
+        return {
+            buffer: np.ndarray(buffer.shape, float, totals, offset)
+            for buffer, offset in self.offsets.items()
+            if isinstance(buffer, Totals)
+        }
+
+
+def _calls(blocks: range, steps: int, batching: bool) -> Iterator[tuple[int, int, int, int]]:
+    """Cut the work into (first block, blocks, start, stop), each sized by the last one's time."""
+    block, start, allowed = blocks.start, 0, 1.0
+    while block < blocks.stop:
+        whole = int(allowed // max(steps, 1)) if batching and not start else 0
+        count = min(max(whole, 1), blocks.stop - block)
+        stop = min(start + max(int(allowed), 1), steps)
+        began = time.perf_counter()
+        yield block, count, start, stop
+        pace = count * (stop - start) / max(time.perf_counter() - began, 1e-6)
+        allowed = min(64 * max(allowed, 1), pace * _CALL_SECONDS)
+        block, start = (block + count, 0) if stop == steps else (block, stop)
+
+
+def _fitting(kernel: Kernel, wanted: int, room: int) -> int:
+    """How many of the wanted blocks of state fit in memory together."""
+    if kernel.heap_bytes > room:
+        raise InputError(
+            f"the state of {kernel.target.block} runs needs {kernel.heap_bytes / 2**30:.1f} GiB, "
+            f"and the limit is {room / 2**30:.0f} GiB; use fewer nodes, taps or particles"
+        )
+    return max(1, min(wanted, room // max(kernel.heap_bytes, 1)))
+
+
+def _on_threads(kernel: Kernel, layout: Layout, launch: Launch) -> np.ndarray:
+    lanes, key, stopping = kernel.target.lanes, launch.key(), threading.Event()
+    blocks = -(-launch.runs // lanes)
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    threads = _fitting(kernel, min(launch.threads or cores or 1, blocks), MOST_STATE_BYTES)
+
+    def work(share: int) -> np.ndarray:
+        heap, totals = _aligned(kernel.heap_bytes), _aligned(layout.totals_bytes)
+        pointers = [array.ctypes.data for array in (heap, totals, layout.tables)]
+        mine = range(blocks * share // threads, blocks * (share + 1) // threads)
+        for block, count, start, stop in _calls(mine, launch.steps, batching=True):
+            if stopping.is_set():
+                break
+            kernel.code(
+                *pointers, 0, block * lanes, count, launch.runs, start, stop, launch.steps, *key
+            )
+            launch.progress(count * (stop - start) / max(blocks * launch.steps, 1))
+        return totals.view(float)
+
+    with ThreadPoolExecutor(threads) as pool:
+        try:
+            others = [pool.submit(work, share) for share in range(1, threads)]
+            totals = work(0)
+            for other in others:
+                with np.errstate(all="ignore"):
+                    totals += other.result()
+        finally:
+            stopping.set()
+    return totals
+
+
+def _on_gpu(kernel: Kernel, layout: Layout, launch: Launch) -> np.ndarray:
+    from fadenet.engine.card import Card
+
+    card = Card(kernel.code)
+    per_group = _GPU_THREADS // WARP
+    wanted = -(-min(launch.runs, _MOST_GPU_RUNS) // _GPU_THREADS)
+    groups = max(1, _fitting(kernel, wanted * per_group, card.free_bytes() // 2) // per_group)
+    heap, totals = (
+        card.zeros(groups * per_group * kernel.heap_bytes),
+        card.zeros(layout.totals_bytes),
+    )
+    tables, size = card.upload(layout.tables), groups * _GPU_THREADS
+    batches = -(-launch.runs // size)
+    for batch, _, start, stop in _calls(range(batches), launch.steps, batching=False):
+        numbers = kernel.heap_bytes, batch * size, 1, launch.runs, start, stop, launch.steps
+        needed = min(groups, -(-(launch.runs - batch * size) // _GPU_THREADS))
+        card.call(
+            needed, _GPU_THREADS, heap, totals, tables, *map(np.int64, (*numbers, *launch.key()))
+        )
+        launch.progress((stop - start) / max(batches * launch.steps, 1))
+    return card.download(totals)
+
+
+def _untraced(program: Program, launch: Launch) -> dict[Totals, np.ndarray]:
+    totals = {b: np.zeros(b.shape) for b in buffers(program) if isinstance(b, Totals)}
+    key = tuple(np.array(launch.key()).view(np.uint64))
+    for run in range(launch.runs):
+        with entered(Untraced(np.uint64(run), key, {id(b): sums for b, sums in totals.items()})):
+            perform(program, 0, launch.steps, launch.steps)
+        launch.progress(1 / launch.runs)
+    return totals
+
+
+def execute(program: Program, launch: Launch) -> dict[Totals, np.ndarray]:
+    """Run the program, and return what its totals hold."""
+    if launch.device == "numpy":
+        return _untraced(program, launch)
+    kernel, layout = compile_program(program, launch.target()), Layout(program, launch.precision)
+    return layout.unpack((_on_gpu if kernel.target.gpu else _on_threads)(kernel, layout, launch))

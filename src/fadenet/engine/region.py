@@ -1,0 +1,123 @@
+"""Memory that holds scalars of one type: one for each run, or shared by all."""
+
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+
+from fadenet.engine.complex import Complex, parts
+from fadenet.engine.flow import INDEX
+from fadenet.engine.scalar import Literal, Value, cast, llvm_type, lower
+from fadenet.engine.trace import BYTE, I32, I64, current, tracing
+
+ALIGNMENT = 64
+
+
+class Region:
+    def __init__(self, base: Any, dtype: np.dtype, shared: bool = False) -> None:
+        self.base, self.dtype, self.shared = base, dtype, shared
+        self.unit = np.dtype("u1") if dtype.kind == "b" else np.zeros(0, dtype).real.dtype
+        self.version = 0  # counts the writes, so that a stale view is noticed
+
+    @classmethod
+    def allocate(cls, size: int, dtype: np.dtype) -> "Region":
+        """Room on the heap for `size` scalars a run."""
+        trace = current()
+        region = cls(None, dtype)
+        with trace.builder.goto_entry_block():
+            region.base = trace.offset(trace.heap, I64(trace.heap_bytes))
+            if trace.target.gpu:
+                region.base = trace.offset(region.base, trace.lane, llvm_type(region.unit))
+        trace.heap_bytes += -(-size * dtype.itemsize * trace.target.block // ALIGNMENT) * ALIGNMENT
+        return region
+
+    @classmethod
+    def constant(cls, values: np.ndarray) -> "Region":
+        module = current().builder.module
+        content = ir.Constant(ir.ArrayType(BYTE, values.nbytes), bytearray(values.tobytes()))
+        variable = ir.GlobalVariable(module, content.type, module.get_unique_name("constant"))
+        variable.initializer, variable.global_constant = content, True
+        variable.linkage, variable.align = "private", ALIGNMENT
+        base = Literal(ir.PointerType(), variable.get_reference())
+        return cls(base, values.dtype, shared=True)
+
+    def load(self, position: Any) -> Any:
+        if self.dtype.kind == "c":
+            return Complex(self._load(2 * position), self._load(2 * position + 1))
+        return cast(self._load(position), self.dtype)
+
+    def store(self, position: Any, x: Any) -> None:
+        if self.dtype.kind == "c":
+            for offset, part in enumerate(parts(x)):
+                self._store(2 * position + offset, part)
+        else:
+            self._store(position, x)
+
+    def _pointers(self, position: Any) -> list[Any]:
+        """One address for all lanes or, if the position differs between them, one for each."""
+        trace, unit = current(), llvm_type(self.unit)
+        stride = ir.ArrayType(unit, 1 if self.shared else trace.target.block)
+        if not isinstance(position, Value) or not position.wide:
+            return [trace.offset(self.base, lower(position, INDEX), stride)]
+        lanes = range(trace.target.lanes)
+        rows = [trace.builder.extract_element(position.ir, I32(lane)) for lane in lanes]
+        starts = [trace.offset(self.base, row, stride) for row in rows]
+        return starts if self.shared else [trace.offset(starts[k], I64(k), unit) for k in lanes]
+
+    def _load(self, position: Any) -> Value:
+        builder, pointers, align = current().builder, self._pointers(position), self.unit.itemsize
+        kind = llvm_type(self.unit, wide=not self.shared and len(pointers) == 1)
+        loaded = [builder.load(pointer, align=align, typ=kind) for pointer in pointers]
+        if len(loaded) == 1:
+            return Value(loaded[0], self.unit)
+        vector = lower(0, self.unit, wide=True)
+        for lane, element in enumerate(loaded):
+            vector = builder.insert_element(vector, element, I32(lane))
+        return Value(vector, self.unit)
+
+    def _store(self, position: Any, x: Any) -> None:
+        builder, pointers = current().builder, self._pointers(position)
+        vector = lower(x, self.unit, wide=True)
+        for lane, pointer in enumerate(pointers):
+            stored = vector if len(pointers) == 1 else builder.extract_element(vector, I32(lane))
+            builder.store(stored, pointer, align=self.unit.itemsize)
+
+
+class Registers(Region):
+    """A few scalars that LLVM keeps in registers. If `kept`, they last from call to call."""
+
+    def __init__(self, size: int, dtype: np.dtype, kept: bool = False) -> None:
+        super().__init__(None, dtype)
+        trace, count = current(), size * (2 if dtype.kind == "c" else 1)
+        resting = Region.allocate(count, self.unit) if kept else None
+        with trace.builder.goto_entry_block():
+            self.slots = [trace.builder.alloca(llvm_type(self.unit, True)) for _ in range(count)]
+            if resting:
+                trace.kept.append((self, resting))
+                for position in range(count):
+                    self._store(position, resting.load(position))
+
+    def _pointers(self, position: Any) -> list[Any]:
+        return [self.slots[position]]
+
+    def rest_in(self, resting: Region) -> None:
+        for position in range(len(self.slots)):
+            resting.store(position, self._load(position))
+
+
+class Cell:
+    """One scalar that a loop updates, traced or not."""
+
+    def __init__(self, dtype: Any, first: Any = None, kept: bool = False) -> None:
+        self.registers = Registers(1, np.dtype(dtype), kept) if tracing() else None
+        if first is not None:
+            self.set(first)
+
+    def get(self) -> Any:
+        return self.registers.load(0) if self.registers else self.content
+
+    def set(self, x: Any) -> None:
+        if self.registers:
+            self.registers.store(0, x)
+        else:
+            self.content = x

@@ -1,0 +1,150 @@
+"""What a program remembers in each run, and the loops that update it. Traced or not."""
+
+import functools
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from fadenet.engine import flow
+from fadenet.engine.array import Array, asarray, convert, unroll, unwrap, wrap
+from fadenet.engine.region import Region, Registers
+from fadenet.engine.storage import View, is_small
+from fadenet.engine.trace import TraceError, current, tracing
+from fadenet.engine.tree import leaves, tree_map
+
+
+def loop(start: Any, stop: Any) -> Iterator[Any]:
+    """Like `range`. Traced, its body is compiled once, so it must not `break`."""
+    if not tracing():
+        yield from range(start, stop)
+        return
+    for k in flow.count(unwrap(start), unwrap(stop)):
+        yield wrap(k, "i")
+
+
+def when(condition: Any) -> Iterator[None]:
+    """`for _ in when(c):` is `if c:`. Its body runs in all lanes if c holds in any."""
+    return flow.branch(unwrap(condition))
+
+
+def choose(condition: Any, a: Any, b: Any) -> Any:
+    """`np.where` on trees."""
+    if not isinstance(condition, Array):
+        return a if condition else b
+    return tree_map(lambda x, y: x if x is y else np.where(condition, x, y), a, b)
+
+
+class _Field:
+    """The memory for one array in each row of a state."""
+
+    def __init__(self, first: Array, rows: int | None, kept: bool) -> None:
+        self.shape, self.kind, self.size = first.shape, first.kind, first.size
+        if rows is None and is_small(first.shape):
+            self.region: Region = Registers(first.size, first.dtype, kept)
+        else:
+            self.region = Region.allocate((rows or 1) * first.size, first.dtype)
+
+    def view(self, row: Any) -> View:
+        view = View.whole(self.region, self.shape, unwrap(row) * self.size)
+        view.row = unwrap(row)
+        return view
+
+    def load(self, row: Any) -> Array:
+        if is_small(self.shape):
+            return unroll(self.shape, self.kind, self.view(row).at)
+        return Array(self.shape, self.kind, self.view(row))
+
+    def accept(self, value: Array, written: list[Region]) -> Array:
+        """The value, in a form that writing to these regions cannot disturb."""
+        if value.shape != self.shape or "bifc".index(value.kind) > "bifc".index(self.kind):
+            raise TraceError(
+                f"state that began as {self.region.dtype} of shape {self.shape} "
+                f"cannot become {value.dtype} of shape {value.shape}; start it in that form"
+            )
+        if value.unrolled:
+            return value if is_small(value.shape) else value.in_memory()
+        reads = value.source.reads.items()
+        safe = all(r not in written or (r is self.region and aligned) for r, aligned in reads)
+        return value if safe else value.copy()
+
+    def store(self, row: Any, value: Array) -> None:
+        source = value.source
+        if isinstance(source, View) and source.region is self.region and source.row is unwrap(row):
+            source.require_fresh()
+            return  # it is there already
+        self.view(row).fill(lambda index: convert(value.at(index), self.kind))
+        self.region.version += 1
+        if not value.unrolled and value.scope is current().scope and value.kind == self.kind:
+            value.source = self.view(row)  # what it was computed from may just have been replaced
+
+
+class State:
+    """Rows of trees of arrays. The first tree that is stored sets their shapes and types."""
+
+    def __init__(self, rows: int | None, kept: bool = True) -> None:
+        self._rows, self._kept = rows, kept
+        self._fields: Any = None
+        self._untraced: dict[int, Any] = {}
+
+    def __getitem__(self, row: Any) -> Any:
+        if not tracing():
+            return tree_map(_copy, self._untraced[row])
+        return tree_map(lambda field: field.load(row), self._fields)
+
+    def __setitem__(self, row: Any, tree: Any) -> None:
+        if not tracing():
+            self._untraced[row] = tree_map(_copy, tree)
+            return
+        tree = tree_map(asarray, tree)
+        if self._fields is None:
+            self._fields = tree_map(lambda first: _Field(first, self._rows, self._kept), tree)
+        written = [field.region for field in leaves(self._fields)]
+        tree = tree_map(lambda field, value: field.accept(value, written), self._fields, tree)
+        tree_map(lambda field, value: field.store(row, value), self._fields, tree)
+
+
+def _copy(x: Any) -> Any:
+    return np.array(x)[()]
+
+
+class Variable:
+    """One tree that a loop updates. If `kept`, it also lasts from one step to the next."""
+
+    def __init__(self, first: Any = None, kept: bool = False) -> None:
+        self._state = State(None, kept)
+        if first is not None:
+            self.value = first
+
+    @property
+    def value(self) -> Any:
+        return self._state[0]
+
+    @value.setter
+    def value(self, tree: Any) -> None:
+        self._state[0] = tree
+
+
+def columnwise(function: Callable[..., Any], count: int, *arrays: Any) -> Any:
+    """Stack function(k, column k of each array) along a last axis, for k from 0 to count − 1."""
+    if not tracing():
+        results = [function(k, *(a[..., k] for a in arrays)) for k in range(count)]
+        return tree_map(lambda *columns: np.stack(columns, axis=-1), *results)
+    sources = [asarray(a).in_memory() for a in arrays]
+
+    def column(a: Array, k: Any) -> Array:
+        return unroll(a.shape[:-1], a.kind, lambda index: a.at((*index, k)))
+
+    def store(k: Any, result: Any) -> Array:
+        result = asarray(result)
+        view = View.whole(
+            Region.allocate(result.size * count, result.dtype), (*result.shape, count)
+        )
+        for index in np.ndindex(result.shape):
+            view.region.store(view.position((*index, k)), result.at(index))
+        return Array(view.offsets.shape, result.kind, view)
+
+    for k in flow.count(0, count):
+        results = function(wrap(k, "i"), *(column(a, k) for a in sources))
+        stacked = tree_map(functools.partial(store, k), results)
+    return tree_map(lambda a: unroll(a.shape, a.kind, a.at) if is_small(a.shape) else a, stacked)

@@ -1,0 +1,96 @@
+"""Where a large array's elements come from: memory, or a formula of their index.
+
+Small arrays are unrolled instead, into NumPy object arrays of scalars.
+"""
+
+import functools
+import math
+import operator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fadenet.engine.flow import count
+from fadenet.engine.region import Region
+from fadenet.engine.scalar import Value
+from fadenet.engine.trace import current, tracing
+
+Shape = tuple[int, ...]
+Index = tuple[Any, ...]
+LONGEST_UNROLLED, MOST_UNROLLED = 12, 64  # compile time grows steeply with unrolled code
+
+
+def is_small(shape: Shape) -> bool:
+    fits = math.prod(shape) <= MOST_UNROLLED and max(shape, default=0) <= LONGEST_UNROLLED
+    return fits or 0 in shape or not tracing() or current().unrolling
+
+
+def indices(shape: Shape, before: Index = ()) -> Iterator[Index]:
+    """Every index of a shape, by loops in the compiled code unless what is left is short."""
+    if math.prod(shape) <= 4 or (not before and is_small(shape)):
+        yield from (before + rest for rest in np.ndindex(shape))
+        return
+    for first in count(0, shape[0]):
+        yield from indices(shape[1:], (*before, first))
+
+
+def _linear(start: Any, index: Index, strides: list[int]) -> Any:
+    terms = [(i, stride) for i, stride in zip(index, strides, strict=True) if stride]
+    moving = [i if stride == 1 else i * stride for i, stride in terms if isinstance(i, Value)]
+    fixed = sum(int(i) * stride for i, stride in terms if not isinstance(i, Value))
+    return functools.reduce(operator.add, moving, start + fixed)
+
+
+class View:
+    """Elements in memory. `offsets` has the array's shape, so NumPy can rearrange it for us."""
+
+    cost = 0
+    row: Any = None  # of a state, if this is all of it, in order
+
+    def __init__(self, region: Region, offsets: np.ndarray, start: Any = 0) -> None:
+        self.region, self.offsets, self.start, self.version = region, offsets, start, region.version
+        in_order = np.array_equal(offsets.ravel(), np.arange(offsets.size))
+        self.reads = {region: in_order}  # false if an element may depend on another position
+
+    @classmethod
+    def whole(cls, region: Region, shape: Shape, start: Any = 0) -> "View":
+        return cls(region, np.arange(math.prod(shape)).reshape(shape), start)
+
+    @functools.cached_property
+    def _strides(self) -> list[int] | None:
+        steps = [np.diff(self.offsets, axis=axis) for axis in range(self.offsets.ndim)]
+        strides = [int(step.flat[0]) if step.size else 0 for step in steps]
+        regular = all((step == stride).all() for step, stride in zip(steps, strides, strict=True))
+        return strides if regular else None
+
+    @functools.cached_property
+    def _lookup(self) -> "View":
+        return View.whole(Region.constant(self.offsets.astype(np.int64)), self.offsets.shape)
+
+    def position(self, index: Index) -> Any:
+        if self._strides is None:
+            return self.start + self._lookup.at(index)
+        return _linear(self.start + int(self.offsets.flat[0]), index, self._strides)
+
+    def require_fresh(self) -> None:
+        if self.version != self.region.version:
+            raise RuntimeError("a large array was read after its state was overwritten; copy it")
+
+    def at(self, index: Index) -> Any:
+        self.require_fresh()
+        return self.region.load(self.position(index))
+
+    def fill(self, element: Callable[[Index], Any]) -> None:
+        for index in indices(self.offsets.shape):
+            self.region.store(self.position(index), element(index))
+
+
+@dataclass
+class Formula:
+    """Elements that are computed where they are used, so that elementwise operations fuse."""
+
+    at: Callable[[Index], Any]
+    cost: int  # operations an element
+    reads: dict[Region, bool]

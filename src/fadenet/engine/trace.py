@@ -1,0 +1,117 @@
+"""The trace in progress: where instructions go, and for which target."""
+
+import contextlib
+import inspect
+from collections.abc import Iterator
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+
+from fadenet.errors import InputError
+
+BYTE, I32, I64 = ir.IntType(8), ir.IntType(32), ir.IntType(64)
+WARP = 32
+
+
+class TraceError(InputError):
+    """Code that cannot be compiled. The message names its line and what to write instead."""
+
+    def __init__(self, problem: str) -> None:
+        frame = inspect.currentframe()
+        while frame and frame.f_globals.get("__name__", "").split(".")[0] in ("fadenet", "numpy"):
+            frame = frame.f_back
+        line = f"{frame.f_code.co_filename}, line {frame.f_lineno}" if frame else ""
+        super().__init__(problem, file=line)
+
+
+@dataclass(frozen=True)
+class Target:
+    """What to compile for: `lanes` runs side by side in a CPU's vectors, or a GPU thread a run."""
+
+    lanes: int = 1
+    precision: str = "float64"
+    gpu: bool = False
+
+    @property
+    def block(self) -> int:
+        """How many runs have their state interleaved in memory."""
+        return WARP if self.gpu else self.lanes
+
+
+@dataclass
+class Trace:
+    builder: Any
+    target: Target
+    heap: Any = None  # this block's state
+    lane: Any = None  # on a GPU, this thread's place in its block
+    run: Any = None  # each lane's run number
+    active: Any = None  # false in the lanes that only pad the last block
+    key: tuple[Any, ...] = ()  # the seed, as two words
+    addresses: dict[int, Any] = field(default_factory=dict)  # of tables and totals, by their id
+    kept: list[tuple[Any, Any]] = field(default_factory=list)  # registers, and where they rest
+    heap_bytes: int = 0
+    scope: object = None  # the innermost loop or branch
+    unrolling: bool = False
+    flags: tuple[str, ...] = ("contract",)
+
+    def call(self, name: str, result: Any, *arguments: Any) -> Any:
+        module = self.builder.module
+        signature = ir.FunctionType(result, [argument.type for argument in arguments])
+        function = module.globals.get(name) or ir.Function(module, signature, name)
+        return self.builder.call(function, arguments)
+
+    def offset(self, pointer: Any, count: Any, unit: Any = BYTE) -> Any:
+        return self.builder.gep(pointer, [count], inbounds=True, source_etype=unit)
+
+    @contextlib.contextmanager
+    def setting(self, name: str, value: object) -> Iterator[None]:
+        before = getattr(self, name)
+        setattr(self, name, value)
+        try:
+            yield
+        finally:
+            setattr(self, name, before)
+
+
+@dataclass
+class Untraced:
+    """One run on plain NumPy arrays."""
+
+    run: np.uint64
+    key: tuple[Any, ...]
+    totals: dict[int, np.ndarray]
+
+
+CONTEXT: ContextVar[Any] = ContextVar("fadenet.engine", default=None)
+
+
+@contextlib.contextmanager
+def entered(context: Trace | Untraced) -> Iterator[None]:
+    token = CONTEXT.set(context)
+    try:
+        with np.errstate(all="ignore"):  # as in compiled code, an overflow is a result
+            yield
+    finally:
+        CONTEXT.reset(token)
+
+
+def tracing() -> bool:
+    return isinstance(CONTEXT.get(), Trace)
+
+
+def current() -> Trace:
+    if not tracing():
+        raise TraceError("a traced value outlived its step; keep it in the rule's state instead")
+    trace: Trace = CONTEXT.get()
+    return trace
+
+
+def dtype_of(kind: str) -> np.dtype:
+    """The one type that arrays of a kind (bool, integer, float, complex) have in this trace."""
+    single = tracing() and current().target.precision == "float32"
+    return np.dtype(
+        {"b": "?", "i": "i8", "f": "f4" if single else "f8", "c": "c8" if single else "c16"}[kind]
+    )

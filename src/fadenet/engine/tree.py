@@ -1,0 +1,42 @@
+"""Trees: nested tuples, dicts and `Branch` objects, with anything else as a leaf."""
+
+import copy
+from collections.abc import Callable, Hashable
+from typing import Any
+
+
+class Branch:
+    """An object whose attributes belong to the tree."""
+
+
+def tree_map(function: Callable[..., Any], tree: Any, *others: Any) -> Any:
+    """Apply a function to the matching leaves of trees of one structure. None stays None."""
+    if tree is None:
+        return None
+    if isinstance(tree, tuple):
+        items = [tree_map(function, *group) for group in zip(tree, *others, strict=True)]
+        return getattr(tree, "_make", tuple)(items)
+    if isinstance(tree, dict):
+        return {key: tree_map(function, tree[key], *(o[key] for o in others)) for key in tree}
+    if isinstance(tree, Branch):
+        mapped = copy.copy(tree)
+        vars(mapped).update(tree_map(function, vars(tree), *map(vars, others)))
+        return mapped
+    return function(tree, *others)
+
+
+def leaves(tree: Any) -> list[Any]:
+    found: list[Any] = []
+    tree_map(found.append, tree)
+    return found
+
+
+def structure(tree: Any, describe: Callable[[Any], Hashable]) -> Hashable:
+    """A key that is equal for trees of the same types whose leaves are described alike."""
+    if isinstance(tree, tuple):
+        return describe(type(tree)), *(structure(item, describe) for item in tree)
+    if isinstance(tree, dict):
+        return tuple((key, structure(item, describe)) for key, item in tree.items())
+    if isinstance(tree, Branch):
+        return describe(type(tree)), structure(vars(tree), describe)
+    return describe(tree)

@@ -1,0 +1,43 @@
+"""The errors that fadenet raises on purpose."""
+
+import contextlib
+import difflib
+from collections.abc import Iterable, Iterator
+
+
+class InputError(ValueError):
+    """A scenario, log or argument that cannot be used. The message names the cause."""
+
+    def __init__(self, problem: str, key: str = "", file: str = "") -> None:
+        super().__init__(problem, key, file)
+        self.problem, self.key, self.file = problem, key, file
+
+    def __str__(self) -> str:
+        return ": ".join(part for part in (self.file, self.key, self.problem) if part)
+
+
+class NoTheory(Exception):
+    """The scenario is outside the theory. The message names the assumption that fails."""
+
+
+@contextlib.contextmanager
+def within(key: str = "", file: str = "") -> Iterator[None]:
+    """Say where an `InputError` arose: under which key, or in which file."""
+    try:
+        yield
+    except InputError as error:
+        if error.file:
+            raise
+        raise InputError(error.problem, join_keys(key, error.key), file) from None
+
+
+def join_keys(outer: str, inner: str) -> str:
+    return ".".join(filter(None, (outer, inner))).replace(".[", "[")
+
+
+def suggest(word: object, choices: Iterable[object]) -> str:
+    """The end of a message about a word that is not among the choices."""
+    names = [str(choice) for choice in choices]
+    nearest = difflib.get_close_matches(str(word).lower(), names[:2000], n=1)
+    listed = ", ".join(names[:20]) + (", …" if len(names) > 20 else "")
+    return f"did you mean {nearest[0]!r}?" if nearest else f"expected one of: {listed}"

@@ -1,0 +1,163 @@
+"""Traced code gives NumPy's answer or an error."""
+
+import math
+
+import numpy as np
+import pytest
+from harness import assert_compiles_to_numpy, compiled_rows
+from hypothesis import given
+from hypothesis import strategies as st
+
+from fadenet.engine import TraceError, Variable, columnwise, loop, tally
+
+
+def changed_in_place(a, v):
+    result = np.zeros_like(v)
+    result[0] = v[1]
+    result[1:] = a[0, 1:]
+    alias, before = result, result * 1
+    alias += v
+    result *= 2
+    return alias - before
+
+
+def accumulated(a, v):
+    total = Variable((a, v, v))
+    for _ in loop(0, 3):
+        m, x, y = total.value
+        total.value = (m.T + 1, y - x[::-1], x / 2)
+    m, x, y = total.value
+    return m @ x + y
+
+
+ANY_KIND = {
+    "arithmetic": lambda a, v: (a + v) * v[:, None] / (3 + a[0]) - 2 / v,
+    "products": lambda a, v: a @ a.conj().T @ v + v @ a + np.vdot(v, v) + np.dot(v, v),
+    "outer": lambda a, v: np.outer(v, np.conj(v)) - np.trace(a) * np.eye(len(v)),
+    "einsum": lambda a, v: np.einsum("ij,j,kj->ki", a, v, a),
+    "sums": lambda a, v: a.sum(0) + np.mean(a, axis=-1, keepdims=True) + np.prod(v) + a.sum(),
+    "running sum": lambda a, v: np.cumsum(v),
+    "norms": lambda a, v: np.linalg.norm(a, axis=1) + np.linalg.norm(v, 1) + np.linalg.norm(a),
+    "parts": lambda a, v: a.real * v.imag + abs(v) ** 2 + np.angle(v),
+    "powers": lambda a, v: v**3 + v**-2 + np.square(v) + v**0,
+    "sign": lambda a, v: np.sign(v) + np.sign(v - v) + np.round(3 * v),
+    "exp": lambda a, v: np.exp(v),
+    "where": lambda a, v: np.where((abs(a) > 1) & ~(a == v), a, 0),
+    "slices": lambda a, v: a[::-1, 1:][1] + a.T[0, :-1] + np.diag(a)[1:] + v[[0]],
+    "shuffles": lambda a, v: np.roll(v, 1) + np.flip(v) + np.tril(a) + np.diag(v),
+    "joins": lambda a, v: np.concatenate([v[1:] * 2, [1.0], np.stack([v, a[0]]).ravel()]),
+    "reshape": lambda a, v: np.tile(v, 2).reshape(2, -1) + a.reshape(-1)[: len(v)],
+    "in place": changed_in_place,
+    "loop": accumulated,
+    "solve": lambda a, v: np.linalg.solve(a, v) + np.linalg.inv(a),
+    "cholesky": lambda a, v: np.linalg.cholesky(a @ a.conj().T + np.eye(len(v))),
+    "constants": lambda a, v: np.arange(len(v) ** 2).reshape(a.shape) @ v + 1j,
+    "truth": lambda a, v: np.any(a == 0) | np.all(np.isfinite(a), axis=0),
+    "counts": lambda a, v: (abs(a) > 1).sum(1) * 2 - 1,
+}
+REAL = {
+    "extremes": lambda a, v: np.maximum(a, v).min(0) + a.max() + np.clip(v, -0.5, 0.5),
+    "rounding": lambda a, v: np.floor(v) + np.ceil(a) + np.trunc(v) + v % 0.3 + v.astype(int),
+    "logic": lambda a, v: np.logical_or(v > 1, np.logical_not(a < 0)) * 1.5,
+    "array of scalars": lambda a, v: np.sqrt(np.array([v[0] ** 2, v[1] ** 2])) * v[2],
+    "gather": lambda a, v: np.take(a, (v * 9).astype(int), axis=1, mode="clip"),
+    "tally": lambda a, v: tally((v * 3).astype(int), len(v)),
+    "columns": lambda a, v: columnwise(lambda k, x, y: x[:2] * y + k, len(v), a, v),
+}
+
+
+def inputs(size, complex=False):
+    rng = np.random.default_rng(size)
+    a, v = rng.normal(size=(2, size, size)), rng.normal(size=(2, size))
+    return (a[0] + 1j * a[1], v[0] + 1j * v[1]) if complex else (a[0], v[0])
+
+
+SIZES = pytest.mark.parametrize(("size", "lanes"), [(3, 4), (10, 2), (19, 4), (19, 1)])
+
+
+@SIZES
+@pytest.mark.parametrize("complex", [False, True])
+@pytest.mark.parametrize("name", ANY_KIND)
+def test_real_and_complex(name, complex, size, lanes):
+    assert_compiles_to_numpy(ANY_KIND[name], *inputs(size, complex), tolerance=1e-10, lanes=lanes)
+
+
+@SIZES
+@pytest.mark.parametrize("name", REAL)
+def test_real(name, size, lanes):
+    assert_compiles_to_numpy(REAL[name], *inputs(size), lanes=lanes)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda v: 0 * v,
+        lambda v: v - v,
+        lambda v: v == v,
+        lambda v: np.maximum(v, 0.0),
+        lambda v: v.max(),
+        np.nan_to_num,
+        np.sign,
+        np.isinf,
+        lambda v: np.where(np.isnan(v), 0.0, v),
+    ],
+)
+def test_non_finite_values(function):
+    assert_compiles_to_numpy(function, [np.nan, np.inf, -np.inf, 0.0, -2.0])
+
+
+def into_zeros(v):
+    result = np.zeros(3)
+    result[0] = v[0]
+    return result
+
+
+def through_a_slice(v):
+    large = np.tile(v, 10) * 2
+    tail = large[1:]
+    large += 1
+    return tail[0]
+
+
+@pytest.mark.parametrize(
+    ("function", "advice"),
+    [
+        (lambda v: 1.0 if v[0] > 0 else 0.0, "np.where"),
+        (lambda v: max(v[0], 0), "np.maximum"),
+        (lambda v: math.exp(v[0]), "NumPy's functions"),
+        (into_zeros, "zeros_like"),
+        (lambda v: np.median(v), "numpy.median cannot be compiled"),
+        (lambda v: np.cbrt(v), "np.cbrt"),
+        (lambda v: v[v > 0], "np.where"),
+        (lambda v: np.nan_to_num(np.array([v[0], v[1]])), "np.stack"),
+        (lambda v: np.sqrt(v * 1j), ".real and .imag"),
+        (lambda v: np.sum(v, where=True), "these arguments"),
+        (through_a_slice, "copy"),
+    ],
+)
+def test_errors_name_the_line_and_the_remedy(function, advice):
+    with pytest.raises(TraceError, match=r"test_arrays.py, line \d+") as error:
+        compiled_rows(function, np.ones((1, 3)))
+    assert advice in str(error.value)
+
+
+UNARY = [np.negative, np.abs, np.sin, np.tanh, np.flip, np.cumsum, lambda x: x - x.mean()]
+BINARY = [np.add, np.multiply, np.minimum, np.hypot, lambda x, y: x * (x @ y) / len(x)]
+EXPRESSIONS = st.recursive(
+    st.sampled_from([0, 1]),
+    lambda inner: (
+        st.tuples(st.sampled_from(UNARY), inner) | st.tuples(st.sampled_from(BINARY), inner, inner)
+    ),
+    max_leaves=8,
+)
+
+
+@given(EXPRESSIONS, st.sampled_from([1, 2, 12, 13, 40]), st.sampled_from([1, 2, 8, 16]))
+def test_random_expressions(expression, size, lanes):
+    def evaluate(node, *xs):
+        return xs[node] if node in (0, 1) else node[0](*(evaluate(n, *xs) for n in node[1:]))
+
+    vectors = np.random.default_rng(size).normal(size=(2, size))
+    assert_compiles_to_numpy(
+        lambda *xs: evaluate(expression, *xs), *vectors, tolerance=1e-9, lanes=lanes
+    )

@@ -1,0 +1,82 @@
+import _thread
+import threading
+import time
+
+import numpy as np
+import pytest
+from harness import Drawing, draws
+
+from fadenet.engine import Launch, Process, Program, State, Target, compile_program, execute
+from fadenet.engine.kernel import optimise, trace_module
+from fadenet.errors import InputError
+
+
+@pytest.mark.parametrize("lanes", [1, 2, 4, 8, 16])
+@pytest.mark.parametrize("width", [1, 2, 3, 5, 8, 11, 30])
+def test_totals_sum_each_column_over_the_runs(width, lanes):
+    def draw(rng):
+        return rng.random() * np.arange(1, width + 1)
+
+    expected = draws(draw, 2, width, runs=21, device="numpy")
+    np.testing.assert_allclose(draws(draw, 2, width, runs=21, lanes=lanes), expected)
+
+
+def test_progress_adds_up_to_one():
+    reports = []
+    draws(lambda rng: rng.random(), 10_000, runs=100, progress=reports.append)
+    assert len(reports) > 1
+    assert sum(reports) == pytest.approx(1)
+
+
+def test_an_interrupt_stops_endless_work():
+    timer = threading.Timer(0.2, _thread.interrupt_main)
+    first = threading.Lock()
+
+    def interrupt_soon(_):
+        if first.acquire(blocking=False):
+            timer.start()
+
+    began = time.monotonic()
+    with pytest.raises(KeyboardInterrupt):
+        draws(lambda rng: rng.random(), 10**13, runs=64, summed=True, progress=interrupt_soon)
+    assert time.monotonic() - began < 60  # the work itself would take days
+
+
+def test_too_much_state_is_refused():
+    class Greedy(Program, Process):
+        def process(self):
+            return self
+
+        def begin(self):
+            State(10**9)[0] = np.zeros(8)
+
+    with pytest.raises(InputError, match="GiB"):
+        execute(Greedy(), Launch(16, 1))
+
+
+PROGRAM = Drawing(lambda rng: np.exp(rng.standard_normal(3)) * rng.standard_gamma(2.0), "a", 9, 3)
+
+
+def test_compiles_to_ptx():
+    assert ".entry kernel" in compile_program(PROGRAM, Target(gpu=True)).code
+
+
+@pytest.mark.parametrize(
+    ("triple", "processor", "fused"),
+    [
+        ("x86_64-linux-gnu", "haswell", r"vfmadd\d+pd.*ymm"),
+        ("x86_64-linux-gnu", "skylake-avx512", r"vfmadd\d+pd.*[yz]mm"),
+        ("aarch64-linux-gnu", "neoverse-n1", r"fmla\s+v\d+\.2d"),
+    ],
+)
+def test_other_processors_get_vector_code(triple, processor, fused):
+    import re
+
+    from llvmlite import binding
+
+    binding.initialize_all_targets()
+    binding.initialize_all_asmprinters()
+    machine = binding.Target.from_triple(triple).create_target_machine(processor)
+    assembly = machine.emit_assembly(optimise(trace_module(PROGRAM, Target(8))[0], machine))
+    assert re.search(fused, assembly)
+    assert not re.search(r"^\s+(callq?|bl)\s", assembly, re.MULTILINE)
