@@ -1,0 +1,6 @@
+"""What happens to a message: encode, fade, add noise, lose, receive."""
+
+from fadenet.links.channel import Channel, OpenChannel
+from fadenet.links.effect import Effect, LinkMoments, Signal
+from fadenet.links.fading import Fading
+from fadenet.links.links import Links

@@ -1,0 +1,51 @@
+"""Stages that save communication: quantisation and event-triggered sending."""
+
+from typing import Annotated, Any
+
+import numpy as np
+
+from fadenet.engine import Generator, join
+from fadenet.links.effect import Effect, Signal
+from fadenet.parts import Positive, Profile
+
+
+class Quantiser(Effect):
+    """Rounds each real number to the middle of one of 2^bits equal cells between ±range."""
+
+    assumption = "messages are quantised"
+    bits: Annotated[Any, Profile("a whole number from 1 to 52", lambda b: np.isin(b, range(1, 53)))]
+    range: Positive = 1.0
+    dither: bool = False
+
+    def distort(self, x: Any, rng: Generator) -> Any:
+        if np.iscomplexobj(x):
+            return join(self.distort(x.real, rng), self.distort(x.imag, rng))
+        half = np.rint(2.0 ** (self.bits - 1))  # cells on each side of 0
+        scaled = x * (half / self.range) + (rng.random(x.shape) - 0.5 if self.dither else 0)
+        return (np.clip(np.floor(scaled), -half, half - 1) + 0.5) * (self.range / half)
+
+
+class Trigger(Effect):
+    """Sends only once the value is further than a distance from the last one sent."""
+
+    assumption = "sending is event-triggered"
+    distance: Any
+
+    def start(self, x: Any, rng: Generator) -> Any:
+        return x
+
+    def apply(self, signal: Signal, memory: Any, rng: Generator) -> tuple[Signal, Any]:
+        change = signal.value - memory
+        sent = ~(np.vdot(change, change).real <= self.distance**2)
+        return signal._replace(sent=sent), np.where(sent, signal.value, memory)
+
+
+class Hold(Effect):
+    """The other end of a trigger: silence means the last value that was heard."""
+
+    def start(self, x: Any, rng: Generator) -> Any:
+        return x
+
+    def apply(self, signal: Signal, memory: Any, rng: Generator) -> tuple[Signal, Any]:
+        heard = np.where(signal.sent & signal.arrived, signal.value, memory)
+        return signal._replace(value=heard, arrived=signal.arrived | ~signal.sent), heard

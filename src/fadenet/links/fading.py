@@ -1,0 +1,224 @@
+"""Laws of a link's gain, each with its sampler and its moments."""
+
+import math
+from typing import Annotated, Any, ClassVar, Self
+
+import numpy as np
+from pydantic import model_validator
+
+from fadenet.engine import Generator, Table
+from fadenet.errors import InputError, NoTheory
+from fadenet.parts import NonNegative, Part, Places, Positive, Probability, Profile, Vector
+from fadenet.parts.numbers import require
+
+
+class Fading(Part):
+    """A random gain h ≥ 0. `mean` or `second_moment` rescales what `draw` gives."""
+
+    mean: Positive = None
+    second_moment: Positive = None
+    correlation: Probability = None
+
+    @model_validator(mode="after")
+    def _check_scale(self) -> Self:
+        if self.mean is not None and self.second_moment is not None:
+            raise InputError('give mean or second_moment; only kind = "moments" takes both')
+        return self
+
+    def draw(self, rng: Generator) -> Any:
+        raise NotImplementedError
+
+    def moment(self, order: int, threshold: Any) -> Any:
+        """E[h^order; h² ≥ threshold] of the draws. Here each setting is an array over the links."""
+        raise NoTheory(f"the fading law {self.kind} does not give its moments")
+
+    def start(self, rng: Generator) -> Any:
+        return self.draw(rng)
+
+    def evolve(self, memory: Any, rng: Generator) -> tuple[Any, Any]:
+        """The next gain and memory when `correlation` is set: by default, the chance to stay."""
+        gain = np.where(rng.random() < self.correlation, memory, self.draw(rng))
+        return gain, gain
+
+
+class _Scattered(Fading):
+    """A function of Gaussian scatter, which follows an AR(1) process when correlated."""
+
+    normals: ClassVar[int] = 2
+
+    def gain(self, z: Any) -> Any:
+        raise NotImplementedError
+
+    def draw(self, rng: Generator) -> Any:
+        return self.gain(self.start(rng))
+
+    def start(self, rng: Generator) -> Any:
+        return rng.standard_normal(self.normals)
+
+    def evolve(self, memory: Any, rng: Generator) -> tuple[Any, Any]:
+        z = self.correlation * memory + np.sqrt(1 - self.correlation**2) * self.start(rng)
+        return self.gain(z), z
+
+
+def _gamma_moment(shape: Any, power: float, least: Any) -> Any:
+    """E[x^power; x ≥ least] for a gamma variable of unit scale, and a power of at least −1."""
+    from scipy import special
+
+    a = np.asarray(shape + power, float)
+    with np.errstate(all="ignore"):
+        regular = special.poch(shape, power) * special.gammaincc(a, least)
+        stepped = (
+            special.gamma(a + 1) * special.gammaincc(a + 1, least) - least**a * np.exp(-least)
+        ) / a
+        return np.where(
+            a > 0, regular, np.where(a == 0, special.exp1(least), stepped) / special.gamma(shape)
+        )
+
+
+class Rayleigh(_Scattered):
+    """No line of sight."""
+
+    kind = "rayleigh"
+
+    def gain(self, z: Any) -> Any:
+        return np.sqrt(z @ z / 2)
+
+    def draw(self, rng: Generator) -> Any:
+        return rng.rayleigh() * 0.5**0.5
+
+    def moment(self, order: int, threshold: Any) -> Any:
+        if order >= 0 and not np.any(threshold):  # the common case needs no SciPy import
+            return math.gamma(1 + order / 2)
+        return _gamma_moment(1.0, order / 2, threshold)
+
+
+class Rician(_Scattered):
+    """A line of sight with `k_factor` times the power of the scatter."""
+
+    kind = "rician"
+    k_factor: Annotated[Any, Profile("a ratio from 0 to 1e8", lambda k: (k >= 0) & (k <= 1e8))]
+
+    def gain(self, z: Any) -> Any:
+        in_phase = z[0] + np.sqrt(2 * self.k_factor)
+        return np.sqrt((in_phase**2 + z[1] ** 2) * (0.5 / (1 + self.k_factor)))
+
+    def moment(self, order: int, threshold: Any) -> Any:
+        from scipy import special
+
+        def mixture(k: float, least: float) -> float:
+            """(1 + K)·h² is gamma, with 1 plus a Poisson count as its shape."""
+            if order == -2 and not least:
+                return np.inf
+            j = np.arange(max(0, int(k - 12 * k**0.5) - 40), k + 12 * k**0.5 + 40)
+            chances = special.softmax(special.xlogy(j, k) - special.gammaln(1 + j))
+            return float(
+                chances @ _gamma_moment(1 + j, order / 2, (1 + k) * least) / (1 + k) ** (order / 2)
+            )
+
+        settings = np.column_stack(np.broadcast_arrays(self.k_factor, threshold))
+        distinct, which = np.unique(settings, axis=0, return_inverse=True)
+        return np.array([mixture(*row) for row in distinct])[which.ravel()]
+
+
+class Nakagami(Fading):
+    """h² is gamma. A `shape` of 1 is Rayleigh, and larger ones fade less."""
+
+    kind = "nakagami"
+    shape: Annotated[Any, Profile("a number of at least 0.5", lambda m: m >= 0.5)]
+
+    def draw(self, rng: Generator) -> Any:
+        return np.sqrt(rng.standard_gamma(self.shape) * (1 / self.shape))
+
+    def moment(self, order: int, threshold: Any) -> Any:
+        return _gamma_moment(self.shape, order / 2, self.shape * threshold) / self.shape ** (
+            order / 2
+        )
+
+
+class LogNormal(_Scattered):
+    """The gain in dB is Gaussian, with the standard deviation `sigma_db`."""
+
+    kind = "log-normal"
+    normals = 1
+    sigma_db: Positive
+
+    def gain(self, z: Any) -> Any:
+        s = self.sigma_db * (math.log(10) / 20)
+        return np.exp(s * (z[0] - s))
+
+    def moment(self, order: int, threshold: Any) -> Any:
+        from scipy.special import ndtr
+
+        s = self.sigma_db * (math.log(10) / 20)
+        with np.errstate(divide="ignore"):
+            kept = ndtr((order - 1) * s - np.log(threshold) / (2 * s))
+        return np.exp(order * (order - 2) * s**2 / 2) * kept
+
+
+class ConstantGain(Fading):
+    """The gain is always `mean`."""
+
+    kind = "constant"
+
+    def draw(self, rng: Generator) -> Any:
+        return 1.0
+
+    def moment(self, order: int, threshold: Any) -> Any:
+        return np.less_equal(threshold, 1) * 1.0
+
+
+class GainMoments(Fading):
+    """Known only by `mean` and `second_moment`. Simulation draws from the gamma law with these."""
+
+    kind = "moments"
+    mean: Positive
+    second_moment: NonNegative
+
+    @model_validator(mode="after")
+    def _check_scale(self) -> Self:
+        return self
+
+    def spread(self, places: Places) -> Self:
+        spread = super().spread(places)
+        second = spread.second_moment.values
+        require(
+            second,
+            second >= spread.mean.values**2 * (1 - 1e-12),
+            "a second_moment of at least mean²",
+        )
+        return spread
+
+    def _relative_variance(self) -> Any:
+        return np.maximum(self.second_moment / self.mean**2 - 1, 1e-30)
+
+    def draw(self, rng: Generator) -> Any:
+        return rng.standard_gamma(1 / self._relative_variance()) * self._relative_variance()
+
+    def moment(self, order: int, threshold: Any) -> Any:
+        if order < 0 or np.any(threshold):
+            raise NoTheory("a threshold or an equaliser needs the gain's law, not just two moments")
+        return 1 + self._relative_variance() if order == 2 else 1.0
+
+
+class MeasuredGain(Fading):
+    """Each gain is one of the `samples`, drawn at random."""
+
+    kind = "measured"
+    samples: Vector
+
+    @model_validator(mode="after")
+    def _check_samples(self) -> Self:
+        require(self.samples, self.samples >= 0, "samples of a linear gain, which is at least 0")
+        return self
+
+    def spread(self, places: Places) -> Self:
+        return super().spread(places).model_copy(update={"samples": Table.constant(self.samples)})
+
+    def draw(self, rng: Generator) -> Any:
+        return np.take(self.samples, (rng.random() * len(self.samples)).astype(int), mode="clip")
+
+    def moment(self, order: int, threshold: Any) -> Any:
+        gains = np.sort(self.samples, axis=None)
+        with np.errstate(divide="ignore"):
+            above = np.append(np.cumsum(gains[::-1] ** order)[::-1], 0)
+        return above[np.searchsorted(gains**2, threshold)] / len(gains)

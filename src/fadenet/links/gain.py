@@ -1,0 +1,107 @@
+"""Stages that scale a message, add noise to it, or drop it for being weak."""
+
+from dataclasses import replace
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import Field
+
+from fadenet.engine import Generator
+from fadenet.errors import InputError, NoTheory
+from fadenet.links.effect import Effect, LinkMoments, Signal
+from fadenet.network import Graph
+from fadenet.parts import Part, Seed
+from fadenet.parts.covariance import colour, squared
+
+
+class PathLoss(Part):
+    """Power falls as (reference_distance / distance)^exponent, with fixed log-normal shadowing."""
+
+    exponent: Annotated[float, Field(ge=0)]
+    reference_distance: Annotated[float, Field(gt=0)] = 1.0
+    shadowing_db: Annotated[float, Field(ge=0)] = 0.0
+    seed: Seed = 0
+
+    def gains(self, graph: Graph) -> np.ndarray:
+        positions = graph.nodes.positions
+        if positions is None:
+            raise InputError("path loss needs network.positions")
+        distances = np.linalg.norm(positions[graph.senders] - positions[graph.receivers], axis=1)
+        ratios = np.maximum(distances / self.reference_distance, 1)  # the law is for the far field
+        return ratios ** (-self.exponent / 2) * 10 ** (
+            self.shadowing_db * self._shadows(graph) / 20
+        )
+
+    def _shadows(self, graph: Graph) -> np.ndarray:
+        """A normal draw for each pair of nodes: the same both ways, and on the ring."""
+        network = graph.whole or graph
+
+        def pairs(of: Graph) -> np.ndarray:
+            ends = np.sort([of.senders, of.receivers], axis=0)
+            return np.asarray(ends[0] * len(of.nodes) + ends[1])
+
+        known = np.union1d(pairs(network), pairs(network.ring()))
+        return np.random.default_rng(self.seed).standard_normal(len(known))[
+            np.searchsorted(known, pairs(graph))
+        ]
+
+
+class Fade(Effect):
+    """Multiplies by a draw of the law, times a scale."""
+
+    on_packets = True
+    law: Any
+    scale: Any
+
+    def start(self, x: Any, rng: Generator) -> Any:
+        return None if self.law.correlation is None else self.law.start(rng)
+
+    def apply(self, signal: Signal, memory: Any, rng: Generator) -> tuple[Signal, Any]:
+        gain, memory = (
+            (self.law.draw(rng), None) if memory is None else self.law.evolve(memory, rng)
+        )
+        gain = gain * self.scale
+        return signal._replace(
+            value=None if signal.value is None else gain * signal.value, gain=gain
+        ), memory
+
+    def moments(self, before: LinkMoments) -> LinkMoments:
+        if np.any(self.law.correlation):
+            raise NoTheory("the fading is correlated in time")
+
+        def partial(order: int, threshold: Any) -> Any:
+            return self.scale**order * self.law.moment(order, threshold / self.scale**2)
+
+        return replace(before, mean=partial(1, 0.0), square=partial(2, 0.0), partial=partial)
+
+
+class Noise(Effect):
+    """Adds Gaussian noise, given by the square root of its covariance."""
+
+    root: Any
+    size: int
+
+    def distort(self, x: Any, rng: Generator) -> Any:
+        return x + colour(self.root, rng.white(x.shape, np.iscomplexobj(x)))
+
+    def moments(self, before: LinkMoments) -> LinkMoments:
+        return replace(before, noise=before.noise + squared(self.root, self.size))
+
+
+class Threshold(Effect):
+    """Drops a message whose squared gain is under a level."""
+
+    on_packets = True
+    level: Any
+
+    def apply(self, signal: Signal, memory: Any, rng: Generator) -> tuple[Signal, Any]:
+        return signal._replace(
+            arrived=signal.arrived & (signal.gain * abs(signal.gain) >= self.level)
+        ), memory
+
+    def moments(self, before: LinkMoments) -> LinkMoments:
+        kept = before.partial(0, self.level)
+        mean, square = (before.partial(n, self.level) / np.where(kept > 0, kept, 1) for n in (1, 2))
+        return replace(
+            before, arrival=before.arrival * kept, mean=mean, square=square, floor=self.level
+        )

@@ -1,0 +1,154 @@
+"""The `[links]` table, and the stages that it stands for."""
+
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+from pydantic import model_validator
+
+from fadenet.engine import Table, as_arrays
+from fadenet.errors import InputError, NoTheory, within
+from fadenet.links.channel import Channel
+from fadenet.links.coding import Hold, Quantiser, Trigger
+from fadenet.links.effect import Effect
+from fadenet.links.fading import ConstantGain, Fading
+from fadenet.links.gain import Fade, Noise, PathLoss, Threshold
+from fadenet.links.loss import Bursts, Delay, Loss
+from fadenet.links.receivers import Amplify, Equalise, Pilots
+from fadenet.network import Graph
+from fadenet.parts import Count, NonNegative, OneOf, Part, Probability, Profile, Range
+from fadenet.parts.covariance import Covariance, mean_power, root_table
+
+LONGEST_DELAY = 100
+_WHOLE_STEPS = Profile(
+    f"a whole number from 0 to {LONGEST_DELAY}", lambda d: np.isin(d, range(LONGEST_DELAY + 1))
+)
+_ANALOGUE_ONLY = ("noise_variance", "noise_covariance", "quantiser", "trigger", "delay", "pilots")
+
+
+class Links(Part):
+    """What happens to a message. With nothing set, the links are ideal."""
+
+    trigger: NonNegative = None
+    quantiser: Quantiser | None = None
+    fading: Annotated[Fading | None, OneOf(Fading)] = None
+    path_loss: PathLoss | None = None
+    noise_variance: NonNegative = None
+    noise_covariance: Covariance = None
+    effects: tuple[Annotated[Effect, OneOf(Effect)], ...] = ()
+    threshold: NonNegative = None
+    loss: Probability = None
+    bursts: Bursts | None = None
+    receiver: Literal["raw", "mean-gain", "equalise"] = "raw"
+    pilots: Count | None = None
+    delay: Annotated[Any, _WHOLE_STEPS] = None
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.noise_variance is not None and self.noise_covariance is not None:
+            raise InputError("give noise_variance or noise_covariance, not both")
+        if self.pilots and self.receiver != "equalise":
+            raise InputError('pilots need receiver = "equalise"', "pilots")
+        return self
+
+    def require_fit(self, analogue: bool, packets: str) -> None:
+        """Refuse what cannot act on the messages. `packets` names those that travel whole."""
+        if packets and (self.fading or self.path_loss) and self.threshold is None:
+            raise InputError(
+                f"{packets} travel as packets, which fading can only lose; "
+                "give the threshold on h² under which it does",
+                "threshold",
+            )
+        for key in _ANALOGUE_ONLY if packets and not analogue else ():
+            value = getattr(self, key)
+            if isinstance(value, Part) or np.any(value):
+                raise InputError(
+                    f"this acts on analogue values (estimates and means), but {packets} travel "
+                    "as packets, whole or not at all; remove it, or send means only",
+                    key,
+                )
+
+    def channel(self, graph: Graph, size: int, complex: bool) -> Channel:
+        """The stages on a graph's links, for analogue messages of this size."""
+        if not len(graph):
+            return Channel(0, {})
+        stages: dict[str, Effect | None] = {}
+        trigger, threshold, loss = (
+            self._table(key, graph) for key in ("trigger", "threshold", "loss")
+        )
+        stages["trigger"] = trigger and Trigger(distance=trigger)
+        with within("quantiser"):
+            stages["quantiser"] = quantiser = self.quantiser and self.quantiser.spread(graph)
+        stages["fading"] = fade = self._fade(graph)
+        stages["noise"] = noise = self._noise(graph, size, complex)
+        for k, effect in enumerate(self.effects):
+            with within(f"effects[{k}]"):
+                stages[f"effect {k}"] = effect.spread(graph)
+        if self.pilots and noise:  # a pilot is the symbol 1, and the gain is real
+            variance = mean_power(noise.root) / (self.pilots * (2 if complex else 1))
+            stages["pilots"] = Pilots(deviation=Table(np.sqrt(variance)))
+        stages["threshold"] = threshold and Threshold(level=threshold)
+        stages["loss"] = loss and Loss(probability=loss)
+        with within("bursts"):
+            stages["bursts"] = self.bursts and self.bursts.spread(graph)
+        if self.receiver == "mean-gain" and fade:
+            stages["receiver"] = Amplify(
+                factor=Table(1 / (fade.scale.values * _moment(fade.law, 1)))
+            )
+        elif self.receiver == "equalise" and (fade or "pilots" in stages):
+            stages["receiver"] = Equalise()
+        stages["delay"] = self._delay(graph)
+        stages["hold"] = trigger and Hold()
+        present = {name: stage for name, stage in stages.items() if stage}
+        return Channel(len(graph), present, quantiser.bits if quantiser else None)
+
+    def _table(self, key: str, graph: Graph) -> Any:
+        """A setting's values on the links, or None where it has no effect."""
+        if getattr(self, key) is None:
+            return None
+        with within(key):
+            table = Table(graph.spread(getattr(self, key), f"Links.{key}"))
+        return table if table.stored.any() else None
+
+    def _fade(self, graph: Graph) -> Fade | None:
+        if not self.fading and not self.path_loss:
+            return None
+        with within("fading"):
+            law = (self.fading or ConstantGain()).spread(graph)
+            scale = np.ones(1)
+            if law.mean is not None:
+                scale = law.mean.stored / _moment(law, 1)
+            elif law.second_moment is not None:
+                scale = np.sqrt(law.second_moment.stored / _moment(law, 2))
+        with within("path_loss"):
+            scale = scale * self.path_loss.gains(graph) if self.path_loss else scale
+        return Fade(law=law, scale=Table(np.broadcast_to(scale, len(graph))))
+
+    def _noise(self, graph: Graph, size: int, complex: bool) -> Noise | None:
+        key = "noise_variance" if self.noise_covariance is None else "noise_covariance"
+        if getattr(self, key) is None:
+            return None
+        with within(key):
+            root = root_table(getattr(self, key), graph, "Links.noise", size)
+            if np.iscomplexobj(root.stored) and not complex:
+                raise InputError("found complex entries; expected real ones, as the model is real")
+        return Noise(root=root, size=size) if root.stored.any() else None
+
+    def _delay(self, graph: Graph) -> Delay | None:
+        delay = self.delay
+        if isinstance(delay, Range):  # so that rounding gives each whole number the same chance
+            delay = delay.model_copy(update={"low": delay.low - 0.499, "high": delay.high + 0.499})
+        if delay is None:
+            return None
+        with within("delay"):
+            steps = np.rint(graph.spread(delay, "Links.delay")).astype(int)
+        return Delay(steps=Table(steps), longest=int(steps.max())) if steps.any() else None
+
+
+def _moment(law: Fading, order: int) -> Any:
+    try:
+        moment = as_arrays(law).moment(order, 0.0)
+    except NoTheory as error:
+        raise InputError(f"{error}, so it cannot be rescaled") from None
+    if not np.all(moment):
+        raise InputError("a gain that is always 0 cannot be rescaled")
+    return moment

@@ -1,0 +1,66 @@
+"""Stages that lose or hold up whole messages."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from fadenet.engine import Generator, tree_map
+from fadenet.links.effect import Effect, LinkMoments, Signal
+from fadenet.parts import Fraction, Probability
+
+
+class Loss(Effect):
+    """Loses each message independently."""
+
+    on_packets = True
+    probability: Any
+
+    def apply(self, signal: Signal, memory: Any, rng: Generator) -> tuple[Signal, Any]:
+        return signal._replace(arrived=signal.arrived & (rng.random() >= self.probability)), memory
+
+    def moments(self, before: LinkMoments) -> LinkMoments:
+        return replace(before, arrival=before.arrival * (1 - self.probability))
+
+
+class Bursts(Effect):
+    """Gilbert–Elliott loss: the chances, a message, to `enter` and to `leave` the bad state.
+
+    That state loses a message with the probability `loss`.
+    """
+
+    on_packets = True
+    assumption = "the losses come in bursts"
+    enter: Probability
+    leave: Fraction
+    loss: Probability = 1.0
+
+    def start(self, x: Any, rng: Generator) -> Any:
+        return rng.random() < self.enter / (self.enter + self.leave)
+
+    def apply(self, signal: Signal, memory: Any, rng: Generator) -> tuple[Signal, Any]:
+        bad = rng.random() < np.where(memory, 1 - self.leave, self.enter)
+        return signal._replace(arrived=signal.arrived & ~(bad & (rng.random() < self.loss))), bad
+
+
+class Delay(Effect):
+    """Delivers a message some steps late. Until the first one comes, nothing arrives."""
+
+    assumption = "messages are delayed"
+    steps: Any
+    longest: int
+
+    def start(self, x: Any, rng: Generator) -> Any:
+        return (
+            np.stack([x] * self.longest),
+            np.zeros(self.longest, bool),
+            np.ones(self.longest, bool),
+        )
+
+    def apply(self, signal: Signal, memory: Any, rng: Generator) -> tuple[Signal, Any]:
+        def push(new: Any, line: Any) -> Any:
+            return np.concatenate([np.expand_dims(new, 0), line])
+
+        lines = tree_map(push, (signal.value, signal.arrived, signal.sent), memory)
+        late = (np.take(line, self.steps, axis=0, mode="clip") for line in lines)
+        return Signal(*late), tuple(line[:-1] for line in lines)

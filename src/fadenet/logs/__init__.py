@@ -1,0 +1,3 @@
+"""Reading recordings."""
+
+from fadenet.logs.data import Data

@@ -1,0 +1,234 @@
+"""How the state moves: x' = f(x) + G·u."""
+
+from typing import Annotated, Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+
+from fadenet.engine import Table, linearise, root
+from fadenet.errors import InputError, within
+from fadenet.models.functions import UserFunction, call
+from fadenet.parts import Numbers, Part
+from fadenet.parts.covariance import Covariances, square_root
+
+Matrices = Annotated[Any, Numbers(0, 2, 3)]
+Density = Annotated[Any, Covariances(0, 1, complex_allowed=False)]
+
+
+class Tick(NamedTuple):
+    """One move: the `step`-th of a discrete-time model, from `time` to `time + elapsed`."""
+
+    step: Any
+    time: Any
+    elapsed: Any
+
+
+class Cycle(NamedTuple):
+    """A matrix for each step, repeating."""
+
+    table: Table
+    length: int
+
+    @classmethod
+    def of(cls, stack: np.ndarray) -> "Cycle":
+        return cls(Table(stack, skip_zeros=True), len(stack))
+
+    def at(self, step: Any) -> Any:
+        return self.table[step % self.length if self.length > 1 else 0]
+
+
+def as_matrices(value: Any, rows: int | None, columns: int | None = None) -> np.ndarray:
+    """A stack of matrices of this shape. A number stands for a multiple of I."""
+    stack = (
+        value * np.eye(rows or 1)[None]
+        if np.ndim(value) == 0
+        else np.reshape(value, (-1, *value.shape[-2:]))
+    )
+    wanted = rows or stack.shape[1], columns or stack.shape[2]
+    if stack.shape[1:] != wanted:
+        raise InputError(
+            f"found {stack.shape[1]}×{stack.shape[2]}; expected {wanted[0]}×{wanted[1]}"
+        )
+    return np.asarray(stack)
+
+
+class Motion(Part):
+    """A law of motion. In compiled code, each setting is a table."""
+
+    linear: ClassVar[bool] = False
+    continuous: ClassVar[bool] = False  # it covers any time in one move
+
+    def laid_out(self, size: int) -> Self:
+        """A copy with its settings as tables, for a state of this size."""
+        numbers = {name: value for name, value in self if isinstance(value, float | np.ndarray)}
+        return self.model_copy(update={name: Table.constant(x) for name, x in numbers.items()})
+
+    def move(self, x: Any, tick: Tick) -> Any:
+        raise NotImplementedError
+
+    def covariance(self, tick: Tick) -> Any:
+        """G·Q·Gᵀ."""
+        raise NotImplementedError
+
+    def noise_root(self, tick: Tick) -> Any:
+        return root(self.covariance(tick))
+
+    def linearised(self, x: Any, tick: Tick) -> tuple[Any, Any]:
+        return linearise(lambda x: self.move(x, tick), x)
+
+
+class _Discrete(Motion):
+    """A list of matrices holds one for each step, and repeats."""
+
+    noise_covariance: Annotated[Any, Covariances(0, 2, 3, complex_allowed=False)]
+    noise_input: Matrices = None
+
+    def laid_out(self, size: int) -> Self:
+        with within("noise_input"):
+            g = as_matrices(1.0 if self.noise_input is None else self.noise_input, size)
+        with within("noise_covariance"):
+            q = as_matrices(self.noise_covariance, g.shape[2])
+            if len(g) != len(q) and min(len(g), len(q)) > 1:
+                raise InputError(f"found {len(q)} matrices; expected {len(g)}, as in noise_input")
+        roots, covariances = g @ square_root(q), g @ q @ g.swapaxes(1, 2)
+        # From here on, the covariance is that of G·u, and the input is one for white noise.
+        tables = {
+            "noise_input": roots,
+            "noise_covariance": (covariances + covariances.swapaxes(1, 2)) / 2,
+        }
+        return self.model_copy(update={name: Cycle.of(stack) for name, stack in tables.items()})
+
+    def covariance(self, tick: Tick) -> Any:
+        return self.noise_covariance.at(tick.step)
+
+    def noise_root(self, tick: Tick) -> Any:
+        return self.noise_input.at(tick.step)
+
+
+class LinearMotion(_Discrete):
+    """x' = transition · x + noise_input · u."""
+
+    kind = "linear"
+    linear = True
+    transition: Matrices
+
+    def laid_out(self, size: int) -> Self:
+        with within("transition"):
+            transitions = Cycle.of(as_matrices(self.transition, size, size))
+        return super().laid_out(size).model_copy(update={"transition": transitions})
+
+    def move(self, x: Any, tick: Tick) -> Any:
+        return self.transition.at(tick.step) @ x
+
+    def linearised(self, x: Any, tick: Tick) -> tuple[Any, Any]:
+        return self.move(x, tick), self.transition.at(tick.step)
+
+
+class FunctionMotion(_Discrete):
+    """x' = function(x) + noise_input · u. The function may also take `step` and `time`."""
+
+    kind = "function"
+    function: UserFunction
+
+    def laid_out(self, size: int) -> Self:
+        with within("function"), np.errstate(all="ignore"):
+            shape = np.shape(self.move(np.ones(size), Tick(0, 0.0, 1.0)))
+            if shape != (size,):
+                raise InputError(
+                    f"it returned shape {shape}; expected ({size},), like the prior's mean"
+                )
+        return super().laid_out(size)
+
+    def move(self, x: Any, tick: Tick) -> Any:
+        return call(self.function, x, step=tick.step, time=tick.time)
+
+
+class _Continuous(Motion):
+    """White noise of a `noise_density` (variance per unit of time) drives each axis."""
+
+    continuous = True
+    noise_density: Density
+
+    def axes(self, size: int) -> int:
+        raise NotImplementedError
+
+    def laid_out(self, size: int) -> Self:
+        axes, density = self.axes(size), self.noise_density
+        if np.ndim(density) and len(density) != axes:
+            raise InputError(
+                f"found {len(density)} values; expected one, or {axes}", "noise_density"
+            )
+        diagonal = Table.constant(np.diag(np.broadcast_to(density, axes)), skip_zeros=True)
+        return super().laid_out(size).model_copy(update={"noise_density": diagonal})
+
+
+class RandomWalk(_Continuous):
+    """Each component is a Brownian motion."""
+
+    kind = "random-walk"
+    linear = True
+
+    def axes(self, size: int) -> int:
+        return size
+
+    def move(self, x: Any, tick: Tick) -> Any:
+        return x
+
+    def covariance(self, tick: Tick) -> Any:
+        return self.noise_density[0] * tick.elapsed
+
+
+class ConstantVelocity(_Continuous):
+    """The state is the position and then the velocity, which is a Brownian motion."""
+
+    kind = "constant-velocity"
+    linear = True
+
+    def axes(self, size: int) -> int:
+        if size % 2:
+            raise InputError(f"the prior has {size} components; expected a position and a velocity")
+        return size // 2
+
+    def move(self, x: Any, tick: Tick) -> Any:
+        axes = len(x) // 2
+        return np.concatenate([x[:axes] + tick.elapsed * x[axes:], x[axes:]])
+
+    def covariance(self, tick: Tick) -> Any:
+        q, t = self.noise_density[0], tick.elapsed
+        return np.vstack(
+            [np.hstack([q * (t**3 / 3), q * (t**2 / 2)]), np.hstack([q * (t**2 / 2), q * t])]
+        )
+
+
+class CoordinatedTurn(ConstantVelocity):
+    """The position, the velocity, and the rate at which that turns in the first two axes."""
+
+    kind = "coordinated-turn"
+    linear = False
+    turn_noise_density: Annotated[Any, Covariances(0, complex_allowed=False)]
+
+    def axes(self, size: int) -> int:
+        if size not in (5, 7):
+            raise InputError(
+                f"the prior has {size} components; expected 5 or 7: position, velocity, turn rate"
+            )
+        return size // 2
+
+    def move(self, x: Any, tick: Tick) -> Any:
+        axes, t = len(x) // 2, tick.elapsed
+        (vx, vy), half = x[axes : axes + 2], x[-1] * t / 2
+        sine, cosine, straight = np.sin(half), np.cos(half), abs(half) < 1e-3
+        # The chord points along the mean heading. A series keeps its slope right at rate 0.
+        chord = t * np.where(
+            straight, 1 - half**2 / 6 + half**4 / 120, sine / np.where(straight, 1.0, half)
+        )
+        ux, uy = cosine * vx - sine * vy, sine * vx + cosine * vy
+        position = [x[0] + chord * ux, x[1] + chord * uy, *(x[2:axes] + t * x[axes + 2 : -1])]
+        return np.stack(
+            [*position, cosine * ux - sine * uy, sine * ux + cosine * uy, *x[axes + 2 :]]
+        )
+
+    def covariance(self, tick: Tick) -> Any:
+        straight = super().covariance(tick)
+        zeros = np.zeros(len(straight))
+        turning = np.append(zeros, self.turn_noise_density[0] * tick.elapsed)
+        return np.vstack([np.column_stack([straight, zeros]), turning])

@@ -1,0 +1,103 @@
+"""Laws of the measurement noise. A draw is scaled by the root of the model's noise variance."""
+
+from typing import Any
+
+import numpy as np
+
+from fadenet.engine import Generator
+from fadenet.errors import InputError, NoTheory
+from fadenet.parts import NonNegative, Part, Positive, Probability
+
+
+class NoiseLaw(Part):
+    """Zero-mean noise, independent from reading to reading."""
+
+    def draw(self, rng: Generator, shape: Any, complex: bool) -> Any:
+        raise NotImplementedError
+
+    def variance(self) -> Any:
+        """E|draw|², if it is known. Here each setting is an array over the nodes."""
+        raise NoTheory(f"the noise law {self.kind} does not give its variance")
+
+    def nominal_variance(self) -> Any:
+        """The variance that Gaussian filters assume."""
+        try:
+            return self.variance()
+        except NoTheory:
+            return 1.0
+
+    def log_density(self, square: Any, size: Any) -> Any:
+        """At a real draw of `size` components whose squared length is `square`."""
+        raise InputError(f"particle filters need the noise law {self.kind} to have a log_density")
+
+
+def _gaussian_log_density(square: Any, size: Any, variance: Any = 1.0) -> Any:
+    return -0.5 * (square * (1 / variance) + size * np.log(2 * np.pi * variance))
+
+
+class Gaussian(NoiseLaw):
+    """Gaussian noise."""
+
+    kind = "gaussian"
+
+    def draw(self, rng: Generator, shape: Any, complex: bool) -> Any:
+        return rng.white(shape, complex)
+
+    def variance(self) -> Any:
+        return 1.0
+
+    def log_density(self, square: Any, size: Any) -> Any:
+        return _gaussian_log_density(square, size)
+
+
+class Impulsive(NoiseLaw):
+    """Gaussian noise plus, with a `probability`, an impulse of `ratio` times its variance."""
+
+    kind = "impulsive"
+    probability: Probability
+    ratio: NonNegative
+
+    def draw(self, rng: Generator, shape: Any, complex: bool) -> Any:
+        scale = np.where(rng.random() < self.probability, np.sqrt(1 + self.ratio), 1.0)
+        return scale * rng.white(shape, complex)
+
+    def variance(self) -> Any:
+        return 1 + self.probability * self.ratio
+
+    def log_density(self, square: Any, size: Any) -> Any:
+        calm = np.log1p(-self.probability) + _gaussian_log_density(square, size)
+        struck = np.log(self.probability) + _gaussian_log_density(square, size, 1 + self.ratio)
+        return np.maximum(calm, struck) + np.log1p(np.exp(-abs(calm - struck)))
+
+
+def _log_gamma(x: Any) -> Any:
+    """Stirling's series, six steps up, where it is good to 1e-10."""
+    z = x + 6
+    series = (1 / 12 - (1 / 360 - (1 / 1260 - 1 / (1680 * z**2)) / z**2) / z**2) / z
+    steps = np.prod(x + np.arange(6.0))
+    return (z - 0.5) * np.log(z) - z + 0.5 * np.log(2 * np.pi) + series - np.log(steps)
+
+
+class StudentT(NoiseLaw):
+    """Heavy tails. The true variance is ν / (ν − 2) times the one that the model states."""
+
+    kind = "student-t"
+    degrees_of_freedom: Positive
+
+    def draw(self, rng: Generator, shape: Any, complex: bool) -> Any:
+        half = self.degrees_of_freedom / 2
+        return rng.white(shape, complex) * np.sqrt(half / rng.standard_gamma(half))
+
+    def variance(self) -> Any:
+        if np.any(self.degrees_of_freedom <= 2):
+            raise NoTheory("Student-t noise with up to 2 degrees of freedom has infinite variance")
+        return self.nominal_variance()
+
+    def nominal_variance(self) -> Any:
+        nu = self.degrees_of_freedom
+        return np.where(nu > 2, nu / np.maximum(nu - 2, 1e-9), 1.0)
+
+    def log_density(self, square: Any, size: Any) -> Any:
+        nu = self.degrees_of_freedom
+        constant = _log_gamma((nu + size) / 2) - _log_gamma(nu / 2) - size / 2 * np.log(np.pi * nu)
+        return constant - (nu + size) / 2 * np.log1p(square * (1 / nu))

@@ -1,0 +1,132 @@
+"""The regression model as tables, and its sampler."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fadenet.engine import State, Stream, Table, Variable, as_arrays, loop, pick, when
+from fadenet.models.model import Scores, Sensing, Source, Turn, World
+from fadenet.models.noise import NoiseLaw
+from fadenet.parts.covariance import colour, mean_power
+
+
+class Row(NamedTuple):
+    """One reading of a regression. `precision` is 1 over its noise variance, or 1 if unknown."""
+
+    u: Any
+    d: Any
+    present: Any = None  # None if no reading is ever missing
+    precision: Any = None
+
+
+@dataclass
+class RegressionSensing(Sensing):
+    precision: Table | None
+
+    def sample_numbers(self, node: Any) -> int:
+        return (self.size + 1) * (2 if self.complex else 1)
+
+    def prior(self) -> Any:
+        return np.zeros(self.size, complex if self.complex else float)
+
+    def readings(self, node: Any, sample: Row, step: Any) -> Iterator[Row]:
+        yield sample._replace(precision=self.precision[node] if self.precision else 1.0)
+
+    def surprise(self, turn: Turn, sample: Row) -> Scores:
+        error = sample.d - sample.u @ turn.rule.estimate(turn.belief)
+        return {"square_innovation": (error * np.conj(error)).real}
+
+
+@dataclass
+class RegressionWorld(World):
+    nodes: int
+    parameters: Table  # the first, then the one after each jump
+    since: Table | None  # the iteration from which each holds
+    jumps: int
+    drift: Table | None  # the root of the random walk's covariance
+    regressors: Table  # the root of each node's covariance, or of its delay line's input variance
+    correlation: Table | None  # of a delay line's input
+    deviation: Table  # of the noise, before its law
+    noise: NoiseLaw
+
+    @property
+    def scale(self) -> float:
+        power = mean_power(self.regressors)
+        noise = self.deviation.values**2 / np.where(power > 0, power, np.inf)
+        return float(max(1, (abs(self.parameters.values) ** 2).sum(axis=1).max(), noise.max()))
+
+    def noise_variances(self) -> np.ndarray:
+        """E|v|² at each node. Raises `NoTheory` if it is infinite or unknown."""
+        return np.asarray(self.deviation.values**2 * as_arrays(self.noise).variance())
+
+    def score_shapes(self) -> dict[str, tuple[int, ...]]:
+        return {"msd": (), "emse": (), "error": (self.sensing.size * (1 + self.sensing.complex),)}
+
+    def source(self) -> Source:
+        return _Source(self)
+
+
+class _Source(Source):
+    def __init__(self, world: RegressionWorld) -> None:
+        self._world, self._size, self._complex = world, world.sensing.size, world.sensing.complex
+        self._regressors, self._noise, self._drift = map(Stream, ("regressors", "noise", "drift"))
+        self._moved = Variable(kept=True) if world.drift or world.jumps else None
+        self._lines = State(world.nodes)
+
+    def truth(self) -> Any:
+        return self._moved.value if self._moved else self._world.parameters[0]
+
+    def begin(self) -> None:
+        world = self._world
+        for stream in (self._regressors, self._noise, self._drift):
+            stream.start()
+        if self._moved:
+            self._moved.value = world.parameters[0]
+        for node in loop(0, world.nodes) if world.correlation else ():
+            # Fill the line, from a first sample that already has the stationary variance.
+            first = world.regressors[node] * self._regressors.white((), self._complex)
+            self._lines[node] = first * np.ones(self._size)
+            for _ in loop(1, self._size):
+                self._shift(node)
+
+    def _shift(self, node: Any) -> Any:
+        world, line = self._world, self._lines[node]
+        assert world.correlation
+        rho, innovation = world.correlation[node], self._regressors.white((), self._complex)
+        latest = rho * line[0] + np.sqrt(1 - rho**2) * world.regressors[node] * innovation
+        self._lines[node] = np.append(latest, line[:-1])
+        return self._lines[node]
+
+    def advance(self, step: Any) -> None:
+        world, moved = self._world, self._moved
+        if moved and world.drift:
+            for _ in when(step > 0):
+                moved.value = moved.value + colour(
+                    world.drift[0], self._drift.white(self._size, self._complex)
+                )
+        if moved and world.since:
+            for jump in loop(1, world.jumps + 1):
+                for _ in when(step == world.since[jump]):
+                    moved.value = world.parameters[jump]
+
+    def sample(self, node: Any, step: Any) -> Row:
+        world = self._world
+        if world.correlation:
+            u = self._shift(node)
+        else:  # conjugated, so that E[uᴴu] is the covariance
+            u = np.conj(
+                colour(world.regressors[node], self._regressors.white(self._size, self._complex))
+            )
+        v = world.deviation[node] * pick(world.noise, node).draw(self._noise, (), self._complex)
+        return Row(u, u @ self.truth() + v)
+
+    def score_before(self, turn: Turn, sample: Row) -> Scores:
+        error = sample.u @ (self.truth() - turn.rule.estimate(turn.belief))
+        return {"emse": (error * np.conj(error)).real}
+
+    def score_after(self, turn: Turn) -> Scores:
+        error = self.truth() - turn.rule.estimate(turn.belief)
+        parts = np.concatenate([error.real, error.imag]) if self._complex else error
+        return {"msd": np.vdot(error, error).real, "error": parts}

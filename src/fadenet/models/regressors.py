@@ -1,0 +1,108 @@
+"""Regressors and true parameters, described the way papers do."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from fadenet.errors import InputError, within
+from fadenet.network import Nodes
+from fadenet.parts import Count, Numbers, Part, Positive, Profile, Seed
+from fadenet.parts.covariance import Covariances
+from fadenet.parts.part import schema_of
+
+MOST_TAPS, MOST_COVARIANCE_ENTRIES = 4096, 200_000_000
+
+
+def _require_room(nodes: int, taps: int) -> None:
+    if nodes * taps**2 > MOST_COVARIANCE_ENTRIES:
+        raise InputError(
+            f"{nodes:,} matrices of {taps} taps pass the limit of "
+            f"{MOST_COVARIANCE_ENTRIES:,} entries"
+        )
+
+
+class Spectrum(Part):
+    """Evenly spaced eigenvalues with an `eigenvalue_spread` (largest over least) and a `trace`.
+
+    The eigenvectors are random: each node's own or, with `shared_basis`, the same for all.
+    """
+
+    eigenvalue_spread: Annotated[Any, Profile("a ratio of at least 1", lambda x: x >= 1)] = 1.0
+    trace: Positive = None
+    shared_basis: bool = False
+    seed: Seed = 0
+
+    def covariances(self, nodes: Nodes, taps: int) -> np.ndarray:
+        _require_room(len(nodes), taps)
+        with within("eigenvalue_spread"):
+            values = np.linspace(
+                1, nodes.spread(self.eigenvalue_spread, "Spectrum.spread"), taps, axis=1
+            )
+        with within("trace"):
+            traces = nodes.spread(taps if self.trace is None else self.trace, "Spectrum.trace")
+        values *= (traces / values.sum(axis=1))[:, None]
+        shape = (1 if self.shared_basis else len(nodes), taps, taps)
+        bases = np.linalg.qr(np.random.default_rng(self.seed).standard_normal(shape)).Q
+        return np.asarray((bases * values[:, None]) @ bases.swapaxes(1, 2))
+
+
+class DelayLine(Part):
+    """Each regressor holds the latest samples of an AR(1) input of this `variance`."""
+
+    correlation: Annotated[Any, Profile("a number between −1 and 1", lambda x: abs(x) < 1)] = 0.0
+    variance: Positive = 1.0
+
+
+class RandomParameter(Part):
+    """A Gaussian draw of unit length, with only `nonzero` entries set if that is given."""
+
+    taps: Annotated[Count, Field(le=MOST_TAPS)]
+    nonzero: Count | None = None
+    seed: Seed = 0
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if (self.nonzero or 0) > self.taps:
+            raise InputError(f"found {self.nonzero}; expected at most taps, {self.taps}", "nonzero")
+        return self
+
+    def draw(self, complex: bool) -> np.ndarray:
+        rng = np.random.default_rng(self.seed)
+        real, imaginary = rng.standard_normal((2, self.taps))
+        w = (real + 1j * imaginary if complex else real) * (
+            rng.permutation(self.taps) < (self.nonzero or self.taps)
+        )
+        return np.asarray(w / np.linalg.norm(w))
+
+
+class _Parameter(Numbers):
+    def validate(self, value: Any) -> Any:
+        if isinstance(value, Mapping | RandomParameter):
+            return RandomParameter.model_validate(value)
+        vector = super().validate(value)
+        if vector is not None and len(vector) > MOST_TAPS:
+            raise InputError(f"found {len(vector):,} taps; the limit is {MOST_TAPS:,}")
+        return vector
+
+    def __get_pydantic_json_schema__(self, schema: Any, handler: Any) -> dict[str, Any]:
+        listed = super().__get_pydantic_json_schema__(schema, handler)
+        return {"anyOf": [listed, schema_of(handler, RandomParameter)]}
+
+
+class _RegressorCovariance(Covariances):
+    def validate(self, value: Any) -> Any:
+        if isinstance(value, Spectrum) or (
+            isinstance(value, Mapping) and not {"low", "high"} & value.keys()
+        ):
+            return Spectrum.model_validate(value)
+        return super().validate(value)
+
+    def __get_pydantic_json_schema__(self, schema: Any, handler: Any) -> dict[str, Any]:
+        explicit = super().__get_pydantic_json_schema__(schema, handler)
+        return {"anyOf": [explicit, schema_of(handler, Spectrum)]}
+
+
+Parameter = Annotated[Any, _Parameter(1, complex_allowed=True)]
+RegressorCovariance = Annotated[Any, _RegressorCovariance(0, 1, 2, 3)]

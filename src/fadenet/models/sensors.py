@@ -1,0 +1,223 @@
+"""What a node measures of the state: y = h(x) + v."""
+
+from typing import Annotated, Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from fadenet.engine import Table, linearise, pick, vector
+from fadenet.errors import InputError, within
+from fadenet.models.functions import UserFunction, call
+from fadenet.models.noise import Gaussian, NoiseLaw
+from fadenet.network import Nodes
+from fadenet.parts import Numbers, OneOf, Part, Positive, Probability, Real
+from fadenet.parts.covariance import Covariances
+
+Components = tuple[Annotated[int, Field(ge=0)], ...]
+
+
+class Site(NamedTuple):
+    """Where and when a reading is taken."""
+
+    node: Any
+    position: Any
+    step: Any
+    time: Any
+
+
+def wrap(difference: Any, angles: Components) -> Any:
+    """A difference of vectors, with its angles brought to between −π and π."""
+    if not angles:
+        return difference
+    turn = 2 * np.pi
+    return np.stack(
+        [x - turn * np.rint(x / turn) if k in angles else x for k, x in enumerate(difference)]
+    )
+
+
+def _by_step(value: np.ndarray, nodes: Nodes) -> Table:
+    """Each node's matrix at each step of a cycle, from one, one a node, or one a step and node."""
+    steps = value if value.ndim == 4 else value[None]
+    stacked = np.stack([nodes.spread(step, "", rank=2) for step in steps], axis=1)
+    return Table(
+        np.broadcast_to(steps[None], stacked.shape) if value.ndim == 2 else stacked, skip_zeros=True
+    )
+
+
+def _now(cycle: Any, step: Any) -> Any:
+    return np.take(cycle, step % len(cycle), axis=0, mode="clip") if len(cycle) > 1 else cycle[0]
+
+
+class Sensor(Part):
+    """A sensor. It sees nothing beyond `radius`, and misses a reading with the chance `missing`."""
+
+    linear: ClassVar[bool] = False
+    needs_positions: ClassVar[bool] = False
+    noise_variance: Positive = None
+    noise_covariance: Annotated[Any, Covariances(0, 1, 2, 3, 4, complex_allowed=False)] = None
+    noise: Annotated[NoiseLaw, OneOf(NoiseLaw)] = Gaussian.model_construct()
+    radius: Positive = None
+    height: Real = None
+    missing: Probability = None
+    angles: Components = ()
+
+    @model_validator(mode="after")
+    def _check_noise(self) -> Self:
+        if (self.noise_variance is None) == (self.noise_covariance is None):
+            raise InputError("expected one of noise_variance and noise_covariance")
+        return self
+
+    def measure(self, x: Any, site: Site) -> Any:
+        """The reading without noise: a number or a vector."""
+        raise NotImplementedError
+
+    def linearised(self, x: Any, site: Site) -> tuple[Any, Any]:
+        return linearise(lambda x: vector(self.measure(x, site)), x)
+
+    def covariance(self, site: Site) -> Any:
+        return _now(self.noise_covariance, site.step)
+
+    def offset(self, x: Any, site: Site) -> Any:
+        """From the node to the target, which is at `height` if the state has no third axis."""
+        axes = len(site.position) - (self.height is not None)
+        return (
+            x[:axes] if self.height is None else np.append(x[:axes], self.height)
+        ) - site.position
+
+    def tabled(self, nodes: Nodes, size: int) -> Self:
+        """A copy with a row for each node of all that `measure` needs, for a state of this size."""
+        if self.needs_positions or self.radius is not None:
+            if nodes.positions is None:
+                raise InputError("this sensor needs network.positions")
+            axes = nodes.positions.shape[1]
+            if self.height is not None and axes != 3:
+                raise InputError("a height needs positions with 3 coordinates", "height")
+            if size < axes - (self.height is not None):
+                raise InputError(
+                    f"positions have {axes} coordinates, but the state has {size}; give height"
+                )
+        return self.model_copy(update={"noise_covariance": None}).spread(nodes)
+
+    def laid_out(self, nodes: Nodes, size: int) -> tuple[Self, int]:
+        """The same with its noise, and the number of values in a reading."""
+        sensor = self.tabled(nodes, size)
+        site = Site(0, None if nodes.positions is None else nodes.positions[0], 0, 0.0)
+        with np.errstate(all="ignore"):
+            width = len(vector(pick(sensor, 0).measure(np.ones(size), site)))
+        if max(sensor.angles, default=0) >= width:
+            raise InputError(f"found {max(sensor.angles)}; expected 0 to {width - 1}", "angles")
+        with within("noise"):
+            law = self.noise.spread(nodes)
+        with within("noise_covariance"):
+            given = self.noise_covariance
+            if np.ndim(given) < 2:
+                variances = (
+                    sensor.noise_variance.stored
+                    if given is None
+                    else Table(nodes.spread(given, "")).stored
+                )
+                given = variances[:, None, None] * np.eye(width)
+                given = given[0] if len(given) == 1 else given
+            if given.shape[-1] != width:
+                raise InputError(
+                    f"found {given.shape[-1]}×{given.shape[-1]}; expected {width}×{width}"
+                )
+            deviations = np.sqrt(np.diagonal(given, axis1=-2, axis2=-1))[..., None]
+            if (
+                not deviations.all()
+                or np.linalg.eigvalsh(given / deviations / deviations.swapaxes(-1, -2)).min()
+                < 1e-13
+            ):
+                raise InputError(
+                    "found a singular covariance; expected some noise in every direction"
+                )
+            update = {
+                "noise": law,
+                "noise_variance": None,
+                "noise_covariance": _by_step(given, nodes),
+            }
+        return sensor.model_copy(update=update), width
+
+
+class LinearSensor(Sensor):
+    """y = matrix · x. A matrix is shared, one a node, or one a step (repeating) and node."""
+
+    kind = "linear"
+    linear = True
+    matrix: Annotated[Any, Numbers(2, 3, 4)]
+
+    def tabled(self, nodes: Nodes, size: int) -> Self:
+        with within("matrix"):
+            if self.matrix.shape[-1] != size:
+                raise InputError(
+                    f"found {self.matrix.shape[-1]} columns; expected {size}, as the prior has"
+                )
+            matrices = _by_step(self.matrix, nodes)
+        return super().tabled(nodes, size).model_copy(update={"matrix": matrices})
+
+    def measure(self, x: Any, site: Site) -> Any:
+        return _now(self.matrix, site.step) @ x
+
+    def linearised(self, x: Any, site: Site) -> tuple[Any, Any]:
+        return self.measure(x, site), _now(self.matrix, site.step)
+
+
+class FunctionSensor(Sensor):
+    """y = function(x). The function may also take `node`, `position`, `step` and `time`."""
+
+    kind = "function"
+    function: UserFunction
+
+    def measure(self, x: Any, site: Site) -> Any:
+        with within("function"):
+            return call(self.function, x, **site._asdict())
+
+
+class RangeSensor(Sensor):
+    """y = scale · distance + bias."""
+
+    kind = "range"
+    needs_positions = True
+    scale: Positive = None
+    bias: Real = None
+
+    def measure(self, x: Any, site: Site) -> Any:
+        distance = np.linalg.norm(self.offset(x, site))
+        distance = distance if self.scale is None else self.scale * distance
+        return distance if self.bias is None else distance + self.bias
+
+
+class BearingSensor(Sensor):
+    """The azimuth in radians, anticlockwise from the first axis, and in 3-D the elevation too."""
+
+    kind = "bearing"
+    needs_positions = True
+
+    def tabled(self, nodes: Nodes, size: int) -> Self:
+        if nodes.positions is not None and nodes.positions.shape[1] < 2:
+            raise InputError("a bearing needs positions with 2 or 3 coordinates")
+        return super().tabled(nodes, size).model_copy(update={"angles": (0,)})
+
+    def measure(self, x: Any, site: Site) -> Any:
+        east, north, *up = self.offset(x, site)
+        return np.stack(
+            [np.arctan2(north, east), *(np.arctan2(z, np.hypot(east, north)) for z in up)]
+        )
+
+
+class SignalStrengthSensor(Sensor):
+    """y = power − 10 · exponent · log₁₀(distance / reference_distance), in dB.
+
+    The law levels off within a hundredth of the reference distance.
+    """
+
+    kind = "signal-strength"
+    needs_positions = True
+    power: Real = 0.0
+    exponent: Positive = 2.0
+    reference_distance: Positive = 1.0
+
+    def measure(self, x: Any, site: Site) -> Any:
+        offset = self.offset(x, site)
+        square = np.maximum(offset @ offset * (1 / self.reference_distance**2), 1e-4)
+        return self.power - 5 * self.exponent * np.log10(square)

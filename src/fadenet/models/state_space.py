@@ -1,0 +1,134 @@
+"""The state-space model, as a scenario describes it."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import Field, field_validator
+
+from fadenet.engine import Table, structure, tree_map
+from fadenet.errors import InputError, within
+from fadenet.models.clock import Clock
+from fadenet.models.model import Model, Record
+from fadenet.models.motions import Motion, as_matrices
+from fadenet.models.sensors import Components, Sensor
+from fadenet.models.tracking import Group, Tracking
+from fadenet.models.tracking_world import TrackingWorld
+from fadenet.network import Nodes
+from fadenet.parts import OneOf, Part, Vector
+from fadenet.parts.covariance import Covariances, square_root
+
+LARGEST_STATE = 256
+
+
+class Prior(Part):
+    """The state's law at `time`, by default the first. A list of variances is a diagonal."""
+
+    mean: Vector
+    covariance: Annotated[Any, Covariances(0, 1, 2, complex_allowed=False)]
+    time: float | None = None
+
+    def matrix(self) -> np.ndarray:
+        if len(self.mean) > LARGEST_STATE:
+            raise InputError(
+                f"found {len(self.mean)} components; the limit is {LARGEST_STATE}", "mean"
+            )
+        with within("covariance"):
+            given = np.diag(self.covariance) if np.ndim(self.covariance) == 1 else self.covariance
+            return np.asarray(as_matrices(given, len(self.mean))[0])
+
+
+class StateSpace(Model):
+    """A state that moves, and a sensor at each node: one for all, or a list with one a node.
+
+    `angles` lists the components of the state that are angles, in radians. A track counts as lost
+    when its RMS error passes `lost_distance` or, without that, 5 of its own standard deviations.
+    """
+
+    kind = "state-space"
+    bayesian = True
+    motion: Annotated[Motion, OneOf(Motion)]
+    sensor: Annotated[Any, OneOf(Sensor, several=True)]
+    prior: Prior
+    angles: Components = ()
+    lost_distance: Annotated[float, Field(gt=0)] | None = None
+
+    @field_validator("sensor", mode="before")
+    @classmethod
+    def _split_uneven(cls, value: Any) -> Any:
+        """Matrices of different sizes at the nodes make a list of sensors."""
+        try:
+            uneven = (
+                isinstance(value, Mapping)
+                and len({len(m) for m in value["matrix"] if np.ndim(m) == 2}) > 1
+            )
+        except (KeyError, TypeError, ValueError):
+            return value  # the field's own validation says what is wrong
+        if not uneven:
+            return value
+        count, shared = len(value["matrix"]), ("angles", "kind", "noise")
+        own = [
+            key
+            for key, x in value.items()
+            if key not in shared and isinstance(x, list) and len(x) == count
+        ]
+        return [{**value, **{key: value[key][k] for key in own}} for k in range(count)]
+
+    def _groups(self, nodes: Nodes, size: int) -> tuple[tuple[Group, ...], np.ndarray]:
+        """The sensors that share their code, and each node's group and row in it."""
+        if isinstance(self.sensor, Sensor):
+            with within("sensor"):
+                group = Group(*self.sensor.laid_out(nodes, size))
+            return (group,), np.column_stack([np.zeros(len(nodes), int), np.arange(len(nodes))])
+        if len(self.sensor) != len(nodes):
+            raise InputError(
+                f"found {len(self.sensor)} sensors; expected one, or {len(nodes)}", "sensor"
+            )
+        alike: dict[Any, list[Group]] = {}
+        places = []
+        for k, sensor in enumerate(self.sensor):
+            positions = None if nodes.positions is None else nodes.positions[k : k + 1]
+            with within(f"sensor[{k}]"):
+                group = Group(*sensor.laid_out(Nodes(nodes.names[k : k + 1], positions), size))
+            key = structure(group, lambda x: x.values.shape if isinstance(x, Table) else x)
+            alike.setdefault(key, []).append(group)
+            places.append((list(alike).index(key), len(alike[key]) - 1))
+
+        def join(*rows: Any) -> Any:
+            if not isinstance(rows[0], Table):
+                return rows[0]
+            return Table(np.concatenate([row.values for row in rows]), rows[0].pattern is not None)
+
+        return tuple(tree_map(join, *members) for members in alike.values()), np.array(places)
+
+    def sensing(self, nodes: Nodes, record: Record) -> Tracking:
+        size = len(self.prior.mean)
+        with within("prior"):
+            covariance = self.prior.matrix()
+        with within("motion"):
+            motion = self.motion.laid_out(size)
+        if max(self.angles, default=0) >= size:
+            raise InputError(f"found {max(self.angles)}; expected 0 to {size - 1}", "angles")
+        groups, places = self._groups(nodes, size)
+        width = max(group.width for group in groups)
+        if record.complex or record.width not in (None, width):
+            found = "complex values" if record.complex else f"{record.width} columns of values"
+            raise InputError(f"the log has {found}, but a reading has {width} real ones", "sensor")
+        return Tracking(
+            size,
+            False,
+            Table.constant(self.prior.mean),
+            Table.constant(covariance),
+            Table.constant(square_root(covariance)),
+            self.angles,
+            motion,
+            Clock.of(record, self.prior.time, motion.continuous),
+            groups,
+            Table(places),
+            None if nodes.positions is None else Table(nodes.positions),
+            record.partial,
+        )
+
+    def world(self, nodes: Nodes, record: Record) -> TrackingWorld:
+        distance = None if self.lost_distance is None else Table.constant(self.lost_distance)
+        return TrackingWorld(self.sensing(nodes, record), distance)

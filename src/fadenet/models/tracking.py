@@ -1,0 +1,152 @@
+"""The state-space model as tables, and as Bayesian rules see it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fadenet.engine import Table, Variable, choose, invert, pick, vector, when
+from fadenet.models.clock import Clock
+from fadenet.models.model import Scores, Sensing, Turn
+from fadenet.models.motions import Motion, Tick
+from fadenet.models.sensors import Components, Sensor, Site, wrap
+
+
+class Values(NamedTuple):
+    """A node's sample, padded to the longest. NaN marks a value that is missing."""
+
+    y: Any
+    present: Any = None
+
+
+class Group(NamedTuple):
+    """Sensors that share their code, with a row of settings for each."""
+
+    sensor: Sensor
+    width: int
+
+
+class Start(NamedTuple):
+    """The prior."""
+
+    mean: Any
+    covariance: Any
+    root: Any
+
+
+@dataclass
+class Move:
+    """One move of the state."""
+
+    motion: Motion
+    tick: Tick
+
+    def __call__(self, x: Any) -> Any:
+        return self.motion.move(x, self.tick)
+
+    def linearised(self, x: Any) -> tuple[Any, Any]:
+        return self.motion.linearised(x, self.tick)
+
+    def covariance(self) -> Any:
+        return self.motion.covariance(self.tick)
+
+    def noise_root(self) -> Any:
+        return self.motion.noise_root(self.tick)
+
+
+class Observation:
+    """A reading with its sensor. A missing value becomes one that tells nothing of the state."""
+
+    def __init__(self, sensor: Sensor, site: Site, y: Any, partial: bool) -> None:
+        self.sensor, self.site, self.y = sensor, site, y
+        self._known = ~np.isnan(y) if partial else None
+        self.size = len(y) if self._known is None else self._known.sum()
+        self.scale = self.masked(sensor.covariance(site), np.eye(len(y)))
+
+    def __call__(self, x: Any) -> Any:
+        return vector(self.sensor.measure(x, self.site))
+
+    def masked(self, matrix: Any, otherwise: Any = 0.0) -> Any:
+        if self._known is None:
+            return matrix
+        return np.where(self._known[:, None] & self._known, matrix, otherwise)
+
+    def difference(self, a: Any, b: Any) -> Any:
+        """a − b for two readings, with angles wrapped and missing values at 0."""
+        difference = wrap(a - b, self.sensor.angles)
+        return difference if self._known is None else np.where(self._known, difference, 0.0)
+
+    def linearised(self, x: Any) -> tuple[Any, Any]:
+        y, slopes = self.sensor.linearised(x, self.site)
+        return y, slopes if self._known is None else np.where(self._known[:, None], slopes, 0.0)
+
+    @property
+    def covariance(self) -> Any:
+        """Of the noise, for rules that take it to be Gaussian."""
+        return self.masked(self.scale * self.sensor.noise.nominal_variance(), self.scale)
+
+    def log_likelihood(self) -> Any:
+        """A function from the difference to a noiseless reading to its log density."""
+        inverse, pivots = invert(self.scale)
+        constant = np.log(pivots).sum() / 2
+        return lambda r: self.sensor.noise.log_density(r @ inverse @ r, self.size) - constant
+
+
+@dataclass
+class Tracking(Sensing):
+    mean: Table
+    covariance: Table
+    root: Table
+    angles: Components
+    motion: Motion
+    clock: Clock
+    groups: tuple[Group, ...]
+    places: Table  # each node's group, and its row there
+    positions: Table | None
+    partial: bool
+
+    @property
+    def width(self) -> int:
+        return max(group.width for group in self.groups)
+
+    @property
+    def linear(self) -> bool:
+        return self.motion.linear and all(group.sensor.linear for group in self.groups)
+
+    @property
+    def branching(self) -> bool:
+        return len(self.groups) > 1
+
+    def sample_numbers(self, node: Any) -> Any:
+        widths = [group.width for group in self.groups]
+        return np.take(widths, self.places[node][0], mode="clip") if self.branching else widths[0]
+
+    def prior(self) -> Start:
+        return Start(self.mean[0], self.covariance[0], self.root[0])
+
+    def motions(self, step: Any) -> Iterator[Move]:
+        for tick in self.clock.ticks(step):
+            yield Move(self.motion, tick)
+
+    def sensors(self, node: Any, step: Any) -> Iterator[tuple[Sensor, Site, int]]:
+        """Yields once: the node's sensor, its site, and how many values it gives."""
+        position = self.positions[node] if self.positions else None
+        site = Site(node, position, self.clock.reached[step + 1], self.clock.times[step])
+        which, row = self.places[node] if self.branching else (0, node)
+        for k, group in enumerate(self.groups):
+            for _ in when(which == k):
+                yield pick(group.sensor, row), site, group.width
+
+    def readings(self, node: Any, sample: Values, step: Any) -> Iterator[Observation]:
+        for sensor, site, width in self.sensors(node, step):
+            yield Observation(sensor, site, sample.y[:width], self.partial)
+
+    def surprise(self, turn: Turn, sample: Values) -> Scores:
+        nothing = {"nis": 0.0, "nis_dof": 0.0, "log_likelihood": 0.0}
+        scores = Variable(nothing)
+        for reading in self.readings(turn.node, sample, turn.step):
+            nis, log_likelihood = turn.rule.innovation(turn.belief, reading)
+            found = {"nis": nis, "nis_dof": reading.size, "log_likelihood": log_likelihood}
+            scores.value = choose(sample.present is None or sample.present, found, nothing)
+        return dict(scores.value)

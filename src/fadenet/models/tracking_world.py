@@ -1,0 +1,93 @@
+"""The sampler of the state-space model."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fadenet.engine import Stream, Table, Variable, invert, root, vector
+from fadenet.models.model import Scores, Source, Turn, World
+from fadenet.models.sensors import wrap
+from fadenet.models.tracking import Tracking, Values
+
+_LOST_DEVIATIONS = 5
+
+
+@dataclass
+class TrackingWorld(World):
+    sensing: Tracking
+    lost_distance: Table | None
+
+    @property
+    def scale(self) -> float:
+        return np.inf  # an error may rightly grow without bound, so only overflow counts
+
+    def score_shapes(self) -> dict[str, tuple[int, ...]]:
+        scalars = ("msd", "nees", "nis", "nis_dof", "log_likelihood", "discounted")
+        return dict.fromkeys(scalars, ()) | dict.fromkeys(
+            ("error", "square_error"), (self.sensing.size,)
+        )
+
+    def run_scores(self) -> tuple[str, ...]:
+        return ("lost",)
+
+    def source(self) -> Source:
+        return _Source(self)
+
+
+class _Source(Source):
+    def __init__(self, world: TrackingWorld) -> None:
+        self._model, self._lost_distance = world.sensing, world.lost_distance
+        self._motion, self._noise, self._missing = map(Stream, ("motion", "noise", "missing"))
+        self._truth = Variable(kept=True)
+
+    def truth(self) -> Any:
+        return self._truth.value
+
+    def begin(self) -> None:
+        for stream in (self._motion, self._noise, self._missing):
+            stream.start()
+        prior = self._model.prior()
+        self._truth.value = prior.mean + prior.root @ self._motion.standard_normal(len(prior.mean))
+
+    def advance(self, step: Any) -> None:
+        for move in self._model.motions(step):
+            noise_root = move.noise_root()
+            self._truth.value = move(self.truth()) + noise_root @ self._motion.standard_normal(
+                noise_root.shape[1]
+            )
+
+    def sample(self, node: Any, step: Any) -> Values:
+        model, x, sample = self._model, self.truth(), Variable()
+        sure = all(g.sensor.radius is None and g.sensor.missing is None for g in model.groups)
+        for sensor, site, width in model.sensors(node, step):
+            noise = root(sensor.covariance(site)) @ sensor.noise.draw(self._noise, width, False)
+            y = wrap(vector(sensor.measure(x, site)) + noise, sensor.angles)
+            present: Any = True
+            if sensor.radius is not None:
+                present = np.linalg.norm(sensor.offset(x, site)) <= sensor.radius
+            if sensor.missing is not None:
+                present = present & (self._missing.random() >= sensor.missing)
+            padded = np.concatenate([y, np.full(model.width - width, np.nan)])
+            sample.value = Values(padded, None if sure else present)
+        return Values(*sample.value)
+
+    def score_before(self, turn: Turn, sample: Values) -> Scores:
+        return self._model.surprise(turn, sample)
+
+    def score_after(self, turn: Turn) -> Scores:
+        error = wrap(self.truth() - turn.rule.estimate(turn.belief), self._model.angles)
+        return {
+            "msd": (error * error).sum(),
+            "nees": error @ invert(turn.rule.covariance(turn.belief))[0] @ error,
+            "discounted": turn.rule.discounted(turn.belief),
+            "error": error,
+            "square_error": error * error,
+        }
+
+    def score_run(self, means: Scores) -> Scores:
+        if self._lost_distance is None:
+            return {"lost": ~(means["nees"] <= _LOST_DEVIATIONS**2 * self._model.size)}
+        axes = self._model.positions.values.shape[1] if self._model.positions else self._model.size
+        axes -= any(group.sensor.height is not None for group in self._model.groups)
+        return {"lost": ~(means["square_error"][:axes].sum() <= self._lost_distance[0] ** 2)}

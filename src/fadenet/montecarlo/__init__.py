@@ -1,0 +1,3 @@
+"""`simulate`: the error of each estimator, by Monte Carlo."""
+
+from fadenet.montecarlo.simulate import simulate, with_settings

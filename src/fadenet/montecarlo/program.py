@@ -1,0 +1,150 @@
+"""The simulation of one estimator, as a program that sums its scores over the runs."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fadenet.engine import Process, Program, State, Table, Totals, Variable, loop, tree_map, when
+from fadenet.models import Scores, Turn, World
+from fadenet.strategies import Plan, Traffic, Walk
+
+MOST_CURVE_NUMBERS = 1 << 24  # beyond which only the network's learning curves are kept
+DIVERGED = 1e6  # times the model's scale of squared errors
+_BANDED = ("msd", "emse")  # the curves that get standard errors
+
+
+class Columns:
+    """Named arrays side by side in the rows of a `Totals`, some of them with their squares."""
+
+    def __init__(self, shapes: dict[str, tuple[int, ...]], squared: Any) -> None:
+        self.squared = [name for name in shapes if name in squared]
+        self.shapes = shapes | {f"{name}²": shapes[name] for name in self.squared}
+        self.width = sum(map(math.prod, self.shapes.values()))
+
+    def terms(self, scores: Scores) -> list[Any]:
+        return [scores[name[:-1]] ** 2 if name[-1] == "²" else scores[name] for name in self.shapes]
+
+    def split(self, sums: np.ndarray) -> dict[str, np.ndarray]:
+        ends = np.cumsum([math.prod(shape) for shape in self.shapes.values()])
+        parts = np.split(sums, ends[:-1], axis=-1)
+        return {
+            name: part if shape else part[..., 0]
+            for (name, shape), part in zip(self.shapes.items(), parts, strict=True)
+        }
+
+
+class Layouts:
+    """What each of a simulation's totals holds."""
+
+    def __init__(self, world: World) -> None:
+        shapes = world.score_shapes()
+        scalars = {name: shape for name, shape in shapes.items() if not shape}
+        self.scalars = list(scalars)
+        self.node_curves = Columns(shapes, _BANDED)
+        self.network_curves = Columns(scalars | dict.fromkeys(Traffic._fields, ()), _BANDED)
+        self.nodes = Columns(shapes | dict.fromkeys(world.run_scores(), ()), [*scalars, "error"])
+        self.network = Columns(scalars | {"diverged": ()}, scalars)
+
+
+@dataclass
+class Simulation(Program):
+    plan: Plan
+    world: World
+    tail: Table  # its first step, and its length
+    limit: Table  # of a run's MSD
+    node_curves: Totals | None
+    network_curves: Totals
+    nodes: Totals
+    network: Totals
+
+    @classmethod
+    def of(cls, plan: Plan, world: World, iterations: int, tail: int, curves: bool) -> "Simulation":
+        layouts, rows = Layouts(world), iterations * plan.nodes
+        fits = curves and rows * layouts.node_curves.width <= MOST_CURVE_NUMBERS
+        return cls(
+            plan,
+            world,
+            Table([iterations - tail, tail]),
+            Table.constant(min(DIVERGED * world.scale, float(np.finfo(np.float32).max))),
+            Totals(rows, layouts.node_curves.width) if fits else None,
+            Totals(iterations, layouts.network_curves.width),
+            Totals(plan.nodes, layouts.nodes.width),
+            Totals(1, layouts.network.width),
+        )
+
+    def process(self) -> Process:
+        return _Run(self)
+
+
+def _add(total: Scores, scores: Scores) -> Scores:
+    return {name: total[name] + scores[name] for name in total}
+
+
+class _Run(Process):
+    def __init__(self, program: Simulation) -> None:
+        self._program, self._layouts, self._count = (
+            program,
+            Layouts(program.world),
+            program.plan.nodes,
+        )
+        self._source, self._walk = program.world.source(), Walk(program.plan, self)
+        self._foreseen, self._tails, self._network = (
+            State(self._count),
+            State(self._count),
+            Variable(),
+        )
+        self._early: Scores = {}
+        self._one_sweep = len(program.plan.schedule) == 1
+
+    def begin(self) -> None:
+        self._source.begin()
+        self._walk.begin()
+        for node in loop(0, self._count):
+            self._tails[node] = {
+                name: np.zeros(shape) for name, shape in self._program.world.score_shapes().items()
+            }
+
+    def step(self, i: Any) -> None:
+        self._network.value = dict.fromkeys(self._layouts.scalars, 0.0)
+        self._source.advance(i)
+        traffic = self._walk.step(i)
+        means = tree_map(lambda total: total * (1 / self._count), self._network.value)
+        self._program.network_curves.add(
+            i, *self._layouts.network_curves.terms(means | traffic._asdict())
+        )
+
+    def sample(self, node: Any, step: Any) -> Any:
+        return self._source.sample(node, step)
+
+    def before(self, turn: Turn, sample: Any) -> None:
+        self._early = self._source.score_before(turn, sample)
+        if not self._one_sweep:
+            self._foreseen[turn.node] = self._early
+
+    def after(self, turn: Turn) -> None:
+        program, node = self._program, turn.node
+        scores = (
+            self._early if self._one_sweep else self._foreseen[node]
+        ) | self._source.score_after(turn)
+        if program.node_curves:
+            program.node_curves.add(
+                turn.step * self._count + node, *self._layouts.node_curves.terms(scores)
+            )
+        self._network.value = _add(self._network.value, scores)
+        for _ in when(turn.step >= program.tail[0]):
+            self._tails[node] = _add(self._tails[node], scores)
+
+    def end(self) -> None:
+        program = self._program
+        self._network.value = dict.fromkeys(self._layouts.scalars, 0.0)
+        for node in loop(0, self._count):
+            means = tree_map(lambda total: total / program.tail[1], self._tails[node])
+            program.nodes.add(
+                node, *self._layouts.nodes.terms(means | self._source.score_run(means))
+            )
+            self._network.value = _add(self._network.value, means)
+        means = tree_map(lambda total: total / self._count, self._network.value)
+        diverged = ~(means["msd"] <= program.limit[0])
+        program.network.add(0, *self._layouts.network.terms(means | {"diverged": diverged}))

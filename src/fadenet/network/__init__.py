@@ -1,0 +1,6 @@
+"""Who hears whom, and with which weights."""
+
+from fadenet.network.failures import Health, Reliability
+from fadenet.network.graph import Graph, Nodes
+from fadenet.network.network import Network
+from fadenet.network.weights import Combiner, Metropolis, Uniform, Weights

@@ -1,0 +1,132 @@
+"""The `[network]` table."""
+
+from collections import Counter
+from typing import Annotated, Any, Self
+
+import numpy as np
+from pydantic import Field, PlainValidator, model_validator
+
+from fadenet.engine import Table
+from fadenet.errors import InputError, within
+from fadenet.network.failures import Failures, Outage, Reliability
+from fadenet.network.graph import MOST_NODES, Graph, Nodes
+from fadenet.network.topologies import Topology, within_radius
+from fadenet.parts import Matrix, OneOf, Part
+
+
+def _nodes(value: Any) -> int | list[str]:
+    listed = isinstance(value, list | tuple | range | np.ndarray)
+    if isinstance(value, bool) or not (listed or isinstance(value, int | np.integer)):
+        raise InputError(f"found {value!r:.60}; expected a count, or a list of names")
+    count = len(value) if listed else int(value)
+    if not 1 <= count <= MOST_NODES:
+        raise InputError(f"found {count:,} nodes; expected 1 to {MOST_NODES:,}")
+    if not listed:
+        return count
+    names = [str(name) for name in value]
+    ((commonest, times),) = Counter(names).most_common(1)
+    if times > 1:
+        raise InputError(f"found {commonest!r} {times} times; expected each name once")
+    return names
+
+
+class Network(Part):
+    """Who hears whom: a topology, a list of edges, or positions and a radius.
+
+    In Python, a networkx graph will do as well. Its nodes' `pos` attributes become positions.
+    """
+
+    nodes: Annotated[Any, PlainValidator(_nodes, json_schema_input_type=int | list[str | int])]
+    topology: Annotated[Topology | None, OneOf(Topology)] = None
+    edges: list[tuple[int | str, int | str]] | None = None
+    directed: bool = False
+    positions: Matrix = None
+    radius: Annotated[float, Field(ge=0)] | None = None
+    failures: Failures | None = None
+    outages: tuple[Outage, ...] = ()
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _accept_networkx(cls, data: Any, validate: Any) -> Any:
+        if hasattr(data, "is_directed"):
+            names, places = list(data.nodes), [place for _, place in data.nodes(data="pos")]
+            data = {
+                "nodes": len(names) if names == list(range(len(names))) else names,
+                "edges": [(str(a), str(b)) for a, b in data.edges()],
+                "directed": data.is_directed(),
+                "positions": None if any(place is None for place in places) else places,
+            }
+        return validate(data)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        given = [key for key in ("topology", "edges", "radius") if getattr(self, key) is not None]
+        if len(given) > 1 or (not given and self.count > 1):
+            found = " and ".join(given) or "none"
+            raise InputError(
+                f"expected one of topology, edges, or positions with radius; found {found}"
+            )
+        if self.radius is not None and self.positions is None:
+            raise InputError("a radius needs the nodes' positions", "positions")
+        if self.positions is not None and (
+            len(self.positions) != self.count or self.positions.shape[1] > 3
+        ):
+            expected = f"{self.count} rows of up to 3 coordinates"
+            raise InputError(
+                f"found shape {self.positions.shape}; expected {expected}", "positions"
+            )
+        if self.positions is not None and self.topology and self.topology.kind == "geometric":
+            raise InputError(
+                "a geometric topology draws its own; give radius in its place", "positions"
+            )
+        return self
+
+    @property
+    def count(self) -> int:
+        return self.nodes if isinstance(self.nodes, int) else len(self.nodes)
+
+    def graph(self) -> Graph:
+        positions = self.positions
+        if positions is None and self.topology:
+            positions = self.topology.positions(self.count)
+        nodes = Nodes(range(self.nodes) if isinstance(self.nodes, int) else self.nodes, positions)
+        with within("topology" if self.topology else "edges" if self.radius is None else "radius"):
+            if self.topology:
+                pairs = self.topology.pairs(self.count)
+            elif self.radius is not None:
+                pairs = within_radius(self.positions, self.radius)
+            else:
+                pairs = np.array(
+                    [[nodes.number(name) for name in edge] for edge in self.edges or []]
+                )
+            mutual = self.radius is not None or getattr(self.topology, "kind", "") in (
+                "complete",
+                "geometric",
+            )
+            return Graph.of(nodes, pairs, self.directed and not mutual)
+
+    def reliability(self, nodes: Nodes) -> Reliability | None:
+        if not self.failures and not self.outages:
+            return None
+        with within("failures"):
+            failures = self.failures and self.failures.spread(nodes)
+        with within("outages"):
+            rows = [
+                (nodes.number(o.node), o.start, o.stop or np.iinfo(np.int64).max)
+                for o in self.outages
+            ]
+        return Reliability(len(nodes), failures, Table(rows) if rows else None, len(rows))
+
+    def to_networkx(self) -> Any:
+        import networkx
+
+        graph = self.graph()
+        names, positions = graph.nodes.names, graph.nodes.positions
+        result = networkx.Graph() if graph.two_way else networkx.DiGraph()
+        result.add_nodes_from(names)
+        result.add_edges_from(
+            (names[a], names[b]) for a, b in zip(graph.senders, graph.receivers, strict=True)
+        )
+        if positions is not None:
+            networkx.set_node_attributes(result, dict(zip(names, positions, strict=True)), "pos")
+        return result

@@ -1,0 +1,130 @@
+"""Combination weights: how much a node makes of each neighbour."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from fadenet.errors import InputError
+from fadenet.network.graph import Graph
+from fadenet.parts import Fraction, Matrix, Part
+
+Noise = Callable[[], np.ndarray]  # each node's gradient noise, μ²·σ²·tr R
+
+
+class Weights(Part):
+    def on_links(self, graph: Graph, noise: Noise) -> np.ndarray:
+        """The weight that each link's receiver gives its sender. It keeps the rest for itself."""
+        raise NotImplementedError
+
+
+def _in_proportion(graph: Graph, merit: np.ndarray) -> np.ndarray:
+    totals = merit + np.bincount(graph.receivers, merit[graph.senders], len(merit))
+    return merit[graph.senders] / totals[graph.receivers]
+
+
+class Uniform(Weights):
+    """The same for a node and each of its neighbours."""
+
+    kind = "uniform"
+
+    def on_links(self, graph: Graph, noise: Noise) -> np.ndarray:
+        return _in_proportion(graph, np.ones(len(graph.nodes)))
+
+
+class Metropolis(Weights):
+    """1 / (1 + the larger of the two degrees)."""
+
+    kind = "metropolis"
+
+    def on_links(self, graph: Graph, noise: Noise) -> np.ndarray:
+        return 1 / (1 + np.maximum(graph.degrees[graph.senders], graph.degrees[graph.receivers]))
+
+
+class RelativeDegree(Weights):
+    """In proportion to the size of the sender's neighbourhood, itself included."""
+
+    kind = "relative-degree"
+
+    def on_links(self, graph: Graph, noise: Noise) -> np.ndarray:
+        return _in_proportion(graph, graph.degrees + 1.0)
+
+
+class RelativeVariance(Weights):
+    """In inverse proportion to the sender's gradient noise."""
+
+    kind = "relative-variance"
+
+    def on_links(self, graph: Graph, noise: Noise) -> np.ndarray:
+        return _in_proportion(graph, 1 / noise())
+
+
+class Hastings(Weights):
+    """θₖ / max(nₖ·θₖ, nₗ·θₗ), for gradient noise θ and neighbourhood sizes n."""
+
+    kind = "hastings"
+
+    def on_links(self, graph: Graph, noise: Noise) -> np.ndarray:
+        theta = noise()
+        load = (graph.degrees + 1) * theta
+        return theta[graph.receivers] / np.maximum(load[graph.receivers], load[graph.senders])
+
+
+class WeightMatrix(Weights):
+    """Row k holds the weights that node k gives, and sums to 1."""
+
+    kind = "matrix"
+    rows: Matrix
+
+    def on_links(self, graph: Graph, noise: Noise) -> np.ndarray:
+        names, size = graph.nodes.names, len(graph.nodes)
+        if self.rows.shape != (size, size):
+            raise InputError(f"found shape {self.rows.shape}; expected {size} rows of {size}")
+        sums = self.rows.sum(axis=1)
+        if abs(sums - 1).max() > 1e-6:
+            k = int(np.argmax(abs(sums - 1)))
+            hint = (
+                "; its columns do, so transpose it" if np.allclose(self.rows.sum(axis=0), 1) else ""
+            )
+            raise InputError(f"the row of node {names[k]} sums to {sums[k]:.7g}; expected 1{hint}")
+        receivers, senders = np.nonzero(self.rows)
+        stray = (graph.find(senders, receivers) < 0) & (senders != receivers)
+        if stray.any():
+            listener, speaker = names[receivers[stray][0]], names[senders[stray][0]]
+            raise InputError(
+                f"node {listener} gives weight to node {speaker}, which it does not hear"
+            )
+        return np.asarray(self.rows[graph.receivers, graph.senders])
+
+
+class Combiner(Weights):
+    """Weights that a node works out at each step, from what it hears.
+
+    They are scaled to sum to 1. The node's own value is weighed like any other.
+    """
+
+    def on_links(self, graph: Graph, noise: Noise) -> np.ndarray:
+        return Uniform().on_links(graph, noise)  # shared measurements are weighed evenly
+
+    def start(self) -> Any:
+        """What to remember about each neighbour at first."""
+        return None
+
+    def weigh(self, heard: Any, before: Any, memory: Any) -> tuple[Any, Any]:
+        """A positive weight, and the new memory. `before` is the estimate last adapted from."""
+        raise NotImplementedError
+
+
+class AdaptiveWeights(Combiner):
+    """In inverse proportion to a running mean of ‖heard − before‖²: each link's learned noise."""
+
+    kind = "adaptive"
+    rate: Fraction = 0.05
+
+    def start(self) -> Any:
+        return 1.0
+
+    def weigh(self, heard: Any, before: Any, memory: Any) -> tuple[Any, Any]:
+        distance = np.vdot(heard - before, heard - before).real
+        memory = (1 - self.rate) * memory + self.rate * distance
+        return 1 / (memory + 1e-30), memory

@@ -1,0 +1,14 @@
+"""How parts declare their settings."""
+
+from fadenet.parts.numbers import Count, Matrix, Numbers, Seed, Vector
+from fadenet.parts.part import FilePath, OneOf, Part, Places
+from fadenet.parts.profiles import (
+    Fraction,
+    NonNegative,
+    PerLink,
+    Positive,
+    Probability,
+    Profile,
+    Range,
+    Real,
+)

@@ -1,0 +1,36 @@
+"""Pydantic's findings as messages that name the key, what was found and what is expected."""
+
+import re
+from typing import Any
+
+from pydantic import ValidationError
+
+from fadenet.errors import InputError, join_keys, suggest
+
+_TABLES = ("model_type", "dict_type", "model_attributes_type")
+
+
+def _explain(finding: Any) -> InputError:
+    steps = [step for step in finding["loc"] if step not in ("int", "str")]  # a union's branches
+    key = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in steps).lstrip(
+        "."
+    )
+    cause, found = finding.get("ctx", {}).get("error"), f"found {finding['input']!r:.60}"
+    if isinstance(cause, InputError):
+        return InputError(cause.problem, join_keys(key, cause.key), cause.file)
+    if finding["type"] == "missing":
+        return InputError("this is required", key)
+    if finding["type"] == "literal_error":
+        choices = re.findall(r"'([^']*)'", finding["ctx"]["expected"])
+        return InputError(f"{found}; {suggest(finding['input'], choices)}", key)
+    if finding["type"] in _TABLES:
+        return InputError(f"{found}; expected a table", key)
+    expected = re.sub(r"^Input should be", "expected", finding["msg"]).replace(
+        "valid tuple", "list"
+    )
+    return InputError(f"{found}; {expected[0].lower()}{expected[1:]}", key)
+
+
+def explain(error: ValidationError) -> InputError:
+    """The first fault. The others often follow from it."""
+    return _explain(error.errors(include_url=False)[0])

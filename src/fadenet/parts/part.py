@@ -1,0 +1,168 @@
+"""The base of everything that a scenario describes."""
+
+import functools
+import operator
+from collections.abc import Mapping
+from contextvars import ContextVar
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Protocol, Self, get_args
+
+import numpy as np
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    TypeAdapter,
+    ValidationError,
+    model_validator,
+)
+from pydantic_core import core_schema
+
+from fadenet.engine import Branch, Table
+from fadenet.errors import InputError, suggest, within
+from fadenet.parts.messages import explain
+
+_FOLDER: ContextVar[Path] = ContextVar("fadenet.folder", default=Path())
+
+# A file that a scenario names, made absolute.
+FilePath = Annotated[Path, AfterValidator(lambda path: (_FOLDER.get() / path).absolute())]
+
+
+class Places(Protocol):
+    """The nodes or the links that a setting is spread over."""
+
+    def spread(self, value: Any, label: str, rank: int = 0) -> np.ndarray: ...
+
+
+class Spreading:
+    """Marks a field that has a value at each node or link."""
+
+
+class Part(BaseModel, Branch):
+    """Validated, immutable settings, and the functions that use them."""
+
+    model_config = ConfigDict(
+        extra="forbid",
+        frozen=True,
+        allow_inf_nan=False,
+        defer_build=True,
+        arbitrary_types_allowed=True,
+    )
+    kind: ClassVar[str] = ""
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if "kind" not in vars(cls):  # a user's class goes by its name
+            cls.kind = "" if cls.is_built_in() else cls.__name__
+
+    @classmethod
+    def is_built_in(cls) -> bool:
+        return cls.__module__.startswith("fadenet.")
+
+    @classmethod
+    def kinds(cls) -> dict[str, type[Self]]:
+        """The subclasses that a scenario can name. A user's class cannot hide a built-in one."""
+        found = [cls] if cls.kind else []
+        found += [kind for subclass in cls.__subclasses__() for kind in subclass.kinds().values()]
+        return {kind.kind: kind for kind in sorted(found, key=lambda kind: kind.is_built_in())}
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, data: Any) -> Any:
+        for key in data if isinstance(data, Mapping) else ():
+            if key not in cls.model_fields:
+                hint = suggest(key, cls.model_fields) if cls.model_fields else "none is expected"
+                raise InputError(f"unknown key; {hint}", str(key))
+        return data
+
+    @classmethod
+    def parse(cls, data: Any, folder: Path | None = None) -> Self:
+        """From nested dicts, with the keys of a scenario file. Paths are relative to `folder`."""
+        token = _FOLDER.set(folder or _FOLDER.get())
+        try:
+            return cls.model_validate(data)
+        except ValidationError as error:
+            raise explain(error) from None
+        finally:
+            _FOLDER.reset(token)
+
+    def __eq__(self, other: Any) -> bool:
+        return type(self) is type(other) and self.model_dump() == other.model_dump()
+
+    def spread(self, places: Places) -> Self:
+        """A copy whose numbers are tables with a row for each place, read at run time."""
+        tables = {}
+        for name, field in type(self).model_fields.items():
+            value = getattr(self, name)
+            marked = any(isinstance(marker, Spreading) for marker in field.metadata)
+            if value is not None and (marked or isinstance(value, float)):
+                with within(name):
+                    tables[name] = Table(places.spread(value, f"{type(self).__name__}.{name}"))
+        return self.model_copy(update=tables)
+
+
+class OneOf:
+    """Marks a field that takes any subclass of its type: an instance, or a table with a `kind`.
+
+    A bare name stands for a table with nothing but that kind. A list stands for `several` of
+    them, or for the kind and the key in `list_as`.
+    """
+
+    def __init__(
+        self, base: type[Part], list_as: tuple[str, str] | None = None, several: bool = False
+    ) -> None:
+        self.base, self.list_as, self.several = base, list_as, several
+
+    def _validate(self, value: Any) -> Any:
+        if self.several and isinstance(value, list | tuple):
+            return tuple(self._validate_one(item, f"[{k}]") for k, item in enumerate(value))
+        return self._validate_one(value, "")
+
+    def _validate_one(self, value: Any, key: str) -> Part | None:
+        with within(key):
+            return self._build(value)
+
+    def _build(self, value: Any) -> Part | None:
+        if (value is None and self.optional) or isinstance(value, self.base):
+            return value
+        if isinstance(value, str):
+            value = {"kind": value}
+        elif self.list_as and isinstance(value, list | tuple | np.ndarray):
+            value = {"kind": self.list_as[0], self.list_as[1]: value}
+        kinds = self.base.kinds()
+        if not isinstance(value, Mapping):
+            raise InputError(f"found {value!r:.60}; expected a name, or a table with a kind")
+        settings = dict(value)
+        kind = settings.pop("kind", "")
+        if not isinstance(kind, str) or kind not in kinds:
+            found = f"found {kind!r}" if kind else "this key is required"
+            raise InputError(f"{found}; {suggest(kind, kinds)}", "kind")
+        return kinds[kind].parse(settings)
+
+    def _dump(self, part: Any, info: Any) -> Any:
+        if isinstance(part, tuple):
+            return [self._dump(item, info) for item in part]
+        return part and {"kind": part.kind, **part.model_dump(mode=info.mode, exclude_none=True)}
+
+    def __get_pydantic_core_schema__(self, source: Any, handler: Any) -> Any:
+        self.optional = type(None) in get_args(source)
+        dump = core_schema.plain_serializer_function_ser_schema(self._dump, info_arg=True)
+        return core_schema.no_info_plain_validator_function(self._validate, serialization=dump)
+
+    def __get_pydantic_json_schema__(self, schema: Any, handler: Any) -> dict[str, Any]:
+        kinds = {name: kind for name, kind in self.base.kinds().items() if kind.is_built_in()}
+        options = [{"enum": list(kinds)}, *([{"type": "array"}] if self.list_as else [])]
+        for name, kind in kinds.items():
+            options.append(schema_of(handler, kind))
+            table = handler.resolve_ref_schema(options[-1])
+            table["properties"]["kind"] = {"const": name}
+            table["required"] = list(dict.fromkeys(["kind", *table.get("required", [])]))
+        listed = [{"type": "array", "items": {"anyOf": options}}] if self.several else []
+        return {"anyOf": options + listed}
+
+
+def schema_of(handler: Any, *types: Any) -> dict[str, Any]:
+    """The JSON Schema of a union of types, with its definitions added to the document."""
+    adapter: TypeAdapter[Any] = TypeAdapter(functools.reduce(operator.or_, types))
+    adapter.rebuild()
+    return dict(handler.generate_json_schema.generate_inner(adapter.core_schema))

@@ -1,0 +1,99 @@
+"""Settings with a value at each node or link: a number, a list, a range, or a table of links."""
+
+import zlib
+from collections.abc import Callable, Mapping
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+from pydantic import PlainSerializer, model_validator
+
+from fadenet.errors import InputError, within
+from fadenet.parts.numbers import Numbers, Seed, as_plain, require
+from fadenet.parts.part import Part, Spreading, schema_of
+
+Plain = Annotated[Any, PlainSerializer(as_plain)]
+
+
+class Range(Part):
+    """Values drawn once, uniformly between two bounds (in their logarithm, with `log`)."""
+
+    low: float
+    high: float
+    log: bool = False
+    each: Literal["node", "link"] = "node"
+    seed: Seed = 0
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.high < self.low:
+            raise InputError(f"found {self.high:g}; expected at least low, {self.low:g}", "high")
+        if self.log and self.low <= 0:
+            raise InputError(f"found {self.low:g}; with log, expected a number above 0", "low")
+        return self
+
+    def draw(self, count: int, label: str) -> np.ndarray:
+        """The label keeps the profiles of different settings independent."""
+        u = np.random.default_rng([self.seed, zlib.crc32(label.encode())]).random(count)
+        return (
+            self.low * (self.high / self.low) ** u
+            if self.log
+            else self.low + (self.high - self.low) * u
+        )
+
+
+class PerLink(Part):
+    """Rows of sender, receiver and value. With `symmetric`, a row holds in both directions."""
+
+    per_link: list[tuple[int | str, int | str, Plain]]
+    default: Plain = None
+    symmetric: bool = False
+
+
+class Profile(Numbers, Spreading):
+    """Marks a field with a number at each place, for which `holds` must be true."""
+
+    def __init__(self, expected: str, holds: Callable[[np.ndarray], np.ndarray]) -> None:
+        super().__init__(0, 1)
+        self.expected, self.holds = expected, holds
+
+    def check(self, array: np.ndarray) -> np.ndarray:
+        require(array, self.holds(array), self.expected)
+        return array
+
+    def validate(self, value: Any) -> Any:
+        if isinstance(value, Mapping):
+            value = (PerLink if {"per_link", "default"} & value.keys() else Range).model_validate(
+                value
+            )
+        if isinstance(value, Range):
+            for bound in ("low", "high"):
+                with within(bound):
+                    super().validate(getattr(value, bound))
+            return value
+        if isinstance(value, PerLink):
+            rows = [
+                (a, b, self._single(x, f"per_link[{k}]"))
+                for k, (a, b, x) in enumerate(value.per_link)
+            ]
+            return value.model_copy(
+                update={"per_link": rows, "default": self._single(value.default, "default")}
+            )
+        return super().validate(value)
+
+    def _single(self, value: Any, key: str) -> Any:
+        with within(key):
+            checked = super().validate(value)
+            if np.ndim(checked) == max(self.ranks):
+                raise InputError("found a list; expected the value for one link")
+            return checked
+
+    def __get_pydantic_json_schema__(self, schema: Any, handler: Any) -> dict[str, Any]:
+        arrays = super().__get_pydantic_json_schema__(schema, handler)["anyOf"]
+        return {"anyOf": [*arrays, *schema_of(handler, Range, PerLink)["anyOf"]]}
+
+
+Real = Annotated[Any, Profile("a finite number", np.isfinite)]
+Positive = Annotated[Any, Profile("a number above 0", lambda x: x > 0)]
+NonNegative = Annotated[Any, Profile("a number of at least 0", lambda x: x >= 0)]
+Probability = Annotated[Any, Profile("a number from 0 to 1", lambda x: (x >= 0) & (x <= 1))]
+Fraction = Annotated[Any, Profile("a number above 0 and at most 1", lambda x: (x > 0) & (x <= 1))]

@@ -1,0 +1,45 @@
+"""Findings as an xarray dataset."""
+
+import json
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from fadenet.results.findings import Findings, Quantity
+
+if TYPE_CHECKING:
+    import xarray
+
+FORMAT_VERSION = 1
+
+
+def _stacked(quantities: list[Quantity | None]) -> tuple[tuple[str, ...], np.ndarray]:
+    """One quantity for all estimators. One that lacks it gets NaN, or an empty text."""
+    dimensions, example = next(quantity for quantity in quantities if quantity)
+    if len(quantities) == 1:
+        return ("estimator", *dimensions), np.asarray(example)[None]
+    blank: Any = "" if isinstance(example, str) else np.full(np.shape(example), np.nan)
+    return ("estimator", *dimensions), np.array([q.values if q else blank for q in quantities])
+
+
+def to_dataset(findings: Findings) -> "xarray.Dataset":
+    import xarray
+
+    estimators = findings.estimators
+    names = dict.fromkeys(name for quantities in estimators.values() for name in quantities)
+    variables = {
+        name: _stacked([quantities.get(name) for quantities in estimators.values()])
+        for name in names
+    }
+    used = {dimension for dimensions, _ in variables.values() for dimension in dimensions}
+    coordinates = {
+        name: np.asarray(values) for name, values in findings.coordinates.items() if name in used
+    }
+    attributes = {
+        "fadenet_format": FORMAT_VERSION,
+        "verb": findings.verb,
+        "scenario": json.dumps(findings.scenario.to_dict()),
+    }
+    return xarray.Dataset(
+        variables, {"estimator": list(estimators), **coordinates}, attributes | findings.attributes
+    )

@@ -1,0 +1,74 @@
+"""What the Gaussian and the particle rules have in common."""
+
+from typing import Any, Literal, Self
+
+import numpy as np
+
+from fadenet.engine import Generator
+from fadenet.models import Tracking
+from fadenet.models.sensors import Components, wrap
+from fadenet.rules.gaussian import from_information, to_information, unpack
+from fadenet.rules.rule import Rule
+
+
+class BayesianRule(Rule):
+    """A rule that holds a posterior. It `sends` that, fitted by a Gaussian, or only its mean."""
+
+    bayesian = True
+    adds_readings = True
+    sends: Literal["posterior", "mean"] = "posterior"
+
+    @property
+    def analogue(self) -> bool:
+        return self.sends == "mean"
+
+    @property
+    def angles(self) -> Components:
+        """The components of the state that are angles."""
+        return tuple(vars(self).get("state_angles", ()))
+
+    def suited(self, sensing: Tracking) -> Self:
+        return self.model_copy(update={"state_angles": sensing.angles})
+
+    def covariance(self, belief: Any) -> Any:
+        """Of a finished belief."""
+        return unpack(belief.triangle)
+
+    def discounted(self, belief: Any) -> Any:
+        """How many readings the last step took for outliers."""
+        return 0.0
+
+    def innovation(self, belief: Any, reading: Any) -> tuple[Any, Any]:
+        """A reading's normalised squared innovation and its log-likelihood, before it is used."""
+        raise NotImplementedError
+
+    def moments(self, belief: Any) -> tuple[Any, Any]:
+        """The mean and the covariance, at any point of a step."""
+        return belief.estimate, unpack(belief.triangle)
+
+    def moved(self, belief: Any, mean: Any) -> Any:
+        """The belief with its mean elsewhere."""
+        raise NotImplementedError
+
+    def replaced(self, belief: Any, mean: Any, covariance: Any, rng: Generator) -> Any:
+        """The belief that this Gaussian stands for."""
+        raise NotImplementedError
+
+    def message(self, belief: Any) -> Any:
+        mean, covariance = self.moments(belief)
+        return mean if self.analogue else to_information(mean, covariance, self.angles)
+
+    def align(self, heard: Any, own: Any) -> Any:
+        if not self.angles:
+            return heard
+        if self.analogue:
+            return own + wrap(heard - own, self.angles)
+        turns = 2 * np.pi * np.rint((own.angles - heard.angles) / (2 * np.pi))
+        return heard._replace(
+            vector=heard.vector + unpack(heard.matrix)[:, list(self.angles)] @ turns
+        )
+
+    def pool(self, belief: Any, mean: Any, rng: Generator) -> Any:
+        if self.analogue:
+            return self.moved(belief, mean)
+        return self.replaced(belief, *from_information(mean, *self.moments(belief)), rng)

@@ -1,0 +1,64 @@
+"""Algebra on Gaussian beliefs, for all Bayesian rules."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fadenet.engine import Variable, choose, invert, when
+
+# A variance this far below its marginal, as a power of the precision, counts as none in a pool.
+_POOL_TOLERANCE = 2 / 3
+
+
+def _places(size: int) -> np.ndarray:
+    places = np.zeros((size, size), int)
+    places[np.triu_indices(size)] = np.arange(size * (size + 1) // 2)
+    return np.maximum(places, places.T)
+
+
+def pack(symmetric: Any) -> Any:
+    return symmetric[np.triu_indices(len(symmetric))]
+
+
+def unpack(triangle: Any) -> Any:
+    return triangle[_places(int((2 * len(triangle)) ** 0.5))]
+
+
+def normal_score(residual: Any, covariance: Any, size: Any) -> tuple[Any, Any]:
+    """The squared Mahalanobis length of a residual, and its Gaussian log density."""
+    inverse, pivots = invert(covariance)
+    square = residual @ inverse @ residual
+    return square, -0.5 * (square + np.log(pivots).sum() + size * np.log(2 * np.pi))
+
+
+class Information(NamedTuple):
+    """A Gaussian in the form that adds up: the upper triangle of P⁻¹, and P⁻¹·x."""
+
+    matrix: Any
+    vector: Any
+    angles: Any  # those of x, so that a receiver can choose their turn
+
+
+def _loose_inverse(covariance: Any) -> Any:
+    return invert(covariance, np.finfo(covariance.dtype).eps ** _POOL_TOLERANCE)[0]
+
+
+def to_information(mean: Any, covariance: Any, angles: tuple[int, ...]) -> Information:
+    inverse = _loose_inverse(covariance)
+    return Information(pack(inverse), inverse @ mean, mean[list(angles)] if angles else None)
+
+
+def from_information(pooled: Information, mean: Any, covariance: Any) -> tuple[Any, Any]:
+    """The pool's mean and covariance. What the node's own belief knows exactly stays as it is."""
+    matrix = unpack(pooled.matrix)
+    inverse, pivots = invert(matrix)
+    result, singular = Variable((inverse @ pooled.vector, pack(inverse))), np.any(pivots == 0)
+    for _ in when(singular):
+        # The pool covers the free components. This carries it over to those that they determine.
+        extend = covariance @ _loose_inverse(covariance)
+        shift = extend @ (inverse @ (pooled.vector - matrix @ mean))
+        result.value = choose(
+            singular, (mean + shift, pack(extend @ inverse @ extend.T)), result.value
+        )
+    mean, triangle = result.value
+    return mean, unpack(triangle)

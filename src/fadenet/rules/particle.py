@@ -1,0 +1,139 @@
+"""The bootstrap particle filter."""
+
+from typing import Annotated, Any, NamedTuple
+
+import numpy as np
+from pydantic import Field
+
+from fadenet.engine import Generator, Variable, columnwise, root, tally, when
+from fadenet.models.sensors import wrap
+from fadenet.parts import Probability
+from fadenet.rules.bayesian import BayesianRule
+from fadenet.rules.gaussian import normal_score, pack, unpack
+
+MOST_PARTICLES = 10_000_000
+
+
+class Cloud(NamedTuple):
+    estimate: Any  # as of the last finished step, like the covariance's upper triangle
+    triangle: Any
+    particles: Any  # one a column
+    log_weights: Any
+
+
+def normalise(log_weights: Any) -> tuple[Any, Any]:
+    """Weights that sum to 1, and the logarithm of what they were divided by."""
+    top = log_weights.max()
+    weights = np.exp(log_weights - top).copy()
+    total = weights.sum()
+    return weights * (1 / total), top + np.log(total)
+
+
+def _weighted_moments(points: Any, weights: Any) -> tuple[Any, Any]:
+    # Measured from one of the points, a component in which all agree comes out exact.
+    origin = points[:, 0]
+    mean = origin + (points - origin[:, None]) @ weights
+    deviations = points - mean[:, None]
+    return mean, np.einsum("ik,k,jk->ij", deviations, weights, deviations)
+
+
+def _ancestors(weights: Any, offset: Any) -> Any:
+    """Systematic resampling: the particles whose shares of [0, 1) hold each (j + offset) / n."""
+    count = len(weights)
+    ends = np.ceil(np.cumsum(weights) * count - offset).astype(int)
+    return np.cumsum(tally(ends, count + 1)[:count])
+
+
+class Particle(BayesianRule):
+    """Resamples systematically when the effective sample size is under `resample_below` of all.
+
+    To pool, it fits a Gaussian, and draws new particles from the pooled one.
+    """
+
+    kind = "particle"
+    lanes = 1  # the particles fill the vectors, in place of the runs
+    particles: Annotated[int, Field(ge=2, le=MOST_PARTICLES)] = 1000
+    resample_below: Probability = 0.5
+
+    def _drawn(self, mean: Any, covariance: Any, rng: Generator) -> Cloud:
+        fork, factor = rng.forks(), root(covariance)
+        particles = columnwise(
+            lambda k: mean + factor @ fork(k).standard_normal(len(mean)), self.particles
+        )
+        return Cloud(mean, pack(covariance), particles, np.zeros(self.particles))
+
+    def _fit(self, cloud: Cloud, weights: Any) -> tuple[Any, Any]:
+        points = cloud.particles
+        if self.angles:  # gather each angle's particles on the turn around their circular mean
+            centre = np.arctan2(np.sin(points) @ weights, np.cos(points) @ weights)
+            centre = np.where(np.isin(range(len(points)), self.angles), centre, 0.0)
+            points = columnwise(
+                lambda k, x: centre + wrap(x - centre, self.angles), self.particles, points
+            )
+        return _weighted_moments(points, weights)
+
+    def start(self, prior: Any, rng: Generator) -> Cloud:
+        return self._drawn(prior.mean, prior.covariance, rng)
+
+    def predict(self, belief: Cloud, motion: Any, rng: Generator) -> Cloud:
+        fork, factor = rng.forks(), motion.noise_root()
+
+        def move(k: Any, x: Any) -> Any:
+            return motion(x) + factor @ fork(k).standard_normal(factor.shape[1])
+
+        return belief._replace(particles=columnwise(move, self.particles, belief.particles))
+
+    def _misfits(self, cloud: Cloud, reading: Any) -> tuple[Any, Any]:
+        """Each particle's residual and log-likelihood."""
+        log_likelihood = reading.log_likelihood()
+
+        def misfit(k: Any, x: Any) -> tuple[Any, Any]:
+            residual = reading.difference(reading.y, reading(x))
+            return residual, log_likelihood(residual)
+
+        residuals, logs = columnwise(misfit, self.particles, cloud.particles)
+        return residuals, logs
+
+    def innovation(self, belief: Cloud, reading: Any) -> tuple[Any, Any]:
+        residuals, logs = self._misfits(belief, reading)
+        weights, before = normalise(belief.log_weights)
+        mean, spread = _weighted_moments(residuals, weights)
+        square, _ = normal_score(mean, spread + reading.covariance, reading.size)
+        return square, normalise(belief.log_weights + logs)[1] - before
+
+    def adapt(self, belief: Cloud, reading: Any, weight: Any, anchor: Cloud) -> Cloud:
+        updated = belief.log_weights + weight * self._misfits(belief, reading)[1]
+        possible = np.any(updated > -np.inf)  # a reading that no particle can explain is skipped
+        return belief._replace(log_weights=np.where(possible, updated, belief.log_weights))
+
+    def moments(self, belief: Cloud) -> tuple[Any, Any]:
+        weights, _ = normalise(belief.log_weights)
+        mean, covariance = self._fit(belief, weights)
+        # A cloud whose weight sits on a few particles would otherwise claim to be certain.
+        return mean, covariance + (weights @ weights) ** 2 * unpack(belief.triangle)
+
+    def handed_over(self, belief: Cloud) -> Any:
+        return belief.particles, belief.log_weights
+
+    def moved(self, belief: Cloud, mean: Any) -> Cloud:
+        return belief._replace(
+            particles=belief.particles + (mean - self.moments(belief)[0])[:, None]
+        )
+
+    def replaced(self, belief: Cloud, mean: Any, covariance: Any, rng: Generator) -> Cloud:
+        return self._drawn(mean, covariance, rng)
+
+    def finish(self, belief: Cloud, rng: Generator) -> Cloud:
+        weights, log_total = normalise(belief.log_weights)
+        mean, covariance = self._fit(belief, weights)
+        depleted, offset = (
+            (weights @ weights) * self.particles * self.resample_below > 1,
+            rng.random(),
+        )
+        particles = Variable(belief.particles)
+        for _ in when(depleted):
+            particles.value = np.take(
+                belief.particles, _ancestors(weights, offset), axis=1, mode="clip"
+            )
+        log_weights = np.where(depleted, 0.0, belief.log_weights - log_total)
+        return Cloud(mean, pack(covariance), particles.value, log_weights)

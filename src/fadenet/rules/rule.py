@@ -1,0 +1,62 @@
+"""The contract for what one node does with data."""
+
+from typing import Any, ClassVar, Self
+
+from fadenet.engine import Generator
+from fadenet.parts import Part
+
+
+class Rule(Part):
+    """Pure functions of a node's belief, which is a named tuple of arrays.
+
+    A step calls `predict`, then `adapt` for each reading and `message` and `pool` for each
+    exchange, in the order of the strategy, and then `finish`.
+    """
+
+    bayesian: ClassVar[bool] = False
+    # Readings count in full, where a gradient rule takes their weighted mean.
+    adds_readings: ClassVar[bool] = False
+    lanes: ClassVar[int | None] = None  # runs side by side, if not as many as the processor has
+
+    @property
+    def analogue(self) -> bool:
+        """Whether a message is one vector, which links can distort, rather than a packet."""
+        return True
+
+    def suited(self, sensing: Any) -> Self:
+        """The rule for this model. Raises `InputError` if it cannot serve."""
+        return self
+
+    def start(self, prior: Any, rng: Generator) -> Any:
+        raise NotImplementedError
+
+    def predict(self, belief: Any, motion: Any, rng: Generator) -> Any:
+        """Carry the belief over to a new step."""
+        return belief
+
+    def adapt(self, belief: Any, reading: Any, weight: Any, anchor: Any) -> Any:
+        """Take in a reading. Linearise at `anchor`, so that their order does not matter."""
+        raise NotImplementedError
+
+    def message(self, belief: Any) -> Any:
+        """What to send: arrays whose weighted mean over a neighbourhood makes sense."""
+        return belief.estimate
+
+    def align(self, heard: Any, own: Any) -> Any:
+        """A neighbour's message, made fit to average with the node's own."""
+        return heard
+
+    def handed_over(self, belief: Any) -> Any:
+        """The part of a belief that counts as traffic when nodes swap."""
+        return belief
+
+    def pool(self, belief: Any, mean: Any, rng: Generator) -> Any:
+        """The belief after an exchange, from that weighted mean."""
+        return belief._replace(estimate=mean)
+
+    def finish(self, belief: Any, rng: Generator) -> Any:
+        """End the step."""
+        return belief
+
+    def estimate(self, belief: Any) -> Any:
+        return belief.estimate

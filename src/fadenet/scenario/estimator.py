@@ -1,0 +1,174 @@
+"""An `[estimators.NAME]` table, and the plan that it stands for."""
+
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from fadenet.engine import Table
+from fadenet.errors import InputError, within
+from fadenet.links import Links
+from fadenet.models import Model, Sensing
+from fadenet.network import Combiner, Graph, Metropolis, Reliability, Uniform, Weights
+from fadenet.parts import OneOf, Part
+from fadenet.rules import Rule
+from fadenet.strategies import Plan, Strategy, Variant, Wiring, schedule
+
+MOST_FLOODED_NODES = 5000  # each keeps a flag for every other
+_COMBINING = ("atc", "cta", "consensus")
+
+
+class Estimator(Part):
+    """A rule under a strategy. Its `links` replace the scenario's."""
+
+    strategy: Strategy
+    rule: Annotated[Rule, OneOf(Rule)]
+    weights: Annotated[Weights | None, OneOf(Weights, list_as=("matrix", "rows"))] = None
+    measurements: Literal["own", "neighbours"] | None = None
+    rounds: Annotated[int, Field(ge=0, le=100_000)] | None = None
+    links: Links | None = None
+
+    @model_validator(mode="after")
+    def _refuse_meaningless(self) -> Self:
+        rule, strategy = self.rule, self.strategy
+        if rule.bayesian and strategy in ("incremental", "cta"):
+            raise InputError(
+                f'"{strategy}" is for adaptive rules; a Bayesian one diffuses by "atc"', "strategy"
+            )
+        if strategy == "consensus" and rule.adds_readings and not rule.bayesian:
+            raise InputError(
+                f'consensus adds a gradient, and {rule.kind} has none; use "cta"', "strategy"
+            )
+        if rule.bayesian and rule.analogue and strategy != "atc":
+            raise InputError(f'only "atc" can do with means; "{strategy}" cannot', "rule.sends")
+        if self.measurements == "neighbours" and (
+            strategy == "incremental" or self._averages_information
+        ):
+            reason = (
+                "a ring has no neighbourhoods"
+                if strategy == "incremental"
+                else "they would count twice"
+            )
+            raise InputError(f'expected "own" under "{strategy}": {reason}', "measurements")
+        if self.rounds is not None and strategy != "flooding" and not self._averages_information:
+            raise InputError("only flooding and Bayesian consensus have rounds", "rounds")
+        if isinstance(self.weights, Combiner) and not rule.analogue:
+            raise InputError(
+                "weights that are learned online compare estimates, not posteriors", "weights"
+            )
+        return self
+
+    @property
+    def _averages_information(self) -> bool:
+        return self.strategy == "consensus" and self.rule.bayesian
+
+    @property
+    def sharing(self) -> bool:
+        """Whether nodes adapt on their neighbours' readings."""
+        if self.strategy in ("centralized", "flooding"):
+            return False
+        default = self.rule.bayesian and self.strategy in ("atc", "random-exchange")
+        return default if self.measurements is None else self.measurements == "neighbours"
+
+    def hops(self, network: Graph) -> Graph:
+        """The links that it uses."""
+        if self.strategy == "centralized" or (self.strategy == "isolated" and not self.sharing):
+            return Graph.of(network.nodes, np.empty((0, 2)), directed=True)
+        return network.ring() if self.strategy == "incremental" else network
+
+    def require_fit(self, links: Links) -> None:
+        """Refuse links that cannot act on this estimator's messages."""
+        pooling = self.strategy in (*_COMBINING, "incremental")
+        packets = "measurements" if self.sharing or self.strategy == "flooding" else ""
+        if self.strategy == "random-exchange" or (pooling and not self.rule.analogue):
+            packets = "posteriors" if self.rule.bayesian else "swapped beliefs"
+        links.require_fit(pooling and self.rule.analogue, packets)
+
+    def _wiring(self, hops: Graph, rule: Rule, model: Model) -> Wiring:
+        def gradient_noise() -> np.ndarray:
+            step = getattr(rule, "step", None)
+            noise = model.gradient_noise(hops.nodes) * (
+                step.values**2 if isinstance(step, Table) else 1
+            )
+            if not noise.all():
+                raise InputError("these weights divide by each node's noise, but one has none")
+            return np.asarray(noise)
+
+        weights = np.ones(len(hops))
+        if self.strategy in _COMBINING or self.sharing:
+            chosen = self.weights or (Metropolis() if hops.two_way else Uniform())
+            with within("weights"):
+                weights = chosen.on_links(hops, gradient_noise)
+        own = 1 - np.bincount(hops.receivers, weights, len(hops.nodes))
+        if (
+            self.rule.bayesian
+            and not self.rule.analogue
+            and min(own.min(), weights.min(initial=0)) < -1e-6
+        ):
+            raise InputError(
+                "found a negative weight; posteriors are pooled with weights of at least 0",
+                "weights",
+            )
+        if (
+            self._averages_information
+            and abs(own + np.bincount(hops.senders, weights, len(own)) - 1).max() > 1e-6
+        ):
+            raise InputError(
+                "consensus needs weights whose columns sum to 1 as well, "
+                "such as metropolis on two-way links",
+                "weights",
+            )
+        swapping = self.strategy == "random-exchange"
+        if swapping and not hops.two_way:
+            raise InputError(
+                "a swap needs two-way links, but the network has one-way ones", "strategy"
+            )
+        reverse = Table(hops.find(hops.receivers, hops.senders)) if swapping else None
+        return Wiring(Table(hops.starts), Table(hops.senders), Table(weights), Table(own), reverse)
+
+    def _rounds(self, hops: Graph) -> int:
+        if self.strategy != "flooding" and not self._averages_information:
+            return 1
+        if len(hops.nodes) > MOST_FLOODED_NODES and (
+            self.strategy == "flooding" or self.rounds is None
+        ):
+            what = "flooding" if self.strategy == "flooding" else "consensus without rounds"
+            raise InputError(
+                f"found {len(hops.nodes):,} nodes; the limit for {what} is {MOST_FLOODED_NODES:,}"
+            )
+        return hops.diameter() if self.rounds is None else self.rounds
+
+    def plan(
+        self,
+        network: Graph,
+        model: Model,
+        sensing: Sensing,
+        channel: Any,
+        reliability: Reliability | None,
+    ) -> Plan:
+        hops, nodes = self.hops(network), network.nodes
+        with within("rule"):
+            if self.rule.bayesian != model.bayesian:
+                kinds = [
+                    kind for kind, rule in Rule.kinds().items() if rule.bayesian == model.bayesian
+                ]
+                raise InputError(
+                    f"{self.rule.kind} does not fit a {model.kind} model; "
+                    f"expected one of: {', '.join(kinds)}"
+                )
+            rule = self.rule.spread(nodes).suited(sensing)
+        with within("weights"):
+            online = isinstance(self.weights, Combiner) and self.strategy in _COMBINING
+            combiner: Any = self.weights.spread(nodes) if self.weights and online else None
+        variant = Variant(len(nodes), rule.bayesian, self.sharing, online, self._rounds(hops))
+        return Plan(
+            len(nodes),
+            schedule(self.strategy, variant),
+            self.strategy == "centralized",
+            rule,
+            sensing,
+            self._wiring(hops, rule, model),
+            channel,
+            combiner,
+            reliability,
+        )

@@ -1,0 +1,36 @@
+"""Scenario files, and their JSON Schema."""
+
+import os
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from fadenet.errors import InputError, within
+from fadenet.scenario.scenario import Scenario
+
+LARGEST_FILE = 256 << 20
+
+
+def load(path: str | os.PathLike[str]) -> Scenario:
+    """Read a TOML scenario. Paths in it are relative to the file."""
+    path = Path(path)
+    with within(file=str(path)):
+        try:
+            if path.stat().st_size > LARGEST_FILE:
+                raise InputError(f"the file is over the limit of {LARGEST_FILE >> 20} MiB")
+            data = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        except OSError as error:
+            raise InputError(f"cannot read it: {error.strerror}") from None
+        except UnicodeDecodeError:
+            raise InputError("found text that is not UTF-8; save the file as UTF-8") from None
+        except tomllib.TOMLDecodeError as error:
+            raise InputError(f"found invalid TOML: {error}") from None
+        return Scenario.parse(data, folder=path.absolute().parent)
+
+
+def json_schema() -> dict[str, Any]:
+    """What editors need to complete and check a scenario file."""
+    return {
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
+        **Scenario.model_json_schema(),
+    }

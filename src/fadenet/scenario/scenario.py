@@ -1,0 +1,120 @@
+"""The whole description of a study."""
+
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from fadenet.errors import InputError, within
+from fadenet.links import Links
+from fadenet.logs import Data
+from fadenet.models import Model, Record, Sensing, World
+from fadenet.network import Graph, Network
+from fadenet.parts import Count, OneOf, Part, Seed
+from fadenet.scenario.estimator import Estimator
+from fadenet.strategies import Plan
+
+MOST_ITERATIONS, MOST_RUNS = 10_000_000, 1_000_000_000
+
+
+class Simulation(Part):
+    """The last `tail` iterations, by default a tenth, are averaged as the steady state.
+
+    An iteration of a state-space model takes `period` units of time.
+    """
+
+    iterations: Annotated[Count, Field(le=MOST_ITERATIONS)] = 1000
+    tail: Count | None = None
+    runs: Annotated[Count, Field(le=MOST_RUNS)] = 100
+    seed: Seed = 0
+    precision: Literal["float64", "float32"] = "float64"
+    period: Annotated[float, Field(gt=0)] | None = None
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if (self.tail or 0) > self.iterations:
+            raise InputError(
+                f"found {self.tail}; expected at most iterations, {self.iterations}", "tail"
+            )
+        return self
+
+    @property
+    def tail_length(self) -> int:
+        return self.tail or max(1, self.iterations // 10)
+
+
+class Scenario(Part):
+    """A network, a model, links, and the estimators to compare on them."""
+
+    network: Network
+    model: Annotated[Model, OneOf(Model)]
+    links: Links = Field(default_factory=Links)
+    estimators: Annotated[dict[str, Estimator], Field(min_length=1)]
+    simulation: Simulation = Field(default_factory=Simulation)
+    data: Data | None = None
+
+    @model_validator(mode="after")
+    def _check_together(self) -> Self:
+        graph = self.network.graph()
+        if self.model.complete:
+            self.plans(graph, self.world(graph, iterations=1).sensing)
+        elif self.data and self.data.width:
+            self.plans(
+                graph, self.sensing(graph, Record(np.zeros(1), width=self.data.width, complex=True))
+            )
+        return self
+
+    def world(self, graph: Graph, iterations: int | None = None) -> World:
+        """The model over the simulated times, which start at 0 or the prior's, if later."""
+        period = self.simulation.period or (self.data and self.data.period) or 1.0
+        first = max(0.0, getattr(getattr(self.model, "prior", None), "time", None) or 0.0)
+        times = first + period * np.arange(iterations or self.simulation.iterations)
+        with within("model"):
+            return self.model.world(graph.nodes, Record(times, period))
+
+    def sensing(self, graph: Graph, record: Record) -> Sensing:
+        with within("model"):
+            return self.model.sensing(graph.nodes, record)
+
+    def plans(self, graph: Graph, sensing: Sensing) -> dict[str, Plan]:
+        """Each estimator, laid out over the network."""
+        with within("network"):
+            reliability = self.network.reliability(graph.nodes)
+        plans = {}
+        for name, estimator in self.estimators.items():
+            key, links = f"estimators.{name}", self.links_of(name)
+            with within("links" if estimator.links is None else f"{key}.links"):
+                estimator.require_fit(links)
+                channel = links.channel(estimator.hops(graph), sensing.size, sensing.complex)
+            with within(key):
+                plans[name] = estimator.plan(graph, self.model, sensing, channel, reliability)
+        return plans
+
+    def links_of(self, estimator: str) -> Links:
+        own = self.estimators[estimator].links
+        return self.links if own is None else own
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain data, with every default filled in."""
+        return self.model_dump(mode="json", exclude_none=True)
+
+    def replace(self, settings: dict[str, Any]) -> "Scenario":
+        """A validated copy with other values, as in `{"estimators.atc.rule.step": 0.01}`."""
+        changed: Any = self
+        for key, value in settings.items():
+            changed = _with(changed, key.split("."), value)
+        return Scenario.parse(changed) if settings else self
+
+
+def _with(holder: Any, path: list[str], value: Any) -> Any:
+    """A table like the holder, with the value at the end of the path."""
+    if not path:
+        return value
+    if isinstance(holder, Part):
+        table = {key: getattr(holder, key) for key in holder.model_fields_set}
+        table |= {"kind": holder.kind} if holder.kind else {}
+    elif holder is None or isinstance(holder, dict):
+        table = dict(holder or {})
+    else:
+        raise InputError(f"{path[0]!r} is no key of a table")
+    return table | {path[0]: _with(table.get(path[0]), path[1:], value)}

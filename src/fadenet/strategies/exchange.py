@@ -1,0 +1,101 @@
+"""Phases in which beliefs travel."""
+
+from typing import Any
+
+import numpy as np
+
+from fadenet.engine import Variable, choose, loop, pick, tree_map, when
+from fadenet.strategies.walk import Node, Phase, Walk, count_numbers
+
+
+def _plus(total: Any, weight: Any, message: Any) -> Any:
+    return tree_map(lambda t, m: t + weight * m, total, message)
+
+
+def _times(weight: Any, message: Any) -> Any:
+    return tree_map(lambda m: weight * m, message)
+
+
+class Send(Phase):
+    def perform(self, node: Node) -> None:
+        node.walk.each_node("message")[node.index] = node.rule.message(node.belief)
+
+
+class Combine(Phase):
+    """Pool the neighbourhood's messages with fixed weights."""
+
+    def perform(self, node: Node) -> None:
+        walk, wiring, messages = node.walk, node.walk.plan.wiring, node.walk.each_node("message")
+        own = messages[node.index]
+        total = Variable(_times(wiring.own_weights[node.index], own))
+        for link, sender in node.links():
+            heard = walk.hear(node, link, sender, messages[sender], own)
+            total.value = _plus(total.value, wiring.weights[link], heard)
+        node.belief = node.rule.pool(node.belief, total.value, walk.rng)
+
+
+class CombineOnline(Phase):
+    """Pool them with the weights that the plan's combiner works out."""
+
+    def begin(self, walk: Walk) -> None:
+        for k in loop(0, walk.plan.nodes):
+            node, memory = Node(walk, k), pick(walk.plan.combiner, k).start()
+            walk.each_node("before")[k] = node.rule.estimate(node.belief)
+            walk.each_node("trust")[k] = memory
+            for link, _ in node.links():
+                walk.each_link("link trust")[link] = memory
+
+    def perform(self, node: Node) -> None:
+        walk, k = node.walk, node.index
+        combiner, before = pick(walk.plan.combiner, k), walk.each_node("before")[k]
+        messages, trust, link_trust = (
+            walk.each_node("message"),
+            walk.each_node("trust"),
+            walk.each_link("link trust"),
+        )
+        own = messages[k]
+        weight, trust[k] = combiner.weigh(own, before, trust[k])
+        total, weights = Variable(weight * own), Variable(weight * 1.0)
+        for link, sender in node.links():
+            heard = walk.hear(node, link, sender, messages[sender], own).copy()
+            weight, link_trust[link] = combiner.weigh(heard, before, link_trust[link])
+            total.value, weights.value = total.value + weight * heard, weights.value + weight
+        node.belief = node.rule.pool(node.belief, total.value * (1 / weights.value), walk.rng)
+
+
+class Receive(Phase):
+    """On a ring, take over what the node before sent."""
+
+    def begin(self, walk: Walk) -> None:
+        last = Node(walk, walk.plan.nodes - 1)
+        walk.single("token").value = last.rule.message(last.belief)
+
+    def perform(self, node: Node) -> None:
+        walk, k = node.walk, node.index
+        own = node.rule.message(node.belief)
+        heard = walk.hear(node, k, walk.plan.wiring.senders[k], walk.single("token").value, own)
+        node.belief = node.rule.pool(node.belief, heard, walk.rng)
+
+
+class PassOn(Phase):
+    def perform(self, node: Node) -> None:
+        node.walk.single("token").value = node.rule.message(node.belief)
+
+
+class Swap(Phase):
+    """Trade whole beliefs with a neighbour chosen at random. Who hears nothing keeps its own."""
+
+    def perform(self, node: Node) -> None:
+        walk, wiring, k = node.walk, node.walk.plan.wiring, node.index
+        assert wiring.reverse
+        first, beliefs = wiring.starts[k], walk.beliefs
+        chosen = first + (walk.choices.random() * (wiring.starts[k + 1] - first)).astype(int)
+        numbers = count_numbers(node.rule.handed_over(beliefs[k]))
+        for link, other in node.links():
+            swapping = (link == chosen) & walk.is_up(k)
+            takes = walk.send_packet(link, other, k, numbers, swapping)
+            gives = walk.send_packet(wiring.reverse[link], k, other, numbers, swapping)
+            for _ in when(swapping):
+                mine = tree_map(np.copy, beliefs[k])
+                beliefs[k] = choose(takes, beliefs[other], mine)
+                beliefs[other] = choose(gives, mine, beliefs[other])

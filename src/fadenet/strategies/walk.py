@@ -1,0 +1,187 @@
+"""One run of a plan: the nodes' state, and the walk through the schedule at each step."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
+
+from fadenet.engine import Branch, State, Stream, Table, Variable, choose, leaves, loop, pick
+from fadenet.links import OpenChannel
+from fadenet.models import Turn
+from fadenet.network import Health
+from fadenet.strategies.plan import Plan
+
+BITS_A_NUMBER = 64
+
+
+class Driver(Protocol):
+    """Where a walk gets its samples, and whom it shows its beliefs."""
+
+    def sample(self, node: Any, step: Any) -> Any: ...
+
+    def before(self, turn: Turn, sample: Any) -> None: ...
+
+    def after(self, turn: Turn) -> None: ...
+
+
+class Traffic(NamedTuple):
+    """What the whole network sends in a step. Each use of a link is a message."""
+
+    messages: Any
+    numbers: Any
+    bits: Any
+
+
+def count_numbers(tree: Any) -> int:
+    """How many real numbers it takes to send a tree of arrays."""
+    return sum(leaf.size * (2 if leaf.dtype.kind == "c" else 1) for leaf in leaves(tree))
+
+
+class Node:
+    """One node during one sweep."""
+
+    def __init__(self, walk: "Walk", index: Any) -> None:
+        self.walk, self.index, self.rule = walk, index, pick(walk.plan.rule, index)
+        self.row = 0 if walk.plan.central else index
+        self.sample: Any = None
+        self.kept: Any = None
+        self._belief: Any = None
+        self._changed = False
+
+    @property
+    def belief(self) -> Any:
+        if self._belief is None:
+            self._belief = self.walk.beliefs[self.row]
+        return self._belief
+
+    @belief.setter
+    def belief(self, belief: Any) -> None:
+        self._changed = self._changed or belief is not self._belief
+        self._belief = belief
+
+    def save(self) -> None:
+        if self._changed:
+            self.walk.beliefs[self.row] = self._belief
+        self._belief, self._changed = None, False
+
+    def turn(self, belief: Any) -> Turn:
+        return Turn(self.index, self.walk.now, self.rule, belief)
+
+    def links(self) -> Iterator[tuple[Any, Any]]:
+        """A loop over the links that this node hears, with their senders."""
+        wiring = self.walk.plan.wiring
+        for link in loop(wiring.starts[self.index], wiring.starts[self.index + 1]):
+            yield link, wiring.senders[link]
+
+
+class Phase(Branch):
+    """Something that a node does."""
+
+    def begin(self, walk: "Walk") -> None:
+        """Set up what the phase keeps between steps."""
+
+    def perform(self, node: Node) -> None:
+        raise NotImplementedError
+
+
+@dataclass
+class Sweep(Branch):
+    """Each node in turn goes through the phases. With `centre`, only one does."""
+
+    phases: tuple[Phase, ...]
+    centre: bool = False
+
+
+@dataclass
+class Repeat(Branch):
+    rounds: Table
+    sweeps: tuple[Sweep, ...]
+
+
+class Walk:
+    def __init__(self, plan: Plan, driver: Driver) -> None:
+        self.plan, self.driver, self.channel = plan, driver, OpenChannel(plan.channel)
+        self.beliefs = State(1 if plan.central else plan.nodes)
+        self.rng, self.choices = Stream("rule"), Stream("schedule")
+        self.health = Health(plan.reliability) if plan.reliability else None
+        self.now: Any = None
+        self._named: dict[str, Any] = {}
+        self._messages, self._numbers, self._saved_bits = Variable(), Variable(), Variable()
+
+    def each_node(self, name: str) -> State:
+        """A named value that the phases keep for each node."""
+        return self._named.setdefault(name, State(self.plan.nodes))
+
+    def each_link(self, name: str) -> State:
+        return self._named.setdefault(name, State(self.plan.channel.count))
+
+    def single(self, name: str) -> Variable:
+        return self._named.setdefault(name, Variable(kept=True))
+
+    def begin(self) -> None:
+        plan = self.plan
+        self.rng.start()
+        self.choices.start()
+        for k in loop(0, 1 if plan.central else plan.nodes):
+            self.beliefs[k] = pick(plan.rule, k).start(plan.sensing.prior(), self.rng)
+        self.channel.begin(pick(plan.rule, 0).estimate(self.beliefs[0]))
+        if self.health:
+            self.health.begin()
+        for item in plan.schedule:
+            for sweep in item.sweeps if isinstance(item, Repeat) else [item]:
+                for phase in sweep.phases:
+                    phase.begin(self)
+
+    def step(self, step: Any) -> Traffic:
+        self.now = step
+        self._messages.value = self._numbers.value = self._saved_bits.value = 0.0
+        if self.health:
+            self.health.advance(step)
+        self._perform(self.plan.schedule)
+        numbers = self._numbers.value
+        return Traffic(
+            self._messages.value, numbers, numbers * BITS_A_NUMBER - self._saved_bits.value
+        )
+
+    def _perform(self, schedule: tuple[Any, ...]) -> None:
+        for item in schedule:
+            if isinstance(item, Repeat):
+                for _ in loop(0, item.rounds[0]):
+                    self._perform(item.sweeps)
+                continue
+            for k in loop(0, 1 if item.centre else self.plan.nodes):
+                node = Node(self, k)
+                for phase in item.phases:
+                    phase.perform(node)
+                node.save()
+
+    def is_up(self, node: Any) -> Any:
+        return self.health.up[node] if self.health else True
+
+    def spend(self, sent: Any, numbers: Any, bits: Any = None) -> None:
+        """Count a message of so many numbers, each of so many bits, if it was sent."""
+        self._messages.value = self._messages.value + sent
+        self._numbers.value = self._numbers.value + sent * numbers
+        if bits is not None:
+            self._saved_bits.value = self._saved_bits.value + sent * numbers * (
+                BITS_A_NUMBER - bits
+            )
+
+    def send_packet(
+        self, link: Any, sender: Any, receiver: Any, numbers: Any, sent: Any = True
+    ) -> Any:
+        """Whether it arrived."""
+        sent = sent & self.is_up(sender)
+        self.spend(sent, numbers)
+        return self.channel.transmit(link).arrived & sent & self.is_up(receiver)
+
+    def hear(self, node: Node, link: Any, sender: Any, message: Any, own: Any) -> Any:
+        """What the node makes of a rule's message. In place of a lost one it uses its own."""
+        numbers = count_numbers(message)
+        if not node.rule.analogue:
+            arrived = self.send_packet(link, sender, node.index, numbers)
+        else:
+            both_up = self.is_up(sender) & self.is_up(node.index)
+            signal, bits = self.channel.transmit(link, message, both_up), self.plan.channel.bits
+            self.spend(signal.sent & self.is_up(sender), numbers, bits[link] if bits else None)
+            message, arrived = signal.value, signal.arrived & self.is_up(node.index)
+        return choose(arrived, node.rule.align(message, own), own)
