@@ -1,0 +1,1 @@
+"""Benchmarks. Each `bench_NAME.py` has a generator `rows()`."""

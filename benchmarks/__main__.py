@@ -1,0 +1,22 @@
+"""python -m benchmarks [NAME…] prints a Markdown table for each benchmark."""
+
+import importlib
+import os
+import sys
+from pathlib import Path
+
+from fadenet.engine import instruction_set
+from fadenet.engine.kernel import host
+
+available = sorted(path.stem[6:] for path in Path(__file__).parent.glob("bench_*.py"))
+if unknown := set(sys.argv[1:]) - set(available):
+    sys.exit(f"there is no benchmark {unknown.pop()}; expected any of: {', '.join(available)}")
+
+print(f"{host()[0]}, {instruction_set()}, {os.cpu_count()} cores")
+for name in sys.argv[1:] or available:
+    module = importlib.import_module(f"benchmarks.bench_{name}")
+    print(f"\n### {module.__doc__.splitlines()[0].rstrip('.')} (`{name}`)\n")
+    print("| Case | fadenet | Beside | Ratio | Floor |\n|---|---|---|---|---|")
+    for row in module.rows():
+        cells = row.what, row.fadenet, row.baseline, f"{row.ratio:.3g}", row.floor
+        print("| " + " | ".join(cells) + " |", flush=True)
