@@ -1,0 +1,5 @@
+"""`python -m fadenet`."""
+
+from fadenet.cli import main
+
+main()

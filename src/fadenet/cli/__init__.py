@@ -1,0 +1,16 @@
+"""The command line: one file a command, each registered here.
+
+A command's file imports the library inside its function, so that `--help` starts at once.
+"""
+
+from fadenet.cli import simulate
+from fadenet.cli.app import app
+
+app.command()(simulate.simulate)
+
+
+def main() -> None:
+    from fadenet.cli.output import tolerate_any_encoding
+
+    tolerate_any_encoding()
+    app(prog_name="fadenet")

@@ -1,0 +1,68 @@
+"""From the command's arguments to a scenario."""
+
+import importlib.util
+import sys
+import tomllib
+import traceback
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from fadenet.errors import InputError, within
+
+if TYPE_CHECKING:
+    from fadenet.scenario import Scenario
+
+
+def load_plugin(path: Path) -> None:
+    """Run a user's file, whose classes a scenario can then name."""
+    name = f"fadenet_plugin_{path.stem}"
+    specification = importlib.util.spec_from_file_location(name, path.absolute())
+    if not (specification and specification.loader and path.is_file()):
+        raise InputError("found no Python file of this name", "--plugin", str(path))
+    sys.modules[name] = importlib.util.module_from_spec(specification)
+    sys.path.append(str(path.absolute().parent))  # as a script would, it can import its neighbours
+    try:
+        specification.loader.exec_module(sys.modules[name])
+    except Exception as error:
+        frames = traceback.extract_tb(error.__traceback__)
+        lines = [f"line {f.lineno}" for f in frames if f.filename == specification.origin]
+        raise InputError(
+            f"{type(error).__name__}: {error}", *lines[-1:] or [""], str(path)
+        ) from None
+
+
+def parse_value(text: str) -> Any:
+    """A TOML value. A bare word is text, since the shell takes its quotes away."""
+    try:
+        return tomllib.loads(f"value = {text}")["value"]
+    except tomllib.TOMLDecodeError:
+        if text.startswith(("[", "{", '"', "'")):
+            raise InputError(f"found {text!r}; expected a TOML value") from None
+        return text
+
+
+def parse_settings(settings: list[str] | None, option: str = "--set") -> dict[str, Any]:
+    parsed = {}
+    for setting in settings or ():
+        key, equals, text = (part.strip() for part in setting.partition("="))
+        if not (key and equals):
+            raise InputError(f"found {setting!r}; expected KEY=VALUE, as in links.loss=0.2", option)
+        with within(f"{option} {key}"):
+            parsed[key] = parse_value(text)
+    return parsed
+
+
+def read_scenario(
+    path: Path,
+    settings: list[str] | None = None,
+    plugins: list[Path] | None = None,
+    **simulation: Any,
+) -> "Scenario":
+    """The file's scenario, after `--plugin`, `--set`, and the `[simulation]` values given."""
+    from fadenet.montecarlo import with_settings
+    from fadenet.scenario import load
+
+    changes = parse_settings(settings)
+    for plugin in plugins or ():
+        load_plugin(plugin)
+    return with_settings(load(path).replace(changes), **simulation)

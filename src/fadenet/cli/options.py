@@ -1,0 +1,40 @@
+"""The arguments and options that commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+ScenarioFile = Annotated[Path, Argument(metavar="SCENARIO", help="A scenario file, in TOML.")]
+Json = Annotated[bool, Option("--json", help="Print JSON in place of tables.")]
+Out = Annotated[
+    Path | None, Option("--out", metavar="DIR", help="Write the results and figures to a folder.")
+]
+Settings = Annotated[
+    list[str] | None,
+    Option(
+        "--set",
+        metavar="KEY=VALUE",
+        help="Replace a value of the scenario, such as links.loss=0.2. May be repeated.",
+    ),
+]
+Plugins = Annotated[
+    list[Path] | None,
+    Option(
+        "--plugin",
+        metavar="FILE.py",
+        help="Run a Python file that defines your own parts. May be repeated.",
+    ),
+]
+Runs = Annotated[int | None, Option("--runs", metavar="N", help="Replace simulation.runs.")]
+Seed = Annotated[int | None, Option("--seed", metavar="N", help="Replace simulation.seed.")]
+Precision = Annotated[
+    str | None,
+    Option("--precision", metavar="float64|float32", help="Replace simulation.precision."),
+]
+Threads = Annotated[
+    int | None, Option("--threads", metavar="N", help="How many to use. By default, one a core.")
+]
+Device = Annotated[
+    str, Option("--device", metavar="cpu|cuda|numpy", help="Where to run. numpy is for debugging.")
+]

@@ -1,0 +1,1 @@
+"""What people see of results: tables, verdicts, JSON, CSV files and figures."""

@@ -1,0 +1,27 @@
+"""JSON that any parser accepts."""
+
+import json
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+
+def plain(value: Any) -> Any:
+    """Python's own types. NaN and infinities become None, and a complex number becomes text."""
+    if isinstance(value, np.ndarray | np.generic):
+        if value.dtype.kind == "f":
+            return np.where(np.isfinite(value), value.astype(object), np.array(None)).tolist()
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {str(key): plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple | range):
+        return [plain(item) for item in value]
+    if isinstance(value, complex):
+        return str(value).strip("()")
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def dumps(document: Any) -> str:
+    return json.dumps(plain(document), allow_nan=False)
