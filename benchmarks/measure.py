@@ -1,10 +1,12 @@
 """Timing side by side, and the rows that a benchmark reports."""
 
 import json
+import math
 import resource
 import subprocess
 import sys
 import time
+import tomllib
 from pathlib import Path
 from typing import NamedTuple
 
@@ -54,7 +56,24 @@ def in_fresh_process(function, *arguments):
     """What a benchmark module's function returns in a new interpreter, with nothing compiled."""
     call = f"from {function.__module__} import {function.__name__} as f; import json; "
     call += f"print(json.dumps(f(*{arguments!r})))"
-    done = subprocess.run([sys.executable, "-c", call], cwd=ROOT, capture_output=True, text=True)
+    # Started by a shell, since a process inherits the peak memory of the one that forks it.
+    command = ["sh", "-c", '"$@"; exit', "sh", sys.executable, "-c", call]
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     if done.returncode:
         raise RuntimeError(done.stderr)
     return json.loads(done.stdout.splitlines()[-1])
+
+
+def case(name):
+    """A reference scenario, as fadenet loads it and as the baselines read it."""
+    import fadenet
+
+    path = CASES / f"{name}.toml"
+    return fadenet.load(path), tomllib.loads(path.read_text())
+
+
+def require_same_error(result, curve, tail, decibels=0.5):
+    """A race counts only if both did the same work."""
+    ratio = result.network_msd.item() / curve[-tail:].mean()
+    if not abs(10 * math.log10(ratio)) < decibels:
+        raise RuntimeError(f"fadenet's MSD is {ratio:.3g} times the baseline's")

@@ -1,0 +1,1 @@
+"""What a skilled user writes without fadenet."""
