@@ -1,3 +1,4 @@
+from .api.sampling import sample as sample
 from .api.simulation import simulate as simulate
 from .engine import TraceError as TraceError
 from .errors import InputError as InputError
@@ -14,6 +15,9 @@ from .parts import NonNegative as NonNegative
 from .parts import Positive as Positive
 from .parts import Probability as Probability
 from .parts import Real as Real
+from .results import open_results as open_results
+from .results import save as save
+from .results import scenario_of as scenario_of
 from .rules import GradientRule as GradientRule
 from .rules import Rule as Rule
 from .scenario import Estimator as Estimator

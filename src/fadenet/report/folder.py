@@ -109,7 +109,7 @@ class OutputFolder:
     def _commit(self) -> None:
         ours, moves = self._untouched(), {}
         for staged in sorted(self._staging.iterdir()):
-            # A file of the user's may have appeared during the work, which is not to be lost either.
+            # A file of the user's may have appeared during the work. Then both are kept.
             others = (f"{staged.stem}-{k}{staged.suffix}" for k in itertools.count(2))
             names = itertools.chain([staged.name], others)
             moves[next(name for name in names if not self._taken(name, ours))] = staged

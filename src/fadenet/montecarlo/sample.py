@@ -1,0 +1,127 @@
+"""One simulated run in full: the truth, the readings, and what each node believed."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fadenet.engine import Launch, Process, Program, Table, Totals, execute, when
+from fadenet.errors import InputError, within
+from fadenet.models import Turn, World
+from fadenet.results import Findings, Quantities, Quantity
+from fadenet.scenario import Scenario
+from fadenet.strategies import Plan, Walk
+
+MOST_NUMBERS = 1 << 27
+
+
+@dataclass
+class Sampling(Program):
+    """With one run, each sum over the runs is that run's value."""
+
+    plan: Plan
+    world: World
+    slots: Table  # each node's place among those recorded, or −1
+    recorded: Table  # how many those are
+    truths: Totals
+    readings: Totals
+    beliefs: Totals
+
+    def process(self) -> Process:
+        return _Run(self)
+
+
+class _Run(Process):
+    def __init__(self, program: Sampling) -> None:
+        self._program, self._source = program, program.world.source()
+        self._walk = Walk(program.plan, self)
+
+    def _parts(self, *arrays: Any) -> list[Any]:
+        if not self._program.world.sensing.complex:
+            return list(arrays)
+        return [part(array) for part in (np.real, np.imag) for array in arrays]
+
+    def _record(self, totals: Totals, turn: Turn, *arrays: Any) -> None:
+        slot = self._program.slots[turn.node]
+        for _ in when(slot >= 0):
+            totals.add(turn.step * self._program.recorded[0] + slot, *self._parts(*arrays))
+
+    def begin(self) -> None:
+        self._source.begin()
+        self._walk.begin()
+
+    def step(self, i: Any) -> None:
+        self._source.advance(i)
+        self._program.truths.add(i, *self._parts(self._source.truth()))
+        self._walk.step(i)
+
+    def sample(self, node: Any, step: Any) -> Any:
+        return self._source.sample(node, step)
+
+    def before(self, turn: Turn, sample: Any) -> None:
+        values = [sample.y] if turn.rule.bayesian else [sample.d, sample.u]
+        if sample.present is not None:
+            values = [np.where(sample.present, value, np.nan) for value in values]
+        self._record(self._program.readings, turn, *values)
+
+    def after(self, turn: Turn) -> None:
+        covariance = [turn.rule.covariance(turn.belief)] if turn.rule.bayesian else []
+        self._record(self._program.beliefs, turn, turn.rule.estimate(turn.belief), *covariance)
+
+
+def _quantities(program: Sampling, sums: dict[Totals, np.ndarray], steps: int) -> Quantities:
+    sensing, place = program.world.sensing, ("iteration", "node")
+
+    def values(totals: Totals) -> np.ndarray:
+        rows = sums[totals]
+        if sensing.complex:
+            rows = np.stack(np.split(rows, 2, axis=1), axis=-1).view(complex)[..., 0]
+        return rows.reshape(steps, -1, rows.shape[1])
+
+    readings = values(program.readings)
+    estimates, covariances = np.split(values(program.beliefs), [sensing.size], axis=2)
+    quantities = {
+        "truth": Quantity(("iteration", "component"), values(program.truths)[:, 0]),
+        "estimate": Quantity((*place, "component"), estimates),
+    }
+    if not program.plan.rule.bayesian:
+        return quantities | {
+            "response": Quantity(place, readings[..., 0]),
+            "regressors": Quantity((*place, "component"), readings[..., 1:]),
+        }
+    matrices = covariances.reshape(*estimates.shape, sensing.size)
+    return quantities | {
+        "reading": Quantity((*place, "value"), readings),
+        "covariance": Quantity((*place, "component", "other_component"), matrices),
+    }
+
+
+def sample(scenario: Scenario, nodes: Sequence[Any] | None = None, device: str = "cpu") -> Findings:
+    """The first of the runs that `simulate` averages, as seen at these nodes or at all."""
+    settings, graph = scenario.simulation, scenario.network.graph()
+    with within("nodes"):
+        named = graph.nodes.names if nodes is None else nodes
+        chosen = list(dict.fromkeys(graph.nodes.number(name) for name in named))
+        if not chosen:
+            raise InputError("found none; expected at least one")
+    slots = np.full(len(graph.nodes), -1)
+    slots[chosen] = range(len(chosen))
+    world, steps = scenario.world(graph), settings.iterations
+    size, parts, rows = world.sensing.size, 1 + world.sensing.complex, steps * len(chosen)
+    widths = (world.sensing.width, size + size**2) if scenario.model.bayesian else (size + 1, size)
+    numbers = rows * parts * sum(widths) * len(scenario.estimators)
+    if numbers > MOST_NUMBERS:
+        raise InputError(
+            f"the sample would hold {numbers:,} numbers, and the limit is {MOST_NUMBERS:,}; "
+            "name fewer nodes, or use fewer iterations"
+        )
+    estimators = {}
+    for name, plan in scenario.plans(graph, world.sensing).items():
+        records = [Totals(rows, parts * width) for width in widths]
+        truths = Totals(steps, parts * size)
+        program = Sampling(plan, world, Table(slots), Table([len(chosen)]), truths, *records)
+        launch = Launch(1, steps, settings.seed, device, settings.precision, lanes=plan.rule.lanes)
+        estimators[name] = _quantities(program, execute(program, launch), steps)
+    coordinates = {"node": [graph.nodes.names[k] for k in chosen], "iteration": range(steps)}
+    return Findings("sample", scenario, estimators, coordinates, {"seed": settings.seed})

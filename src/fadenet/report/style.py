@@ -1,0 +1,127 @@
+"""The look that all figures share. It is set on each figure, never in Matplotlib's settings."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from fadenet.report.folder import OutputFolder
+
+WIDTH, HEIGHT, FONT = 5.0, 3.3, 9
+FORMATS = ("png", "pdf")
+INK, GREY = "#222222", "#8a8a8a"
+# Okabe and Ito's colours for colour-blind readers, less the yellow, then four of Paul Tol's.
+_COLOURS = "#0072B2 #D55E00 #009E73 #CC79A7 #E69F00 #56B4E9 #332288 #882255 #999933 #555555"
+_MARKERS = "os^Dv<>PXh*"  # one more than the colours, so that pairs do not repeat
+_LEGEND_CHARACTERS = 70  # in a row above a figure
+
+
+def colour(index: int) -> str:
+    colours = _COLOURS.split()
+    return colours[index % len(colours)]
+
+
+def marker(index: int) -> str:
+    return _MARKERS[index % len(_MARKERS)]
+
+
+def literal(text: Any, longest: int = 32) -> str:
+    """A user's name as a label: never read as mathematics, and short enough to leave room."""
+    text = str(text)
+    if len(text) > longest:
+        text = f"{text[: longest // 2]}…{text[-(longest // 2 - 1) :]}"
+    return text.replace("$", r"\$")
+
+
+def axes(ax: "Axes | None", xlabel: str = "", ylabel: str = "") -> "Axes":
+    """The axes to draw on, labelled. Without any, those of a new pyplot figure."""
+    if ax is None:
+        from matplotlib import pyplot
+
+        _, ax = pyplot.subplots(figsize=(WIDTH, HEIGHT), layout="constrained")
+    ax.set_xlabel(xlabel, fontsize=FONT)
+    ax.set_ylabel(ylabel, fontsize=FONT)
+    ax.tick_params(which="both", labelsize=FONT - 1)
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.grid(color="#e4e4e4", linewidth=0.5)
+    ax.set_axisbelow(True)
+    return ax
+
+
+def panels(count: int = 1, height: float = HEIGHT) -> list["Axes"]:
+    """Axes above one another, on a figure that needs no display and that pyplot does not keep."""
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(WIDTH, height), layout="constrained")
+    return list(figure.subplots(count, sharex=True, squeeze=False)[:, 0])
+
+
+def key(**look: Any) -> Any:
+    """A line or marker for a legend."""
+    from matplotlib.lines import Line2D
+
+    return Line2D([], [], **{"color": INK, "markersize": 4, "linewidth": 1.2, **look})
+
+
+def legend(ax: "Axes", entries: Sequence[tuple[Any, str]]) -> None:
+    """Keys and their labels above the axes, where they hide no data."""
+    if not entries:
+        return
+    handles, labels = zip(*entries, strict=True)
+    columns = max(1, _LEGEND_CHARACTERS // (max(map(len, labels)) + 5))
+    rows = -(-len(labels) // columns)
+    ax.legend(
+        handles,
+        labels,
+        loc="lower left",
+        bbox_to_anchor=(0, 1.01),
+        ncols=-(-len(labels) // rows),
+        frameon=False,
+        fontsize=FONT - 1,
+        borderaxespad=0,
+        borderpad=0.2,
+        columnspacing=1.2,
+        handlelength=1.8,
+        handletextpad=0.5,
+        labelspacing=0.3,
+    )
+
+
+def node_axis(ax: "Axes", names: Sequence[Any]) -> None:
+    """Label the positions 0, 1, … with the nodes' names, as many as fit."""
+    from matplotlib.ticker import MaxNLocator
+
+    numbered = not isinstance(names[0], str)
+    most = 30 if not numbered else 20 if len(names) <= 20 else 10 if len(names) <= 1000 else 6
+    ticks = np.arange(len(names))
+    if len(names) > most:
+        spaced = MaxNLocator(most, integer=True, steps=[1, 2, 5, 10]).tick_values(0, len(names) - 1)
+        ticks = np.array([int(k) for k in spaced if 0 <= k < len(names)])
+    labels = [literal(names[k], 14) for k in ticks]
+    crowded = len(labels) * (max(map(len, labels)) + 1) > 64
+    ax.set_xticks(ticks, labels, rotation=90 if crowded else 0)
+    margin = max(0.6, 0.01 * len(names))
+    ax.set_xlim(-margin, len(names) - 1 + margin)
+
+
+def note(ax: "Axes", text: str) -> None:
+    """Say why the axes are empty."""
+    ax.text(0.5, 0.5, text, ha="center", va="center", fontsize=FONT, transform=ax.transAxes)
+    ax.set_yticks([])
+
+
+def figure_files(*stems: str) -> list[str]:
+    return [f"{stem}.{suffix}" for stem in stems for suffix in FORMATS]
+
+
+def save_figure(figure: Any, folder: "OutputFolder", stem: str) -> None:
+    """As PNG, and as PDF with the TrueType fonts that publishers ask for."""
+    import matplotlib
+
+    figure.savefig(folder / f"{stem}.png", dpi=200)
+    figure.set_layout_engine("none")  # laying out again would take as long as drawing
+    with matplotlib.rc_context({"pdf.fonttype": 42}):
+        figure.savefig(folder / f"{stem}.pdf", dpi=300, metadata={"CreationDate": None})

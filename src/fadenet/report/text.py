@@ -1,0 +1,57 @@
+"""Numbers and names as tables and sentences show them. All of it is ASCII, for any terminal."""
+
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+if TYPE_CHECKING:
+    from rich.table import Table
+
+
+def decibels(power: Any) -> Any:
+    with np.errstate(all="ignore"):
+        return 10 * np.log10(np.asarray(power, float))
+
+
+def fixed(value: Any, style: str = ".2f") -> str:
+    """A number, or a dash where there is none."""
+    return "-" if value is None or np.isnan(value) else format(value, style)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def listed(names: Sequence[Any], most: int = 8) -> str:
+    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(map(str, names[:most])) + rest
+
+
+def table(
+    title: str, headers: Sequence[str], rows: Iterable[Sequence[str] | None], labels: int = 1
+) -> "Table":
+    """The first `labels` columns are text, the others numbers. A row of None leaves a gap."""
+    from rich import box
+    from rich.table import Table
+    from rich.text import Text
+
+    result = Table(
+        title=Text(title, style="bold"),
+        title_justify="left",
+        min_width=min(len(title), 78),
+        box=box.SIMPLE_HEAD,
+        pad_edge=False,
+        collapse_padding=True,
+    )
+    for k, header in enumerate(headers):
+        if k < labels:
+            result.add_column(Text(header), overflow="fold")
+        else:
+            result.add_column(Text(header), justify="right", no_wrap=True)
+    for row in rows:
+        if row is None:
+            result.add_section()
+        else:
+            result.add_row(*map(Text, row))
+    return result

@@ -1,0 +1,64 @@
+"""Theory and simulation in one set of findings, and each estimator's share of them."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from fadenet.errors import InputError
+from fadenet.results.findings import Findings
+
+if TYPE_CHECKING:
+    import xarray
+
+THEORY = "theory_"  # before the names of the theory's quantities, when both are present
+
+
+class Sides(NamedTuple):
+    """One estimator's values by name. A side that was not asked for is empty."""
+
+    theory: dict[str, Any]
+    simulation: dict[str, Any]
+
+    @classmethod
+    def of(cls, values: Mapping[Any, Any], verb: str) -> "Sides":
+        if verb == "theory":
+            return cls(dict(values), {})
+        return cls(
+            {name.removeprefix(THEORY): x for name, x in values.items() if name.startswith(THEORY)},
+            {name: x for name, x in values.items() if not name.startswith(THEORY)},
+        )
+
+
+def side_by_side(theory: Findings, simulation: Findings) -> Findings:
+    estimators = {
+        name: found | {THEORY + key: quantity for key, quantity in theory.estimators[name].items()}
+        for name, found in simulation.estimators.items()
+    }
+    coordinates = theory.coordinates | simulation.coordinates
+    attributes = theory.attributes | simulation.attributes
+    return Findings("comparison", simulation.scenario, estimators, coordinates, attributes)
+
+
+def sides_of(findings: Findings) -> dict[str, Sides]:
+    return {
+        name: Sides.of({key: quantity.values for key, quantity in found.items()}, findings.verb)
+        for name, found in findings.estimators.items()
+    }
+
+
+def sides_in(dataset: "xarray.Dataset") -> dict[str, Sides]:
+    """Of a dataset, or of any selection from one."""
+    verb = getattr(dataset, "attrs", {}).get("verb")
+    if verb not in ("theory", "simulation", "comparison"):
+        found = f"results of kind {verb!r}" if verb else f"a {type(dataset).__name__}"
+        raise InputError(f"found {found}; expected the dataset of predict, simulate or run")
+    if "estimator" not in dataset.dims:
+        dataset = dataset.expand_dims("estimator")
+    arrays = {
+        key: array.transpose("estimator", ...).values
+        for key, array in dataset.data_vars.items()
+        if "estimator" in array.dims
+    }
+    return {
+        str(name): Sides.of({key: array[k] for key, array in arrays.items()}, verb)
+        for k, name in enumerate(dataset["estimator"].values)
+    }
