@@ -5,9 +5,9 @@ from fadenet.engine.derivative import linearise
 from fadenet.engine.functions import join, tally
 from fadenet.engine.kernel import Process, Program, compile_program, instruction_set
 from fadenet.engine.launch import DEVICES, Launch, execute
-from fadenet.engine.linalg import invert, root
+from fadenet.engine.linalg import invert, mahalanobis, root
 from fadenet.engine.random import Generator, Stream
-from fadenet.engine.state import State, Variable, choose, columnwise, loop, when
+from fadenet.engine.state import State, Variable, choose, columnwise, loop, once, when
 from fadenet.engine.table import Table, Totals, as_arrays, pick
 from fadenet.engine.trace import Target, TraceError
 from fadenet.engine.tree import Branch, leaves, structure, tree_map

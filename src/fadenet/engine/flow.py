@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from fadenet.engine.scalar import Value, lower
-from fadenet.engine.trace import I64, current, tracing
+from fadenet.engine.trace import I32, I64, current, tracing
 
 INDEX, BOOL = np.dtype(np.int64), np.dtype(bool)
+_LONG, _INTERLEAVED = 256, 4
 
 
 def count(start: Any, stop: Any) -> Iterator[Value]:
@@ -25,7 +26,13 @@ def count(start: Any, stop: Any) -> Iterator[Value]:
         yield Value(counter, INDEX)
     following = builder.add(counter, I64(1), flags=["nsw"])
     counter.add_incoming(following, builder.block)
-    builder.cbranch(builder.icmp_signed("<", following, last), body, after)
+    again = builder.cbranch(builder.icmp_signed("<", following, last), body, after)
+    if isinstance(stop, int) and stop >= _LONG and trace.target.lanes == 1 and not trace.target.gpu:
+        # With one run, the elements fill the vectors. Several at once hide a formula's latency.
+        module, hint = builder.module, ["llvm.loop.interleave.count", I32(_INTERLEAVED)]
+        loop = module.add_metadata([body.name, module.add_metadata(hint)])
+        loop.operands = (loop, *loop.operands[1:])  # LLVM wants a loop's node to begin with itself
+        again.set_metadata("llvm.loop", loop)
     builder.position_at_end(after)
 
 

@@ -11,6 +11,7 @@ from llvmlite import binding, ir
 
 from fadenet.engine import cuda, flow
 from fadenet.engine.array import wrap
+from fadenet.engine.fingerprint import fingerprint
 from fadenet.engine.region import Region
 from fadenet.engine.scalar import Value, cast
 from fadenet.engine.state import loop, when
@@ -146,11 +147,7 @@ class _Shape:
         def describe(leaf: Any) -> Hashable:
             if isinstance(leaf, Table | Totals):
                 return leaf.signature(), sharing.setdefault(id(leaf), len(sharing))
-            if isinstance(leaf, type) and leaf.__module__.split(".")[0] in ("fadenet", "builtins"):
-                return leaf
-            if leaf is None or isinstance(leaf, str | int | float):
-                return repr(leaf)
-            return object()  # a user's code may read anything, so it is traced every time
+            return fingerprint(leaf)
 
         self.key = structure(program, describe)
 

@@ -76,23 +76,25 @@ def _cholesky(matrix: Any) -> Any:
     return _triangle(a)
 
 
-def _semidefinite(matrix: Any, tolerance: float = 0) -> _Work:
-    """The factors, with a pivot that rounding cannot tell from 0 set to 0."""
+def _semidefinite(matrix: Any, tolerance: float = 0) -> tuple[_Work, _Work]:
+    """The factors, and a column of 1 / D. A pivot too small to tell from 0 gets 0 in both."""
     a, original = _Work.of(matrix), _Work.of(matrix)
     tolerance = float(tolerance or 8 * len(a.array) * np.finfo(dtype_of("f")).eps)
+    inverses = _Work((len(a.array), 1), "f", lambda _: ZERO, a.array.unrolled)
 
     def pivot(j: Any, d: Any) -> tuple[Any, Any]:
         null = d <= tolerance * original[j, j]
-        return select(null, 0.0, d), select(null, 0.0, np.divide(1.0, d))
+        inverses[j, 0] = select(null, 0.0, np.divide(1.0, d))
+        return select(null, 0.0, d), inverses[j, 0]
 
     with np.errstate(divide="ignore"):
         _factor(a, pivot)
-    return a
+    return a, inverses
 
 
 def root(matrix: Any) -> Any:
     """A lower triangle L with L·Lᵀ equal to a real covariance, which may be singular."""
-    return _triangle(_semidefinite(matrix))
+    return _triangle(_semidefinite(matrix)[0])
 
 
 def invert(matrix: Any, tolerance: float = 0) -> tuple[Any, Any]:
@@ -101,20 +103,28 @@ def invert(matrix: Any, tolerance: float = 0) -> tuple[Any, Any]:
     If it is singular, the components that the earlier ones determine get zeros. That is where a
     pivot is under `tolerance` times its diagonal entry, by default the size of rounding.
     """
-    a = _semidefinite(matrix, tolerance)
-    n, small = len(a.array), a.array.unrolled
-    pivots = (unroll if small else evaluate)((n,), "f", lambda i: a[i[0], i[0]])
-    s = _Work((n, n), "f", lambda _: ZERO, small)
+    a, inverses = _semidefinite(matrix, tolerance)
+    n = len(a.array)
+    s = _Work((n, n), "f", lambda _: ZERO, a.array.unrolled)
     for backwards in a.span(0, n):  # Takahashi's recurrence, S = D⁻¹·L⁻¹ + (I − Lᵀ)·S
         j = n - 1 - backwards
-        with np.errstate(divide="ignore"):
-            s[j, j] = select(a[j, j] == 0, 0.0, np.divide(1.0, a[j, j]))
+        s[j, j] = inverses[j, 0]
         for i in a.span(j + 1, n):
             for k in a.span(j + 1, n):
                 s[j, i] = _minus(s[j, i], _times(a[k, j], s[k, i]))
             s[i, j] = s[j, i]
             s[j, j] = _minus(s[j, j], _times(a[i, j], s[i, j]))
-    return s.result(), pivots if tracing() else pivots.source.astype(float)
+    return s.result(), np.diagonal(a.result())
+
+
+def mahalanobis(residual: Any, matrix: Any) -> tuple[Any, Any]:
+    """residual·matrix⁻¹·residual, at less cost than through `invert`, and the same pivots."""
+    a, inverses = _semidefinite(matrix)
+    z = _Work.of(asarray(residual).reshape(-1, 1), small=a.array.unrolled)
+    for i in a.span(1, len(a.array)):
+        for j in a.span(0, i):
+            z[i, 0] = _minus(z[i, 0], _times(a[i, j], z[j, 0]))
+    return (z.result() ** 2 * inverses.result()).sum(), np.diagonal(a.result())
 
 
 def _solve(matrix: Any, right: Any) -> Array:

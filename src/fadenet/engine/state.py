@@ -148,3 +148,17 @@ def columnwise(function: Callable[..., Any], count: int, *arrays: Any) -> Any:
         results = function(wrap(k, "i"), *(column(a, k) for a in sources))
         stacked = tree_map(functools.partial(store, k), results)
     return tree_map(lambda a: unroll(a.shape, a.kind, a.at) if is_small(a.shape) else a, stacked)
+
+
+def once(compute: Callable[[], Any], *inputs: Any) -> Any:
+    """compute(), which depends only on these arrays. LLVM would not notice a repeated loop."""
+    if not tracing():
+        return compute()
+    trace = current()
+    identities = [
+        item for a in map(asarray, inputs) for item in (a.source.flat if a.unrolled else [a])
+    ]
+    key = compute.__code__, id(trace.scope), *map(id, identities)
+    if key not in trace.computed:
+        trace.computed[key] = compute(), identities  # kept alive, so that their ids stay theirs
+    return trace.computed[key][0]

@@ -52,6 +52,7 @@ class Trace:
     key: tuple[Any, ...] = ()  # the seed, as two words
     addresses: dict[int, Any] = field(default_factory=dict)  # of tables and totals, by their id
     kept: list[tuple[Any, Any]] = field(default_factory=list)  # registers, and where they rest
+    computed: dict[Any, Any] = field(default_factory=dict)
     heap_bytes: int = 0
     scope: object = None  # the innermost loop or branch
     unrolling: bool = False

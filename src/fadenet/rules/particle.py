@@ -1,17 +1,20 @@
 """The bootstrap particle filter."""
 
+from collections.abc import Iterator
 from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 from pydantic import Field
 
-from fadenet.engine import Generator, Variable, columnwise, root, tally, when
+from fadenet.engine import Generator, columnwise, once, root, tally, when
 from fadenet.models.sensors import wrap
 from fadenet.parts import Probability
 from fadenet.rules.bayesian import BayesianRule
-from fadenet.rules.gaussian import normal_score, pack, unpack
+from fadenet.rules.gaussian import normal_score
+from fadenet.rules.triangles import pack, unpack
 
 MOST_PARTICLES = 10_000_000
+_IMPOSSIBLE = -1e30  # a finite log-likelihood, so that the weights never all vanish
 
 
 class Cloud(NamedTuple):
@@ -19,14 +22,19 @@ class Cloud(NamedTuple):
     triangle: Any
     particles: Any  # one a column
     log_weights: Any
+    weights: Any  # as of the last finished step, when they sum to 1
 
 
 def normalise(log_weights: Any) -> tuple[Any, Any]:
     """Weights that sum to 1, and the logarithm of what they were divided by."""
-    top = log_weights.max()
-    weights = np.exp(log_weights - top).copy()
-    total = weights.sum()
-    return weights * (1 / total), top + np.log(total)
+
+    def compute() -> tuple[Any, Any]:
+        top = log_weights.max()
+        weights = np.exp(log_weights - top).copy()
+        total = weights.sum()
+        return weights * (1 / total), top + np.log(total)
+
+    return once(compute, log_weights)
 
 
 def _weighted_moments(points: Any, weights: Any) -> tuple[Any, Any]:
@@ -55,12 +63,16 @@ class Particle(BayesianRule):
     particles: Annotated[int, Field(ge=2, le=MOST_PARTICLES)] = 1000
     resample_below: Probability = 0.5
 
+    def _evenly(self, mean: Any, triangle: Any, particles: Any) -> Cloud:
+        weights = np.full(self.particles, 1 / self.particles)
+        return Cloud(mean, triangle, particles, np.log(weights), weights)
+
     def _drawn(self, mean: Any, covariance: Any, rng: Generator) -> Cloud:
         fork, factor = rng.forks(), root(covariance)
         particles = columnwise(
             lambda k: mean + factor @ fork(k).standard_normal(len(mean)), self.particles
         )
-        return Cloud(mean, pack(covariance), particles, np.zeros(self.particles))
+        return self._evenly(mean, pack(covariance), particles)
 
     def _fit(self, cloud: Cloud, weights: Any) -> tuple[Any, Any]:
         points = cloud.particles
@@ -83,28 +95,34 @@ class Particle(BayesianRule):
 
         return belief._replace(particles=columnwise(move, self.particles, belief.particles))
 
-    def _misfits(self, cloud: Cloud, reading: Any) -> tuple[Any, Any]:
-        """Each particle's residual and log-likelihood."""
-        log_likelihood = reading.log_likelihood()
+    def _reweighed(self, cloud: Cloud, reading: Any, weight: Any) -> tuple[Any, Any]:
+        """Each particle's residual, and its new log weight."""
 
-        def misfit(k: Any, x: Any) -> tuple[Any, Any]:
-            residual = reading.difference(reading.y, reading(x))
-            return residual, log_likelihood(residual)
+        def compute() -> tuple[Any, Any]:
+            log_likelihood = reading.log_likelihood()
 
-        residuals, logs = columnwise(misfit, self.particles, cloud.particles)
-        return residuals, logs
+            def reweigh(k: Any, x: Any, log_weight: Any) -> tuple[Any, Any]:
+                residual = reading.difference(reading.y, reading(x))
+                log = log_likelihood(residual)  # a particle outside the model's domain gives NaN
+                return residual, log_weight + weight * np.where(log > _IMPOSSIBLE, log, _IMPOSSIBLE)
+
+            residuals, logs = columnwise(
+                reweigh, self.particles, cloud.particles, cloud.log_weights
+            )
+            return residuals, logs
+
+        if not isinstance(weight, float) or weight != 1:
+            return compute()
+        return once(compute, cloud.particles, cloud.log_weights, reading.y)
 
     def innovation(self, belief: Cloud, reading: Any) -> tuple[Any, Any]:
-        residuals, logs = self._misfits(belief, reading)
-        weights, before = normalise(belief.log_weights)
-        mean, spread = _weighted_moments(residuals, weights)
+        residuals, logs = self._reweighed(belief, reading, 1.0)
+        mean, spread = _weighted_moments(residuals, belief.weights)
         square, _ = normal_score(mean, spread + reading.covariance, reading.size)
-        return square, normalise(belief.log_weights + logs)[1] - before
+        return square, normalise(logs)[1]
 
     def adapt(self, belief: Cloud, reading: Any, weight: Any, anchor: Cloud) -> Cloud:
-        updated = belief.log_weights + weight * self._misfits(belief, reading)[1]
-        possible = np.any(updated > -np.inf)  # a reading that no particle can explain is skipped
-        return belief._replace(log_weights=np.where(possible, updated, belief.log_weights))
+        return belief._replace(log_weights=self._reweighed(belief, reading, weight)[1])
 
     def moments(self, belief: Cloud) -> tuple[Any, Any]:
         weights, _ = normalise(belief.log_weights)
@@ -126,14 +144,12 @@ class Particle(BayesianRule):
     def finish(self, belief: Cloud, rng: Generator) -> Cloud:
         weights, log_total = normalise(belief.log_weights)
         mean, covariance = self._fit(belief, weights)
-        depleted, offset = (
-            (weights @ weights) * self.particles * self.resample_below > 1,
-            rng.random(),
+        return Cloud(
+            mean, pack(covariance), belief.particles, belief.log_weights - log_total, weights
         )
-        particles = Variable(belief.particles)
-        for _ in when(depleted):
-            particles.value = np.take(
-                belief.particles, _ancestors(weights, offset), axis=1, mode="clip"
-            )
-        log_weights = np.where(depleted, 0.0, belief.log_weights - log_total)
-        return Cloud(mean, pack(covariance), particles.value, log_weights)
+
+    def renewals(self, belief: Cloud, rng: Generator) -> Iterator[Cloud]:
+        offset, weights = rng.random(), belief.weights
+        for _ in when((weights @ weights) * self.particles * self.resample_below > 1):
+            particles = np.take(belief.particles, _ancestors(weights, offset), axis=1, mode="clip")
+            yield self._evenly(belief.estimate, belief.triangle, particles)

@@ -1,5 +1,6 @@
 """The contract for what one node does with data."""
 
+from collections.abc import Iterator
 from typing import Any, ClassVar, Self
 
 from fadenet.engine import Generator
@@ -57,6 +58,14 @@ class Rule(Part):
     def finish(self, belief: Any, rng: Generator) -> Any:
         """End the step."""
         return belief
+
+    def renewals(self, belief: Any, rng: Generator) -> Iterator[Any]:
+        """After `finish`, yields an equivalent belief if one is due, as for resampling."""
+        yield from ()
+
+    @property
+    def renews(self) -> bool:
+        return type(self).renewals is not Rule.renewals
 
     def estimate(self, belief: Any) -> Any:
         return belief.estimate

@@ -93,6 +93,10 @@ class Adapt(Adapting):
 class Finish(Phase):
     def perform(self, node: Node) -> None:
         node.belief = node.rule.finish(node.belief, node.walk.rng)
+        if node.rule.renews:
+            node.save()
+            for belief in node.rule.renewals(node.walk.beliefs[node.row], node.walk.rng):
+                node.walk.beliefs[node.row] = belief
 
 
 class Report(Phase):
