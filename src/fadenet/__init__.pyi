@@ -1,10 +1,14 @@
 from .api.sampling import sample as sample
+from .api.replay import replay as replay
+from .api.prediction import predict as predict
 from .api.simulation import simulate as simulate
 from .engine import TraceError as TraceError
 from .errors import InputError as InputError
 from .links import Effect as Effect
 from .links import Fading as Fading
 from .links import Links as Links
+from .logs import InputWarning as InputWarning
+from .logs import Log as Log
 from .models import NoiseLaw as NoiseLaw
 from .models import Regression as Regression
 from .models import StateSpace as StateSpace

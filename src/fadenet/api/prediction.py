@@ -1,0 +1,19 @@
+"""`fadenet.predict`."""
+
+from typing import TYPE_CHECKING
+
+from fadenet import theory
+from fadenet.results import to_dataset
+from fadenet.scenario import Scenario
+
+if TYPE_CHECKING:
+    import xarray
+
+
+def predict(scenario: Scenario, curves: bool = True) -> "xarray.Dataset":
+    """Each estimator's error from theory: exact, with no sampling.
+
+    Where no theory `applies`, or the estimator is not `stable`, the steady state is NaN and
+    `reason` says why. Without `curves`, the learning curves are left out.
+    """
+    return to_dataset(theory.predict(scenario, curves=curves))

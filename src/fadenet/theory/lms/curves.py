@@ -1,0 +1,105 @@
+"""Learning curves: the moments, iteration by iteration, from estimates of 0."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from fadenet.theory.lms.steady import Parts, SteadyState
+from fadenet.theory.lms.system import Errors, Moments, System
+
+MOST_WORK = 2e11  # floating-point operations, with each NumPy call counted as its time's worth
+MOST_NODE_VALUES = 1 << 22  # iterations times nodes, beyond which only the network's are kept
+_SETTLED, _CHECK_EVERY = 1e-13, 8
+
+
+class TooCostly(Exception):
+    """The curves would pass `MOST_WORK`."""
+
+
+@dataclass(frozen=True)
+class Truth:
+    """How the parameter moves."""
+
+    parameters: np.ndarray  # the first, then the one after each jump
+    since: np.ndarray  # the iteration from which each holds
+    drift: np.ndarray | None
+
+    def spans(self, iterations: int) -> list[tuple[int, int, np.ndarray]]:
+        starts = [int(start) for start in self.since if start < iterations]
+        return list(zip(starts, [*starts[1:], iterations], self.parameters, strict=False))
+
+
+def _outer(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    return np.asarray(a[:, :, None, None] * b.conj())
+
+
+def _jumped(moments: Moments, parameter: np.ndarray) -> Moments:
+    """The truth is replaced, and the estimates stay."""
+    mean, second = moments.mean - moments.mean[-1], moments.second - moments.second[-1]
+    second, new = second - second[:, :, -1:], parameter[None]
+    return Moments(mean + new, second + _outer(mean, new) + _outer(new, mean + new))
+
+
+def _has_settled(old: Moments, new: Moments) -> bool:
+    """Whether the errors' moments are the same to rounding, or have overflowed."""
+    sizes = np.sqrt(abs(np.einsum("kiki...->ki...", new.second))).max(axis=1, keepdims=True)
+    reach = abs(new.mean).max(axis=(0, 1))
+    return not (
+        (abs(new.mean - old.mean) > _SETTLED * reach).any()
+        or (abs(new.second[:-1] - old.second[:-1]) > _SETTLED * _outer(sizes[:-1], sizes)).any()
+    )
+
+
+def _rows(
+    system: System, truth: Truth, iterations: int, fixed: bool
+) -> Iterator[tuple[slice, Errors]]:
+    """The errors, each with the iterations that it holds for. `fixed` says that they may settle."""
+    zeros = np.zeros(
+        (system.blocks, *system.vector(truth.parameters[0]).shape), truth.parameters.dtype
+    )
+    moments = Moments(zeros, _outer(zeros, zeros))
+    drift = None if truth.drift is None else system.matrix(truth.drift)[:, None]
+    for start, stop, parameter in truth.spans(iterations):
+        moments = earlier = _jumped(moments, system.vector(parameter))
+        for i in range(start, stop):
+            if drift is not None and i > start:
+                moments = moments._replace(second=moments.second + drift)
+            moments, errors = system.advance(moments)
+            if fixed and i > start and (i - start) % _CHECK_EVERY == 0:
+                if _has_settled(earlier, moments):
+                    if drift is not None:
+                        moments.second[-1, :, -1:] += (stop - 1 - i) * drift
+                    yield slice(i, stop), errors
+                    break
+                earlier = moments
+            yield slice(i, i + 1), errors
+
+
+def _expected_iterations(truth: Truth, iterations: int, steady: SteadyState) -> float:
+    """How many it takes for all transients to fall below rounding."""
+    slowest = np.fmax(steady.log_radius, steady.mean_log_radius)
+    settling = np.log(_SETTLED) / slowest + 2 * _CHECK_EVERY if steady.stable else np.inf
+    return float(sum(min(stop - start, settling) for start, stop, _ in truth.spans(iterations)))
+
+
+def learning_curves(
+    parts: Parts, truth: Truth, iterations: int, steady: SteadyState, wanders: bool
+) -> tuple[np.ndarray, np.ndarray | None]:
+    """MSD, EMSE and bias by iteration: the network's mean and, if they fit, each node's."""
+    expected, nodes = _expected_iterations(truth, iterations, steady), len(steady.msd)
+    if sum(system.work(expected) for _, system in parts) > MOST_WORK:
+        raise TooCostly
+    network, spent = np.zeros((iterations, 3)), 0.0
+    by_node = np.empty((iterations, 3, nodes)) if iterations * nodes <= MOST_NODE_VALUES else None
+    for members, system in parts:
+        each, overflow = system.work(1) - system.work(0), system.overflow
+        for rows, errors in _rows(system, truth, iterations, not wanders):
+            values = np.array(errors)
+            values[~np.isfinite(values)] = overflow
+            network[rows] += values.sum(axis=1)
+            if by_node is not None:
+                by_node[rows, :, members] = values
+            if (spent := spent + each) > 2 * MOST_WORK:  # the transient outlasted its estimate
+                raise TooCostly
+    return network.T / nodes, None if by_node is None else by_node.transpose(1, 0, 2)

@@ -1,0 +1,157 @@
+"""The map L that one iteration applies to a second moment: its fixed point and its radius.
+
+L(X) = B·X·Bᴴ + V(X), where V keeps matrices positive semi-definite. Both L and B are given less
+the identity, since with a small step all that matters is how they differ from it.
+"""
+
+import functools
+from collections.abc import Callable
+
+import numpy as np
+
+from fadenet.errors import NoTheory
+from fadenet.theory.lms.stein import Stein
+from fadenet.theory.lms.system import adjoint
+
+Map = Callable[[np.ndarray], np.ndarray]
+
+_SOUGHT, _ACCEPTED = 1e-12, 1e-7  # relative errors of a fixed point
+_RADIUS_ERROR = 1e-10  # relative to the radius's distance from 1
+_MOST_CYCLES, _MOST_EXPANSIONS = 20, 400
+_BASIS_BYTES, _BASIS_SIZES = 1.5e9, (16, 120)
+
+
+def log_radius(changes: np.ndarray) -> float:
+    """log max |1 + z| over the eigenvalues z of a map less the identity."""
+    top = changes[np.argmax(2 * changes.real + abs(changes) ** 2)]
+    near = abs(top) < 0.5
+    return float(np.log1p(2 * top.real + abs(top) ** 2) / 2 if near else np.log(abs(1 + top)))
+
+
+def _flat(matrix: np.ndarray) -> np.ndarray:
+    """Hermitian matrices are a vector space over the reals only."""
+    return matrix.ravel().view(float)
+
+
+class Tabulated:
+    """L as a table over a basis of the Hermitian matrices, for a few taps."""
+
+    def __init__(self, change: Map, like: np.ndarray) -> None:
+        units = np.eye(like.size).reshape(-1, *like.shape)
+        basis = (units + adjoint(units))[np.triu(np.ones(like.shape, bool)).ravel()]
+        if np.iscomplexobj(like):
+            turned = 1j * (units - adjoint(units))
+            basis = np.concatenate([basis, turned[np.tri(len(like), k=-1, dtype=bool).ravel()]])
+        self._basis = basis / np.linalg.norm(basis, axis=(1, 2), keepdims=True)
+        self._table = self._coordinates(change(self._basis))
+
+    def _coordinates(self, matrices: np.ndarray) -> np.ndarray:
+        return np.einsum("kij,...ij->k...", self._basis.conj(), matrices).real
+
+    def log_radius(self) -> float:
+        return log_radius(np.linalg.eigvals(self._table))
+
+    def solve(self, right: np.ndarray, log_scale: float) -> np.ndarray:
+        """The X for which X = exp(log_scale)·L(X) + right."""
+        table = np.exp(log_scale) * self._table + np.expm1(log_scale) * np.eye(len(self._table))
+        return np.tensordot(np.linalg.solve(table, -self._coordinates(right)), self._basis, 1)
+
+
+class Operator:
+    """L as a function, with the Stein equation of B as the preconditioner."""
+
+    def __init__(self, change: Map, core: np.ndarray, rounding: float) -> None:
+        self._change, self._stein, self._rounding = change, Stein(core), rounding
+        self._eye = np.eye(len(core), dtype=core.dtype)
+        self._room = int(np.clip(_BASIS_BYTES / core.nbytes, *_BASIS_SIZES))
+        self.core_log_radius = log_radius(self._stein.eigenvalues())
+
+    def _square(self, vector: np.ndarray) -> np.ndarray:
+        return vector.view(self._eye.dtype).reshape(self._eye.shape)
+
+    def _correction(self, residual: np.ndarray, tolerance: float) -> np.ndarray:
+        """One cycle of GMRES towards the X for which X − L(X) = residual."""
+        from scipy.sparse.linalg import LinearOperator, gmres
+
+        def apply(vector: np.ndarray) -> np.ndarray:
+            return -_flat(self._change(self._stein.solve(self._square(vector))))
+
+        right = _flat(residual)
+        operator = LinearOperator((len(right),) * 2, apply, dtype=float)
+        found, _ = gmres(operator, right, rtol=tolerance, restart=self._room, maxiter=1)
+        return self._stein.solve(self._square(found))
+
+    def solve(self, residual: Map) -> np.ndarray:
+        """The X at which `residual`, an accurate L(X) − X + C, vanishes."""
+        x, last = self._stein.solve(residual(0 * self._eye)), np.inf
+        for _ in range(_MOST_CYCLES):
+            left = residual(x)
+            miss = np.linalg.norm(self._stein.solve(left))
+            error = float(miss / np.linalg.norm(x)) if miss else 0.0
+            if error <= _SOUGHT or last / 2 < error <= _ACCEPTED:  # or rounding is all that is left
+                return x
+            if not np.isfinite(error):
+                break
+            x, last = x + self._correction(left, max(0.1 * _SOUGHT / error, 1e-13)), error
+        raise NoTheory("the steady state is too ill-conditioned to be found in double precision")
+
+    @functools.cached_property
+    def _witness(self) -> np.ndarray | None:
+        """An X for which X − L(X) is positive definite."""
+        x, left, size = 0 * self._eye, self._eye, np.sqrt(len(self._eye))
+        for _ in range(_MOST_CYCLES):
+            x = x + self._correction(left, 0.4 / size)
+            left = self._eye + self._change(x)
+            last, size = size, np.linalg.norm(left)
+            if size < 0.9:
+                return x
+            if not size < 0.9 * last:
+                break
+        return None
+
+    def is_stable(self) -> bool | None:
+        """Lyapunov's test, given that B is stable. None if it does not decide."""
+        return None if self._witness is None else bool(np.linalg.eigvalsh(self._witness)[0] > 0)
+
+    def log_radius(self) -> float:
+        """By Davidson's method, or NaN if that does not converge.
+
+        The radius is an eigenvalue, the rightmost one, since L keeps matrices positive.
+        """
+        floor, room = np.expm1(2 * self.core_log_radius), self._room // 2
+        basis, images = np.empty((2, room, _flat(self._eye).size))
+        table, count, new = np.empty((room, room)), 0, _flat(self._eye).copy()
+        for _ in range(_MOST_EXPANSIONS):
+            for _ in range(2):
+                new -= (basis[:count] @ new) @ basis[:count]
+                new /= np.linalg.norm(new)
+            basis[count], images[count] = new, _flat(self._change(self._square(new)))
+            count += 1
+            table[:count, count - 1] = basis[:count] @ images[count - 1]
+            table[count - 1, :count] = images[:count] @ new
+            if not np.isfinite(table[:count, :count]).all():
+                break
+            values, vectors = np.linalg.eig(table[:count, :count])
+            ranking = np.argsort(-values.real)
+            value, ritz = values[ranking[0]].real, vectors[:, ranking[0]].real
+            left = (ritz @ images[:count] - value * ritz @ basis[:count]) / np.linalg.norm(ritz)
+            allowed = _RADIUS_ERROR * abs(value) + self._rounding * max(1, abs(value))
+            if np.linalg.norm(left) <= allowed:
+                return (
+                    float(np.log1p(max(value, floor))) if value > floor - 1e3 * allowed else np.nan
+                )
+            if count == room:
+                best = vectors[:, ranking[: room // 3]]
+                kept = np.linalg.svd(np.hstack([best.real, best.imag]), full_matrices=False).U
+                kept, count = kept[:, : room // 3].T, room // 3
+                basis[:count], images[:count] = kept @ basis, kept @ images
+                table[:count, :count] = kept @ table @ kept.T
+            # A shift at B's own radius would drown every mode but that one.
+            above, shift = abs(value - floor) + allowed, self._stein.shift
+            shift = shift if abs(shift - floor - above) < 0.01 * above else floor + above
+            new = _flat(self._stein.solve(self._square(left), shift))
+        return np.nan
+
+
+def symmetrised(matrix: np.ndarray) -> np.ndarray:
+    return np.asarray((matrix + adjoint(matrix)) / 2)

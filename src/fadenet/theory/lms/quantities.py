@@ -1,0 +1,88 @@
+"""The theory of one LMS estimator, as named quantities."""
+
+import numpy as np
+
+from fadenet.models import RegressionWorld
+from fadenet.results import Quantities, Quantity, by_node, single
+from fadenet.scenario import Simulation
+from fadenet.strategies import Plan
+from fadenet.theory.lms.alone import Alone
+from fadenet.theory.lms.curves import (
+    MOST_NODE_VALUES,
+    MOST_WORK,
+    TooCostly,
+    Truth,
+    learning_curves,
+)
+from fadenet.theory.lms.recursion import Recursion
+from fadenet.theory.lms.steady import SteadyState, is_lossless_ring, settle, split
+
+
+def _steady_quantities(recursion: Recursion, steady: SteadyState) -> Quantities:
+    means = {"msd": steady.msd, "emse": steady.emse, "mse": steady.emse + recursion.noise_variances}
+    return {
+        "reason": single(steady.reason),
+        "stable": single(steady.stable),
+        "mean_stable": single(steady.mean_log_radius < 0),
+        "spectral_radius": single(float(np.exp(steady.log_radius))),
+        "mean_spectral_radius": single(float(np.exp(steady.mean_log_radius))),
+        **{name: by_node(values) for name, values in (means | {"bias": steady.bias}).items()},
+        **{f"network_{name}": single(float(values.mean())) for name, values in means.items()},
+    }
+
+
+def _paper_condition(recursion: Recursion) -> Quantities:
+    """Condition (30) of the fading paper: sₖ·ρ(Fₖ) < 1 at every node."""
+    hops = recursion.hops()
+    square = hops.variance + hops.mean**2
+    less_one = square * Alone(recursion).radii_less_one() + (square - 1)
+    return {
+        "paper_condition": by_node(1 + less_one),
+        "paper_condition_holds": single(bool((less_one < 0).all())),
+    }
+
+
+def _curve_quantities(
+    network: np.ndarray, nodes: np.ndarray | None, noise: np.ndarray
+) -> Quantities:
+    means = {"msd": network[0], "emse": network[1], "mse": network[1] + noise.mean()}
+    quantities = {f"network_{name}_curve": Quantity(("iteration",), v) for name, v in means.items()}
+    if nodes is not None:
+        each = {"msd": nodes[0], "emse": nodes[1], "mse": nodes[1] + noise, "bias": nodes[2]}
+        for name, values in each.items():
+            quantities[f"{name}_curve"] = Quantity(("iteration", "node"), values)
+    return quantities
+
+
+@np.errstate(all="ignore")  # an unstable network overflows, and that is a result
+def predict_lms(
+    plan: Plan, world: RegressionWorld, settings: Simulation, curves: bool
+) -> Quantities:
+    """Raises `NoTheory`, which names the assumption that fails."""
+    recursion = Recursion.of(plan, world)
+    parts = split(recursion)
+    steady = settle(recursion, parts, radius=True)
+    quantities, notes = _steady_quantities(recursion, steady), []
+    if np.isnan(steady.log_radius):
+        notes.append("the mean-square radius is left out: the search for it did not converge")
+    if is_lossless_ring(recursion):
+        quantities |= _paper_condition(recursion)
+    if curves:
+        since = world.since.values if world.since else np.zeros(1, int)
+        truth = Truth(world.parameters.values, since, recursion.drift)
+        wanders = recursion.drift is not None and recursion.hops().scaling
+        try:
+            network, nodes = learning_curves(parts, truth, settings.iterations, steady, wanders)
+        except TooCostly:
+            notes.append(
+                f"the learning curves are left out: they would take over {MOST_WORK:.0e} "
+                "operations; use fewer iterations"
+            )
+        else:
+            quantities |= _curve_quantities(network, nodes, recursion.noise_variances)
+            if nodes is None:
+                notes.append(
+                    "only the network's learning curves are kept: "
+                    f"iterations × nodes is above {MOST_NODE_VALUES:,}"
+                )
+    return quantities | {"note": single("; ".join(notes))}

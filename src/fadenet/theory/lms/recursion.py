@@ -1,0 +1,148 @@
+"""An LMS network as plain arrays: all that its first two moments depend on."""
+
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fadenet.engine import as_arrays
+from fadenet.errors import NoTheory
+from fadenet.links.effect import LinkMoments
+from fadenet.models import RegressionWorld
+from fadenet.parts.covariance import squared
+from fadenet.rules.lms import LMS
+from fadenet.strategies import Plan
+from fadenet.theory.lms.order import Order
+
+MOST_COVARIANCE_ENTRIES = 50_000_000
+ROUNDING = 16 * np.finfo(float).eps
+
+
+class Hops(NamedTuple):
+    """The links that carry something, with a row each."""
+
+    senders: np.ndarray
+    receivers: np.ndarray
+    weights: np.ndarray
+    arrival: np.ndarray
+    mean: np.ndarray  # of the gain
+    variance: np.ndarray
+    noise: np.ndarray
+
+    def only(self, chosen: np.ndarray) -> "Hops":
+        return Hops(*(rows_of(column, chosen) for column in self))
+
+    @property
+    def scaling(self) -> bool:
+        """Whether some gain is other than 1, which ties the error to the truth."""
+        return bool((self.mean != 1).any() or self.variance.any())
+
+
+def distinct(array: np.ndarray) -> np.ndarray:
+    """The one row of an array that only repeats it, or else all of them."""
+    return array if array.strides[0] else array[:1]
+
+
+def rows_of(array: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+    """Indexing that does not copy a repeated row."""
+    if array.strides[0] or not len(array):
+        return array[chosen]
+    return np.broadcast_to(array[0], (len(chosen), *array.shape[1:]))
+
+
+@dataclass(frozen=True, eq=False)
+class Recursion:
+    """To try other settings, use `dataclasses.replace`: nothing here is derived from the rest."""
+
+    order: Order
+    steps: Any  # one, or one a node
+    covariances: np.ndarray  # E uᴴu at each node
+    noise_variances: np.ndarray
+    senders: np.ndarray
+    receivers: np.ndarray
+    weights: np.ndarray  # that each link's receiver gives it; it keeps the rest for itself
+    links: LinkMoments
+    parameter: np.ndarray  # after the last jump; its type says whether the data are complex
+    drift: np.ndarray | None = None  # the covariance of the truth's random walk
+
+    @classmethod
+    def of(cls, plan: Plan, world: RegressionWorld) -> "Recursion":
+        """Raises `NoTheory`, which names the assumption that fails."""
+        if type(plan.rule) is not LMS:
+            name = plan.rule.kind or type(plan.rule).__name__
+            raise NoTheory(f"the rule is {name}; the theory is exact for plain lms only")
+        order, taps = Order.of(plan.schedule), world.sensing.size
+        if world.correlation:
+            raise NoTheory("the regressors come from a delay line, so they are not independent")
+        if plan.reliability:
+            raise NoTheory("nodes fail; the theory needs them all to work")
+        roots = world.regressors.stored
+        if len(roots) * taps**2 > MOST_COVARIANCE_ENTRIES:
+            raise NoTheory(
+                f"{len(roots):,} covariances of {taps} taps pass the theory's limit of "
+                f"{MOST_COVARIANCE_ENTRIES:,} entries"
+            )
+        return cls(
+            order,
+            as_arrays(plan.rule).step,
+            np.broadcast_to(squared(roots, taps), (plan.nodes, taps, taps)),
+            np.broadcast_to(world.noise_variances(), plan.nodes),
+            plan.wiring.senders.values,
+            np.repeat(np.arange(plan.nodes), np.diff(plan.wiring.starts.values)),
+            plan.wiring.weights.values,
+            plan.channel.moments(),
+            world.parameters.values[-1],
+            squared(world.drift.stored, taps)[0] if world.drift else None,
+        )
+
+    @property
+    def nodes(self) -> int:
+        return len(self.covariances)
+
+    @property
+    def taps(self) -> int:
+        return len(self.parameter)
+
+    @property
+    def node_steps(self) -> np.ndarray:
+        return np.broadcast_to(np.asarray(self.steps, float), self.nodes)
+
+    @property
+    def gamma(self) -> int:
+        """In E[uᴴu·S·uᴴu] = R·tr(R·S) + γ·R·S·R, for Gaussian u."""
+        return 1 if np.iscomplexobj(self.parameter) else 2
+
+    def pulls(self) -> np.ndarray:
+        """μ·R at each node."""
+        return np.asarray(self.node_steps[:, None, None] * self.covariances)
+
+    def hops(self) -> Hops:
+        links, count = self.links, len(self.senders)
+        weights, arrival, mean, square = (
+            np.broadcast_to(np.asarray(value, float), count)
+            for value in (self.weights, links.arrival, links.mean, links.square)
+        )
+        # A gain that was divided by itself is 1, and a constant one has no variance.
+        variance = np.where(square - mean**2 > ROUNDING * square, square - mean**2, 0)
+        mean = np.where(abs(mean - 1) > ROUNDING, mean, 1)
+        noise = np.broadcast_to(links.noise, (count, self.taps, self.taps))
+        every = Hops(self.senders, self.receivers, weights, arrival, mean, variance, noise)
+        return every.only(np.flatnonzero(weights * arrival))
+
+    def among(self, nodes: np.ndarray, hops: Hops) -> "Recursion":
+        """Some nodes, in ascending order, with the links that they hear.
+
+        A sender from outside gets the number after the last node, which stands for the truth.
+        """
+        places = np.searchsorted(nodes, hops.senders)
+        inside = nodes[np.minimum(places, len(nodes) - 1)] == hops.senders
+        return replace(
+            self,
+            steps=self.node_steps[nodes],
+            covariances=rows_of(self.covariances, nodes),
+            noise_variances=self.noise_variances[nodes],
+            senders=np.where(inside, places, len(nodes)),
+            receivers=np.searchsorted(nodes, hops.receivers),
+            weights=hops.weights,
+            links=LinkMoments(hops.arrival, hops.mean, hops.variance + hops.mean**2, hops.noise),
+        )

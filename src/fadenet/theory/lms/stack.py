@@ -1,0 +1,137 @@
+"""Linked nodes that each hold an estimate: the joint moments of all their errors."""
+
+import functools
+
+import numpy as np
+
+from fadenet.errors import NoTheory
+from fadenet.theory.lms.groups import groups, labels
+from fadenet.theory.lms.operators import Operator, symmetrised
+from fadenet.theory.lms.recursion import ROUNDING, Recursion
+from fadenet.theory.lms.stages import Stage, diagonal_blocks, stages_of
+from fadenet.theory.lms.system import Errors, Growth, Moments, System, trace, trace_of_product
+
+
+class Stack(System):
+    def __init__(self, recursion: Recursion) -> None:
+        self._recursion, self.blocks = recursion, recursion.nodes + 1
+        self._size, self._kind = recursion.nodes * recursion.taps, recursion.parameter.dtype
+
+    @functools.cached_property
+    def _stages(self) -> list[Stage]:
+        return stages_of(self._recursion)
+
+    def _mean_change(self, x: np.ndarray) -> np.ndarray:
+        """What an iteration adds to the errors' means, for columns of errors and truth."""
+        x = x.reshape(self.blocks, self._recursion.taps, -1)
+        total = np.zeros_like(x)
+        for stage in self._stages:
+            total[stage.nodes] += stage.shift(x, careful=True) + stage.shift(total)
+        return total[:-1].reshape(self._size, -1)
+
+    def _pass(self, second: np.ndarray, forced: bool) -> np.ndarray:
+        """An iteration, in place."""
+        for stage in self._stages:
+            stage.add(second, stage.half_change(second, forced))
+        return second
+
+    def _whole(self, errors: np.ndarray, mean: np.ndarray | None = None) -> np.ndarray:
+        """The errors' second moment, bordered by that of a fixed truth, which is 0 by default."""
+        size, taps = self._size, self._recursion.taps
+        whole = (
+            np.zeros((size + taps,) * 2, self._kind)
+            if mean is None
+            else np.outer(mean, mean.conj())
+        )
+        whole[:size, :size] = errors
+        return whole.reshape(self.blocks, taps, self.blocks, taps)
+
+    def _errors_only(self, second: np.ndarray) -> np.ndarray:
+        return second[:-1, :, :-1].reshape(self._size, self._size)
+
+    @functools.cached_property
+    def _core(self) -> np.ndarray:
+        return self._mean_change(
+            np.eye(self._size + self._recursion.taps, self._size, dtype=self._kind)
+        )
+
+    @functools.cached_property
+    def _rounding(self) -> float:
+        return float(ROUNDING * max(1, abs(self._core).sum(axis=1).max()))
+
+    @functools.cached_property
+    def _operator(self) -> Operator:
+        def change(x: np.ndarray) -> np.ndarray:
+            return symmetrised(self._errors_only(self._pass(self._whole(x), forced=False)) - x)
+
+        return Operator(change, self._core, self._rounding)
+
+    @functools.cached_property
+    def _strong(self) -> np.ndarray:
+        return labels(self._recursion.nodes, self._recursion.hops(), "strong")
+
+    @property
+    def overflow(self) -> float:
+        """NaN with one-way links: it spreads upstream, where the errors may well be finite."""
+        return np.nan if self._strong.any() else np.inf
+
+    def growth(self, radius: bool) -> Growth:
+        # One-way links make the map block triangular and often defective. Its eigenvalues are
+        # well conditioned only in the diagonal blocks: the sets of nodes that reach each other.
+        if not self._strong.any():
+            return self._own_growth(radius)
+        parts = groups(self._recursion, self._strong)
+        return Growth.worst([Stack(part)._own_growth(radius) for _, part in parts])
+
+    def _own_growth(self, radius: bool) -> Growth:
+        if not np.isfinite(np.linalg.norm(self._core)):
+            return Growth(False, np.inf, np.inf)
+
+        def snapped(growth: float) -> float:
+            return 0.0 if abs(growth) <= 4 * self._rounding else growth
+
+        mean = snapped(self._operator.core_log_radius)
+        stable = mean < 0 and self._operator.is_stable()
+        square = snapped(self._operator.log_radius()) if radius or stable is None else np.nan
+        if stable is None and np.isnan(square):
+            raise NoTheory("the test of mean-square stability did not converge")
+        stable = square < 0 if stable is None else stable
+        return Growth(stable, mean, square if stable == (square < 0) else np.nan)
+
+    def settled(self) -> Errors:
+        recursion, size = self._recursion, self._size
+        mean = np.append(np.zeros(size), recursion.parameter)
+        for _ in range(2 if recursion.hops().scaling else 0):  # the second time refines it
+            mean[:size] -= np.linalg.solve(self._core, self._mean_change(mean))[:, 0]
+
+        def residual(errors: np.ndarray) -> np.ndarray:
+            second = self._whole(errors, mean)
+            total = np.zeros_like(second)
+            for stage in self._stages:
+                half = stage.half_change(second, forced=True, careful=True)
+                stage.add(total, half + stage.half_change(total, forced=False))
+            if recursion.drift is not None:
+                total += recursion.drift[:, None]
+            return symmetrised(self._errors_only(total))
+
+        second = self._whole(self._operator.solve(residual), mean)
+        return self.advance(Moments(mean.reshape(self.blocks, -1), second))[1]
+
+    def advance(self, moments: Moments) -> tuple[Moments, Errors]:
+        mean, second = (
+            moments.mean[..., None].copy(),
+            self._pass(moments.second.copy(), forced=True),
+        )
+        for stage in self._stages:
+            mean[stage.nodes] += stage.shift(mean)
+        before, after = diagonal_blocks(moments.second)[:-1], diagonal_blocks(second)[:-1]
+        if self._recursion.order.in_turn:  # a node is judged by what the one before it sent
+            before = np.concatenate([before[-1:], after[:-1]])
+        emse = trace_of_product(self._recursion.covariances, before)
+        bias = np.linalg.norm(mean[:-1, :, 0], axis=1)
+        return Moments(mean[..., 0], second), Errors(trace(after), emse, bias)
+
+    def work(self, iterations: float) -> float:
+        recursion, order = self._recursion, self._recursion.order
+        calls = len(order.stages) * (recursion.nodes if order.in_turn else 1)
+        return iterations * (8e5 * calls + self._size**2 * (400 + recursion.nodes + recursion.taps))

@@ -1,0 +1,108 @@
+"""Stability and the steady state, from the cheapest system that is exact for each part."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fadenet.errors import NoTheory
+from fadenet.theory.lms.alone import Alone
+from fadenet.theory.lms.groups import groups, labels
+from fadenet.theory.lms.recursion import Recursion
+from fadenet.theory.lms.relay import Relay
+from fadenet.theory.lms.stack import Stack
+from fadenet.theory.lms.system import Errors, Growth, System
+
+MOST_STACKED = 2560  # nodes times taps, in one linked group
+MOST_GROUPS = 5000
+MOST_RELAYED = 5e9  # nodes times taps³
+MOST_ALONE = 100_000_000  # nodes times taps
+
+Parts = list[tuple[Any, System]]  # each with the index of its nodes
+
+
+def _require(found: float, limit: float, what: str) -> None:
+    if found > limit:
+        raise NoTheory(f"{what} is {found:,.0f}; the theory's limit is {limit:,.0f}")
+
+
+def is_lossless_ring(recursion: Recursion) -> bool:
+    return recursion.order.in_turn and bool(np.all(recursion.links.arrival == 1))
+
+
+def _stacked(recursion: Recursion, sizes: Any) -> None:
+    largest = np.max(sizes) * recursion.taps
+    _require(largest, MOST_STACKED, "nodes × taps in one linked group")
+    _require(np.size(sizes), MOST_GROUPS, "the number of separate linked groups")
+    squares = np.sum(np.square(sizes)) * recursion.taps**2
+    _require(squares, 2 * MOST_STACKED**2, "the sum of (nodes × taps)² over the linked groups")
+
+
+def split(recursion: Recursion) -> Parts:
+    """Parts whose errors do not affect each other's. Raises `NoTheory` if they are too large."""
+    nodes, taps, hops = recursion.nodes, recursion.taps, recursion.hops()
+    if recursion.order.central or is_lossless_ring(recursion):
+        _require(nodes * taps**3, MOST_RELAYED, "nodes × taps³")
+        return [(slice(None), Relay(recursion))]
+    if recursion.order.in_turn:  # even over a dead link, a node's EMSE depends on the one before
+        _stacked(recursion, nodes)
+        return [(slice(None), Stack(recursion))]
+    _require(nodes * taps, MOST_ALONE, "nodes × taps")
+    if not len(hops.senders):
+        return [(slice(None), Alone(recursion))]
+    group = labels(nodes, hops, "weak")
+    sizes = np.bincount(group)
+    _stacked(recursion, sizes[sizes > 1])
+    merged = np.unique_inverse(np.where(sizes[group] > 1, group, -1)).inverse_indices
+    return [
+        (members, Stack(part) if len(part.senders) else Alone(part))
+        for members, part in groups(recursion, merged)
+    ]
+
+
+@dataclass(frozen=True)
+class SteadyState:
+    """The metrics are arrays over the nodes. Unless `stable` they are NaN, for this `reason`."""
+
+    stable: bool
+    reason: str
+    log_radius: float  # of the mean-square recursion, for one iteration; NaN if it is not known
+    mean_log_radius: float
+    msd: np.ndarray
+    emse: np.ndarray
+    bias: np.ndarray
+
+
+def _obstacle(recursion: Recursion, growth: Growth) -> str:
+    if growth.mean > 0:
+        return "the mean error grows without bound"
+    if growth.mean == 0 and not growth.mean_square > 0:
+        return (
+            "the spectral radius is 1: some part of the error never decays, "
+            "as when the regressors leave a direction unexcited"
+        )
+    if not growth.stable:
+        bounded = "settles" if growth.mean < 0 else "is bounded"
+        return f"the mean error {bounded}, but its mean square grows without bound"
+    if recursion.drift is not None and recursion.hops().scaling:
+        return (
+            "the links scale the estimate, so the error follows the drifting parameter "
+            "and grows without bound"
+        )
+    return ""
+
+
+def settle(recursion: Recursion, parts: Parts, radius: bool) -> SteadyState:
+    growth = Growth.worst([system.growth(radius) for _, system in parts])
+    reason, errors = _obstacle(recursion, growth), np.full((3, recursion.nodes), np.nan)
+    for nodes, system in () if reason else parts:
+        errors[:, nodes] = system.settled()
+    if not reason and not np.isfinite(errors).all():
+        raise NoTheory("the steady state overflows double precision")
+    return SteadyState(not reason, reason, growth.mean_square, growth.mean, *Errors(*errors))
+
+
+@np.errstate(all="ignore")
+def steady_state(recursion: Recursion, *, radius: bool = True) -> SteadyState:
+    """Without `radius`, linked nodes are tested for stability alone, in about half the time."""
+    return settle(recursion, split(recursion), radius)

@@ -1,0 +1,84 @@
+"""The contract for a set of nodes whose moments can be followed apart from the rest."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+
+class Moments(NamedTuple):
+    """Of a stack of blocks: the errors, truth − estimate, and last of all the truth itself."""
+
+    mean: np.ndarray  # block, tap
+    second: np.ndarray  # E x·xᴴ: block, tap, block, tap
+
+
+class Errors(NamedTuple):
+    """Each is an array over the nodes."""
+
+    msd: np.ndarray
+    emse: np.ndarray
+    bias: np.ndarray
+
+
+class Growth(NamedTuple):
+    """The logarithms of the spectral radii, which neither overflow nor round to 1."""
+
+    stable: bool
+    mean: float
+    mean_square: float  # NaN if it was not asked for, or not found
+
+    @classmethod
+    def worst(cls, parts: "list[Growth]") -> "Growth":
+        stable, mean, mean_square = zip(*parts, strict=True)
+        return cls(all(stable), max(mean), float(np.max(mean_square)))
+
+
+class System:
+    blocks: int  # in its `Moments`
+
+    @property
+    def overflow(self) -> float:
+        """What a curve shows once the moments no longer fit in a float."""
+        return np.inf
+
+    def growth(self, radius: bool) -> Growth:
+        """Without `radius`, the mean-square one may be left out where that saves time."""
+        raise NotImplementedError
+
+    def settled(self) -> Errors:
+        """The steady state, given that there is one."""
+        raise NotImplementedError
+
+    def advance(self, moments: Moments) -> tuple[Moments, Errors]:
+        """One iteration, once the truth has moved."""
+        raise NotImplementedError
+
+    def work(self, iterations: float) -> float:
+        """What so many iterations take, roughly, in floating-point operations."""
+        raise NotImplementedError
+
+    def vector(self, parameter: np.ndarray) -> np.ndarray:
+        """A parameter in the coordinates of the moments, which may add axes at the end."""
+        return parameter
+
+    def matrix(self, covariance: np.ndarray) -> np.ndarray:
+        return covariance
+
+
+def adjoint(matrices: np.ndarray) -> np.ndarray:
+    return matrices.conj().swapaxes(-1, -2)
+
+
+def trace(matrices: np.ndarray) -> Any:
+    return np.einsum("...ii->...", matrices).real
+
+
+def trace_of_product(a: np.ndarray, b: np.ndarray) -> Any:
+    return np.einsum("...ij,...ji->...", a, b).real
+
+
+def gradient_spread(pull: np.ndarray, second: np.ndarray, gamma: int) -> np.ndarray:
+    """The covariance of μ·uᴴu·e about its mean over u, for pull = μ·R and second = E e·eᴴ."""
+    product = pull @ second
+    spread = pull * trace(product)[..., None, None]
+    return np.asarray(spread + product @ pull if gamma == 2 else spread)

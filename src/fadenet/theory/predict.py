@@ -1,0 +1,43 @@
+"""The theory of every estimator of a scenario."""
+
+import numpy as np
+
+from fadenet.errors import NoTheory
+from fadenet.models import RegressionWorld, World
+from fadenet.results import Findings, Quantities, by_node, single
+from fadenet.scenario import Scenario, Simulation
+from fadenet.strategies import Plan
+from fadenet.theory.lms import predict_lms
+
+
+def _by_model(plan: Plan, world: World, settings: Simulation, curves: bool) -> Quantities:
+    if isinstance(world, RegressionWorld):
+        return predict_lms(plan, world, settings, curves)
+    from fadenet.theory.tracking import predict_tracking
+
+    return predict_tracking(plan, world, settings, curves)
+
+
+def _no_numbers(world: World, nodes: int) -> Quantities:
+    """NaN for the main metrics, so that a dataset has them even if no theory applies at all."""
+    means = ("msd", "emse", "mse") if isinstance(world, RegressionWorld) else ("msd",)
+    each = (*means, "bias") if isinstance(world, RegressionWorld) else means
+    return {name: by_node(np.full(nodes, np.nan)) for name in each} | {
+        f"network_{name}": single(np.nan) for name in means
+    }
+
+
+def predict(scenario: Scenario, *, curves: bool = True) -> Findings:
+    """An estimator outside the theory has `applies` false, a `reason`, and no numbers."""
+    settings, graph = scenario.simulation, scenario.network.graph()
+    world = scenario.world(graph)
+    estimators = {}
+    for name, plan in scenario.plans(graph, world.sensing).items():
+        try:
+            applies, quantities = True, _by_model(plan, world, settings, curves)
+        except NoTheory as error:
+            applies, quantities = False, {"reason": single(str(error))}
+            quantities |= _no_numbers(world, plan.nodes)
+        estimators[name] = {"applies": single(applies), "reason": single("")} | quantities
+    coordinates = {"node": graph.nodes.names, "iteration": range(settings.iterations)}
+    return Findings("theory", scenario, estimators, coordinates)
