@@ -1,6 +1,6 @@
-from .api.sampling import sample as sample
-from .api.replay import replay as replay
 from .api.prediction import predict as predict
+from .api.replay import replay as replay
+from .api.sampling import sample as sample
 from .api.simulation import simulate as simulate
 from .engine import TraceError as TraceError
 from .errors import InputError as InputError

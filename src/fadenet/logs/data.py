@@ -1,24 +1,127 @@
 """The `[data]` table: where a log is, and what its columns hold."""
 
-from typing import Annotated, Self
+import codecs
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, PlainValidator, field_validator, model_validator
 
 from fadenet.errors import InputError
 from fadenet.parts import FilePath, Part
 
+NODE = "{node}"  # in the name of a column or a file, it stands for each node's name
+LONGEST_LAG = 1_000_000
 
-class Data(Part):
-    """A long-form log, with a row for each reading of each node."""
 
-    file: FilePath | None = None
-    time: str = "time"
-    node: str = "node"
-    response: str | None = None
-    regressors: tuple[str, ...] = ()
+def _column(value: Any) -> int | str:
+    if (isinstance(value, str) and value.strip()) or (type(value) is int and value >= 1):
+        return value  # type: ignore[no-any-return]
+    raise InputError(f"found {value!r:.60}; expected a column's name, or its number from 1")
+
+
+def _listed(value: Any) -> Any:
+    return value if isinstance(value, list | tuple | range) else [value]
+
+
+Column = Annotated[int | str, PlainValidator(_column, json_schema_input_type=int | str)]
+Columns = Annotated[
+    tuple[Column, ...],
+    BeforeValidator(_listed, json_schema_input_type=int | str | list[int | str]),
+]
+Files = Annotated[
+    tuple[FilePath, ...], BeforeValidator(_listed, json_schema_input_type=str | list[str])
+]
+Lag = Annotated[int, Field(ge=0, le=LONGEST_LAG)]
+Duration = Annotated[float, Field(gt=0)]
+
+
+class Format(Part):
+    """How a table is written. Each key is needed only where the file itself does not tell."""
+
+    separator: Annotated[str, Field(pattern=r"^[\t !#-~]$")] | None = None
+    decimal: Literal[".", ","] | None = None
+    encoding: str | None = None
+    header: bool | None = None
+    sheet: str | None = None
+    variable: str | None = None
+    missing: tuple[float | str, ...] = ()
+
+    @field_validator("encoding")
+    @classmethod
+    def _known(cls, name: str | None) -> str | None:
+        try:
+            return name and codecs.lookup(name).name
+        except LookupError:
+            raise InputError(f'found {name!r}; expected a name such as "cp1251"') from None
+
+
+class Timed(Format):
+    """Files whose rows have a time. A date and a time of day may be in two columns."""
+
+    file: Files = ()
+    time: Columns = ("time",)
+    time_unit: Literal["ns", "us", "ms", "s", "min", "h", "d"] | None = None
+    time_format: str | None = None
+
+
+class Truth(Timed):
+    """True `values` of these `components` of the estimate, by default the first ones.
+
+    Without a `file`, they are columns of the log.
+    """
+
+    values: Annotated[Columns, Field(min_length=1)]
+    components: tuple[Annotated[int, Field(ge=0)], ...] = ()
+    time_shift: float = 0.0
+    longest_gap: Duration | None = None
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.components and len(set(self.components)) != len(self.values):
+            raise InputError(f"expected {len(self.values)} different ones", "components")
+        return self
+
+
+class Term(Part):
+    """scale · column + offset, less its value `difference` periods before, at each of `lags`."""
+
+    column: Column
+    scale: float = 1.0
+    offset: float = 0.0
+    difference: Lag = 0
+    lags: Annotated[tuple[Lag, ...], Field(min_length=1)] = (0,)
+
+    @property
+    def looks_back(self) -> bool:
+        return bool(self.difference or any(self.lags))
+
+
+def _term(value: Any) -> Any:
+    return value if isinstance(value, dict | Term) else {"column": _column(value)}
+
+
+_Term = Annotated[Term, BeforeValidator(_term, json_schema_input_type=Term | int | str)]
+_Terms = Annotated[
+    tuple[_Term, ...], BeforeValidator(_listed, json_schema_input_type=_Term | list[_Term])
+]
+
+
+class Data(Timed):
+    """A log: long (a row for each reading), wide (columns for each node), or a file a node."""
+
+    node: Column | None = None
+    response: _Term | None = None
+    regressors: _Terms = ()
     intercept: bool = False
-    values: tuple[str, ...] = ()
-    period: Annotated[float, Field(gt=0)] | None = None
+    values: _Terms = ()
+    stride: Annotated[int, Field(ge=1)] | None = None
+    valid: dict[str, tuple[float, float]] = Field(default_factory=dict)
+    unreadable: Literal["refuse", "drop"] = "refuse"
+    period: Duration | None = None
+    bin: Duration | None = None
+    repeats: Literal["each", "mean", "last"] = "each"
+    settle: Annotated[float, Field(ge=0)] = 0.0
+    truth: Truth | None = None
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -26,9 +129,39 @@ class Data(Part):
             raise InputError("give values, or a response with its regressors, not both")
         if bool(self.response) != bool(self.regressors or self.intercept):
             raise InputError("a response and its regressors (or intercept = true) go together")
+        if self.response and len(self.response.lags) > 1:
+            raise InputError("found several; expected one for a response", "response.lags")
+        if self.stride and not all(isinstance(column, int) for column in self.columns):
+            raise InputError("this needs columns that are given by number", "stride")
+        known = [plain(column) for column in self.columns]
+        for name, (low, high) in self.valid.items():
+            if plain(name) not in known:
+                raise InputError(f"expected a column in use: {', '.join(known)}", f"valid.{name}")
+            if high < low:
+                raise InputError("expected the lower bound first", f"valid.{name}")
         return self
+
+    @property
+    def terms(self) -> tuple[Term, ...]:
+        return (self.response, *self.regressors) if self.response else self.values
+
+    @property
+    def columns(self) -> list[int | str]:
+        return list(dict.fromkeys(term.column for term in self.terms))
+
+    @property
+    def wide(self) -> bool:
+        return bool(self.stride) or any(NODE in str(column) for column in self.columns)
 
     @property
     def width(self) -> int:
         """How many coefficients a regression has, or how many values a reading."""
-        return len(self.values) or len(self.regressors) + self.intercept
+        return sum(len(term.lags) for term in self.values or self.regressors) + self.intercept
+
+    def file_patterns(self) -> list[Path]:
+        return [path for path in self.file if NODE in path.name]
+
+
+def plain(name: object) -> str:
+    """A column's name without what typing and exporting change: case, spaces, a comment mark."""
+    return "_".join(str(name).strip(' \t"').lstrip("#%").casefold().split())

@@ -1,0 +1,170 @@
+"""A column of times: plain numbers, counts since 1970, dates, or times of day."""
+
+from fractions import Fraction
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from fadenet.errors import InputError
+from fadenet.logs.cells import Cells
+from fadenet.logs.data import Timed
+from fadenet.logs.log import NANOSECOND, Times
+from fadenet.logs.tables import Table
+
+UNITS = {
+    "s": Fraction(1),
+    "ms": Fraction(1, 10**3),
+    "us": Fraction(1, 10**6),
+    "ns": NANOSECOND,
+    "min": Fraction(60),
+    "h": Fraction(3600),
+    "d": Fraction(86400),
+}
+_EPOCH = 946_684_800, 4_102_444_800  # the years 2000 and 2100
+_PACKED = {8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
+_DAYS = (
+    *("%Y-%m-%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d-%m-%Y", "%m-%d-%Y"),
+    *("%d %B %Y", "%d-%B-%Y", "%B %d %Y", "%a %d %B %Y"),
+)
+_DAYS_IN_FULL = ("%Y/%m/%d", "%Y.%m.%d", "%Y%m%d")  # nobody writes these with a short year
+_CLOCKS = (" %H:%M:%S%.f", " %H:%M:%S%.f%#z", " %H:%M", " %H:%M%#z", "")
+_CLOCKS += (" %I:%M:%S%.f %p", " %I:%M %p", " %H%M%S%.f", " %H%M%S%.f%#z")  # type: ignore[assignment]
+
+
+class TimeColumn(NamedTuple):
+    times: Times
+    known: np.ndarray
+    unreadable: np.ndarray
+    note: str = ""  # how they were understood, if that took a choice
+
+
+def time_cells(table: Table, settings: Timed) -> pl.Series:
+    """The time column, or the date's and the time of day's joined."""
+    columns = [table[column] for column in settings.time]
+    if len(columns) == 1:
+        return columns[0]
+    texts = [pl.lit(column.cast(pl.String).str.strip_chars()) for column in columns]
+    return pl.select(pl.concat_str(texts, separator=" ")).to_series()
+
+
+def _parse(text: pl.Series, formats: list[str]) -> pl.Series:
+    """Nanoseconds since 1970, by the first of the formats that fits each cell."""
+    found = pl.Series(dtype=pl.Int64).extend_constant(None, len(text))
+    for format in formats:
+        rows = (found.is_null() & text.is_not_null()).arg_true()
+        if len(rows):
+            dates = text.gather(rows).str.to_datetime(format, time_unit="ns", strict=False)
+            found = found.scatter(rows, dates.cast(pl.Int64))
+    return found
+
+
+def _from_nanoseconds(counts: pl.Series, text: pl.Series, note: str = "") -> TimeColumn:
+    times = Times(counts.fill_null(0).to_numpy().view("M8[ns]"), NANOSECOND, epoch=True)
+    known = counts.is_not_null()
+    return TimeColumn(times, known.to_numpy(), (~known & text.is_not_null()).to_numpy(), note)
+
+
+def _spelt_dates(cells: Cells, found: pl.Series) -> TimeColumn:
+    text = found
+    for pattern, replacement in (
+        (r"(:\d\d),(\d)", "${1}.${2}"),
+        (r"(\d)T(\d)", "${1} ${2}"),
+        (r",\s*|\s\s+", " "),
+        (r" ?(UTC|GMT)$", "Z"),
+    ):
+        text = text.str.replace_all(pattern, replacement)
+    sample = text.drop_nulls().gather_every(1 + len(text) // 100)
+    if sample.str.contains(r"^\d\d?:\d\d").any():
+        return _times_of_day(cells, text)
+    long_years = sample.str.contains(r"^[^:]*\d{4}")
+    if long_years.any():
+        sample = sample.filter(long_years)
+        first = sample.str.contains(r"^\d{4}").any()
+        days = [day for day in (*_DAYS, *_DAYS_IN_FULL) if day.startswith("%Y") == first]
+    else:
+        days = [day.replace("%Y", "%y") for day in _DAYS]
+    readings = {
+        day: _parse(text, formats)
+        for day in days
+        if _parse(sample, formats := [day + clock for clock in _CLOCKS]).count()
+    } or {"": _parse(text, [])}
+    most = max(counts.count() for counts in readings.values())
+    (day, counts), *rivals = (item for item in readings.items() if item[1].count() == most)
+    for other, rival in rivals:
+        if len(rows := counts.ne_missing(rival).arg_true()):
+            raise cells.error(
+                rows[0],
+                f"found {found[rows[0]]!r}, which may be {day} or {other}; "
+                f'give time_format, such as "{day} %H:%M:%S"',
+            )
+    return _from_nanoseconds(counts, text, f"dates were read as {day}" if len(readings) > 1 else "")
+
+
+def _times_of_day(cells: Cells, text: pl.Series) -> TimeColumn:
+    counts = _parse("1970-01-01 " + text, ["%Y-%m-%d" + clock for clock in _CLOCKS])
+    if len(rows := (counts.forward_fill().diff() < -12 * 3600 * 10**9).arg_true()):
+        raise cells.error(
+            rows[0],
+            "the time of day goes back by over 12 hours, as at midnight; "
+            'give the date too, as in time = ["date", "time"]',
+        )
+    _, known, unreadable, _ = _from_nanoseconds(counts, text)
+    seconds = Times(counts.fill_null(0).to_numpy() / 1e9)
+    return TimeColumn(seconds, known, unreadable, "times of day became seconds since midnight")
+
+
+def _counts(cells: Cells, settings: Timed) -> TimeColumn | None:
+    """None unless the column holds numbers."""
+    series = cells.frame["time"]
+    if not series.dtype.is_numeric():
+        sample = series.cast(pl.String).drop_nulls().gather_every(1 + len(series) // 100)
+        if (
+            sample.str.contains(r"\d[:/]|\d[-.]\d+[-.]\d|[[:alpha:]]{3}.*\d{2}|\dT\d").mean() > 0.5
+            if len(sample)
+            else False
+        ):
+            return None
+    whole = series.cast(pl.Int64, strict=False) if not series.dtype.is_float() else None
+    if whole is not None and not whole.null_count() and not settings.missing:
+        stamps, unreadable = whole.to_numpy(), np.zeros(len(cells), bool)
+        known = ~unreadable
+    else:
+        stamps, unreadable = cells.numbers("time")
+        unreadable = unreadable | (stamps.imag != 0)
+        known = np.isfinite(stamps) & ~unreadable
+        stamps = np.where(known, stamps.real, 0.0)
+        if (stamps == np.rint(stamps)).all() and abs(stamps).max() < 2**63:
+            exact = cells.stripped("time").cast(pl.Int64, strict=False)  # floats end at 2⁵³
+            stamps = exact.fill_null(pl.Series(stamps.astype(np.int64))).to_numpy()
+    if not known.any():
+        return TimeColumn(Times(stamps), known, unreadable)
+    usual = np.median(stamps[known][:: 1 + len(stamps) // 1000])
+    packed = _PACKED.get(len(str(int(usual))))
+    if packed and stamps.dtype.kind == "i" and not settings.time_unit and str(int(usual)) < "21":
+        text = pl.Series(stamps).cast(pl.String).set(pl.Series(~known), None)
+        counts = _parse(text, [packed]) if str(int(usual)) > "197" else _parse(text, [])
+        if counts.count() >= 0.99 * known.sum():
+            column = _from_nanoseconds(counts, text, f"times were read as {packed}")
+            return column._replace(unreadable=column.unreadable | unreadable)
+    for name in [settings.time_unit] if settings.time_unit else ["s", "ms", "us", "ns"]:
+        if _EPOCH[0] <= usual * UNITS[name] <= _EPOCH[1]:
+            note = "" if settings.time_unit else f"times were read as {name} since 1970"
+            return TimeColumn(Times(stamps, UNITS[name], epoch=True), known, unreadable, note)
+    return TimeColumn(Times(stamps, UNITS[settings.time_unit or "s"]), known, unreadable)
+
+
+def read_times(cells: Cells, settings: Timed) -> TimeColumn:
+    series = cells.frame["time"]
+    if series.dtype in (pl.Datetime, pl.Date):
+        return _from_nanoseconds(series.dt.timestamp("ns"), series)
+    if series.dtype == pl.Duration:
+        column = _from_nanoseconds(series.dt.total_nanoseconds(), series)
+        return column._replace(times=Times(column.times.numbers / 1e9))
+    if not settings.time_format:
+        return _counts(cells, settings) or _spelt_dates(cells, cells.text("time"))
+    text, format = cells.text("time"), settings.time_format.replace(".%f", "%.f")
+    try:
+        return _from_nanoseconds(_parse(text, [format]), text)
+    except pl.exceptions.PolarsError as error:
+        raise InputError(str(error).splitlines()[0], "time_format") from None

@@ -1,0 +1,56 @@
+"""Matching the ids in a file with the network's nodes."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from fadenet.network import Nodes
+
+UNKNOWN, BLANK = -1, -2
+
+
+class Matched(NamedTuple):
+    nodes: np.ndarray  # for each row: a node's number, UNKNOWN or BLANK
+    unknown: list[str]
+    respelt: dict[str, str]  # ids that were taken for a node's name, though they differ from it
+
+
+def _loose(name: str) -> str:
+    """Without what a spreadsheet changes: case, leading zeros, and a point after a whole number."""
+    whole = re.fullmatch(r"0*(\d+)([.,]0*)?", name)
+    return whole[1] if whole else name.casefold()
+
+
+def _respellings(ids: Sequence[str], nodes: Nodes) -> dict[str, str]:
+    """Only where no other id and no other node could be meant."""
+    strangers = [name for name in ids if name not in nodes.numbers]
+    if not strangers:
+        return {}
+    among_ids, among_nodes = Counter(map(_loose, ids)), Counter(map(_loose, nodes.numbers))
+    names = {_loose(name): name for name in nodes.numbers}
+    return {
+        name: names[key]
+        for name in strangers
+        if among_ids[key := _loose(name)] == 1 and among_nodes[key] == 1
+    }
+
+
+def as_ids(column: pl.Series) -> pl.Series:
+    text = column.fill_nan(None) if column.dtype.is_float() else column
+    text = text.cast(pl.String).str.strip_chars(' \t"\u00a0').fill_null("")
+    return text.str.strip_suffix(".0") if column.dtype.is_float() else text
+
+
+def match(column: pl.Series, nodes: Nodes) -> Matched:
+    distinct = column.unique(maintain_order=True)
+    ids = as_ids(distinct).to_list()
+    named = list(dict.fromkeys(filter(None, ids)))
+    respelt = _respellings(named, nodes)
+    numbers = [nodes.numbers.get(respelt.get(x, x), UNKNOWN) if x else BLANK for x in ids]
+    unknown = [name for name in named if name not in nodes.numbers and name not in respelt]
+    found = column.replace_strict(distinct, numbers, return_dtype=pl.Int64)
+    return Matched(found.to_numpy(), unknown, respelt)

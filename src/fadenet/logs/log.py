@@ -1,0 +1,145 @@
+"""A recording as arrays over its steps and the network's nodes."""
+
+import functools
+from dataclasses import dataclass, field, replace
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from fadenet.errors import InputError
+from fadenet.logs.account import Account
+
+MOST_NUMBERS = 1 << 29  # in one array over steps and nodes: 4 GiB
+NANOSECOND = Fraction(1, 10**9)
+
+
+def require_room(steps: int, nodes: int, width: int) -> None:
+    if steps * nodes * width > MOST_NUMBERS:
+        raise InputError(
+            f"{steps:,} steps at {nodes:,} nodes make {steps * nodes * width:,} numbers; the limit "
+            f"is {MOST_NUMBERS:,}. Gather the readings into fewer steps with data.bin"
+        )
+
+
+@dataclass(frozen=True)
+class Times:
+    """Times as a log writes them: whole numbers, floats or `datetime64[ns]`."""
+
+    stamps: np.ndarray
+    unit: Fraction = Fraction(1)  # in seconds
+    epoch: bool = False  # whether they count from 1970
+
+    def __len__(self) -> int:
+        return len(self.stamps)
+
+    def __getitem__(self, rows: Any) -> "Times":
+        return replace(self, stamps=self.stamps[rows])
+
+    @property
+    def numbers(self) -> np.ndarray:
+        return self.stamps.view(np.int64) if self.stamps.dtype.kind == "M" else self.stamps
+
+    @property
+    def first(self) -> Fraction:
+        """In seconds, exactly."""
+        return Fraction(self.numbers[0].item()) * self.unit
+
+    @property
+    def origin(self) -> Fraction:
+        """Where the model's clock is at 0. Seconds since 1970 would cost it its resolution."""
+        return self.first if self.epoch else Fraction(0)
+
+    def since(self, origin: Fraction) -> np.ndarray:
+        """Seconds, with the large part of the origin subtracted before any rounding."""
+        if not origin and self.unit == 1:
+            return np.asarray(self.numbers, float)
+        whole = int(origin / self.unit)
+        counts = (self.numbers - whole).astype(float) - float(origin / self.unit - whole)
+        return np.asarray(counts * self.unit.numerator / self.unit.denominator)
+
+
+@dataclass
+class Log:
+    """Steps in the order of time. A node's repeated readings make further steps at one time.
+
+    NaN marks what is missing. A regression has one value, the response.
+    """
+
+    times: Times
+    values: np.ndarray  # by step, node and column
+    regressors: np.ndarray | None = None  # likewise
+    period: float | None = None  # of a discrete-time model, in seconds
+    truth: np.ndarray | None = None  # by step and true component
+    components: tuple[int, ...] = ()  # of the estimate, that the truth is of
+    persistence: np.ndarray | None = None  # by step and node: the error of repeating the last value
+    account: Account = field(default_factory=Account)
+
+    @functools.cached_property
+    def seconds(self) -> np.ndarray:
+        """The times that the model sees."""
+        return self.times.since(self.times.origin)
+
+    @property
+    def complex(self) -> bool:
+        return np.iscomplexobj(self.values) or np.iscomplexobj(self.regressors)  # type: ignore[arg-type]
+
+    @property
+    def width(self) -> int:
+        return int((self.values if self.regressors is None else self.regressors).shape[2])
+
+    @property
+    def partial(self) -> bool:
+        """Whether some reading lacks a part of its values."""
+        if self.values.shape[2] == 1:
+            return False
+        known = np.isfinite(self.values)
+        return not known.all() and bool((known != known[..., :1]).any())
+
+    @classmethod
+    def of(cls, values: Any, regressors: Any = None, times: Any = None, truth: Any = None) -> "Log":
+        """From arrays, whose first two axes are the step and the node.
+
+        `times` must not decrease, and are 0, 1, 2, … by default. `truth` has a row for each step.
+        """
+        values = _numbers(values, "values", "steps, nodes and optionally values", (2, 3))
+        values = values.reshape(*values.shape[:2], -1)
+        if regressors is not None:
+            regressors = _numbers(regressors, "regressors", "steps, nodes and taps", (3,))
+            if values.shape != (*regressors.shape[:2], 1):
+                raise InputError(
+                    f"found shape {values.shape}; expected {regressors.shape[:2]}, "
+                    "a response for each row of regressors",
+                    "values",
+                )
+        steps, account = len(values), Account(values.shape[0] * values.shape[1])
+        log = cls(_times(times, steps), values, regressors, account=account)
+        if truth is not None:
+            log.truth = _numbers(truth, "truth", "steps and components", (2,))
+            log.components = tuple(range(log.truth.shape[1]))
+            if len(log.truth) != steps:
+                raise InputError(f"found {len(log.truth)} rows; expected {steps}", "truth")
+        return log
+
+
+def _numbers(given: Any, key: str, axes: str, ranks: tuple[int, ...]) -> np.ndarray:
+    try:
+        array = np.ma.asarray(given, complex if np.iscomplexobj(given) else float).filled(np.nan)
+    except (TypeError, ValueError):
+        raise InputError(f"expected an array of numbers over {axes}", key) from None
+    if array.ndim not in ranks or not array.size:
+        raise InputError(f"found shape {array.shape}; expected axes for {axes}", key)
+    return np.ascontiguousarray(array)
+
+
+def _times(given: Any, steps: int) -> Times:
+    if given is None:
+        return Times(np.arange(steps))
+    stamps = np.asarray(given)
+    if stamps.shape != (steps,) or stamps.dtype.kind not in "iufM":
+        raise InputError(f"found {stamps.shape} of {stamps.dtype}; expected {steps} times", "times")
+    if not np.isfinite(stamps).all() or (stamps[1:] < stamps[:-1]).any():
+        raise InputError("expected finite times that never decrease", "times")
+    if stamps.dtype.kind == "M":
+        return Times(stamps.astype("M8[ns]"), NANOSECOND, epoch=True)
+    return Times(stamps.astype(float if stamps.dtype.kind == "f" else np.int64, copy=False))

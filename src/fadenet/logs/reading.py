@@ -1,0 +1,26 @@
+"""Reading a log as a `[data]` table describes it."""
+
+from typing import Any
+
+from fadenet.errors import InputError
+from fadenet.logs.data import Data
+from fadenet.logs.log import Log
+from fadenet.network import Nodes
+
+
+def read_log(data: Data, nodes: Nodes, given: Any = None, angles: tuple[int, ...] = ()) -> Log:
+    """From files or data frames, by default `data.file`. `angles` are components of the truth."""
+    from fadenet.logs.rows import read_rows
+    from fadenet.logs.steps import arrange
+    from fadenet.logs.truth import add_truth
+
+    if not data.terms:
+        raise InputError("expected the columns: values, or response and regressors", "data")
+    if given is None or (isinstance(given, list | tuple) and not given):
+        if not data.file:
+            raise InputError("this key is required when no log is given", "data.file")
+        given = data.file
+    log = arrange(read_rows(given, data, nodes), data, nodes)
+    if data.truth:
+        add_truth(log, given, data, angles)
+    return log

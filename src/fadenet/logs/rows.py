@@ -1,0 +1,206 @@
+"""A log's rows in long form, with those that cannot be used counted and left out."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import PurePath
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from fadenet.errors import InputError
+from fadenet.logs import ids
+from fadenet.logs.account import Account, Action, Entry, listing
+from fadenet.logs.cells import Cells
+from fadenet.logs.data import NODE, Data, Timed, plain
+from fadenet.logs.dates import read_times, time_cells
+from fadenet.logs.log import Times
+from fadenet.logs.sources import Source, find
+from fadenet.logs.tables import Table, read_table
+from fadenet.network import Nodes
+
+_EXAMPLES = 3
+Columns = dict[str, pl.Series]
+
+
+@dataclass
+class Rows:
+    cells: Cells
+    account: Account
+    places: np.ndarray  # in the cells
+    times: Times
+    nodes: np.ndarray
+    values: list[np.ndarray]  # by column
+
+    def __len__(self) -> int:
+        return len(self.places)
+
+    def keep(self, rows: np.ndarray) -> None:
+        self.places, self.times, self.nodes = self.places[rows], self.times[rows], self.nodes[rows]
+        self.values = [column[rows] for column in self.values]
+
+    def tell(self, action: Action, reason: str, flags: np.ndarray) -> int:
+        if count := int(np.count_nonzero(flags)):
+            located = map(self.cells.locate, self.places[flags][:_EXAMPLES])
+            examples = [f"{PurePath(file).name}, {line}" for file, line in located]
+            self.account.entries.append(Entry(action, reason, count, examples))
+        return count
+
+    def drop(self, reasons: dict[str, np.ndarray]) -> None:
+        """A row counts under the first reason that holds for it."""
+        gone = np.zeros(len(self), bool)
+        for reason, flags in reasons.items():
+            self.tell("dropped", reason, flags & ~gone)
+            gone |= flags
+        if gone.all():
+            counts = (
+                f"{e.count:,} as {e.reason}" for e in self.account.entries if e.action == "dropped"
+            )
+            problem = f"no row can be used: dropped {'; '.join(counts)}"
+            if self.account.unknown_ids:
+                problem += f". These ids are no nodes: {listing(self.account.unknown_ids)}"
+            raise InputError(problem, file=self.cells.tables[0].label)
+        if gone.any():
+            self.keep(~gone)
+
+
+def _fill_in(pattern: str, text: str) -> str | None:
+    """What stands for the node, if the text fits the pattern."""
+    escaped = re.escape(pattern).replace(re.escape(NODE), "(.+)").replace(r"\*", ".*")
+    found = re.fullmatch(escaped, text, re.IGNORECASE)
+    return found and found[1]
+
+
+def _node_of_file(source: Source, data: Data, nodes: Nodes) -> str | None:
+    for pattern in data.file_patterns():
+        for name in (source.name.name, PurePath(source.label).name):
+            if found := _fill_in(pattern.name, name):
+                return found
+    if source.name.stem in nodes.numbers:
+        return source.name.stem
+    return str(nodes.names[0]) if len(nodes) == 1 else None
+
+
+def _part(table: Table, time: pl.Series, node: str | pl.Series, columns: list[Any]) -> Columns:
+    node = pl.repeat(node, len(time), eager=True) if isinstance(node, str) else node
+    return {"time": time, "node": node} | {f"value{k}": table[c] for k, c in enumerate(columns)}
+
+
+def _long(source: Source, data: Data, nodes: Nodes) -> Iterator[tuple[Table, Columns]]:
+    column = data.node or "node"
+    table = read_table(source, data, [*data.time, column, *data.columns])
+    named = None if data.node or column in table.columns else _node_of_file(source, data, nodes)
+    yield table, _part(table, time_cells(table, data), named or table[column], data.columns)
+
+
+def _wide(
+    source: Source, data: Data, nodes: Nodes, account: Account
+) -> Iterator[tuple[Table, Columns]]:
+    own: dict[str, list[Any]] = {
+        name: [
+            c.replace(NODE, name) if isinstance(c, str) else c + k * (data.stride or 0)
+            for c in data.columns
+        ]
+        for name, k in nodes.numbers.items()
+    }
+    wanted = [*data.time, *(column for columns in own.values() for column in columns)]
+    table = read_table(source, data, wanted)
+    time, used = time_cells(table, data), set(map(plain, wanted))
+    key = next((k for k, column in enumerate(data.columns) if NODE in str(column)), 0)
+    if not data.stride:
+        others = (name for name in table.names if plain(name) not in used)
+        strangers = (_fill_in(str(data.columns[key]), name) for name in others)
+        account.unknown_ids += filter(None, strangers)
+    present = [name for name in own if data.stride or own[name][key] in table.columns]
+    for name in present or own:  # with none, the first gives the message
+        yield table, _part(table, time, name, own[name])
+
+
+def parse(
+    cells: Cells, settings: Timed, columns: list[Any], account: Account, lenient: bool = False
+) -> tuple[Rows, dict[str, np.ndarray]]:
+    """All rows, and the reasons to drop some. An unreadable cell is an error, unless lenient."""
+    times, timed, untimely, note = read_times(cells, settings)
+    account.rows, account.notes = len(cells), account.notes + ([note] if note else [])
+    parsed = [cells.numbers(f"value{k}") for k in range(len(columns))]
+    text, empty = np.zeros((2, len(cells)), bool)
+    if not timed.all():
+        bare = ~timed & np.logical_and.reduce([np.isnan(column.values) for column in parsed])
+        text = bare & np.logical_or.reduce([untimely, *(column.unreadable for column in parsed)])
+        empty = bare & ~text
+    reasons = {"the row is empty": empty, "the row holds only text": text}
+    overlong = cells.overlong() & ~text
+    if overlong.any() and not lenient:
+        raise cells.error(
+            int(overlong.argmax()),
+            "found more cells than the table has columns; mend the row, "
+            'or give unreadable = "drop" in [data]',
+        )
+    reasons["the row has too many cells"] = overlong
+    checks = [("time", " and ".join(map(repr, settings.time)), untimely, "a time", "time_format")]
+    checks += [
+        (f"value{k}", repr(column), parsed[k].unreadable, "a number", "the word in missing")
+        for k, column in enumerate(columns)
+    ]
+    for name, column, flags, expected, remedy in checks:
+        if (flags := flags & ~text).any() and not lenient:
+            row = int(flags.argmax())
+            raise cells.error(
+                row,
+                f"found {cells.stripped(name)[row]!r:.60} in column {column}; expected {expected}. "
+                f'Mend it, give {remedy}, or give unreadable = "drop" in [data]',
+            )
+        reasons[f"column {column} is unreadable"] = flags
+    reasons["the time is missing"] = ~timed
+    places, values = np.arange(len(cells)), [column.values for column in parsed]
+    return Rows(cells, account, places, times, places, values), reasons
+
+
+def read_rows(given: Any, data: Data, nodes: Nodes) -> Rows:
+    """In the order of the files. A value that is missing or not valid is NaN."""
+    account = Account()
+    parts = [
+        part
+        for source in find(given)
+        for part in (
+            _wide(source, data, nodes, account) if data.wide else _long(source, data, nodes)
+        )
+    ]
+    cells = Cells(parts, data)
+    rows, reasons = parse(cells, data, data.columns, account, data.unreadable == "drop")
+    rows.nodes, unknown, respelt = ids.match(cells.frame["node"], nodes)
+    reasons["the node is missing"] = rows.nodes == ids.BLANK
+    if unknown:
+        counted = ~np.logical_or.reduce(list(reasons.values())) & (rows.nodes == ids.UNKNOWN)
+        account.unknown_ids += ids.as_ids(cells.frame["node"].filter(counted)).unique().sort()
+    account.unknown_ids = list(dict.fromkeys(account.unknown_ids))
+    account.notes += [f"id {found!r} was taken for {name!r}" for found, name in respelt.items()]
+    reasons["the id is no node of the network"] = rows.nodes == ids.UNKNOWN
+    rows.drop(reasons)
+    _mask_invalid(rows, data)
+    return rows
+
+
+def _mask_invalid(rows: Rows, data: Data) -> None:
+    ranges, reasons = {plain(name): bounds for name, bounds in data.valid.items()}, {}
+    for k, column in enumerate(data.columns):
+        values = rows.values[k]
+        invalid, reason = np.isinf(values), f"column {column!r} is infinite"
+        if plain(column) in ranges:
+            (low, high), size = (
+                ranges[plain(column)],
+                abs(values) if np.iscomplexobj(values) else values,
+            )
+            invalid = (size < low) | (size > high)
+            reason = f"column {column!r} is outside {low:g} to {high:g}"
+        reasons |= {f"column {column!r} is missing": np.isnan(values), reason: invalid}
+        if invalid.any():
+            rows.values[k] = np.where(invalid, np.nan, values)
+    lacking = [np.isnan(values) for values in rows.values]
+    useless = np.logical_and.reduce(lacking)
+    if data.response and not any(term.looks_back for term in data.terms):
+        useless = np.logical_or.reduce(lacking)
+    for reason, flags in reasons.items():
+        rows.tell("kept", f"{reason}, but the row has other values", flags & ~useless)
+    rows.drop({reason: flags & useless for reason, flags in reasons.items()})

@@ -1,0 +1,171 @@
+"""From rows to steps: sorting, bins, repeated readings, lags and differences."""
+
+from dataclasses import replace
+from fractions import Fraction
+
+import numpy as np
+
+from fadenet.errors import InputError
+from fadenet.logs.data import Data, Term
+from fadenet.logs.log import Log, Times, require_room
+from fadenet.logs.rows import Rows
+from fadenet.models.clock import periods
+from fadenet.network import Nodes
+
+
+def _changes(*keys: np.ndarray) -> np.ndarray:
+    """Which rows differ from the one before."""
+    return np.append(True, np.logical_or.reduce([key[1:] != key[:-1] for key in keys]))
+
+
+def _sort(rows: Rows, count: int) -> None:
+    """By time and then by node. Rows that tie keep their order."""
+    stamps = rows.times.numbers
+    if (stamps[1:] < stamps[:-1]).any():
+        rows.keep(np.argsort(stamps, kind="stable"))
+    keys = np.cumsum(_changes(rows.times.numbers)) * count + rows.nodes
+    if (keys[1:] < keys[:-1]).any():
+        rows.keep(np.argsort(keys, kind="stable"))
+
+
+def _tell_late(rows: Rows) -> None:
+    files = np.split(rows.times.numbers, np.searchsorted(rows.places, rows.cells.starts[1:-1]))
+    late = np.concatenate([stamps < np.maximum.accumulate(stamps) for stamps in files])
+    rows.tell("reordered", "a row above it has a later time", late)
+
+
+def _drop_copies(rows: Rows) -> None:
+    first = _changes(rows.times.numbers, rows.nodes)
+    if first.all():
+        return
+    shared = np.flatnonzero(~first | np.append(~first[1:], False))
+    contents = np.column_stack([np.cumsum(first)[shared], *(x[shared] for x in rows.values)])
+    whole_rows = contents.view(f"V{contents[0].nbytes}")
+    copies = np.zeros(len(rows), bool)
+    copies[np.delete(shared, np.unique(whole_rows, return_index=True)[1])] = True
+    rows.drop({"it is a copy of another row": copies})
+
+
+def _binned(times: Times, width: float) -> Times:
+    """Each at the nearest multiple of the width after the first."""
+    size = Fraction(str(width)) / times.unit
+    bins = np.floor(times.since(times.first) / width + 0.5 + 1e-9)
+    if bins[-1] > 2**53:
+        raise InputError(f"found {width:g}; expected one that the times can resolve", "data.bin")
+    first, offsets = times.numbers[0], bins * float(size.numerator) / float(size.denominator)
+    if times.stamps.dtype.kind == "f" or (size.denominator > 1 and times.stamps.dtype.kind == "i"):
+        return replace(times, stamps=first + offsets)
+    return replace(times, stamps=(first + np.rint(offsets).astype(int)).view(times.stamps.dtype))
+
+
+def _resolve_repeats(rows: Rows, data: Data) -> None:
+    first = _changes(rows.times.numbers, rows.nodes)
+    if first.all():
+        return
+    where = "in its bin" if data.bin else "at that time"
+    if data.repeats == "each":
+        rows.tell("kept", f"its node has another reading {where}; they are used in turn", ~first)
+    elif data.repeats == "last":
+        rows.drop({f"its node has a later reading {where}": np.append(~first[1:], False)})
+    else:
+        rows.tell("merged", f"it was averaged with its node's other readings {where}", ~first)
+        starts = np.flatnonzero(first)
+        with np.errstate(invalid="ignore"):
+            means = [
+                np.add.reduceat(np.nan_to_num(x), starts) / np.add.reduceat(~np.isnan(x), starts)
+                for x in rows.values
+            ]
+        rows.keep(starts)
+        rows.values = means
+
+
+class _History:
+    """Looks up each row's node, so many periods earlier."""
+
+    def __init__(self, rows: Rows, data: Data, count: int) -> None:
+        new = _changes(rows.times.numbers)
+        seconds = rows.times[new].since(rows.times.first)
+        ticks = periods(seconds, 0.0, data.period or data.bin, "lags count periods")[1]
+        keys = rows.nodes + count * ticks[np.cumsum(new) - 1]
+        self._order = np.argsort(keys, kind="stable")
+        self._keys, self._sorted, self._count = keys, keys[self._order], count
+
+    def earlier(self, values: np.ndarray, lag: int) -> np.ndarray:
+        if not lag:
+            return values
+        wanted = self._keys - lag * self._count
+        found = np.searchsorted(self._sorted, wanted, "right") - 1
+        return np.where(self._sorted[found] == wanted, values[self._order[found]], np.nan)
+
+
+def _evaluate(rows: Rows, data: Data, count: int) -> bool:
+    """Replace the columns by the terms. With history, the last is the response's last change."""
+    history = _History(rows, data, count) if any(t.looks_back for t in data.terms) else None
+
+    def evaluate(term: Term) -> list[np.ndarray]:
+        values = rows.values[data.columns.index(term.column)]
+        if (term.scale, term.offset) != (1, 0):
+            values = term.scale * values + term.offset
+        if history is None:
+            return [values]
+        if term.difference:
+            values = values - history.earlier(values, term.difference)
+        return [history.earlier(values, lag) for lag in term.lags]
+
+    columns = [column for term in data.terms for column in evaluate(term)]
+    if history is None:
+        rows.values = columns
+        return False
+    useless = (np.logical_or if data.response else np.logical_and).reduce(np.isnan(columns))
+    if data.response:
+        columns += evaluate(data.response.model_copy(update={"difference": 1}))
+    rows.values = columns
+    rows.drop({"a value that it needs, such as an earlier one, is missing": useless})
+    return bool(data.response)
+
+
+def _steps(rows: Rows) -> tuple[np.ndarray, Times]:
+    """Each row's step, and each step's time. A node's repeats at one time take a step each."""
+    new = _changes(rows.times.numbers)
+    instants, first = np.cumsum(new) - 1, new | _changes(rows.nodes)
+    if first.all():
+        return instants, rows.times[new]
+    order = np.arange(len(rows))
+    turns = order - np.maximum.accumulate(order * first)
+    counts = np.maximum.reduceat(turns, np.flatnonzero(new)) + 1
+    starts = np.cumsum(counts) - counts
+    return starts[instants] + turns, rows.times[np.repeat(np.flatnonzero(new), counts)]
+
+
+def arrange(rows: Rows, data: Data, nodes: Nodes) -> Log:
+    count = len(nodes)
+    _tell_late(rows)
+    _sort(rows, count)
+    _drop_copies(rows)
+    if data.bin:
+        rows.times = _binned(rows.times, data.bin)
+        _sort(rows, count)
+    _resolve_repeats(rows, data)
+    period = data.period or data.bin
+    with_change = _evaluate(rows, data, count)
+    steps, times = _steps(rows)
+    require_room(len(times), count, len(rows.values) + data.intercept)
+    places = steps * count + rows.nodes
+
+    def spread(columns: list[np.ndarray]) -> np.ndarray:
+        dense = np.full((len(times) * count, len(columns)), np.nan, np.result_type(*columns))
+        for k, column in enumerate(columns):
+            dense[places if len(places) < len(dense) else slice(None), k] = column
+        return dense.reshape(len(times), count, -1)
+
+    silent = np.flatnonzero(np.bincount(rows.nodes, minlength=count) == 0)
+    rows.account.silent_nodes = [str(nodes.names[k]) for k in silent]
+    if len(places) == len(times) * count and (places[1:] < places[:-1]).any():
+        rows.keep(np.argsort(places))
+    change = spread([rows.values.pop()])[..., 0] if with_change else None
+    if not data.response:
+        return Log(times, spread(rows.values), period=period, account=rows.account)
+    regressors = spread([np.ones(len(rows))] * data.intercept + rows.values[1:])
+    return Log(
+        times, spread(rows.values[:1]), regressors, period, persistence=change, account=rows.account
+    )

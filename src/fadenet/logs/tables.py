@@ -1,0 +1,149 @@
+"""The wanted columns of a text file, a workbook, a Parquet or MATLAB file, or a data frame."""
+
+import csv
+import io
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from fadenet.errors import InputError, suggest, within
+from fadenet.logs import matlab
+from fadenet.logs.data import Format, plain
+from fadenet.logs.sources import Source
+from fadenet.logs.text import decode, find_shape, read_text
+
+_WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+
+
+@dataclass
+class Table:
+    label: str
+    names: list[str]
+    width: int
+    columns: dict[int | str, pl.Series]  # the wanted ones that it has
+    first_line: int = 1
+    separator: str = ""  # of a text file
+    surplus: pl.Series | None = None  # what rows hold beyond the last column
+
+    def __getitem__(self, column: int | str) -> pl.Series:
+        if column in self.columns:
+            return self.columns[column]
+        if isinstance(column, int):
+            problem = f"found {self.width} columns; expected at least {column}"
+        elif self.names:
+            problem = f"it has no column {column!r}; {suggest(column, self.names)}"
+        else:
+            problem = f"found no header with {column!r}; give the columns by number, from 1"
+        raise InputError(problem, file=self.label)
+
+    def where(self, row: int) -> str:
+        return f"{'line' if self.separator else 'row'} {self.first_line + row}"
+
+
+def _places(names: list[str], width: int, wanted: Sequence[int | str]) -> dict[int | str, int]:
+    alike: dict[str, list[int]] = {}
+    for k, name in enumerate(names):
+        alike.setdefault(plain(name), []).append(k)
+    places: dict[int | str, int] = {}
+    for column in wanted:
+        if isinstance(column, int):
+            found = [column - 1] if column <= width else []
+        else:
+            found = alike.get(plain(column), [])
+            found = [k for k in found if names[k] == column] or found
+        if len(found) > 1:
+            numbers = " and ".join(str(k + 1) for k in found)
+            raise InputError(f"columns {numbers} are all named {column!r}; give one by number")
+        if found:
+            places[column] = found[0]
+    return places
+
+
+def _from_text(label: str, text: str, format: Format, wanted: Sequence[int | str]) -> Table:
+    shape = find_shape(text, format, wanted)
+    places = _places(shape.names, shape.width, wanted)
+    frame = read_text(text, shape, sorted({*places.values(), shape.width}))
+    columns = {column: frame[str(k)] for column, k in places.items()}
+    line, surplus = shape.skipped + 1, frame[str(shape.width)]
+    return Table(label, shape.names, shape.width, columns, line, shape.separator, surplus)
+
+
+def _sheet_as_text(content: bytes, sheet: str | None) -> str:
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    try:
+        book = CalamineWorkbook.from_filelike(io.BytesIO(content))
+        if sheet is not None and sheet not in book.sheet_names:
+            raise InputError(f"it has no sheet {sheet!r}; {suggest(sheet, book.sheet_names)}")
+        rows = book.get_sheet_by_name(sheet or book.sheet_names[0]).to_python(False)
+    except CalamineError as error:
+        raise InputError(f"cannot read it as a workbook: {error}") from None
+
+    def as_text(cell: Any) -> str:
+        whole = isinstance(cell, float) and cell.is_integer()
+        return f"{cell:.0f}" if whole else " ".join(str(cell).splitlines())
+
+    text = io.StringIO()
+    csv.writer(text, delimiter="\t", lineterminator="\n").writerows(map(as_text, r) for r in rows)
+    return text.getvalue()
+
+
+def _series(values: Any) -> pl.Series:
+    """From a pandas series or an array."""
+    import pandas as pd
+
+    series = pd.Series(values)
+    if isinstance(series.dtype, pd.DatetimeTZDtype):
+        series = series.dt.tz_convert(None)
+    if isinstance(series.dtype, np.dtype) and series.dtype.kind in "biufmM":
+        array = series.to_numpy()
+        return pl.Series(
+            array.astype(f"{array.dtype.kind}8[ns]") if array.dtype.kind in "mM" else array
+        )
+    codes, distinct = series.factorize()
+    return pl.Series([*map(str, distinct), None], dtype=pl.String).gather(codes)
+
+
+def _columns(source: Source, format: Format) -> tuple[list[str], int, Callable[[int], pl.Series]]:
+    """The names and the number of the columns of a typed table, and how to get one."""
+    frame = source.content
+    if source.name.suffix.lower() == ".mat":
+        arrays = matlab.variables(frame)
+        if format.variable or len(arrays) == 1:
+            matrix = matlab.choose(arrays, format.variable)
+            if matrix.ndim != 2:
+                raise InputError(f"found shape {matrix.shape}; expected a matrix")
+            return [], matrix.shape[1], lambda k: _series(matrix[:, k])
+        frame = {name: x.ravel() for name, x in arrays.items() if x.size == max(x.shape)}
+    elif isinstance(frame, bytes):
+        try:
+            frame = pl.read_parquet(frame)
+        except pl.exceptions.PolarsError as error:
+            raise InputError(f"cannot read it as Parquet: {error}") from None
+    frame = frame.collect() if isinstance(frame, pl.LazyFrame) else frame
+    if isinstance(frame, pl.DataFrame):
+        return frame.columns, frame.width, frame.to_series
+    items = list(frame.items())
+    if hasattr(frame, "index"):  # it comes last, so that the columns keep their numbers
+        levels = [name for name in frame.index.names if name and name not in frame.columns]
+        items += [(name, frame.index.get_level_values(name)) for name in levels]
+    return [str(name) for name, _ in items], len(items), lambda k: _series(items[k][1])
+
+
+def read_table(source: Source, format: Format, wanted: Sequence[int | str]) -> Table:
+    suffix, content = source.name.suffix.lower(), source.content
+    with within(file=source.label):
+        if suffix in _WORKBOOKS:
+            tabs = format.model_copy(update={"separator": "\t"})
+            return _from_text(source.label, _sheet_as_text(content, format.sheet), tabs, wanted)
+        if isinstance(content, bytes) and suffix not in (".mat", ".parquet", ".pq"):
+            return _from_text(source.label, decode(content, format.encoding), format, wanted)
+        names, width, get = _columns(source, format)
+        columns = {column: get(k) for column, k in _places(names, width, wanted).items()}
+        if len({len(series) for series in columns.values()}) > 1:
+            lengths = ", ".join(f"{len(x)} in {name!r}" for name, x in columns.items())
+            raise InputError(f"found columns of different lengths: {lengths}")
+        return Table(source.label, names, width, columns)

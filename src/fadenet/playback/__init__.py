@@ -1,0 +1,3 @@
+"""Running a scenario's estimators on recorded data."""
+
+from fadenet.playback.replay import as_log, prepare, replay

@@ -1,0 +1,158 @@
+"""The replay of one estimator, as a program that writes its estimates and sums its scores."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fadenet.engine import Process, Program, State, Table, Totals, Variable, loop, vector
+from fadenet.logs import Log
+from fadenet.models import Scores, Turn
+from fadenet.models.sensors import Components, wrap
+from fadenet.playback.samples import Readings, as_reals
+from fadenet.strategies import Plan, Traffic, Walk
+
+GATE = 3.0  # standard deviations, beyond which an innovation counts as surprising
+_SUMS = ("readings", "scored", "square_innovation")
+_BAYESIAN_SUMS = ("nis", "nis_dof", "log_likelihood", "surprising", "calm_nis", "calm_dof")
+SPREAD = ("rmse", "prediction_rmse")  # the scores of a whole run
+
+
+def _squared(x: Any) -> Any:
+    return (x * np.conj(x)).real
+
+
+@dataclass
+class Playback(Program):
+    plan: Plan
+    readings: Readings
+    first: Table  # the first step that is scored
+    truth: Table | None
+    judged: Table | None  # whether a step counts against the truth, and how many do
+    components: Components  # of the estimate, that the truth is of
+    estimates: Totals
+    squares: Totals | None  # of the estimates, with several runs
+    variances: Totals | None
+    errors: Totals | None  # squared, against the truth
+    sums: Totals  # of each node's scores
+    outcomes: Totals  # each node's scores of a whole run and their squares, and then the network's
+    traffic: Totals
+
+    @classmethod
+    def of(
+        cls, plan: Plan, log: Log, first: int, judged: np.ndarray | None, runs: int
+    ) -> "Playback":
+        rows, size = len(log.times) * plan.nodes, plan.sensing.size
+        known = judged is not None and log.truth is not None
+        return cls(
+            plan,
+            Readings.of(log),
+            Table([first, 0 if judged is None else judged.sum()]),
+            Table(log.truth) if known else None,
+            Table(judged) if known else None,
+            log.components,
+            Totals(rows, size * (1 + plan.sensing.complex)),
+            Totals(rows, size) if runs > 1 else None,
+            Totals(rows, size) if plan.rule.bayesian else None,
+            Totals(rows, 1) if known else None,
+            Totals(plan.nodes, len(sum_names(plan))),
+            Totals(plan.nodes + 1, 2 * len(SPREAD)),
+            Totals(1, len(Traffic._fields) + 1),
+        )
+
+    def process(self) -> Process:
+        return _Run(self)
+
+
+def sum_names(plan: Plan) -> tuple[str, ...]:
+    return (*_SUMS, *_BAYESIAN_SUMS, "discounted") if plan.rule.bayesian else _SUMS
+
+
+class _Run(Process):
+    def __init__(self, program: Playback) -> None:
+        self._program, self._plan, self._walk = program, program.plan, Walk(program.plan, self)
+        self._sums, self._late = State(self._plan.nodes), State(self._plan.nodes)
+        self._traffic = Variable(kept=True)
+
+    def begin(self) -> None:
+        self._walk.begin()
+        self._traffic.value = Traffic(0.0, 0.0, 0.0)
+        for node in loop(0, self._plan.nodes):
+            self._sums[node] = {name: 0.0 for name in sum_names(self._plan) if name != "discounted"}
+            self._late[node] = 0.0, 0.0
+
+    def step(self, i: Any) -> None:
+        sent = self._walk.step(i)
+        self._traffic.value = Traffic(
+            *(a + b for a, b in zip(self._traffic.value, sent, strict=True))
+        )
+
+    def sample(self, node: Any, step: Any) -> Any:
+        return self._program.readings.sample(step * self._plan.nodes + node)
+
+    def _innovation_checks(self, turn: Turn, sample: Any, scores: Scores) -> Scores:
+        square = Variable(0.0)
+        for reading in self._plan.sensing.readings(turn.node, sample, turn.step):
+            error = reading.difference(reading.y, reading(turn.rule.moments(turn.belief)[0]))
+            square.value = error @ error
+        nis, size = scores["nis"], scores["nis_dof"]
+        calm = nis <= (GATE + np.sqrt(size) - 1) ** 2
+        return {
+            "square_innovation": square.value,
+            "surprising": np.where(calm, 0.0, 1.0),
+            "calm_nis": np.where(calm, nis, 0.0),
+            "calm_dof": np.where(calm, size, 0.0),
+        }
+
+    def before(self, turn: Turn, sample: Any) -> None:
+        scores = self._plan.sensing.surprise(turn, sample) | {"scored": 1.0}
+        if self._plan.rule.bayesian:
+            scores |= self._innovation_checks(turn, sample, scores)
+        counts = sample.present & (turn.step >= self._program.first[0])
+        scores = {name: np.where(counts, score, 0.0) for name, score in scores.items()}
+        scores["readings"] = np.where(sample.present, 1.0, 0.0)
+        self._sums[turn.node] = {
+            name: x + scores[name] for name, x in self._sums[turn.node].items()
+        }
+
+    def after(self, turn: Turn) -> None:
+        program, rule, row = self._program, turn.rule, turn.step * self._plan.nodes + turn.node
+        estimate = rule.estimate(turn.belief)
+        program.estimates.add(row, *as_reals(estimate))
+        if program.squares:
+            program.squares.add(row, _squared(estimate))
+        if not program.variances and not program.errors:
+            return
+        error, discounted = self._late[turn.node]
+        if program.variances:
+            program.variances.add(row, np.diagonal(rule.covariance(turn.belief)))
+            discounted = discounted + rule.discounted(turn.belief)
+        if program.errors and program.truth and program.judged:
+            angles = getattr(self._plan.sensing, "angles", ())
+            chosen = vector(np.stack([estimate[k] for k in program.components]))
+            turning = tuple(k for k, own in enumerate(program.components) if own in angles)
+            square = _squared(wrap(chosen - program.truth[turn.step], turning)).sum()
+            program.errors.add(row, square)
+            error = error + np.where(program.judged[turn.step], square, 0.0)
+        self._late[turn.node] = error, discounted
+
+    def end(self) -> None:
+        program, count = self._program, self._plan.nodes
+        network, diverged = Variable(np.zeros(3)), Variable(False)
+        for node in loop(0, count):
+            sums, (error, discounted) = self._sums[node], self._late[node]
+            program.sums.add(
+                node, *((sums | {"discounted": discounted})[name] for name in sum_names(self._plan))
+            )
+            rmse = np.sqrt(error / program.first[1])
+            outcome = np.stack([rmse, np.sqrt(sums["square_innovation"] / sums["scored"])])
+            program.outcomes.add(node, outcome, outcome**2)
+            network.value = network.value + np.stack(
+                [rmse, sums["square_innovation"], sums["scored"]]
+            )
+            last = self._plan.rule.estimate(self._walk.beliefs[0 if self._plan.central else node])
+            diverged.value = diverged.value | ~np.isfinite(_squared(last).sum())
+        rmse, square, scored = network.value
+        outcome = np.stack([rmse / count, np.sqrt(square / scored)])
+        program.outcomes.add(count, outcome, outcome**2)
+        program.traffic.add(0, *self._traffic.value, diverged.value)

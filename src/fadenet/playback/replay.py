@@ -1,0 +1,128 @@
+"""Replaying a log through every estimator of a scenario."""
+
+import json
+from collections.abc import Callable
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from fadenet.engine import DEVICES, Launch, execute
+from fadenet.errors import InputError, suggest
+from fadenet.logs import Data, Log, read_log
+from fadenet.logs.log import require_room
+from fadenet.models import Record
+from fadenet.network import Graph
+from fadenet.playback.program import Playback
+from fadenet.playback.summary import summarise
+from fadenet.results import Findings
+from fadenet.scenario import Scenario
+from fadenet.strategies import Plan
+
+
+def as_log(scenario: Scenario, given: Any = None) -> Log:
+    """A `Log` as it is, or what `[data]` finds in files or data frames."""
+    if isinstance(given, np.ndarray):
+        return Log.of(given)
+    if isinstance(given, Log):
+        return given
+    if scenario.data is None:
+        raise InputError("this table is required, to say what the log's columns hold", "data")
+    nodes, angles = scenario.network.graph().nodes, getattr(scenario.model, "angles", ())
+    return read_log(scenario.data, nodes, given, angles)
+
+
+def _on_model_clock(scenario: Scenario, log: Log) -> Scenario:
+    """`prior.time` is in the log's own unit or, beside dates, in seconds since 1970."""
+    prior, times = getattr(scenario.model, "prior", None), log.times
+    if prior is None or prior.time is None:
+        return scenario
+    unit = 1 if times.stamps.dtype.kind == "M" else times.unit
+    if prior.time > (first := float(times.first / unit)):
+        raise InputError(
+            f"found {prior.time:.15g}; expected at most the log's first time, {first:.15g}",
+            "model.prior.time",
+        )
+    seconds = min(float(Fraction(prior.time) * unit - times.origin), log.seconds[0])
+    model = scenario.model.model_copy(update={"prior": prior.model_copy(update={"time": seconds})})
+    return scenario.model_copy(update={"model": model})
+
+
+def prepare(scenario: Scenario, graph: Graph, log: Log) -> dict[str, Plan]:
+    """Each estimator's plan for this log."""
+    if log.values.shape[1] != len(graph.nodes):
+        raise InputError(f"found {log.values.shape[1]} nodes; expected {len(graph.nodes)}", "log")
+    if scenario.model.bayesian != (log.regressors is None):
+        needed = "values" if scenario.model.bayesian else "a response and regressors"
+        raise InputError(f"a {scenario.model.kind} model needs {needed}", "data")
+    period = log.period or (scenario.data.period if scenario.data else None)
+    record = Record(log.seconds, period, log.width, log.complex, log.partial)
+    sensing = _on_model_clock(scenario, log).sensing(graph, record)
+    require_room(len(log.times), len(graph.nodes), sensing.size)
+    if max(log.components, default=0) >= sensing.size:
+        raise InputError(
+            f"found component {max(log.components)}; expected 0 to {sensing.size - 1}", "data.truth"
+        )
+    return scenario.plans(graph, sensing)
+
+
+def _last_steps(log: Log) -> np.ndarray | slice:
+    """Which steps are the last at their time."""
+    stamps = log.times.stamps
+    last = stamps[1:] != stamps[:-1]
+    return slice(None) if last.all() else np.append(last, True)
+
+
+def _scored(log: Log, settle: float, shown: Any) -> tuple[int, np.ndarray | None]:
+    """The first step after settling, and the steps that count against the truth."""
+    first = int(np.searchsorted(log.seconds, log.seconds[0] + settle))
+    if first == len(log.times):
+        span = log.seconds[-1] - log.seconds[0]
+        raise InputError(
+            f"found {settle:g}; expected at most the log's span, {span:g}", "data.settle"
+        )
+    if log.truth is None:
+        return first, None
+    judged = np.zeros(len(log.times), bool)
+    judged[shown] = np.isfinite(log.truth[shown]).all(axis=1)
+    judged[:first] = False
+    return first, judged
+
+
+def replay(
+    scenario: Scenario,
+    given: Any = None,
+    *,
+    runs: int = 1,
+    device: str = "cpu",
+    threads: int | None = None,
+    progress: Callable[[float], None] | None = None,
+) -> Findings:
+    """Each run has the same readings, and its own draws of the links, failures and particles."""
+    if device not in DEVICES:
+        raise InputError(f"found {device!r}; {suggest(device, DEVICES)}", "device")
+    if threads is not None and threads < 1:
+        raise InputError(f"found {threads}; expected at least 1", "threads")
+    log, graph, seed = as_log(scenario, given), scenario.network.graph(), scenario.simulation.seed
+    plans, shown = prepare(scenario, graph, log), _last_steps(log)
+    first, judged = _scored(log, (scenario.data or Data()).settle, shown)
+
+    def advance(fraction: float) -> None:
+        if progress:
+            progress(fraction / len(plans))
+
+    estimators = {}
+    for name, plan in plans.items():
+        program = Playback.of(plan, log, first, judged, runs)
+        launch = Launch(
+            runs, len(log.times), seed, device, "float64", threads, plan.rule.lanes, advance
+        )
+        estimators[name] = summarise(program, execute(program, launch), log, shown, runs)
+    coordinates = {
+        "time": log.times.stamps[shown],
+        "node": graph.nodes.names,
+        "component": range(plan.sensing.size),
+        "true_component": log.components,
+    }
+    attributes = {"runs": runs, "seed": seed, "log": json.dumps(log.account.to_dict())}
+    return Findings("replay", scenario, estimators, coordinates, attributes)

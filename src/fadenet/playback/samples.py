@@ -1,0 +1,48 @@
+"""Recorded readings as the samples of a model."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fadenet.engine import Branch, Table
+from fadenet.logs import Log
+from fadenet.models import Row, Values
+
+
+@dataclass
+class Readings(Branch):
+    """Tables with a row for each reading. What is not finite is missing."""
+
+    values: Table
+    regressors: Table | None
+
+    @classmethod
+    def of(cls, log: Log) -> "Readings":
+        values = Table(log.values.reshape(-1, log.values.shape[2]))
+        return cls(
+            values, None if log.regressors is None else Table(log.regressors.reshape(-1, log.width))
+        )
+
+    def sample(self, row: Any) -> Row | Values:
+        y = self.values[row]
+        if self.regressors is None:
+            known = np.isfinite(y)
+            present = known.any()
+            return Values(np.where(present, np.where(known, y, np.nan), 0.0), present)
+        u = self.regressors[row]
+        present = np.isfinite(y[0] + u.sum())
+        return Row(np.where(present, u, 0.0), np.where(present, y[0], 0.0), present)
+
+
+def as_reals(x: Any) -> list[Any]:
+    """The parts of an array, as terms for a `Totals`."""
+    return [x.real, x.imag] if x.dtype.kind == "c" else [x]
+
+
+def from_reals(parts: np.ndarray, complex: bool) -> np.ndarray:
+    if not complex:
+        return parts
+    joined = np.empty((*parts.shape[:-1], parts.shape[-1] // 2), np.complex128)
+    joined.real, joined.imag = np.split(parts, 2, axis=-1)
+    return joined

@@ -1,0 +1,119 @@
+"""From a replay's totals to its estimates, scores and verdict."""
+
+import numpy as np
+
+from fadenet.engine import Totals
+from fadenet.logs import Log
+from fadenet.playback.program import GATE, SPREAD, Playback, sum_names
+from fadenet.playback.samples import from_reals
+from fadenet.results import Quantities, Quantity, by_node, single
+from fadenet.strategies import Traffic
+
+_TRACK = ("time", "node", "component")
+_MANY_SURPRISES = 0.01  # Gaussian innovations give under 0.003
+_FEWEST_READINGS = 30
+
+
+def _deviation(mean: np.ndarray, mean_square: np.ndarray, runs: int) -> np.ndarray:
+    return np.asarray(np.sqrt(np.maximum(mean_square - abs(mean) ** 2, 0) * runs / (runs - 1)))
+
+
+def _verdict(sums: dict[str, float], handles_outliers: bool) -> str:
+    """What the innovations say of the noise settings."""
+    if sums["scored"] < _FEWEST_READINGS:
+        return "There are too few readings to check the noise settings."
+    share, nis = sums["surprising"] / sums["scored"], sums["nis"] / sums["nis_dof"]
+    calm = sums["calm_nis"] / sums["calm_dof"] if sums["calm_dof"] else np.inf
+    surprises = f"{share:.1%} of the readings are over {GATE:g} standard deviations off"
+    # Without the surprising ones, a variance that is set 2 times too low gives about 1.7.
+    if calm > 1.5 + 3 * np.sqrt(2 / sums["nis_dof"]) or share > 0.25:
+        return (
+            f"The innovations have {nis:.3g} times the variance that the filter expects: the "
+            "sensor or motion noise is set too low, or the filter has lost the target."
+        )
+    if (share > _MANY_SURPRISES and sums["surprising"] > 5) or nis > 2 * max(calm, 1):
+        if handles_outliers:
+            return f"{surprises}, and the rule discounts such outliers."
+        return (
+            f"{surprises}, while the rest fit: outliers are spoiling the result. "
+            "Give the rule outliers = true, or the column a valid range."
+        )
+    if nis < 0.5 - np.sqrt(2 / sums["nis_dof"]):
+        return (
+            f"The innovations have {nis:.2g} times the variance that the filter expects: "
+            "the sensor or motion noise is set too high."
+        )
+    return "The innovations agree with the noise settings."
+
+
+def _checks(sums: dict[str, np.ndarray], program: Playback) -> Quantities:
+    whole = {name: values.sum() for name, values in sums.items()}
+    return {
+        "nis": by_node(sums["nis"] / sums["nis_dof"]),
+        "network_nis": single(whole["nis"] / whole["nis_dof"]),
+        "log_likelihood": by_node(sums["log_likelihood"]),
+        "network_log_likelihood": single(whole["log_likelihood"]),
+        "surprising": by_node(sums["surprising"]),
+        "discounted": by_node(sums["discounted"]),
+        "verdict": single(_verdict(whole, bool(getattr(program.plan.rule, "outliers", None)))),
+    }
+
+
+def _persistence(log: Log, first: int) -> Quantities:
+    if log.persistence is None:
+        return {}
+    squares = abs(log.persistence[first:]) ** 2
+    sums, counts = np.nansum(squares, axis=0), np.isfinite(squares).sum(axis=0)
+    return {
+        "persistence_rmse": by_node(np.sqrt(sums / counts)),
+        "network_persistence_rmse": single(np.sqrt(sums.sum() / counts.sum())),
+    }
+
+
+@np.errstate(all="ignore")  # a node with no reading has no score, and divergence is a result
+def summarise(
+    program: Playback,
+    totals: dict[Totals, np.ndarray],
+    log: Log,
+    shown: np.ndarray | slice,
+    runs: int,
+) -> Quantities:
+    """`shown` picks the last step at each time."""
+    plan, steps = program.plan, len(log.times)
+    means = totals if runs == 1 else {buffer: sums / runs for buffer, sums in totals.items()}
+
+    def track(buffer: Totals) -> np.ndarray:
+        return means[buffer].reshape(steps, plan.nodes, -1)[shown]
+
+    estimates = from_reals(track(program.estimates), plan.sensing.complex)
+    found = {"estimate": Quantity(_TRACK, estimates)}
+    if program.variances:
+        found["deviation"] = Quantity(_TRACK, np.sqrt(np.maximum(track(program.variances), 0)))
+    if program.squares:
+        found["spread"] = Quantity(_TRACK, _deviation(estimates, track(program.squares), runs))
+    if program.errors and log.truth is not None:
+        found["error"] = Quantity(_TRACK[:2], np.sqrt(track(program.errors)[..., 0]))
+        found["truth"] = Quantity(("time", "true_component"), log.truth[shown])
+    outcomes = means[program.outcomes].T
+    for name, mean, square in zip(SPREAD, *np.split(outcomes, 2), strict=True):
+        if name == "rmse" and not program.errors:
+            continue
+        scores = {name: mean} | (
+            {f"{name}_spread": _deviation(mean, square, runs)} if runs > 1 else {}
+        )
+        for key, values in scores.items():
+            found |= {key: by_node(values[:-1]), f"network_{key}": single(values[-1])}
+    sums = dict(zip(sum_names(plan), means[program.sums].T, strict=True))
+    found |= {"readings": by_node(sums["readings"])} | _persistence(log, program.first.values[0])
+    if plan.rule.bayesian:
+        found |= _checks(sums, program)
+    *traffic, diverged = totals[program.traffic][0]
+    found |= {
+        name: single(x / runs / steps) for name, x in zip(Traffic._fields, traffic, strict=True)
+    }
+    found["diverged"] = single(int(diverged))
+    if diverged:
+        share = "" if runs == 1 else f" in {diverged:,.0f} of {runs:,} runs"
+        remedy = "check the model" if plan.rule.bayesian else "use a smaller step, or nlms"
+        found["verdict"] = single(f"The estimates overflowed{share}; {remedy}.")
+    return found
