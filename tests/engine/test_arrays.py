@@ -72,7 +72,7 @@ def inputs(size, complex=False):
     return (a[0] + 1j * a[1], v[0] + 1j * v[1]) if complex else (a[0], v[0])
 
 
-SIZES = pytest.mark.parametrize(("size", "lanes"), [(3, 4), (10, 2), (19, 4), (19, 1)])
+SIZES = pytest.mark.parametrize(("size", "lanes"), [(3, 4), (10, 2), (27, 4), (27, 1)])
 
 
 @SIZES
@@ -113,7 +113,7 @@ def into_zeros(v):
 
 
 def through_a_slice(v):
-    large = np.tile(v, 10) * 2
+    large = np.tile(v, 20) * 2
     tail = large[1:]
     large += 1
     return tail[0]

@@ -51,4 +51,4 @@ def test_jacobians_match_central_differences(function):
 
 
 def test_jacobian_of_a_long_vector():
-    assert_compiles_to_numpy(lambda x: linearise(FUNCTIONS[1], x)[1], np.linspace(1, 2, 14))
+    assert_compiles_to_numpy(lambda x: linearise(FUNCTIONS[1], x)[1], np.linspace(1, 2, 26))

@@ -25,11 +25,15 @@ from fadenet.engine.storage import Index, Shape, indices, is_small
 from fadenet.engine.trace import TraceError, current, dtype_of
 
 
+def _unrolls(shape: Shape, inner: Shape) -> bool:
+    return is_small(shape) and is_small(inner) and is_small(shape + inner, most=256)
+
+
 def _fold(ufunc: Any, kind: str, shape: Shape, inner: Shape, term: Callable[..., Any]) -> Array:
     """An array whose every element combines term(its index, j) over all indices j of `inner`."""
 
     def together(wanted: list[Index]) -> list[Any]:
-        if is_small(inner):
+        if _unrolls(shape, inner):
             terms = [
                 [term(i, j) for j in np.ndindex(inner)] or [convert(ufunc.identity, kind)]
                 for i in wanted
@@ -66,7 +70,7 @@ def _reduction(ufunc: np.ufunc, least: str) -> Callable[..., Array]:
         others = [k for k in range(a.ndim) if k not in axes]
         order = np.argsort(others + axes)
         shape, inner = (tuple(a.shape[k] for k in chosen) for chosen in (others, axes))
-        if a.unrolled and not (is_small(shape) and is_small(inner)):
+        if a.unrolled and not _unrolls(shape, inner):
             a = a.in_memory()
 
         def term(i: Index, j: Index) -> Any:
@@ -91,7 +95,7 @@ def _einsum(subscripts: str, *operands: Any) -> Array:
     summed = "".join(name for name in sizes if name not in output)
     shape, inner = (tuple(sizes[name] for name in names) for names in (output, summed))
     kind = common_kind(*arrays)
-    if not (is_small(shape) and is_small(inner)):  # what is read more than once is computed once
+    if not _unrolls(shape, inner):  # what is read more than once is computed once
         arrays = [
             a.in_memory()
             if a.unrolled or (len(set(names)) < len(sizes) and not is_small(shape))

@@ -18,12 +18,12 @@ from fadenet.engine.functions import join
 from fadenet.engine.region import Cell
 from fadenet.engine.scalar import Value, cast, multiply_add, reinterpret, select
 from fadenet.engine.state import columnwise
-from fadenet.engine.storage import LONGEST_UNROLLED
 from fadenet.engine.trace import CONTEXT, current, dtype_of, tracing
 
 _U32, _U64, _F32 = np.uint32, np.uint64, np.float32
 _GOLDEN = 0x9E3779B97F4A7C15
 _WORDS_A_FORK = 1 << 20
+_MOST_CALLS = 8  # more draws than this go in a loop, which compiles faster
 
 # Chebyshev interpolants, good to single precision: −2·log(1 + x)/x for √½ ≤ 1 + x ≤ √2,
 # and sin(√x)/√x and cos(√x) for √x ≤ π/2.
@@ -143,7 +143,7 @@ class Generator:
         shape = tuple(np.atleast_1d(size).astype(int).tolist())
         count = math.prod(shape)
         calls = -(-count // each)
-        if calls > LONGEST_UNROLLED:
+        if calls > _MOST_CALLS:
             fork = self.forks()
             drawn = columnwise(lambda k: _gather(draw(fork(k)), (each,)), calls)
             return drawn.reshape(-1)[:count].reshape(shape)

@@ -14,6 +14,8 @@ ALIGNMENT = 64
 
 
 class Region:
+    place: tuple[int, int] | None = None  # on the heap: the first byte, and how many
+
     def __init__(self, base: Any, dtype: np.dtype, shared: bool = False) -> None:
         self.base, self.dtype, self.shared = base, dtype, shared
         self.unit = np.dtype("u1") if dtype.kind == "b" else np.zeros(0, dtype).real.dtype
@@ -28,7 +30,8 @@ class Region:
             region.base = trace.offset(trace.heap, I64(trace.heap_bytes))
             if trace.target.gpu:
                 region.base = trace.offset(region.base, trace.lane, llvm_type(region.unit))
-        trace.heap_bytes += -(-size * dtype.itemsize * trace.target.block // ALIGNMENT) * ALIGNMENT
+        region.place = trace.heap_bytes, size * dtype.itemsize * trace.target.block
+        trace.heap_bytes += -(-region.place[1] // ALIGNMENT) * ALIGNMENT
         return region
 
     @classmethod
@@ -90,6 +93,7 @@ class Registers(Region):
         super().__init__(None, dtype)
         trace, count = current(), size * (2 if dtype.kind == "c" else 1)
         resting = Region.allocate(count, self.unit) if kept else None
+        self.place = resting.place if resting else None
         with trace.builder.goto_entry_block():
             self.slots = [trace.builder.alloca(llvm_type(self.unit, True)) for _ in range(count)]
             if resting:

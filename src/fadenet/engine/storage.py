@@ -19,17 +19,18 @@ from fadenet.engine.trace import current, tracing
 
 Shape = tuple[int, ...]
 Index = tuple[Any, ...]
-LONGEST_UNROLLED, MOST_UNROLLED = 12, 64  # compile time grows steeply with unrolled code
+# Beyond these, unrolled code compiles slowly and no longer fits the registers.
+MOST_UNROLLED, _LONGEST_UNROLLED, _MOST_IN_A_TURN = 36, 24, 8
 
 
-def is_small(shape: Shape) -> bool:
-    fits = math.prod(shape) <= MOST_UNROLLED and max(shape, default=0) <= LONGEST_UNROLLED
+def is_small(shape: Shape, most: int = MOST_UNROLLED) -> bool:
+    fits = math.prod(shape) <= most and max(shape, default=0) <= _LONGEST_UNROLLED
     return fits or 0 in shape or not tracing() or current().unrolling
 
 
 def indices(shape: Shape, before: Index = ()) -> Iterator[Index]:
     """Every index of a shape, by loops in the compiled code unless what is left is short."""
-    if math.prod(shape) <= 4 or (not before and is_small(shape)):
+    if is_small(shape, _MOST_IN_A_TURN):
         yield from (before + rest for rest in np.ndindex(shape))
         return
     for first in count(0, shape[0]):
@@ -83,7 +84,8 @@ class View:
         return self.region.load(self.position(index))
 
     def fill(self, element: Callable[[Index], Any]) -> None:
-        for index in indices(self.offsets.shape):
+        shape = self.offsets.shape
+        for index in np.ndindex(shape) if is_small(shape) else indices(shape):
             self.region.store(self.position(index), element(index))
 
 

@@ -7,9 +7,8 @@ import numpy as np
 from fadenet.engine import Generator
 from fadenet.models import Tracking
 from fadenet.models.sensors import Components, wrap
-from fadenet.rules.gaussian import from_information, to_information
+from fadenet.rules.gaussian import from_information, to_information, unpack
 from fadenet.rules.rule import Rule
-from fadenet.rules.triangles import unpack
 
 
 class BayesianRule(Rule):

@@ -5,10 +5,23 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fadenet.engine import Variable, choose, invert, mahalanobis, when
-from fadenet.rules.triangles import pack, unpack
 
 # A variance this far below its marginal, as a power of the precision, counts as none in a pool.
 _POOL_TOLERANCE = 2 / 3
+
+
+def _places(size: int) -> np.ndarray:
+    places = np.zeros((size, size), int)
+    places[np.triu_indices(size)] = np.arange(size * (size + 1) // 2)
+    return np.maximum(places, places.T)
+
+
+def pack(symmetric: Any) -> Any:
+    return symmetric[np.triu_indices(len(symmetric))]
+
+
+def unpack(triangle: Any) -> Any:
+    return triangle[_places(int((2 * len(triangle)) ** 0.5))]
 
 
 def normal_score(residual: Any, covariance: Any, size: Any) -> tuple[Any, Any]:

@@ -9,9 +9,8 @@ from fadenet.errors import InputError
 from fadenet.models import Tracking
 from fadenet.parts import Places
 from fadenet.rules.bayesian import BayesianRule
-from fadenet.rules.gaussian import normal_score
+from fadenet.rules.gaussian import normal_score, pack, unpack
 from fadenet.rules.outliers import Doubt, Outliers
-from fadenet.rules.triangles import pack, unpack
 
 
 class Gaussian(NamedTuple):

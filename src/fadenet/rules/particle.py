@@ -10,8 +10,7 @@ from fadenet.engine import Generator, columnwise, once, root, tally, when
 from fadenet.models.sensors import wrap
 from fadenet.parts import Probability
 from fadenet.rules.bayesian import BayesianRule
-from fadenet.rules.gaussian import normal_score
-from fadenet.rules.triangles import pack, unpack
+from fadenet.rules.gaussian import normal_score, pack, unpack
 
 MOST_PARTICLES = 10_000_000
 _IMPOSSIBLE = -1e30  # a finite log-likelihood, so that the weights never all vanish
