@@ -1,0 +1,126 @@
+"""The posterior Cramér–Rao bound of all the network's readings."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fadenet.engine import Launch, Process, Program, Table, Totals, Variable, execute, invert, loop
+from fadenet.errors import NoTheory
+from fadenet.models import TrackingWorld
+from fadenet.results import Quantities, Quantity, single
+from fadenet.scenario import Simulation
+from fadenet.theory.tracking.algebra import diagonal, factors, sandwich, swamped, update
+from fadenet.theory.tracking.information import fisher_factors, sensed
+from fadenet.theory.tracking.moments import Filters, continued, until_repeating, variances
+from fadenet.theory.tracking.system import MOST_NUMBERS, MOST_STEPS, System, arrival_rates
+
+FEWEST_TRAJECTORIES, MOST_TRAJECTORIES = 16, 1024
+_MOST_READINGS = 100_000_000  # over all trajectories, unless that leaves too few of them
+_SEED = 0x5EED
+_FLOOR = 1e-8  # of process noise, relative, where a singular one has to be inverted
+
+
+@dataclass
+class _Expectations(Program):
+    """Sums over trajectories. A move's Jacobian F is taken as F₀ + Δ, to keep constants exact."""
+
+    world: TrackingWorld
+    weights: Table  # of each node's Hᵀ·R⁻¹·H
+    readings: Totals  # by step, the information
+    moves: Totals  # by move: F, Q, and for nonlinear motion Q⁻¹, Δ and Δᵀ·Q⁻¹·Δ
+
+    def process(self) -> Process:
+        return _Trajectory(self)
+
+
+class _Trajectory(Process):
+    def __init__(self, program: _Expectations) -> None:
+        self._program, self._sensing = program, program.world.sensing
+        self._source = program.world.source()
+
+    def begin(self) -> None:
+        self._source.begin()
+
+    def _add_move(self, move: Any) -> None:
+        (_, slopes), noise = move.linearised(self._source.truth()), move.covariance()
+        terms = [slopes, noise]
+        if not self._sensing.motion.linear:
+            prior, eye = self._sensing.prior(), np.eye(self._sensing.size)
+            sizes = np.where(noise > 0, noise, np.where(prior.covariance > 0, prior.covariance, 1))
+            inverse, _ = invert(noise + _FLOOR * eye * sizes)
+            _, usual = move.linearised(prior.mean)
+            shift = slopes - np.where(np.isfinite(usual), usual, 0.0)
+            terms += [inverse, shift, shift.T @ (inverse @ shift)]
+        self._program.moves.add(move.tick.step, *terms)
+
+    def step(self, i: Any) -> None:
+        program, sensing = self._program, self._sensing
+        for move in sensing.motions(i):
+            self._add_move(move)
+        self._source.advance(i)
+        x, total = self._source.truth(), Variable(np.zeros((sensing.size, sensing.size)))
+        for node in loop(0, len(program.weights.values)):
+            for information in sensed(sensing, node, i, x):
+                total.value = total.value + program.weights[node] * information
+        program.readings.add(i, total.value)
+
+
+def _expected(world: TrackingWorld, weights: np.ndarray, steps: int) -> list[np.ndarray]:
+    sensing = world.sensing
+    size, moves, linear = sensing.size, int(sensing.clock.reached[steps]), sensing.motion.linear
+    if max(steps, moves) > (most := min(MOST_STEPS, MOST_NUMBERS // (5 * size**2))):
+        raise NoTheory(f"the limit for a model of this size is {most:,} steps")
+    if not linear and sensing.clock.reached[1] > 1:
+        raise NoTheory("nonlinear motion takes several steps from the prior's time to the first")
+    terms = 2 if linear else 5
+    program = _Expectations(
+        world, Table(weights), Totals(steps, size**2), Totals(max(moves, 1), terms * size**2)
+    )
+    runs = _MOST_READINGS // (steps * len(weights))
+    runs = min(max(runs, FEWEST_TRAJECTORIES), MOST_TRAJECTORIES)
+    sums = execute(program, Launch(runs, steps, _SEED))
+    by_move = sums[program.moves].reshape(-1, terms, size, size).swapaxes(0, 1)
+    return [sums[program.readings].reshape(-1, size, size) / runs, *(by_move / runs)]
+
+
+def _sampled(world: TrackingWorld, weights: np.ndarray, steps: int) -> np.ndarray:
+    """The recursion of the information matrix, in a form that inverts no covariance."""
+    readings, transitions, noises, *spread = _expected(world, weights, steps)
+    bends = None
+    if spread:  # the variation of the Jacobian informs about the state before the move
+        inverses, shifts, squares = spread
+        roots, _ = factors(np.nan_to_num(squares - sandwich(shifts.mT, inverses)))
+        bends = np.where(np.isfinite(squares), roots @ roots.mT, np.nan)
+    covariance, reached = world.sensing.prior().covariance, world.sensing.clock.reached.values
+    rows = np.full((steps, len(covariance)), np.nan)
+    for step, information in enumerate(readings):
+        for move in range(reached[step], reached[step + 1]):
+            covariance = covariance if bends is None else update(covariance, bends[move])[0]
+            covariance = sandwich(transitions[move], covariance) + noises[move]
+        if swamped(covariance, information):
+            break
+        covariance, _ = update(covariance, information)
+        rows[step] = diagonal(covariance)
+    return rows
+
+
+def _linear(system: System, weights: np.ndarray, steps: int) -> np.ndarray:
+    information = np.einsum("k,skij->sij", weights, system.information)
+    filters = Filters(system, information[:, None])
+    rows = [variances(filters, state)[0] for state in until_repeating(filters, steps)]
+    return continued(rows, system.period, np.arange(steps))
+
+
+def bound(world: TrackingWorld, system: System | None, settings: Simulation) -> Quantities:
+    weights, steps = (
+        arrival_rates(world.sensing) * fisher_factors(world.sensing),
+        settings.iterations,
+    )
+    rows = _linear(system, weights, steps) if system else _sampled(world, weights, steps)
+    tail = rows[-settings.tail_length :].mean(axis=0).clip(0)
+    return {
+        "bound": single(float(tail.sum())),
+        "bound_rmse": Quantity(("component",), np.sqrt(tail)),
+        "bound_curve": Quantity(("iteration",), rows.sum(axis=1)),
+    }

@@ -1,0 +1,95 @@
+"""What a schedule does with information, found by walking its phases."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fadenet.errors import NoTheory
+from fadenet.rules import ExtendedKalman
+from fadenet.strategies import Plan
+from fadenet.strategies.exchange import Combine, CombineOnline, Send, Swap
+from fadenet.strategies.local import Adapt, Finish, Predict, Report, Sense
+from fadenet.strategies.sharing import AdaptAll, AdaptNeighbours, Collect, Offer, Originate
+from fadenet.strategies.walk import Repeat
+
+MOST_JOINT_SIZE = 1024  # nodes × components, where the nodes' errors are coupled
+
+
+@dataclass(frozen=True)
+class Flow:
+    """In a step, filter k takes in node l's reading counts[k, l] times, and then they mix."""
+
+    counts: Any  # sparse, with one row if all nodes share one filter
+    mixing: np.ndarray | None = None
+    pools: bool = False  # posteriors are mixed, and not just their means
+
+    def gathered(self, information: np.ndarray, power: int = 1) -> np.ndarray:
+        """Each filter's sum of matrices that are given by step and node."""
+        steps, nodes, *shape = information.shape
+        sums = self.counts.power(power) @ information.swapaxes(0, 1).reshape(nodes, -1)
+        return np.asarray(sums).reshape(-1, steps, *shape).swapaxes(0, 1)
+
+
+def _require_fixed_gains(plan: Plan) -> None:
+    rule = plan.rule
+    if not isinstance(rule, ExtendedKalman) or not rule.is_built_in():
+        raise NoTheory(f"the rule {rule.kind} is not one of the Kalman filters")
+    if rule.outliers:
+        raise NoTheory("outlier handling makes the gains depend on the readings")
+    if plan.channel.stages:
+        raise NoTheory(f"the links are not ideal ({', '.join(plan.channel.stages)})")
+    if plan.reliability:
+        raise NoTheory("nodes fail")
+
+
+def flow_of(plan: Plan) -> Flow:
+    _require_fixed_gains(plan)
+    from scipy.sparse import csr_array, eye_array
+
+    wiring, nodes = plan.wiring, plan.nodes
+    own, senders = eye_array(nodes, format="csr"), wiring.senders.values
+
+    def on_links(values: np.ndarray) -> Any:
+        return csr_array((values, senders, wiring.starts.values), shape=(nodes, nodes))
+
+    neighbours, counts, hops, rounds = on_links(np.ones(len(senders))), own, 0, 0
+    for item in plan.schedule:
+        times, sweeps = (item.rounds[0], item.sweeps) if isinstance(item, Repeat) else (1, [item])
+        for phase in (phase for sweep in sweeps for phase in sweep.phases):
+            match phase:
+                case Adapt():
+                    counts = own * phase.times
+                case AdaptNeighbours():
+                    counts = own + neighbours
+                case AdaptAll():
+                    reach = within_hops(neighbours, hops) if phase.flooded else np.ones((1, nodes))
+                    counts = csr_array(reach[:1] if reach.all() else reach, dtype=float)
+                case Collect():
+                    hops += times
+                case Combine():
+                    rounds += times
+                case Swap():
+                    raise NoTheory("random exchange makes each node's gains random")
+                case CombineOnline():
+                    raise NoTheory("weights that are learned online depend on the readings")
+                case Predict() | Sense() | Send() | Originate() | Offer() | Finish() | Report():
+                    pass
+                case _:
+                    raise NoTheory(f"the phase {type(phase).__name__} has no theory")
+    if not rounds or not wiring.weights.values.any():
+        return Flow(counts)
+    if (size := nodes * plan.sensing.size) > MOST_JOINT_SIZE:
+        raise NoTheory(
+            f"the coupled errors have {size:,} components (nodes × state); "
+            f"the limit is {MOST_JOINT_SIZE:,}"
+        )
+    weights = on_links(wiring.weights.values).toarray() + np.diag(wiring.own_weights.values)
+    return Flow(counts, np.linalg.matrix_power(weights, rounds), not plan.rule.analogue)
+
+
+def within_hops(adjacency: Any, hops: float) -> np.ndarray:
+    """Whether node k hears node l over so many links."""
+    from scipy.sparse.csgraph import dijkstra
+
+    return np.isfinite(dijkstra(adjacency, unweighted=True, limit=hops))

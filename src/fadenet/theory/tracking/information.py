@@ -1,0 +1,54 @@
+"""How much a reading tells of the state, on average."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from fadenet.engine import as_arrays, invert
+from fadenet.errors import NoTheory
+from fadenet.models import Tracking
+from fadenet.models.noise import Gaussian, Impulsive, StudentT
+from fadenet.models.tracking import Group
+from fadenet.theory.tracking.system import at_nodes
+
+
+def _impulsive(probability: np.ndarray, ratio: np.ndarray, size: int) -> np.ndarray:
+    """E|score|² / size, by the trapezium rule over the logarithm of the squared length."""
+    logs = np.linspace(-50, np.log(200.0 * size * (1 + ratio.max())), 2000)[:, None]
+    squares, wide = np.exp(logs), 1 + ratio
+    with np.errstate(divide="ignore"):
+        calm = np.log1p(-probability) - squares / 2
+        struck = np.log(probability) - squares / (2 * wide) - size / 2 * np.log(wide)
+    either = np.logaddexp(calm, struck)
+    precision = np.exp(calm - either) + np.exp(struck - either) / wide
+    density = either + size / 2 * logs
+    weights = np.exp(density - density.max(axis=0))
+    return np.asarray((weights * squares * precision**2).sum(axis=0) / weights.sum(axis=0) / size)
+
+
+def _fisher_factor(group: Group) -> Any:
+    law, size = as_arrays(group.sensor.noise), group.width
+    if type(law) is Gaussian:
+        return 1.0
+    if type(law) is StudentT:
+        return (law.degrees_of_freedom + size) / (law.degrees_of_freedom + size + 2)
+    if type(law) is Impulsive:
+        return _impulsive(law.probability, law.ratio, size)
+    raise NoTheory(f"the Fisher information of the noise law {law.kind} is not known")
+
+
+def fisher_factors(sensing: Tracking) -> np.ndarray:
+    """By node, the noise's Fisher information as a multiple of its stated covariance's inverse."""
+    return at_nodes(sensing, _fisher_factor)
+
+
+def sensed(sensing: Tracking, node: Any, step: Any, x: Any) -> Iterator[Any]:
+    """Yields once: Hᵀ·R⁻¹·H of the node's sensor at the state x, which is 0 beyond its radius."""
+    for sensor, site, _ in sensing.sensors(node, step):
+        _, slopes = sensor.linearised(x, site)
+        information = slopes.T @ (invert(sensor.covariance(site))[0] @ slopes)
+        if sensor.radius is not None:
+            near = np.linalg.norm(sensor.offset(x, site)) <= sensor.radius
+            information = np.where(near, information, 0.0)
+        yield information

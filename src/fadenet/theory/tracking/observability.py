@@ -1,0 +1,127 @@
+"""Whether the readings determine the state."""
+
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fadenet.engine import Launch, Process, Program, Table, Totals, Variable, execute, loop
+from fadenet.models import Record, TrackingWorld
+from fadenet.models.clock import Clock
+from fadenet.theory.tracking.algebra import diagonal
+from fadenet.theory.tracking.information import sensed
+from fadenet.theory.tracking.moments import distinct
+from fadenet.theory.tracking.subspaces import Modes, complement, dimension, range_of, span
+from fadenet.theory.tracking.system import MOST_STEPS, System
+
+STRETCHES = 15
+_SHORTEST_STRETCH, _MOST_NAMED = 16, 6
+
+
+class Sight(NamedTuple):
+    observable: bool
+    detectable: bool
+    locally_observable: np.ndarray
+    note: str
+
+
+def _direction(vector: np.ndarray) -> str:
+    if np.count_nonzero(vector := vector.round(3)) == 1:
+        return f"x{np.argmax(vector)}"
+    terms = [f"{'−' if x < 0 else '+'} {abs(x):g}·x{k}" for k, x in enumerate(vector) if x]
+    return "the direction " + " ".join(terms).removeprefix("+ ")
+
+
+def _note(unseen: np.ndarray, detectable: bool, where: str = "") -> str:
+    """Names a basis of the unobservable subspace, as near to the axes as it can be."""
+    names = []
+    for _ in range(count := int(dimension(unseen))):
+        column = unseen[:, np.argmax(diagonal(unseen).round(9))]
+        column = column / np.linalg.norm(column)
+        names.append(_direction(column))
+        unseen = unseen - np.outer(column, column)
+    listed = ", ".join(names[:_MOST_NAMED]) + ", …" * (count > _MOST_NAMED)
+    fate = "fades by itself" if detectable else "does not fade"
+    return f"the network cannot observe {listed}{where}; an error there {fate}"
+
+
+def linear_sight(system: System, modes: Modes, working: np.ndarray) -> Sight:
+    information = system.information * working[:, None, None]
+    (unseen,) = modes.unseen(information.sum(axis=1, keepdims=True))
+    observable, detectable = not dimension(unseen), not dimension(modes.lasting(unseen))
+    first, which = distinct(information)
+    local = dimension(modes.unseen(information[:, first]))[which] == 0
+    return Sight(observable, detectable, local, "" if observable else _note(unseen, detectable))
+
+
+@dataclass
+class _Stretch(Program):
+    """Each node's observability Gramian over a stretch that follows a sampled trajectory.
+
+    The stretch has no noise, which would make any symmetry of the model look observable.
+    """
+
+    world: TrackingWorld
+    steps: Table  # the first, and the one after the last
+    gramians: Totals
+    journey: Totals
+
+    def process(self) -> Process:
+        return _Probe(self)
+
+
+class _Probe(Process):
+    def __init__(self, program: _Stretch) -> None:
+        self._program, self._source = program, program.world.source()
+
+    def begin(self) -> None:
+        self._source.begin()
+
+    def step(self, i: Any) -> None:
+        self._source.advance(i)
+
+    def end(self) -> None:
+        program, sensing = self._program, self._program.world.sensing
+        x, journey = Variable(self._source.truth()), Variable(np.eye(sensing.size))
+        for step in loop(program.steps[0], program.steps[1]):
+            for node in loop(0, len(sensing.places.values)):
+                for information in sensed(sensing, node, step, x.value):
+                    program.gramians.add(node, journey.value.T @ (information @ journey.value))
+            for move in sensing.motions(step + 1):
+                x.value, slopes = move.linearised(x.value)
+                journey.value = slopes @ journey.value
+        program.journey.add(0, journey.value)
+
+
+def _shrinks(journey: np.ndarray, unseen: np.ndarray) -> bool:
+    radius = abs(np.linalg.eigvals(journey)).max()
+    return bool(min(radius, np.linalg.norm(journey @ unseen, 2)) < 1 - 1e-6)
+
+
+def sampled_sight(world: TrackingWorld, elapsed: float, working: np.ndarray) -> Sight | None:
+    """The verdict of most stretches, or None if they all overflow."""
+    sensing, size = world.sensing, world.sensing.size
+    horizon = min(len(sensing.clock.times.values), MOST_STEPS)
+    length = max(_SHORTEST_STRETCH, 2 * size)
+    times = sensing.clock.times[0] + elapsed * np.arange(horizon + length + 1)
+    clock = Clock.of(Record(times, elapsed), None, sensing.motion.continuous)
+    world = replace(world, sensing=replace(sensing, clock=clock))
+    local, blind, count = np.zeros(len(working)), [], 0
+    for seed in range(STRETCHES):
+        first = horizon * seed // STRETCHES
+        totals = Totals(len(working), size**2), Totals(1, size**2)
+        program = _Stretch(world, Table([first, first + length]), *totals)
+        sums = execute(program, Launch(1, first + 1, seed))
+        gramians, (journey,) = (sums[total].reshape(-1, size, size) for total in totals)
+        if not (np.isfinite(gramians).all() and np.isfinite(journey).all()):
+            continue
+        seen = range_of(gramians * working[:, None, None])
+        local, count = local + (dimension(seen) == size), count + 1
+        if dimension(unseen := complement(span(np.hstack(list(seen)), 1e-6))):
+            blind.append((unseen, _shrinks(journey, unseen)))
+    if not count:
+        return None
+    detectable = 2 * sum(not fades for _, fades in blind) < count
+    where = f" (the first of {len(blind)} such stretches among {count} sampled)"
+    note = _note(*blind[0], where) if blind else ""
+    return Sight(2 * len(blind) < count, detectable, 2 * local > count, note)

@@ -1,0 +1,110 @@
+"""All that theory says of one estimator of a state-space scenario."""
+
+import weakref
+from dataclasses import dataclass
+
+import numpy as np
+
+from fadenet.errors import NoTheory
+from fadenet.models import TrackingWorld
+from fadenet.results import Quantities, by_node, single
+from fadenet.scenario import Simulation
+from fadenet.strategies import Plan
+from fadenet.theory.tracking.bound import bound
+from fadenet.theory.tracking.errors import noise_factors, true_errors
+from fadenet.theory.tracking.flow import flow_of
+from fadenet.theory.tracking.losses import loss_bounds
+from fadenet.theory.tracking.observability import linear_sight, sampled_sight
+from fadenet.theory.tracking.subspaces import Modes
+from fadenet.theory.tracking.system import (
+    MOST_NUMBERS,
+    System,
+    arrival_rates,
+    linear_system,
+    step_length,
+)
+
+LARGEST_SAMPLED_STATE = 32
+
+
+@dataclass(frozen=True)
+class _Survey:
+    """What holds for all estimators of a scenario. Without a linear model, `reason` says why."""
+
+    settings: Simulation
+    linear: tuple[System, Modes] | None
+    reason: str
+    quantities: Quantities
+
+
+_SURVEYS: dict[int, _Survey] = {}  # by the id of a world, for as long as it lives
+
+
+def _survey(world: TrackingWorld, settings: Simulation) -> _Survey:
+    sensing, system, linear, reason = world.sensing, None, None, ""
+    elapsed, working = step_length(sensing, settings.period), arrival_rates(sensing) > 0
+    try:
+        system = linear_system(sensing, elapsed)
+        linear = system, Modes(system)
+    except NoTheory as error:
+        reason = str(error)
+        if sensing.size > LARGEST_SAMPLED_STATE or len(working) * sensing.size**2 > MOST_NUMBERS:
+            raise NoTheory(
+                f"{reason}; bounds from sampled trajectories are for up to {LARGEST_SAMPLED_STATE} "
+                f"components, and nodes × components² up to {MOST_NUMBERS:,}"
+            ) from None
+    sight = linear_sight(*linear, working) if linear else sampled_sight(world, elapsed, working)
+    quantities, notes = {}, [sight.note if sight else "the sampled trajectories overflow"]
+    if sight:
+        quantities["observable"] = single(sight.observable)
+        quantities["detectable"] = single(sight.detectable)
+        quantities["locally_observable"] = by_node(sight.locally_observable)
+    try:
+        quantities |= bound(world, system, settings)
+    except NoTheory as error:
+        notes.append(f"there is no Cramér–Rao bound: {error}")
+    quantities["note"] = single("; ".join(filter(None, notes)))
+    return _Survey(settings, linear, reason, quantities)
+
+
+def _surveyed(world: TrackingWorld, settings: Simulation) -> _Survey:
+    known = _SURVEYS.get(id(world))
+    if not known or known.settings != settings:
+        _SURVEYS[id(world)] = known = _survey(world, settings)
+        weakref.finalize(world, _SURVEYS.pop, id(world), None)
+    return known
+
+
+def _not_exact(reason: str) -> Quantities:
+    return {"applies": single(False), "reason": single(f"no true error: {reason}")}
+
+
+def _of_estimator(plan: Plan, world: TrackingWorld, survey: _Survey, curves: bool) -> Quantities:
+    if not survey.linear:
+        return _not_exact(survey.reason)
+    flow, rates = flow_of(plan), arrival_rates(world.sensing)
+    if world.sensing.angles or any(group.sensor.angles for group in world.sensing.groups):
+        return _not_exact("angles wrap, which is not linear")
+    assumed, true = noise_factors(world.sensing)
+    if (rates == 1).all():
+        return true_errors(*survey.linear, flow, (assumed, true), survey.settings, curves)
+    reason = "missing readings make the gains random"
+    try:
+        if not np.allclose(assumed, true, rtol=1e-12, atol=0):
+            raise NoTheory("their bounds are for filters that assume the noise's true variance")
+        return _not_exact(reason) | loss_bounds(*survey.linear, flow, rates, true)
+    except NoTheory as error:
+        return _not_exact(f"{reason}, and {error}")
+
+
+def predict_tracking(
+    plan: Plan, world: TrackingWorld, settings: Simulation, curves: bool
+) -> Quantities:
+    """The true error where it is known, and otherwise `applies` is false and there are bounds."""
+    with np.errstate(all="ignore"):  # an error that grows without bound may overflow
+        survey = _surveyed(world, settings)
+        try:
+            own = _of_estimator(plan, world, survey, curves)
+        except NoTheory as error:
+            own = _not_exact(str(error))
+    return own | {k: q for k, q in survey.quantities.items() if curves or k != "bound_curve"}

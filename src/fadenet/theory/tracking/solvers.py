@@ -1,0 +1,108 @@
+"""Fixed points of covariance recursions, however slowly those converge."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from fadenet.theory.tracking.algebra import change, diagonal, sandwich, scales, symmetric
+
+Map = Callable[[np.ndarray], np.ndarray]
+Solver = Callable[[np.ndarray], np.ndarray | None]  # X = residual + derivative(X), if it can
+
+_DOUBLINGS = 44  # an eigenvalue that rounding has moved off 1 still counts as 1
+_LONGEST_WARM_UP, _MOST_NEWTON_STEPS = 2048, 200
+
+
+def without_block(matrices: np.ndarray, subspaces: np.ndarray | None) -> np.ndarray:
+    """The matrices without their variance within the subspaces, but with the cross terms."""
+    return matrices if subspaces is None else matrices - sandwich(subspaces, matrices)
+
+
+def accumulate(
+    transitions: np.ndarray, noise: np.ndarray, ignored: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Σ Aᵏ·noise·Aᵏᵀ by doubling, and which rows of each sum still grow.
+
+    The block of an `ignored` invariant subspace is left out.
+    """
+    total = without_block(noise, ignored)
+    for _ in range(_DOUBLINGS):
+        if ignored is not None:  # rounding must not let the ignored modes leak out
+            transitions = transitions - (transitions - ignored @ transitions) @ ignored
+        more = without_block(sandwich(transitions, total), ignored)
+        total = total + more
+        sizes = abs(total).max(axis=-1)
+        growing = ~(abs(more).max(axis=-1) <= 1e-17 * sizes)
+        if not growing.any() or not sizes.max() < 1e100:
+            break
+        transitions = transitions @ transitions * growing.any(axis=-1)[..., None, None]
+    return total, growing
+
+
+def by_doubling(transitions: np.ndarray, ignored: np.ndarray | None) -> Solver:
+    def solve(residual: np.ndarray) -> np.ndarray | None:
+        total, growing = accumulate(transitions, residual, ignored)
+        return None if growing.any() else total
+
+    return solve
+
+
+def by_krylov(derivative: Map, covariances: np.ndarray) -> Solver:
+    """For a derivative that is too large to be written out as a matrix."""
+    from scipy.sparse.linalg import LinearOperator, gmres
+
+    units, size = scales(covariances), covariances.size
+
+    def apply(flat: np.ndarray) -> np.ndarray:
+        return flat - (derivative(flat.reshape(units.shape) * units) / units).ravel()
+
+    def solve(residual: np.ndarray) -> np.ndarray | None:
+        operator, right = (
+            LinearOperator((size, size), apply, dtype=float),
+            (residual / units).ravel(),
+        )
+        flat, _ = gmres(operator, right, rtol=1e-8, restart=min(size, 300), maxiter=3)
+        if not np.linalg.norm(apply(flat) - right) <= 1e-2 * np.linalg.norm(right):
+            return None
+        step = symmetric(flat.reshape(units.shape))
+        # Gains that do not stabilise the filter give a solution that is no covariance.
+        least = np.linalg.eigvalsh(covariances / units + step).min()
+        return step * units if least > -1e-9 else None
+
+    return solve
+
+
+def _newton(
+    advance: Callable[[np.ndarray], tuple[np.ndarray, Solver]], covariances: np.ndarray
+) -> np.ndarray | None:
+    last = np.inf
+    for _ in range(_MOST_NEWTON_STEPS):
+        following, solve = advance(covariances)
+        if (step := solve(following - covariances)) is None:
+            return None
+        moved = change(covariances + step, covariances)
+        covariances = covariances + step
+        if moved < 1e-12 or last <= moved < 1e-5:  # or rounding allows no more
+            return covariances
+        last = moved
+    return None
+
+
+def fixed_point(
+    advance: Callable[[np.ndarray], tuple[np.ndarray, Solver]], covariances: np.ndarray
+) -> np.ndarray | None:
+    """The limit of a concave, increasing recursion, or None if it has none.
+
+    Newton's method converges from any gains that are stable, which a warm-up finds.
+    """
+    for step in range(1, _LONGEST_WARM_UP + 1):
+        try:
+            covariances, _ = advance(covariances)
+            if not abs(diagonal(covariances)).max() < 1e100:
+                return None
+            attempt = step >= 4 and not step & (step - 1)
+            if attempt and (found := _newton(advance, covariances)) is not None:
+                return found
+        except np.linalg.LinAlgError:  # they have outgrown the precision
+            return None
+    return None

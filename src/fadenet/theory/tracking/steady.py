@@ -1,0 +1,156 @@
+"""The steady state of linear filters: whether there is one, and its error."""
+
+import itertools
+from typing import NamedTuple
+
+import numpy as np
+
+from fadenet.errors import NoTheory
+from fadenet.theory.tracking.algebra import factors, sandwich, trace
+from fadenet.theory.tracking.flow import within_hops
+from fadenet.theory.tracking.moments import Filters, Gains, State, variances
+from fadenet.theory.tracking.solvers import (
+    Solver,
+    accumulate,
+    by_doubling,
+    by_krylov,
+    fixed_point,
+    without_block,
+)
+from fadenet.theory.tracking.subspaces import Modes, complement, dimension, joined
+
+_LONGEST_SETTLING = 50_000
+
+
+class Steady(NamedTuple):
+    """By filter, as means over a period. There is no `nees` if a covariance tends to 0 or ∞."""
+
+    unbounded: np.ndarray
+    variances: np.ndarray | None = None
+    nees: np.ndarray | None = None
+
+
+def _period_of_gains(filters: Filters, own: np.ndarray) -> tuple[list[Gains], np.ndarray]:
+    gains = []
+    for step in range(filters.system.period):
+        gains.append(filters.gains(own, step))
+        own = filters.predicted(State(gains[-1].pooled, None), step).own
+    return gains, own
+
+
+def steady_covariances(
+    filters: Filters, restless: np.ndarray, hidden: np.ndarray | None = None
+) -> np.ndarray:
+    """The filters' own predicted covariances at the start of a period, in the limit.
+
+    Their variance within the `hidden` subspaces, on which no gain depends, is left out.
+    """
+    system = filters.system
+
+    def advance(own: np.ndarray) -> tuple[np.ndarray, Solver]:
+        gains, following = _period_of_gains(filters, own)
+        following = without_block(sandwich(restless, following), hidden)
+        steps = list(zip(gains, system.transitions, strict=True))
+        if not filters.pools:
+            product = restless
+            for gain, transition in steps:
+                product = transition @ gain.kept @ product
+            return following, by_doubling(restless @ product, hidden)
+
+        def derivative(shift: np.ndarray) -> np.ndarray:
+            for gain, transition in steps:
+                pooled = filters.mix(sandwich(gain.inverses @ gain.kept, shift))
+                shift = sandwich(transition @ gain.pooled, pooled)
+            return sandwich(restless, shift)
+
+        return following, by_krylov(derivative, own)
+
+    # Start where a reading counts as much as the prediction, or the noise if that is more.
+    sizes = trace(filters.information).max()
+    start = restless * (1 / sizes if sizes else 1.0) + system.period_noise
+    found = fixed_point(advance, np.tile(start, (filters.count, 1, 1)))
+    if found is None:
+        raise NoTheory("the filters' gains do not settle, to within double precision")
+    return found
+
+
+def _means(filters: Filters, states: list[State]) -> tuple[np.ndarray, np.ndarray]:
+    return (
+        np.mean([variances(filters, state) for state in states], axis=0).clip(0),
+        np.mean([filters.nees(state) for state in states], axis=0),
+    )
+
+
+def _solved(filters: Filters, restless: np.ndarray, hidden: np.ndarray | None) -> Steady:
+    own = steady_covariances(filters, restless, hidden)
+    gains, _ = _period_of_gains(filters, own)
+
+    def through_period(errors: np.ndarray | None) -> tuple[list[State], State]:
+        state, states = State(own, errors), []
+        for step, gain in enumerate(gains):
+            states.append(filters.filtered(state, gain, step))
+            state = filters.predicted(states[-1], step)
+        return states, state
+
+    errors, unbounded = filters.start().errors, np.zeros(filters.count, bool)
+    if errors is not None:
+        product = filters.by_filter(restless, np.zeros_like(errors) + np.eye(errors.shape[-1]))
+        for gain, transition in zip(gains, filters.system.transitions, strict=True):
+            adapted = filters.by_filter(gain.kept, product)
+            product = filters.by_filter(transition, filters.combined(gain, adapted))
+        noise = through_period(np.zeros_like(errors))[1].errors
+        assert noise is not None
+        errors, growing = accumulate(filters.by_filter(restless, product), noise)
+        unbounded = growing.reshape(filters.count, -1).any(axis=1)
+    if unbounded.any():
+        return Steady(unbounded)
+    return Steady(unbounded, *_means(filters, through_period(errors)[0]))
+
+
+def _with_hidden_constants(filters: Filters, modes: Modes, hidden: np.ndarray) -> np.ndarray:
+    """The limit depends on the prior, so step there, with what is learnt slowly known at once."""
+    root, _ = factors(filters.system.prior)
+    sight = complement(joined(modes.unlearnable, hidden)) @ root
+    _, lengths, directions = np.linalg.svd(sight)
+    unseen = directions * (lengths <= 1e-10 * abs(root).max())[..., None]
+    roots = root @ unseen.mT
+    roots[abs(roots) < 1e-13 * abs(root).max(axis=1, keepdims=True)] = 0
+    states, period, before = filters.states(filters.start(roots)), filters.system.period, np.inf
+    for _ in range(min(_LONGEST_SETTLING, filters.most_steps) // period):
+        now = np.mean([variances(filters, s) for s in itertools.islice(states, period)], axis=0)
+        if (abs(now - before) <= 1e-14 * now.sum(axis=1, keepdims=True) + 1e-30).all():
+            return np.asarray(now)
+        before = now
+    raise NoTheory("the error is bounded but does not settle, since a mode is never seen")
+
+
+def steady_state(filters: Filters, modes: Modes) -> Steady:
+    reaching = filters.information
+    if filters.mixing is not None:
+        heard = within_hops(filters.mixing != 0, np.inf).astype(float)
+        reaching = np.einsum("kl,slij->skij", heard, reaching, optimize=True)
+    hidden = modes.hidden(reaching)
+    blind = dimension(hidden) > 0
+    unbounded = np.zeros(filters.count, bool)
+    unbounded[blind] = [modes.escapes(subspace) for subspace in hidden[blind]]
+    if unbounded.any():
+        return Steady(unbounded)
+
+    # With means only, the network may hold an error that a node's own covariance lets grow.
+    means_only = filters.mixing is not None and not filters.pools
+    own_hidden = modes.hidden(filters.information) if means_only else hidden
+    helped = (dimension(own_hidden) > dimension(hidden)).any()
+    static = not dimension(modes.restless) and (modes.transition == np.eye(len(hidden[0]))).all()
+    learning = dimension(modes.unlearnable) < dimension(modes.uncertain)
+    if helped and learning and (blind.any() or not static):
+        raise NoTheory(
+            "the state has a part without process noise, and some nodes see the state "
+            "only through their neighbours' means"
+        )
+    if blind.any():
+        return Steady(unbounded, _with_hidden_constants(filters, modes, hidden))
+    if not dimension(modes.restless):
+        return Steady(unbounded, np.zeros((filters.count, filters.system.size)))
+    steady = _solved(filters, modes.restless, own_hidden if helped else None)
+    regular = not helped and dimension(modes.restless) == dimension(modes.uncertain)
+    return steady if regular else steady._replace(nees=None)
