@@ -1,3 +1,5 @@
+from . import plot as plot
+from .api.comparison import run as run
 from .api.prediction import predict as predict
 from .api.replay import replay as replay
 from .api.sampling import sample as sample

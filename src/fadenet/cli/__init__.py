@@ -3,10 +3,14 @@
 A command's file imports the library inside its function, so that `--help` starts at once.
 """
 
-from fadenet.cli import simulate
+from fadenet.cli import examples, predict, schema, simulate
 from fadenet.cli.app import app
 
+app.command()(examples.examples)
+app.command()(schema.schema)
+app.command()(predict.predict)
 app.command()(simulate.simulate)
+app.command()(simulate.run)
 
 
 def main() -> None:

@@ -41,7 +41,11 @@ def output_folder(
         yield None
         return
     from fadenet.report.folder import OutputFolder
+    from fadenet.report.text import counted
 
     with OutputFolder(path, owner, names) as folder:
         yield folder
-    print(f"Wrote to {path}: {', '.join(folder.written)}", file=sys.stderr)
+    print(f"Wrote {counted(len(folder.written), 'file')} to {path}", file=sys.stderr)
+    for wanted, name in folder.written.items():
+        if name != wanted:
+            print(f"Your {wanted} is kept, and the new one is {name}", file=sys.stderr)

@@ -30,7 +30,8 @@ class OutputFolder:
     """
 
     def __init__(self, path: str | os.PathLike[str], owner: str, names: Iterable[str] = ()) -> None:
-        self.path, self.written = Path(path), list[str]()
+        self.path = Path(path)
+        self.written: dict[str, str] = {}  # the name that each file got
         self._owner, self._names = owner, names
 
     def __truediv__(self, name: str) -> Path:
@@ -126,4 +127,4 @@ class OutputFolder:
             if ours[name].get("owner") == self._owner:
                 (self.path / ours.pop(name)["name"]).unlink()
         self._record((ours | new).values())
-        self.written = list(new)
+        self.written = {staged.name: name for name, staged in moves.items()}

@@ -14,7 +14,7 @@ def decibels(power: Any) -> Any:
         return 10 * np.log10(np.asarray(power, float))
 
 
-def fixed(value: Any, style: str = ".2f") -> str:
+def fixed(value: Any, style: str = "z.2f") -> str:
     """A number, or a dash where there is none."""
     return "-" if value is None or np.isnan(value) else format(value, style)
 

@@ -40,6 +40,6 @@ def to_dataset(findings: Findings) -> "xarray.Dataset":
         "verb": findings.verb,
         "scenario": json.dumps(findings.scenario.to_dict()),
     }
-    return xarray.Dataset(
-        variables, {"estimator": list(estimators), **coordinates}, attributes | findings.attributes
-    )
+    for name, value in findings.attributes.items():  # NetCDF has no integer for a 128-bit seed
+        attributes[name] = str(value) if isinstance(value, int) and value >= 2**63 else value
+    return xarray.Dataset(variables, {"estimator": list(estimators), **coordinates}, attributes)

@@ -1,0 +1,21 @@
+"""`fadenet predict`."""
+
+from fadenet.cli import options
+from fadenet.cli.failures import reporting
+from fadenet.cli.loading import read_scenario
+from fadenet.cli.presenting import present
+
+
+def predict(
+    file: options.ScenarioFile,
+    json: options.Json = False,
+    out: options.Out = None,
+    settings: options.Settings = None,
+    plugins: options.Plugins = None,
+) -> None:
+    """Each node's error by exact theory."""
+    with reporting(file):
+        from fadenet import theory
+
+        scenario = read_scenario(file, settings, plugins)
+        present(scenario, lambda curves: theory.predict(scenario, curves=curves), json, out)

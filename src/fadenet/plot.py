@@ -1,0 +1,15 @@
+"""Figures of scenarios and results. Each draws on `ax`, or new axes, and returns them."""
+
+from fadenet.report.figures.errors import communication, learning_curves, steady_state
+from fadenet.report.figures.network import profile, topology
+from fadenet.report.figures.tracking import consistency, tracks
+
+__all__ = [
+    "communication",
+    "consistency",
+    "learning_curves",
+    "profile",
+    "steady_state",
+    "topology",
+    "tracks",
+]

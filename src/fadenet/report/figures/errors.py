@@ -1,0 +1,173 @@
+"""Figures of the error: by node, over time, and against what is sent."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from fadenet.report import style
+from fadenet.report.document import METRICS
+from fadenet.report.figures.series import drawable, frame, require_choice, thinned
+from fadenet.report.text import decibels
+from fadenet.results import Sides, sides_in
+
+if TYPE_CHECKING:
+    import xarray
+    from matplotlib.axes import Axes
+
+CONFIDENCE = 1.96  # standard errors each way, for 95%
+_MOST_MARKED_NODES = 60
+_DEEPEST = 10  # dB under its mean at which a confidence interval is cut
+
+
+def _level(power: Any) -> np.ndarray:
+    return drawable(decibels(power))
+
+
+def _interval(mean: Any, stderr: Any) -> tuple[np.ndarray, np.ndarray]:
+    with np.errstate(all="ignore"):
+        low = np.maximum(mean - CONFIDENCE * stderr, mean * 10 ** (-_DEEPEST / 10))
+        return _level(low), _level(mean + CONFIDENCE * stderr)
+
+
+def _failure(sides: Sides) -> str:
+    if sides.simulation.get("diverged", 0) > 0:
+        return " (diverged)"
+    return " (unstable)" if sides.theory.get("applies") and sides.theory.get("stable") == 0 else ""
+
+
+def _label(name: str, sides: Sides) -> str:
+    return style.literal(name) + _failure(sides)
+
+
+def _known(values: Any) -> bool:
+    return values is not None and bool(np.isfinite(values).any())
+
+
+def _begin(results: Any, metric: str, ax: "Axes | None", xlabel: str) -> tuple[Any, "Axes"]:
+    everyone = sides_in(results)
+    require_choice(metric, METRICS, "metric")
+    return everyone, style.axes(ax, xlabel, f"{metric.upper()} (dB)")
+
+
+def _finish(ax: "Axes", names: list[Any], kinds: dict[str, Any]) -> "Axes":
+    style.legend(ax, names + [(key, label) for label, key in kinds.items()])
+    if not kinds:
+        style.note(ax, "No finite error to show")
+    return ax
+
+
+def steady_state(
+    results: "xarray.Dataset", metric: str = "msd", *, ax: "Axes | None" = None
+) -> "Axes":
+    """Each node's error: theory as lines, simulation as marks with 95% error bars."""
+    everyone, ax = _begin(results, metric, ax, "Node")
+    nodes, names, kinds = results["node"].values.tolist(), [], {}
+    places, few = np.arange(len(nodes)), len(nodes) <= _MOST_MARKED_NODES
+    for k, (name, sides) in enumerate(everyone.items()):
+        (theory, simulation), look = sides, {"color": style.colour(k)}
+        marks = {"marker": style.marker(k), "markersize": 3.5, "markerfacecolor": "white"}
+        marked = few and bool(simulation)
+        names.append((style.key(**look, **marks if marked else {}), _label(name, sides)))
+        if _known(theory.get(metric)):
+            ax.plot(
+                thinned(places) if len(nodes) > 1 else [-0.3, 0.3],
+                _level(thinned(theory[metric])).repeat(1 if len(nodes) > 1 else 2),
+                linewidth=1.2,
+                **look,
+            )
+            kinds["theory"] = style.key()
+        if not _known(simulation.get(metric)) or simulation["diverged"]:
+            continue
+        mean = thinned(simulation[metric])
+        low, high = _interval(mean, thinned(simulation[f"{metric}_stderr"]))
+        if few:
+            bars = abs(np.stack([low, high]) - _level(mean))
+            ax.errorbar(places, _level(mean), bars, linestyle="", elinewidth=0.7, **look, **marks)
+            kinds["simulation, 95%"] = style.key(linestyle="", marker="o", markerfacecolor="white")
+        else:
+            ax.fill_between(thinned(places), low, high, alpha=0.15, linewidth=0, **look)
+            ax.plot(thinned(places), _level(mean), ".", markersize=1.5, alpha=0.7, **look)
+            kinds["simulation, 95%"] = style.key(linestyle="", marker=".")
+    style.node_axis(ax, nodes)
+    if np.ptp(ax.get_ylim()) < 0.1:  # equal nodes: do not magnify the rounding
+        frame(ax, [np.mean(ax.get_ylim())], 0.1)
+    return _finish(ax, names, kinds)
+
+
+def _curve(side: dict[str, Any], name: str, node: int | None) -> Any:
+    found = side.get(f"network_{name}" if node is None else name)
+    return None if found is None else thinned(found if node is None else found[:, node])
+
+
+def learning_curves(
+    results: "xarray.Dataset", metric: str = "msd", node: Any = None, *, ax: "Axes | None" = None
+) -> "Axes":
+    """The error over time, of the network or of one node, with 95% bands, theory and any bound."""
+    from matplotlib.patheffects import withStroke
+
+    everyone, ax = _begin(results, metric, ax, "Iteration")
+    if node is not None:
+        nodes = [str(name) for name in results["node"].values]
+        require_choice(str(node), nodes, "node")
+        node = nodes.index(str(node))
+    times, bound = thinned(results["iteration"]), None
+    names, kinds, sound, wild = [], {}, list[Any](), list[Any]()
+    for k, (name, sides) in enumerate(everyone.items()):
+        look, levels = {"color": style.colour(k)}, wild if _failure(sides) else sound
+        names.append((style.key(**look, linewidth=2), _label(name, sides)))
+        exact, mean = (_curve(side, f"{metric}_curve", node) for side in sides)
+        if _known(mean):
+            interval = _interval(mean, _curve(sides.simulation, f"{metric}_curve_stderr", node))
+            ax.fill_between(times, *interval, alpha=0.18, linewidth=0, **look)
+            ax.plot(times, _level(mean), linewidth=0.8, alpha=0.6 if _known(exact) else 1, **look)
+            levels.append(_level(mean))
+            kinds["simulation, 95%"] = style.key(linewidth=0.8, color=style.GREY)
+        if _known(exact):
+            halo = [withStroke(linewidth=2.2, foreground="white")]
+            ax.plot(times, _level(exact), "--", linewidth=1.2, zorder=3, path_effects=halo, **look)
+            levels.append(_level(exact))
+            kinds["theory"] = style.key(linestyle="--")
+        if metric == "msd" and _known(sides.theory.get("bound_curve")):
+            bound = _level(thinned(sides.theory["bound_curve"]))
+    if bound is not None:
+        ax.plot(times, bound, ":", color=style.INK, linewidth=1.3, zorder=4)
+        kinds["Cramér–Rao bound"] = style.key(linestyle=":")
+        sound.append(bound)
+    if sound and wild:  # a diverging curve is seen to leave, without flattening the others
+        sound += [np.minimum(level, level[0] + 15) for level in wild]
+    frame(ax, sound or wild, 1.0)
+    ax.margins(x=0.01)
+    return _finish(ax, names, kinds)
+
+
+def communication(
+    results: "xarray.Dataset", metric: str = "msd", unit: str = "bits", *, ax: "Axes | None" = None
+) -> "Axes":
+    """The network's simulated error against the bits, numbers or messages that it sends."""
+    require_choice(unit, ("bits", "numbers", "messages"), "unit")
+    everyone, ax = _begin(results, metric, ax, f"{unit.capitalize()} sent in an iteration")
+    names, sent = [], []
+    for k, (name, sides) in enumerate(everyone.items()):
+        found = sides.simulation
+        look = {"color": style.colour(k), "marker": style.marker(k), "linestyle": ""}
+        names.append((style.key(**look, markersize=5), _label(name, sides)))
+        mean = found.get(f"network_{metric}")
+        if _known(mean) and not found["diverged"]:
+            bars = abs(np.stack(_interval(mean, found[f"network_{metric}_stderr"])) - _level(mean))
+            edge = {"markeredgecolor": "white", "markeredgewidth": 0.5, "markersize": 7}
+            ax.errorbar(
+                [found[unit]], [_level(mean)], bars[:, None], elinewidth=0.8, **look, **edge
+            )
+            sent.append(found[unit])
+    positive = [amount for amount in sent if amount > 0]
+    if positive and max(positive) > 20 * min(positive):
+        least = 10 ** np.floor(np.log10(min(positive)))
+        ax.set_xscale("symlog", linthresh=least, linscale=0.5)
+        ax.set_xlim(-0.2 * least if min(sent) == 0 else 0.8 * least, 1.6 * max(sent))
+    else:
+        ax.set_xlim(np.array([-0.04, 1.08]) * max(positive, default=1))
+    ax.margins(y=0.1)
+    style.legend(ax, names)
+    if not sent:
+        style.note(ax, "No simulated steady state to show")
+    return ax

@@ -1,0 +1,141 @@
+"""Figures of the network: who hears whom, and what each node has to work with."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from fadenet.errors import InputError
+from fadenet.models import RegressionWorld
+from fadenet.network import Graph
+from fadenet.parts.covariance import mean_power
+from fadenet.report import style
+from fadenet.report.figures.series import require_choice, scenario_in
+
+if TYPE_CHECKING:
+    import xarray
+    from matplotlib.axes import Axes
+
+    from fadenet.scenario import Scenario
+
+_MOST_NAMED, _MOST_LAID_OUT, _MOST_ARROWS, _MOST_LINES = 60, 300, 400, 200_000
+_LABELS = {
+    "noise": "Noise\n" r"$\sigma^2_{v,k}$",
+    "link_noise": "Link noise\n" r"$\sigma^2_{q,k}$",
+    "regressor_power": "Regressor power\n" r"$\mathrm{tr}\,R_{u,k}$",
+}
+
+
+def profiles(scenario: "Scenario") -> dict[str, np.ndarray]:
+    """Link noise is the mean over the links that a node hears, for the first noisy estimator."""
+    graph = scenario.network.graph()
+    world, count = scenario.world(graph, iterations=1), len(graph.nodes)
+    if not isinstance(world, RegressionWorld):
+        raise InputError(f"found a {scenario.model.kind} model; profiles are for regression")
+    sensing, link_noise = world.sensing, np.zeros(count)
+    for name, estimator in scenario.estimators.items():
+        hops = estimator.hops(graph)
+        stages: Any = scenario.links_of(name).channel(hops, sensing.size, sensing.complex).stages
+        if "noise" in stages:
+            totals = np.bincount(hops.receivers, mean_power(stages["noise"].root), count)
+            link_noise = totals / np.maximum(hops.degrees, 1)
+            break
+    return {
+        "noise": world.deviation.values**2,
+        "link_noise": link_noise,
+        "regressor_power": mean_power(world.regressors) * sensing.size,
+    }
+
+
+def profile(
+    source: "Scenario | xarray.Dataset", quantity: str = "noise", *, ax: "Axes | None" = None
+) -> "Axes":
+    """Each node's "noise" variance, "link_noise" variance, or "regressor_power", which is tr R."""
+    require_choice(quantity, _LABELS, "quantity")
+    scenario = scenario_in(source)
+    values, ax = profiles(scenario)[quantity], style.axes(ax, "Node", _LABELS[quantity])
+    places, colour = np.arange(len(values)), style.colour(0)
+    if len(values) <= _MOST_NAMED:
+        ax.vlines(places, 0, values, color=colour, linewidth=1)
+        ax.plot(places, values, "o", color=colour, markersize=3.5)
+    else:
+        ax.plot(places, values, ".", color=colour, markersize=1.5, rasterized=len(values) > 2000)
+    ax.set_ylim(0, 1.12 * values.max() or 1)
+    ax.ticklabel_format(axis="y", scilimits=(-2, 4), useMathText=True)
+    ax.yaxis.get_offset_text().set_fontsize(style.FONT - 1)
+    style.node_axis(ax, scenario.network.graph().nodes.names)
+    return ax
+
+
+def _layout(scenario: "Scenario", graph: Graph) -> np.ndarray:
+    """Where to draw nodes that have no positions."""
+    count, kind = len(graph.nodes), getattr(scenario.network.topology, "kind", "")
+    turns = np.pi / 2 - 2 * np.pi * np.arange(count) / count
+    circle = np.column_stack([np.cos(turns), np.sin(turns)])
+    if kind == "star":
+        circle[0] = 0
+    if kind in ("ring", "line", "complete", "star") or not 2 < count <= _MOST_LAID_OUT:
+        return circle
+    import networkx
+
+    drawn = networkx.empty_graph(count)
+    drawn.add_edges_from(zip(graph.senders.tolist(), graph.receivers.tolist(), strict=True))
+    hops = networkx.floyd_warshall_numpy(drawn)
+    hops[np.isinf(hops)] = hops[np.isfinite(hops)].max() + 1  # keep parts apart, but in sight
+    distances = {k: dict(enumerate(row)) for k, row in enumerate(hops)}
+    places = networkx.kamada_kawai_layout(drawn, distances, dict(enumerate(circle)))
+    return np.array([places[k] for k in range(count)])
+
+
+def draw_links(ax: "Axes", graph: Graph, places: np.ndarray, colour: str = style.GREY) -> None:
+    one_way = graph.find(graph.receivers, graph.senders) < 0
+    arrows = one_way & (one_way.sum() <= _MOST_ARROWS)
+    for start, end in zip(
+        places[graph.senders[arrows]], places[graph.receivers[arrows]], strict=True
+    ):
+        look = {"arrowstyle": "-|>", "color": colour, "linewidth": 0.8, "shrinkA": 7, "shrinkB": 7}
+        ax.annotate("", end, start, arrowprops=look, zorder=1)
+    lines = np.flatnonzero((one_way | (graph.senders < graph.receivers)) & ~arrows)
+    lines = lines[:: max(1, -(-len(lines) // _MOST_LINES))]  # more would be a solid blot
+    ends = places[graph.senders[lines]], places[graph.receivers[lines]]
+    x, y = np.stack([*ends, np.full_like(ends[0], np.nan)], axis=1).reshape(-1, 2).T
+    width = np.clip(12 / np.sqrt(len(lines) + 1), 0.15, 0.9)
+    for start in range(
+        0, len(x), 3000
+    ):  # the renderer refuses a path that crosses itself too often
+        piece = slice(start, start + 3000)
+        ax.plot(
+            x[piece], y[piece], color=colour, linewidth=width, zorder=1, rasterized=len(x) > 3e4
+        )
+
+
+def plane(positions: np.ndarray) -> np.ndarray:
+    """Positions on a line, in the plane or in space, seen from above."""
+    return np.pad(positions.astype(float), [(0, 0), (0, 1)])[:, :2]
+
+
+def topology(source: "Scenario | xarray.Dataset", *, ax: "Axes | None" = None) -> "Axes":
+    """The nodes and links, at their positions if they have any. Arrows are one-way links."""
+    scenario = scenario_in(source)
+    graph = scenario.network.graph()
+    nodes, ax = graph.nodes, style.axes(ax, "$x$", "$y$")
+    places = _layout(scenario, graph) if nodes.positions is None else plane(nodes.positions)
+    draw_links(ax, graph, places)
+    labels = [style.literal(name, 14) for name in nodes.names[: _MOST_NAMED + 1]]
+    named = len(labels) <= _MOST_NAMED
+    inside = named and max(map(len, labels)) <= 2
+    size = 170 if inside else np.clip(3000 / len(nodes), 0.2, 36)
+    look = {"facecolors": "white", "linewidths": 1} if inside else {"linewidths": 0}
+    ax.scatter(
+        *places.T, size, color=style.colour(0), zorder=2, rasterized=len(nodes) > 5000, **look
+    )
+    for label, place in zip(labels, places, strict=True) if named else ():
+        offset = (0, -0.3) if inside else (0, 8)
+        ax.annotate(
+            label, place, offset, textcoords="offset points", ha="center", va="center", size=7
+        )
+    ax.set_aspect("equal", "datalim")
+    ax.margins(0.06)
+    ax.grid(False)
+    if nodes.positions is None:
+        ax.set_axis_off()
+    return ax

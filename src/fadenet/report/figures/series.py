@@ -1,0 +1,41 @@
+"""Preparing numbers for a figure."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from fadenet.errors import InputError, suggest
+from fadenet.results import scenario_of
+from fadenet.scenario import Scenario
+
+MOST_POINTS = 2000  # on a line: about one a pixel
+
+
+def require_choice(value: Any, choices: Iterable[Any], key: str) -> None:
+    if value not in choices:
+        raise InputError(f"found {value!r}; {suggest(value, choices)}", key)
+
+
+def scenario_in(source: Any) -> Scenario:
+    return source if isinstance(source, Scenario) else scenario_of(source)
+
+
+def thinned(values: Any, most: int = MOST_POINTS) -> np.ndarray:
+    """The means of equal stretches, where there are more values than can be seen."""
+    values = np.asarray(values, float)
+    starts = np.arange(0, len(values), -(-len(values) // most))
+    with np.errstate(all="ignore"):
+        return np.add.reduceat(values, starts) / np.diff(starts, append=len(values))
+
+
+def drawable(values: Any) -> np.ndarray:
+    return np.where(np.isfinite(values), values, np.nan)
+
+
+def frame(ax: Any, levels: list[Any], least_span: float = 0.0) -> None:
+    """Fit the vertical axis to these values, whatever else is drawn."""
+    values = np.concatenate([np.ravel(level) for level in levels] or [[]])
+    if len(values := values[np.isfinite(values)]):
+        margin = max(0.06 * np.ptp(values), (least_span - np.ptp(values)) / 2, 1e-9)
+        ax.set_ylim(values.min() - margin, values.max() + margin)

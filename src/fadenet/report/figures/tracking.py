@@ -1,0 +1,137 @@
+"""Figures of filters: one run's tracks, and whether their covariances are honest."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from fadenet import montecarlo
+from fadenet.errors import InputError
+from fadenet.report import style
+from fadenet.report.figures.network import draw_links, plane
+from fadenet.report.figures.series import drawable, require_choice, scenario_in, thinned
+from fadenet.report.statistics import chi_square_band, uncertain_components
+from fadenet.results import sides_in
+
+if TYPE_CHECKING:
+    import xarray
+    from matplotlib.axes import Axes
+
+    from fadenet.scenario import Scenario
+
+_ELLIPSES, _STEPS = 8, 100
+_RADIUS = np.sqrt(-2 * np.log(0.05))  # in deviations, of the ellipse that holds 95%
+
+
+def _ellipses(ax: "Axes", means: np.ndarray, covariances: np.ndarray, colour: str) -> None:
+    turns = np.linspace(0, 2 * np.pi, 61)
+    for k in np.unique(np.linspace(0, len(means) - 1, _ELLIPSES).astype(int)):
+        if np.isfinite(covariances[k]).all():
+            variances, directions = np.linalg.eigh(covariances[k])
+            outline = directions * np.sqrt(variances.clip(0)) @ [np.cos(turns), np.sin(turns)]
+            x, y = means[k, :, None] + _RADIUS * outline
+            ax.fill(x, y, facecolor=(colour, 0.08), edgecolor=(colour, 0.7), linewidth=0.6)
+
+
+def _over_time(ax: "Axes", found: dict[str, Any]) -> list[Any]:
+    """A state of one component has no plane to move in."""
+    for k, run in enumerate(found.values()):
+        mean = drawable(run["estimate"].values[:, 0, 0])
+        reach = 1.96 * np.sqrt(drawable(run["covariance"].values[:, 0, 0, 0]).clip(0))
+        times, look = np.arange(len(mean)), {"color": style.colour(k)}
+        ax.fill_between(times, mean - reach, mean + reach, alpha=0.15, linewidth=0, **look)
+        ax.plot(mean, linewidth=0.9, **look)
+    ax.plot(drawable(run["truth"].values[:, 0]), color=style.INK, linewidth=1.3)
+    return []
+
+
+def _over_network(ax: "Axes", found: dict[str, Any], scenario: "Scenario") -> list[Any]:
+    for k, run in enumerate(found.values()):
+        means = drawable(run["estimate"].values[:, 0, :2])
+        ax.plot(*means.T, color=style.colour(k), linewidth=0.9, zorder=3)
+        _ellipses(ax, means, run["covariance"].values[:, 0, :2, :2], style.colour(k))
+    truth, graph = drawable(run["truth"].values[:, :2]), scenario.network.graph()
+    ax.plot(
+        *truth.T, color=style.INK, linewidth=1.3, zorder=4, marker="o", markevery=[0], markersize=4
+    )
+    if graph.nodes.positions is None:
+        return []
+    places = plane(graph.nodes.positions)
+    look = {"marker": "^", "color": style.GREY, "linestyle": ""}
+    draw_links(ax, graph, places, "#d5d5d5")
+    size = np.clip(50 / np.sqrt(len(places)), 0.5, 5)
+    ax.plot(*places.T, markersize=size, zorder=2, rasterized=len(places) > 5000, **look)
+    ax.grid(False)
+    return [(style.key(**look), "sensors")]
+
+
+def tracks(
+    source: "Scenario | xarray.Dataset",
+    node: Any = None,
+    iterations: int = _STEPS,
+    *,
+    ax: "Axes | None" = None,
+) -> "Axes":
+    """The start of one run: the truth, and one node's estimates with 95% ellipses.
+
+    It shows the state's first two components, over the network if the nodes have positions.
+    """
+    scenario = scenario_in(source)
+    if not scenario.model.bayesian:
+        raise InputError(f"found a {scenario.model.kind} model; tracks need a state-space one")
+    iterations = min(iterations, scenario.simulation.iterations)
+    scenario = montecarlo.with_settings(scenario, iterations=iterations, tail=1)
+    node = scenario.network.graph().nodes.names[0] if node is None else node
+    found = montecarlo.sample(scenario, [node]).estimators
+    if next(iter(found.values()))["truth"].values.shape[1] == 1:
+        ax = style.axes(ax, "Iteration", "$x_0$")
+        others = _over_time(ax, found)
+    else:
+        ax = style.axes(ax, "$x_0$", "$x_1$")
+        others = _over_network(ax, found, scenario)
+        ax.set_aspect("equal", "datalim")
+    names = [
+        (style.key(color=style.colour(k)), style.literal(name)) for k, name in enumerate(found)
+    ]
+    style.legend(ax, [*names, (style.key(), "truth"), *others])
+    return ax
+
+
+def consistency(
+    results: "xarray.Dataset", statistic: str = "nees", *, ax: "Axes | None" = None
+) -> "Axes":
+    """The network's "nees" or "nis" over its degrees of freedom, with the 95% chi-square band."""
+    from matplotlib.patches import Patch
+    from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
+
+    require_choice(statistic, ("nees", "nis"), "statistic")
+    everyone = {name: sides.simulation for name, sides in sides_in(results).items()}
+    if "network_nees_curve" not in results or "runs" not in results.attrs:
+        raise InputError("expected the results of simulating a state-space model")
+    ax = style.axes(ax, "Iteration", f"{statistic.upper()} per degree of freedom")
+    times, names = thinned(results["iteration"]), []
+    for k, (name, found) in enumerate(everyone.items()):
+        freedom = thinned(found["network_nis_dof_curve"])
+        if statistic == "nees":
+            freedom = np.full(len(times), uncertain_components(found))
+        with np.errstate(all="ignore"):
+            ratio = thinned(found[f"network_{statistic}_curve"]) / freedom
+        ax.plot(
+            times,
+            np.where(ratio > 0, drawable(ratio), np.nan),
+            color=style.colour(k),
+            linewidth=0.7,
+        )
+        names.append((style.key(color=style.colour(k), linewidth=2), style.literal(name)))
+    low, high = chi_square_band(freedom, int(results.attrs["runs"]))
+    band = {"color": style.GREY, "alpha": 0.3, "linewidth": 0}
+    ax.fill_between(times, low, high, **band)
+    for edge in (low, high):
+        ax.plot(times, edge, "--", color=style.INK, linewidth=0.7)
+    if (ratio := ax.dataLim.y1 / ax.dataLim.minposy) > 8:
+        ax.set_yscale("log")
+        ax.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if ratio < 300 else (1,)))
+        ax.yaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
+        ax.yaxis.set_minor_formatter(NullFormatter())
+    ax.margins(x=0.01)
+    style.legend(ax, [*names, (Patch(**band), "95% band")])
+    return ax

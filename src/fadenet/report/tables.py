@@ -1,0 +1,193 @@
+"""The tables of predict, simulate and run, made to fit 80 columns."""
+
+import operator
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from fadenet.report.document import METRICS
+from fadenet.report.text import counted, decibels, fixed, table
+from fadenet.report.verdicts import Verdicts
+from fadenet.results import Findings, Sides, sides_of
+
+_MOST_NODE_ROWS = 48  # over all estimators; beyond it, three nodes stand for the rest
+_MOST_COMPONENTS = 6
+_BOUNDS = {
+    "bound": "Cramer-Rao bound dB",
+    "msd_lower": "MSD at least, dB",
+    "msd_upper": "MSD at most, dB",
+}
+_SECOND_COLUMN = ("emse", "nees")
+
+
+def _shown(name: str, value: Any) -> str:
+    if name in (*METRICS, "bias"):
+        return fixed(decibels(value) * (2 if name == "bias" else 1))
+    return fixed(value, ".4g")
+
+
+def _cells(sides: Sides, name: str, pick: Any, prefix: str = "") -> list[str]:
+    """A quantity's theory, simulation, standard error and difference, as far as they were asked."""
+
+    def value(side: dict[str, Any], suffix: str = "") -> Any:
+        if prefix and name + suffix in side and prefix + name not in side:
+            return np.mean(side[name + suffix])
+        return pick(side[prefix + name + suffix]) if prefix + name + suffix in side else np.nan
+
+    cells = [_shown(name, value(sides.theory))] if sides.theory else []
+    if sides.simulation:
+        mean, stderr = value(sides.simulation), value(sides.simulation, "_stderr")
+        if name in METRICS:
+            cells += [_shown(name, mean), fixed(10 / np.log(10) * np.divide(stderr, mean))]
+        else:
+            cells += [_shown(name, mean), "-" if name == "bias" else fixed(stderr, ".2g")]
+    if all(sides):
+        levels = [decibels(value(side)) if name in METRICS else np.nan for side in sides]
+        cells.append(fixed(levels[1] - levels[0], "+z.2f"))
+    return cells
+
+
+def _headers(sides: Sides) -> list[str]:
+    headers = ["Theory"] * bool(sides.theory) + ["Simul.", "s.e."] * bool(sides.simulation)
+    return headers + ["Diff."] * all(sides)
+
+
+def _label(name: str) -> str:
+    return name.upper() + " dB" * (name in METRICS)
+
+
+def _shown_nodes(sides: Sides, names: Any, room: int) -> list[tuple[str, int]]:
+    msd = (sides.simulation or sides.theory)["msd"]
+    if len(names) <= max(room, 3):
+        return [(str(name), k) for k, name in enumerate(names)]
+    order = np.argsort(msd, kind="stable")
+    ranked = {"best": order[0], "median": order[len(order) // 2], "worst": order[-1]}
+    return [(f"{names[k]} ({rank})", k) for rank, k in ranked.items()]
+
+
+def _by_node(findings: Findings, everyone: dict[str, Sides]) -> Iterator[Any]:
+    for name, sides in everyone.items():
+        if not (sides.simulation or np.isfinite(sides.theory.get("msd", np.nan)).any()):
+            continue
+        known = sides.theory.keys() | sides.simulation.keys()
+        quantities = ["msd", *(quantity for quantity in _SECOND_COLUMN if quantity in known)]
+        nodes = _shown_nodes(sides, findings.coordinates["node"], _MOST_NODE_ROWS // len(everyone))
+        columns = {"Node": [label for label, _ in nodes]}
+        for quantity in quantities:
+            rows = [_cells(sides, quantity, operator.itemgetter(k)) for _, k in nodes]
+            for header, *cells in zip(_headers(sides), *rows, strict=True):
+                if set(cells) != {"-"}:
+                    columns[f"{quantity.upper()}\n{header}"] = cells
+        estimator = findings.scenario.estimators[name]
+        title = f"{name}: {estimator.strategy} {estimator.rule.kind}, errors in dB"
+        yield table(title, list(columns), zip(*columns.values(), strict=True))
+
+
+def _root_mean_square(values: Any) -> Any:
+    return np.sqrt(np.mean(np.square(values), axis=0))
+
+
+def _network_rows(sides: Sides) -> Iterator[list[str]]:
+    known, blanks = sides.theory.keys() | sides.simulation.keys(), [""] * (len(_headers(sides)) - 1)
+    for name in (*METRICS, "nees", "nis"):
+        if name in known:
+            yield [_label(name), *_cells(sides, name, float, "network_")]
+    if "bias" in known and "rmse" not in known:
+        yield ["Squared bias dB", *_cells(sides, "bias", _root_mean_square)]
+    rmse = sides.simulation.get("rmse", sides.theory.get("rmse", np.empty((1, 0))))
+    for k in range(min(rmse.shape[1], _MOST_COMPONENTS)):
+        yield [f"RMSE x{k}", *_cells(sides, "rmse", lambda x, k=k: _root_mean_square(x[:, k]))]
+    if "network_log_likelihood" in known:
+        yield ["Log-likelihood", *_cells(sides, "log_likelihood", float, "network_")]
+    for name, label in _BOUNDS.items():
+        if name in sides.theory:
+            yield [label, fixed(decibels(np.mean(sides.theory[name]))), *blanks]
+
+
+def _network(everyone: dict[str, Sides]) -> Iterator[Any]:
+    rows: list[list[str] | None] = []
+    for name, sides in everyone.items():
+        own = [row for row in _network_rows(sides) if set(row[1:]) - {"-", ""}]
+        rows += [[name * (not k), *row] for k, row in enumerate(own)] + [None] * bool(own)
+    if rows:
+        headers = ["Estimator", "Quantity", *_headers(sides)]
+        yield table("Steady state, averaged over the network", headers, rows[:-1], labels=2)
+
+
+def _flag(value: Any) -> str:
+    return "-" if value is None else "yes" if value else "no"
+
+
+def _stability(everyone: dict[str, Sides]) -> Iterator[Any]:
+    theories = {name: s.theory for name, s in everyone.items() if "spectral_radius" in s.theory}
+    columns = {
+        "Stable": ("stable", _flag),
+        "Mean-square\nradius": ("spectral_radius", lambda x: fixed(x, ".6g")),
+        "Mean\nradius": ("mean_spectral_radius", lambda x: fixed(x, ".6g")),
+        "Sufficient\ncondition": ("paper_condition", lambda x: fixed(x, ".4g")),
+        "Condition\nholds": ("paper_condition_holds", _flag),
+    }
+    columns = {h: c for h, c in columns.items() if any(c[0] in t for t in theories.values())}
+    rows = [
+        [
+            name,
+            *(
+                show(np.max(theory[key]) if key in theory else None)
+                for key, show in columns.values()
+            ),
+        ]
+        for name, theory in theories.items()
+    ]
+    if rows:
+        yield table("Stability", ["Estimator", *columns], rows)
+
+
+def _traffic(everyone: dict[str, Sides]) -> Iterator[Any]:
+    rows = [
+        [
+            name,
+            *(
+                fixed(s.simulation[key], ",.1f").removesuffix(".0")
+                for key in ("messages", "numbers", "bits")
+            ),
+        ]
+        for name, s in everyone.items()
+        if s.simulation
+    ]
+    if rows:
+        yield table("Sent in an iteration", ["Estimator", "Messages", "Numbers", "Bits"], rows)
+
+
+def _sentences(verdicts: Verdicts) -> Iterator[Any]:
+    """A verdict that holds for several estimators is said once."""
+    from rich.text import Text
+
+    holders = {verdict.text: ["Network"] for verdict in verdicts.network}
+    for name, verdict in verdicts.estimators:
+        holders.setdefault(verdict.text, []).append(name)
+    for text, names in holders.items():
+        yield Text.assemble((f"{', '.join(names)}: ", "bold"), text, "\n")
+
+
+def _heading(findings: Findings) -> str:
+    scenario, settings = findings.scenario, findings.scenario.simulation
+    text = f"{counted(scenario.network.count, 'node')}, {scenario.model.kind}"
+    if findings.verb != "theory":
+        text += f"; {counted(settings.runs, 'run')} of {counted(settings.iterations, 'iteration')}"
+        text += f", tail {settings.tail_length:,}, seed {settings.seed}"
+    return f"{text}\n"
+
+
+def tables(findings: Findings, verdicts: Verdicts) -> list[Any]:
+    """All that is printed, with the verdicts last, where the eye lands."""
+    everyone = sides_of(findings)
+    with np.errstate(all="ignore"):
+        return [
+            _heading(findings),
+            *_by_node(findings, everyone),
+            *_network(everyone),
+            *_stability(everyone),
+            *_traffic(everyone),
+            *_sentences(verdicts),
+        ]

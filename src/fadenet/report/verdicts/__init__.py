@@ -1,0 +1,43 @@
+"""What the numbers mean, in plain words."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fadenet.report.verdicts import agreement, bias, connectivity, stability, tracking
+from fadenet.report.verdicts.case import Case, Verdict
+from fadenet.results import Findings, sides_of
+
+_JUDGES = (
+    connectivity.missing_hops,
+    stability.coverage,
+    tracking.observability,
+    tracking.critical_rate,
+    stability.instability,
+    stability.divergence,
+    agreement.agreement,
+    agreement.settling,
+    bias.bias,
+    bias.sampling_noise,
+    tracking.consistency,
+    tracking.mishaps,
+    stability.notes,
+)
+
+
+class Verdicts(NamedTuple):
+    network: list[Verdict]
+    estimators: list[tuple[str, Verdict]]  # by topic, the gravest first
+
+    def on(self, estimator: str) -> list[Verdict]:
+        return [verdict for name, verdict in self.estimators if name == estimator]
+
+
+def judge(findings: Findings) -> Verdicts:
+    scenario, graph = findings.scenario, findings.scenario.network.graph()
+    cases = [Case(scenario, graph, name, *sides) for name, sides in sides_of(findings).items()]
+    with np.errstate(all="ignore"):  # an error may be 0, or have overflowed
+        return Verdicts(
+            list(connectivity.disconnection(graph)),
+            [(case.name, found) for look in _JUDGES for case in cases for found in look(case)],
+        )

@@ -1,0 +1,93 @@
+"""Verdicts on how much of a regression's error is bias, and why."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from fadenet.engine import as_arrays
+from fadenet.errors import NoTheory
+from fadenet.report.statistics import true_bias_square
+from fadenet.report.verdicts.case import Case, Verdict
+
+_SHARES = {0.9: "nearly all", 0.5: "mostly", 0.2: "partly"}
+_SHRINKING = ("leaky", "zero-attracting")
+_NOISE_DEVIATIONS = 3
+_ROUNDING = 1e-24  # an MSD that is zero but for rounding
+
+
+def _raw_gain(case: Case) -> tuple[float, float] | None:
+    """The links' mean gain, and the mean square of gain over mean, if nothing undoes them."""
+    scenario, estimator = case.scenario, case.scenario.estimators[case.name]
+    links = scenario.links_of(case.name)
+    if links.receiver != "raw" or estimator.strategy not in (
+        "incremental",
+        "atc",
+        "cta",
+        "consensus",
+    ):
+        return None
+    sensing = scenario.world(case.graph, iterations=1).sensing
+    stages = links.channel(estimator.hops(case.graph), sensing.size, sensing.complex).stages
+    if "fading" not in stages:
+        return None
+    fade: Any = as_arrays(stages["fading"])
+    try:
+        mean, square = (fade.scale**order * fade.law.moment(order, 0.0) for order in (1, 2))
+    except NoTheory:
+        return None
+    if np.allclose(mean, 1):
+        return None
+    return float(np.mean(mean)), float(np.mean(square / mean**2))
+
+
+def _cause(case: Case) -> Iterator[Verdict]:
+    kind = case.scenario.estimators[case.name].rule.kind
+    if gain := _raw_gain(case):
+        mean, square = gain
+        text = (
+            f"The links' mean gain is {mean:.3g}, so every hop "
+            f"{'shrinks' if mean < 1 else 'inflates'} the estimate. "
+            'Setting receiver = "mean-gain" removes that bias'
+        )
+        if square > 1 + 1e-9:
+            text += (
+                f", but leaves a gain of mean square {square:.3g}, which can make the estimator "
+                'unstable. Setting receiver = "equalise" removes the fading too; on noisy links '
+                "give it a threshold, or deep fades amplify the noise"
+            )
+        yield Verdict("mean-gain", f"{text}.")
+    if kind.startswith(_SHRINKING):
+        yield Verdict("shrinkage", f"The {kind} rule pulls the estimate towards 0.")
+
+
+def _is_noise(simulation: dict[str, Any]) -> bool:
+    found, by_chance = (np.mean(simulation[name] ** 2) for name in ("bias", "bias_stderr"))
+    return bool(0 < found <= _NOISE_DEVIATIONS**2 * by_chance)
+
+
+def _share(case: Case) -> float:
+    """How much of the MSD is bias, by theory if there is one."""
+    if case.predicted:
+        square, msd = case.theory["bias"] ** 2, case.theory["network_msd"]
+    elif case.measured and not case.unstable and not _is_noise(case.simulation):
+        square, msd = true_bias_square(case.simulation), case.simulation["network_msd"]
+    else:
+        return 0.0
+    return float(np.mean(square) / msd) if msd > _ROUNDING else 0.0
+
+
+def bias(case: Case) -> Iterator[Verdict]:
+    share = 0.0 if case.scenario.model.bayesian else _share(case)
+    if words := next((words for least, words in _SHARES.items() if share >= least), None):
+        yield Verdict("bias", f"The error is {words} bias ({share:.0%} of the MSD).")
+        yield from _cause(case)
+
+
+def sampling_noise(case: Case) -> Iterator[Verdict]:
+    regression = not case.scenario.model.bayesian
+    if regression and case.measured and _is_noise(case.simulation) and _share(case) < 1e-9:
+        yield Verdict(
+            "bias-is-noise",
+            "The simulated bias is no more than sampling noise, which shrinks with more runs.",
+        )
