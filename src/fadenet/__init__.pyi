@@ -24,6 +24,7 @@ from .parts import Real as Real
 from .results import open_results as open_results
 from .results import save as save
 from .results import scenario_of as scenario_of
+from .playback import Stream as Stream
 from .rules import GradientRule as GradientRule
 from .rules import Rule as Rule
 from .scenario import Estimator as Estimator

@@ -35,8 +35,6 @@ def _shows_decimal(text: pl.Series, mark: str) -> bool:
 
 class Cells:
     def __init__(self, parts: list[tuple[Table, dict[str, pl.Series]]], format: Format) -> None:
-        if not parts:
-            raise InputError("found no file to read")
         frames = [pl.DataFrame(columns) for _, columns in parts]
         if any(frame.schema != frames[0].schema for frame in frames):
             frames = [frame.cast(pl.String) for frame in frames]

@@ -1,7 +1,6 @@
-"""The `[data]` table: where a log is, and what its columns hold."""
+"""The `[data]` table, and references to other files: where they are, and what columns hold."""
 
 import codecs
-from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, PlainValidator, field_validator, model_validator
@@ -53,6 +52,33 @@ class Format(Part):
             return name and codecs.lookup(name).name
         except LookupError:
             raise InputError(f'found {name!r}; expected a name such as "cp1251"') from None
+
+
+class Reference(Format):
+    """Values from a file, in place of a list or a matrix: scale · value + offset.
+
+    Its rows go by the ids in the column `node`, or in `sender` and `receiver`, or else by their
+    order. `complement` takes 1 less each value. Edges are the rows whose value is `above` a level.
+    """
+
+    file: FilePath
+    columns: Columns = ()
+    node: Column | None = None
+    sender: Column | None = None
+    receiver: Column | None = None
+    scale: float = 1.0
+    offset: float = 0.0
+    complement: bool = False
+    above: float | None = None
+    default: float | None = None
+    symmetric: bool = False
+    axes: tuple[int, ...] = ()
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if bool(self.sender) != bool(self.receiver):
+            raise InputError("sender and receiver go together")
+        return self
 
 
 class Timed(Format):
@@ -157,9 +183,6 @@ class Data(Timed):
     def width(self) -> int:
         """How many coefficients a regression has, or how many values a reading."""
         return sum(len(term.lags) for term in self.values or self.regressors) + self.intercept
-
-    def file_patterns(self) -> list[Path]:
-        return [path for path in self.file if NODE in path.name]
 
 
 def plain(name: object) -> str:

@@ -1,6 +1,6 @@
 """A column of times: plain numbers, counts since 1970, dates, or times of day."""
 
-from fractions import Fraction
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -9,27 +9,20 @@ import polars as pl
 from fadenet.errors import InputError
 from fadenet.logs.cells import Cells
 from fadenet.logs.data import Timed
-from fadenet.logs.log import NANOSECOND, Times
+from fadenet.logs.log import NANOSECOND, UNITS, Times, counted
 from fadenet.logs.tables import Table
 
-UNITS = {
-    "s": Fraction(1),
-    "ms": Fraction(1, 10**3),
-    "us": Fraction(1, 10**6),
-    "ns": NANOSECOND,
-    "min": Fraction(60),
-    "h": Fraction(3600),
-    "d": Fraction(86400),
-}
-_EPOCH = 946_684_800, 4_102_444_800  # the years 2000 and 2100
 _PACKED = {8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 _DAYS = (
     *("%Y-%m-%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d-%m-%Y", "%m-%d-%Y"),
     *("%d %B %Y", "%d-%B-%Y", "%B %d %Y", "%a %d %B %Y"),
 )
 _DAYS_IN_FULL = ("%Y/%m/%d", "%Y.%m.%d", "%Y%m%d")  # nobody writes these with a short year
-_CLOCKS = (" %H:%M:%S%.f", " %H:%M:%S%.f%#z", " %H:%M", " %H:%M%#z", "")
-_CLOCKS += (" %I:%M:%S%.f %p", " %I:%M %p", " %H%M%S%.f", " %H%M%S%.f%#z")  # type: ignore[assignment]
+_CLOCKS = (
+    *(" %H:%M:%S%.f", " %H:%M:%S%.f%#z", " %H:%M", " %H:%M%#z", ""),
+    *(" %I:%M:%S%.f %p", " %I:%M %p", " %H%M%S%.f", " %H%M%S%.f%#z"),
+)
+_LIKE_A_DATE = r"\d[:/]\d|\d[-.]\d+[-.]\d|[[:alpha:]]{3}.*\d{2}|\dT\d"
 
 
 class TimeColumn(NamedTuple):
@@ -74,7 +67,7 @@ def _spelt_dates(cells: Cells, found: pl.Series) -> TimeColumn:
         (r" ?(UTC|GMT)$", "Z"),
     ):
         text = text.str.replace_all(pattern, replacement)
-    sample = text.drop_nulls().gather_every(1 + len(text) // 100)
+    sample = _sample(text)
     if sample.str.contains(r"^\d\d?:\d\d").any():
         return _times_of_day(cells, text)
     long_years = sample.str.contains(r"^[^:]*\d{4}")
@@ -114,44 +107,50 @@ def _times_of_day(cells: Cells, text: pl.Series) -> TimeColumn:
     return TimeColumn(seconds, known, unreadable, "times of day became seconds since midnight")
 
 
-def _counts(cells: Cells, settings: Timed) -> TimeColumn | None:
-    """None unless the column holds numbers."""
+def _sample(column: pl.Series) -> pl.Series:
+    filled = column.drop_nulls()
+    return filled.gather_every(1 + len(filled) // 100)
+
+
+def _numbers(cells: Cells) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The numbers, which are whole if they can be; which are known; and which unreadable."""
     series = cells.frame["time"]
-    if not series.dtype.is_numeric():
-        sample = series.cast(pl.String).drop_nulls().gather_every(1 + len(series) // 100)
-        if (
-            sample.str.contains(r"\d[:/]|\d[-.]\d+[-.]\d|[[:alpha:]]{3}.*\d{2}|\dT\d").mean() > 0.5
-            if len(sample)
-            else False
-        ):
-            return None
-    whole = series.cast(pl.Int64, strict=False) if not series.dtype.is_float() else None
-    if whole is not None and not whole.null_count() and not settings.missing:
-        stamps, unreadable = whole.to_numpy(), np.zeros(len(cells), bool)
-        known = ~unreadable
-    else:
-        stamps, unreadable = cells.numbers("time")
-        unreadable = unreadable | (stamps.imag != 0)
-        known = np.isfinite(stamps) & ~unreadable
-        stamps = np.where(known, stamps.real, 0.0)
-        if (stamps == np.rint(stamps)).all() and abs(stamps).max() < 2**63:
-            exact = cells.stripped("time").cast(pl.Int64, strict=False)  # floats end at 2⁵³
-            stamps = exact.fill_null(pl.Series(stamps.astype(np.int64))).to_numpy()
+    if not series.dtype.is_float() and not cells.format.missing:
+        whole = series.cast(pl.Int64, strict=False)
+        if not whole.null_count():
+            return whole.to_numpy(), np.ones(len(cells), bool), np.zeros(len(cells), bool)
+    stamps, unreadable = cells.numbers("time")
+    unreadable = unreadable | (stamps.imag != 0)
+    known = np.isfinite(stamps) & ~unreadable
+    stamps = np.where(known, stamps.real, 0.0)
+    if (stamps == np.rint(stamps)).all() and abs(stamps).max() < 2**63:
+        exact = cells.stripped("time").cast(pl.Int64, strict=False)  # floats end at 2⁵³
+        stamps = exact.fill_null(pl.Series(stamps.astype(np.int64))).to_numpy()
+    return stamps, known, unreadable
+
+
+def _packed_dates(stamps: np.ndarray, known: np.ndarray) -> TimeColumn | None:
+    """Dates such as 20140131230000, if that is what nearly all of these numbers are."""
+    usual = str(stamps[known][known.sum() // 2])
+    if len(usual) not in _PACKED or stamps.dtype.kind != "i" or not "1900" < usual < "2100":
+        return None
+    text = pl.Series(stamps).cast(pl.String).set(pl.Series(~known), None)
+    counts = _parse(text, [format := _PACKED[len(usual)]])
+    fits = counts.count() >= 0.9 * known.sum()
+    return _from_nanoseconds(counts, text, f"times were read as {format}") if fits else None
+
+
+def _counts(cells: Cells, unit: str | None) -> TimeColumn:
+    stamps, known, unreadable = _numbers(cells)
     if not known.any():
         return TimeColumn(Times(stamps), known, unreadable)
-    usual = np.median(stamps[known][:: 1 + len(stamps) // 1000])
-    packed = _PACKED.get(len(str(int(usual))))
-    if packed and stamps.dtype.kind == "i" and not settings.time_unit and str(int(usual)) < "21":
-        text = pl.Series(stamps).cast(pl.String).set(pl.Series(~known), None)
-        counts = _parse(text, [packed]) if str(int(usual)) > "197" else _parse(text, [])
-        if counts.count() >= 0.99 * known.sum():
-            column = _from_nanoseconds(counts, text, f"times were read as {packed}")
-            return column._replace(unreadable=column.unreadable | unreadable)
-    for name in [settings.time_unit] if settings.time_unit else ["s", "ms", "us", "ns"]:
-        if _EPOCH[0] <= usual * UNITS[name] <= _EPOCH[1]:
-            note = "" if settings.time_unit else f"times were read as {name} since 1970"
-            return TimeColumn(Times(stamps, UNITS[name], epoch=True), known, unreadable, note)
-    return TimeColumn(Times(stamps, UNITS[settings.time_unit or "s"]), known, unreadable)
+    if not unit and (dates := _packed_dates(stamps, known)):
+        return dates._replace(unreadable=dates.unreadable | unreadable)
+    times, note = replace(counted(stamps[known], unit), stamps=stamps), ""
+    if times.epoch and not unit:
+        name = next(name for name, size in UNITS.items() if size == times.unit)
+        note = f"times were read as {name} since 1970"
+    return TimeColumn(times, known, unreadable, note)
 
 
 def read_times(cells: Cells, settings: Timed) -> TimeColumn:
@@ -162,7 +161,10 @@ def read_times(cells: Cells, settings: Timed) -> TimeColumn:
         column = _from_nanoseconds(series.dt.total_nanoseconds(), series)
         return column._replace(times=Times(column.times.numbers / 1e9))
     if not settings.time_format:
-        return _counts(cells, settings) or _spelt_dates(cells, cells.text("time"))
+        like_dates = _sample(series).cast(pl.String).str.contains(_LIKE_A_DATE)
+        if 2 * like_dates.sum() > len(like_dates):
+            return _spelt_dates(cells, cells.text("time"))
+        return _counts(cells, settings.time_unit)
     text, format = cells.text("time"), settings.time_format.replace(".%f", "%.f")
     try:
         return _from_nanoseconds(_parse(text, [format]), text)

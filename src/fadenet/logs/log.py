@@ -12,6 +12,27 @@ from fadenet.logs.account import Account
 
 MOST_NUMBERS = 1 << 29  # in one array over steps and nodes: 4 GiB
 NANOSECOND = Fraction(1, 10**9)
+UNITS = {
+    "s": Fraction(1),
+    "ms": Fraction(1, 10**3),
+    "us": Fraction(1, 10**6),
+    "ns": NANOSECOND,
+    "min": Fraction(60),
+    "h": Fraction(3600),
+    "d": Fraction(86400),
+}
+_CENTURY = 946_684_800, 4_102_444_800  # the years 2000 and 2100, in seconds since 1970
+
+
+def counted(stamps: np.ndarray, unit: str | None = None) -> "Times":
+    """Dates, or numbers. Those that fall in this century when counted from 1970 are taken so."""
+    if stamps.dtype.kind == "M":
+        return Times(stamps.astype("M8[ns]"), NANOSECOND, epoch=True)
+    usual = Fraction(np.median(stamps[:: 1 + len(stamps) // 1000]).item())
+    for name in [unit] if unit else ["s", "ms", "us", "ns"]:
+        if _CENTURY[0] <= usual * UNITS[name] <= _CENTURY[1]:
+            return Times(stamps, UNITS[name], epoch=True)
+    return Times(stamps, UNITS[unit or "s"])
 
 
 def require_room(steps: int, nodes: int, width: int) -> None:
@@ -82,7 +103,7 @@ class Log:
 
     @property
     def complex(self) -> bool:
-        return np.iscomplexobj(self.values) or np.iscomplexobj(self.regressors)  # type: ignore[arg-type]
+        return any(x is not None and x.dtype.kind == "c" for x in (self.values, self.regressors))
 
     @property
     def width(self) -> int:
@@ -140,6 +161,4 @@ def _times(given: Any, steps: int) -> Times:
         raise InputError(f"found {stamps.shape} of {stamps.dtype}; expected {steps} times", "times")
     if not np.isfinite(stamps).all() or (stamps[1:] < stamps[:-1]).any():
         raise InputError("expected finite times that never decrease", "times")
-    if stamps.dtype.kind == "M":
-        return Times(stamps.astype("M8[ns]"), NANOSECOND, epoch=True)
-    return Times(stamps.astype(float if stamps.dtype.kind == "f" else np.int64, copy=False))
+    return counted(stamps.astype({"f": float, "M": "M8[ns]"}.get(stamps.dtype.kind, np.int64)))

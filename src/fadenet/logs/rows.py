@@ -16,12 +16,13 @@ from fadenet.logs.cells import Cells
 from fadenet.logs.data import NODE, Data, Timed, plain
 from fadenet.logs.dates import read_times, time_cells
 from fadenet.logs.log import Times
-from fadenet.logs.sources import Source, find
-from fadenet.logs.tables import Table, read_table
+from fadenet.logs.sources import without_compression
+from fadenet.logs.tables import Table, read_tables
 from fadenet.network import Nodes
 
 _EXAMPLES = 3
 Columns = dict[str, pl.Series]
+Parts = Iterator[tuple[Table, Columns]]
 
 
 @dataclass
@@ -72,13 +73,14 @@ def _fill_in(pattern: str, text: str) -> str | None:
     return found and found[1]
 
 
-def _node_of_file(source: Source, data: Data, nodes: Nodes) -> str | None:
-    for pattern in data.file_patterns():
-        for name in (source.name.name, PurePath(source.label).name):
-            if found := _fill_in(pattern.name, name):
-                return found
-    if source.name.stem in nodes.numbers:
-        return source.name.stem
+def _node_of_file(table: Table, data: Data, nodes: Nodes) -> str | None:
+    path = PurePath(table.label)
+    unpacked = without_compression(path)
+    for pattern in data.file:
+        if NODE in pattern.name and (found := _fill_in(pattern.name, path.name)):
+            return found
+    if path.suffix and unpacked.stem in nodes.numbers:
+        return unpacked.stem
     return str(nodes.names[0]) if len(nodes) == 1 else None
 
 
@@ -87,16 +89,15 @@ def _part(table: Table, time: pl.Series, node: str | pl.Series, columns: list[An
     return {"time": time, "node": node} | {f"value{k}": table[c] for k, c in enumerate(columns)}
 
 
-def _long(source: Source, data: Data, nodes: Nodes) -> Iterator[tuple[Table, Columns]]:
+def _long(given: Any, data: Data, nodes: Nodes, account: Account) -> Parts:
     column = data.node or "node"
-    table = read_table(source, data, [*data.time, column, *data.columns])
-    named = None if data.node or column in table.columns else _node_of_file(source, data, nodes)
-    yield table, _part(table, time_cells(table, data), named or table[column], data.columns)
+    for table in read_tables(given, data, [*data.time, column, *data.columns], account.notes):
+        time = time_cells(table, data)
+        named = None if data.node or column in table.columns else _node_of_file(table, data, nodes)
+        yield table, _part(table, time, named or table[column], data.columns)
 
 
-def _wide(
-    source: Source, data: Data, nodes: Nodes, account: Account
-) -> Iterator[tuple[Table, Columns]]:
+def _wide(given: Any, data: Data, nodes: Nodes, account: Account) -> Parts:
     own: dict[str, list[Any]] = {
         name: [
             c.replace(NODE, name) if isinstance(c, str) else c + k * (data.stride or 0)
@@ -105,16 +106,18 @@ def _wide(
         for name, k in nodes.numbers.items()
     }
     wanted = [*data.time, *(column for columns in own.values() for column in columns)]
-    table = read_table(source, data, wanted)
-    time, used = time_cells(table, data), set(map(plain, wanted))
+    used = set(map(plain, wanted))
     key = next((k for k, column in enumerate(data.columns) if NODE in str(column)), 0)
-    if not data.stride:
-        others = (name for name in table.names if plain(name) not in used)
-        strangers = (_fill_in(str(data.columns[key]), name) for name in others)
-        account.unknown_ids += filter(None, strangers)
-    present = [name for name in own if data.stride or own[name][key] in table.columns]
-    for name in present or own:  # with none, the first gives the message
-        yield table, _part(table, time, name, own[name])
+    for table in read_tables(given, data, wanted, account.notes):
+        time = time_cells(table, data)
+        if not data.stride:
+            others = (name for name in table.names if plain(name) not in used)
+            account.unknown_ids += filter(
+                None, (_fill_in(str(data.columns[key]), x) for x in others)
+            )
+        present = [name for name in own if data.stride or own[name][key] in table.columns]
+        for name in present or own:  # with none, the first gives the message
+            yield table, _part(table, time, name, own[name])
 
 
 def parse(
@@ -160,20 +163,15 @@ def parse(
 def read_rows(given: Any, data: Data, nodes: Nodes) -> Rows:
     """In the order of the files. A value that is missing or not valid is NaN."""
     account = Account()
-    parts = [
-        part
-        for source in find(given)
-        for part in (
-            _wide(source, data, nodes, account) if data.wide else _long(source, data, nodes)
-        )
-    ]
-    cells = Cells(parts, data)
+    cells = Cells(list((_wide if data.wide else _long)(given, data, nodes, account)), data)
     rows, reasons = parse(cells, data, data.columns, account, data.unreadable == "drop")
     rows.nodes, unknown, respelt = ids.match(cells.frame["node"], nodes)
     reasons["the node is missing"] = rows.nodes == ids.BLANK
     if unknown:
         counted = ~np.logical_or.reduce(list(reasons.values())) & (rows.nodes == ids.UNKNOWN)
-        account.unknown_ids += ids.as_ids(cells.frame["node"].filter(counted)).unique().sort()
+        account.unknown_ids += (
+            ids.as_ids(cells.frame["node"].filter(counted)).unique().sort().to_list()
+        )
     account.unknown_ids = list(dict.fromkeys(account.unknown_ids))
     account.notes += [f"id {found!r} was taken for {name!r}" for found, name in respelt.items()]
     reasons["the id is no node of the network"] = rows.nodes == ids.UNKNOWN

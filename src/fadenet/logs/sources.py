@@ -52,8 +52,13 @@ def _expand(path: Path) -> list[Path]:
     return paths
 
 
+def without_compression(name: PurePath) -> PurePath:
+    return name.with_suffix("") if name.suffix.lower() in _OPENERS else name
+
+
 def _visible(name: str) -> bool:
-    return not PurePath(name).name.startswith(".")
+    """Whether a file in a folder or an archive may hold data."""
+    return not PurePath(name).name.lower().startswith((".", "~$", "readme", "license", "licence"))
 
 
 @contextlib.contextmanager
@@ -92,7 +97,7 @@ def _unpack(path: Path) -> Iterator[Source]:
             while block := packed.read(1 << 24):
                 content += block
                 _require_small(len(content), path)
-        yield Source(str(path), PurePath(path.stem), bytes(content))
+        yield Source(str(path), without_compression(path), bytes(content))
     else:
         _require_small(path.stat().st_size, path)
         yield Source(str(path), path, path.read_bytes())

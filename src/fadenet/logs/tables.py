@@ -2,8 +2,9 @@
 
 import csv
 import io
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import PurePath
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ import polars as pl
 from fadenet.errors import InputError, suggest, within
 from fadenet.logs import matlab
 from fadenet.logs.data import Format, plain
-from fadenet.logs.sources import Source
+from fadenet.logs.sources import Source, find
 from fadenet.logs.text import decode, find_shape, read_text
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
@@ -31,7 +32,9 @@ class Table:
     def __getitem__(self, column: int | str) -> pl.Series:
         if column in self.columns:
             return self.columns[column]
-        if isinstance(column, int):
+        if not self.width:
+            problem = "it is empty"
+        elif isinstance(column, int):
             problem = f"found {self.width} columns; expected at least {column}"
         elif self.names:
             problem = f"it has no column {column!r}; {suggest(column, self.names)}"
@@ -65,6 +68,8 @@ def _places(names: list[str], width: int, wanted: Sequence[int | str]) -> dict[i
 def _from_text(label: str, text: str, format: Format, wanted: Sequence[int | str]) -> Table:
     shape = find_shape(text, format, wanted)
     places = _places(shape.names, shape.width, wanted)
+    if not places:
+        return Table(label, shape.names, shape.width, {})
     frame = read_text(text, shape, sorted({*places.values(), shape.width}))
     columns = {column: frame[str(k)] for column, k in places.items()}
     line, surplus = shape.skipped + 1, frame[str(shape.width)]
@@ -142,8 +147,28 @@ def read_table(source: Source, format: Format, wanted: Sequence[int | str]) -> T
         if isinstance(content, bytes) and suffix not in (".mat", ".parquet", ".pq"):
             return _from_text(source.label, decode(content, format.encoding), format, wanted)
         names, width, get = _columns(source, format)
-        columns = {column: get(k) for column, k in _places(names, width, wanted).items()}
+        columns = {
+            column: get(k).alias(str(k)) for column, k in _places(names, width, wanted).items()
+        }
         if len({len(series) for series in columns.values()}) > 1:
             lengths = ", ".join(f"{len(x)} in {name!r}" for name, x in columns.items())
             raise InputError(f"found columns of different lengths: {lengths}")
         return Table(source.label, names, width, columns)
+
+
+def read_tables(
+    given: Any, format: Format, wanted: Sequence[int | str], notes: list[str]
+) -> Iterator[Table]:
+    """Files with none of the columns, such as empty ones, are noted and passed over."""
+    tables = [read_table(source, format, wanted) for source in find(given)]
+    if not tables:
+        raise InputError("found no file to read")
+    if not any(table.columns for table in tables):
+        yield tables[0]  # whose first column to be asked for gives the message
+    for table in tables:
+        if table.columns:
+            yield table
+        else:
+            notes.append(
+                f"{PurePath(table.label).name} was passed over: it has none of the columns"
+            )

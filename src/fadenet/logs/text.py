@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import charset_normalizer
+import numpy as np
 import polars as pl
 
 from fadenet.errors import InputError
@@ -70,7 +71,7 @@ def find_shape(text: str, format: Format, wanted: Sequence[int | str]) -> Shape:
     names = {plain(column) for column in wanted if isinstance(column, str)}
     filled = [line.strip() for line in lines if line.strip()]
     if not filled:
-        raise InputError("the file is empty")
+        return Shape(",", [], 0, 0)
 
     def merit(shape: Shape) -> tuple[int, bool, bool]:
         usual = 2 * sum(shape.separator in line for line in filled) > len(filled)
@@ -99,10 +100,8 @@ def read_text(text: str, shape: Shape, places: list[int]) -> pl.DataFrame:
             truncate_ragged_lines=True,
         )
     except pl.exceptions.PolarsError:
-        odd = (k for k, line in enumerate(body.split("\n"), 1) if '"' in line)
-        lines = body.split("\n")
-        numbers = list(odd)
-        first = next((k for k in numbers if lines[k - 1].count('"') % 2), [*numbers, 1][0])
+        quotes = np.array([line.count('"') for line in body.split("\n")])
+        first = 1 + np.argmax(quotes % 2 + (quotes > 0))
         raise InputError(
             "found a quotation mark that does not enclose a cell", f"line {shape.skipped + first}"
         ) from None

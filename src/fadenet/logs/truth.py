@@ -12,8 +12,7 @@ from fadenet.logs.data import Data, Timed, Truth
 from fadenet.logs.dates import time_cells
 from fadenet.logs.log import Log
 from fadenet.logs.rows import parse
-from fadenet.logs.sources import find
-from fadenet.logs.tables import read_table
+from fadenet.logs.tables import read_tables
 
 _GAP = 10  # usual spacings, across which the truth is still interpolated
 
@@ -31,8 +30,8 @@ def add_truth(log: Log, given: Any, data: Data, angles: tuple[int, ...] = ()) ->
     """Linear between the truth's rows, and NaN outside them and across their gaps."""
     assert data.truth
     truth, parts = _settings(data.truth, data), []
-    for source in find(data.truth.file or given):
-        table = read_table(source, truth, [*truth.time, *data.truth.time, *truth.values])
+    wanted = [*truth.time, *data.truth.time, *truth.values]
+    for table in read_tables(data.truth.file or given, truth, wanted, []):
         own = all(column in table.columns for column in data.truth.time) and data.truth.file
         columns = {f"value{k}": table[column] for k, column in enumerate(truth.values)}
         parts.append((table, {"time": time_cells(table, data.truth if own else truth)} | columns))

@@ -12,7 +12,7 @@ from fadenet.models.model import Record
 from fadenet.models.motions import Tick
 
 MOST_MOVES = 1_000_000_000
-_OFF_GRID = 0.01  # of a period
+OFF_GRID = 0.01  # of a period
 _SPARSEST = 1000  # periods for each time, on average, beyond which a grid is a coincidence
 
 
@@ -27,7 +27,7 @@ def periods(
         spacings = gaps[1:][gaps[1:] > 0] if times[-1] > times[0] else gaps[gaps > 0]
         period = np.median(spacings[spacings < 1.5 * spacings.min()]) if len(spacings) else 1.0
         moves = np.rint(gaps / period)
-        stray = abs(gaps / period - moves) > _OFF_GRID
+        stray = abs(gaps / period - moves) > OFF_GRID
         if stray.any() or (len(spacings) > 2 and np.median(spacings) > _SPARSEST * period):
             raise InputError(
                 f"{why}, but time {times[np.argmax(stray)]:.15g} lies on no grid of spacing "
@@ -64,6 +64,11 @@ class Clock(Branch):
             elapsed = Table.constant(period)
         reached = np.append(0, reached)
         return cls(Table(times), Table(reached), Table(np.diff(reached)), elapsed)
+
+    @classmethod
+    def of_one_step(cls) -> "Clock":
+        """A clock whose tables have one row, which is set anew before each step."""
+        return cls(*map(Table.constant, (0.0, 0, 0, 0.0)))
 
     def ticks(self, step: Any) -> Iterator[Tick]:
         """A loop over the moves that lead to a step."""

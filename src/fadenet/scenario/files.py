@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from fadenet.errors import InputError, within
+from fadenet.scenario.references import allow_references
 from fadenet.scenario.scenario import Scenario
 
 LARGEST_FILE = 256 << 20
@@ -32,5 +33,5 @@ def json_schema() -> dict[str, Any]:
     """What editors need to complete and check a scenario file."""
     return {
         "$schema": "https://json-schema.org/draft/2020-12/schema",
-        **Scenario.model_json_schema(),
+        **allow_references(Scenario.model_json_schema()),
     }

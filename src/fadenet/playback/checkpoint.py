@@ -1,0 +1,70 @@
+"""A saved stream: a NumPy archive of named arrays and a JSON header, with no pickle in it."""
+
+import contextlib
+import hashlib
+import json
+import os
+import tempfile
+import zipfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fadenet.errors import InputError, within
+from fadenet.scenario import Scenario
+
+FORMAT_VERSION = 1
+_HEADER = "fadenet_stream"
+
+
+def fingerprint(scenario: Scenario, estimator: str) -> str:
+    """Of all that this estimator's steps depend on."""
+    whole, data = scenario.to_dict(), scenario.data
+    parts = [whole["network"], whole["model"], whole["links"], whole["estimators"][estimator]]
+    parts += [
+        data and (data.period or data.bin),
+        scenario.simulation.period,
+        scenario.simulation.seed,
+    ]
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
+
+
+@contextlib.contextmanager
+def reading(path: str | os.PathLike[str]) -> Iterator[tuple[dict[str, Any], dict[str, np.ndarray]]]:
+    """The header and the arrays. What they turn out to lack is reported as damage."""
+    with within(file=str(path)):
+        try:
+            with Path(path).open("rb") as file:
+                arrays = dict(np.lib.npyio.NpzFile(file, allow_pickle=False))
+            header = json.loads(arrays.pop(_HEADER).item())
+            if header["format"] != FORMAT_VERSION:
+                raise InputError(
+                    f"found format {header['format']}, but this fadenet reads {FORMAT_VERSION}"
+                )
+            yield header, arrays
+        except InputError:
+            raise
+        except OSError as error:
+            raise InputError(f"cannot read it: {error.strerror}") from None
+        except (KeyError, TypeError, ValueError, zipfile.BadZipFile):
+            raise InputError("it is not a whole saved stream") from None
+
+
+def write(path: str | os.PathLike[str], header: dict[str, Any], arrays: dict[str, Any]) -> None:
+    """Whole or not at all."""
+    path = Path(path)
+    if path.is_dir() or (path.exists() and path.stat().st_size):
+        try:
+            with reading(path):
+                pass
+        except InputError as error:
+            raise InputError(f"not overwritten: {error.problem}", file=str(path)) from None
+    try:
+        with tempfile.TemporaryDirectory(prefix=".fadenet-", dir=path.parent) as staging:
+            staged = Path(staging, "stream.npz")
+            np.savez(staged, **arrays, **{_HEADER: json.dumps({"format": FORMAT_VERSION} | header)})
+            staged.replace(path)
+    except OSError as error:
+        raise InputError(f"cannot write it: {error.strerror}", file=str(path)) from None

@@ -1,0 +1,180 @@
+"""An estimator that is fed one time step at a call."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from fadenet.engine import Process, Program, Table, Totals
+from fadenet.engine.session import Session
+from fadenet.errors import InputError, suggest, within
+from fadenet.models import Record, Turn
+from fadenet.models.clock import Clock
+from fadenet.playback import checkpoint
+from fadenet.playback.pace import Pace
+from fadenet.playback.samples import Readings, as_reals, from_reals
+from fadenet.scenario import Scenario
+from fadenet.strategies import Plan, Walk
+
+
+@dataclass
+class _OneStep(Program):
+    plan: Plan
+    readings: Readings  # a row for each node
+    estimates: Totals
+    variances: Totals | None
+
+    def process(self) -> Process:
+        return _Run(self)
+
+
+class _Run(Process):
+    def __init__(self, program: _OneStep) -> None:
+        self._program, self._walk = program, Walk(program.plan, self)
+
+    def begin(self) -> None:
+        self._walk.begin()
+
+    def step(self, i: Any) -> None:
+        self._walk.step(i)
+
+    def sample(self, node: Any, step: Any) -> Any:
+        return self._program.readings.sample(node)
+
+    def before(self, turn: Turn, sample: Any) -> None: ...
+
+    def after(self, turn: Turn) -> None:
+        self._program.estimates.add(turn.node, *as_reals(turn.rule.estimate(turn.belief)))
+        if self._program.variances:
+            self._program.variances.add(turn.node, np.diagonal(turn.rule.covariance(turn.belief)))
+
+
+class Stream:
+    """One of a scenario's estimators, run on readings as they come, as `replay` would run it.
+
+    A regression needs to know its number of `taps`, if neither `[data]` nor the parameter tells.
+    """
+
+    def __init__(
+        self, scenario: Scenario, estimator: str | None = None, *, taps: int | None = None
+    ) -> None:
+        names = list(scenario.estimators)
+        self.estimator = estimator or (names[0] if len(names) == 1 else "")
+        if self.estimator not in names:
+            raise InputError(f"found {estimator!r}; {suggest(estimator, names)}", "estimator")
+        self.scenario, graph = scenario, scenario.network.graph()
+        self._nodes, count, bayesian = graph.nodes, len(graph.nodes), scenario.model.bayesian
+        width = None if bayesian else taps or (scenario.data and scenario.data.width) or None
+        if not (bayesian or width or getattr(scenario.model, "parameter", None) is not None):
+            raise InputError("give this, since the scenario does not tell", "taps")
+        start = getattr(getattr(scenario.model, "prior", None), "time", None) or 0.0
+        sensing: Any = scenario.sensing(graph, Record(np.array([start]), 1.0, width))
+        if bayesian:
+            sensing.clock, sensing.partial = Clock.of_one_step(), sensing.width > 1
+
+        def inbox(columns: int) -> Table:
+            return Table(np.zeros((count, columns), complex if sensing.complex else float))
+
+        readings = (
+            Readings(inbox(sensing.width), None)
+            if bayesian
+            else Readings(inbox(1), inbox(sensing.size))
+        )
+        program = _OneStep(
+            scenario.plans(graph, sensing)[self.estimator],
+            readings,
+            Totals(count, sensing.size * (1 + sensing.complex)),
+            Totals(count, sensing.size) if bayesian else None,
+        )
+        self._session = session = Session(program, scenario.simulation.seed)
+        self._values = session.table(readings.values)
+        self._regressors = readings.regressors and session.table(readings.regressors)
+        self._estimates, self._complex = session.totals(program.estimates), sensing.complex
+        self._variances = program.variances and session.totals(program.variances)
+        self._pace = Pace(scenario, session, sensing.clock) if bayesian else None
+        self._size = sensing.size
+
+    @property
+    def steps(self) -> int:
+        """How many have been taken."""
+        return self._session.steps
+
+    @property
+    def deviations(self) -> np.ndarray | None:
+        """The standard deviations that a Bayesian rule gives its last estimates."""
+        if self._variances is None or not self.steps:
+            return None
+        return np.asarray(np.sqrt(np.maximum(self._variances, 0)))
+
+    def _put(self, inbox: np.ndarray, given: Any, key: str) -> None:
+        if type(given) is np.ndarray and given.shape == inbox.shape and given.dtype == inbox.dtype:
+            inbox[...] = given
+            return
+        if isinstance(given, Mapping):
+            inbox.fill(np.nan)
+            for name, reading in given.items():
+                with within(key):
+                    row = self._nodes.number(name)
+                self._put(inbox[row : row + 1], reading, f"{key}[{name!r}]")
+            return
+        try:
+            array = np.asarray(given.filled(np.nan) if np.ma.isMA(given) else given)
+            array = array.astype(inbox.dtype) if array.dtype == object else array  # None is NaN
+            fits = [n for n in array.shape if n > 1] == [n for n in inbox.shape if n > 1]
+            if fits:
+                np.copyto(inbox, array.reshape(inbox.shape), "same_kind")
+        except (TypeError, ValueError):
+            fits = False
+        if not fits:
+            kind = "complex" if self._complex else "real"
+            raise InputError(
+                f"found {given!r:.60}; expected {kind} numbers of shape {inbox.shape}", key
+            )
+
+    def step(self, values: Any, regressors: Any = None, *, time: Any = None) -> np.ndarray:
+        """Each node's estimate after one more step, by node and component.
+
+        `values` (or responses) and `regressors` have a row for each node, with NaN for what is
+        missing, or are dicts by the nodes' names. `time` is by default a period after the last.
+        """
+        self._put(self._values, values, "values")
+        if self._regressors is not None:
+            if regressors is None and np.isfinite(self._values).any():
+                raise InputError("a regression needs them beside its responses", "regressors")
+            self._put(self._regressors, {} if regressors is None else regressors, "regressors")
+        elif regressors is not None:
+            raise InputError("a state-space model has none; give time by its name", "regressors")
+        if self._pace:
+            self._pace.advance(time)
+        self._session.step()
+        return from_reals(self._estimates, True) if self._complex else self._estimates.copy()
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write all that `resume` needs. It replaces no file but a saved stream."""
+        header = {
+            "estimator": self.estimator,
+            "scenario": checkpoint.fingerprint(self.scenario, self.estimator),
+            "taps": self._size,
+            "steps": self.steps,
+            "pace": self._pace and self._pace.state(),
+        }
+        last = {} if self._variances is None else {"variances": self._variances}
+        checkpoint.write(path, header, self._session.state() | last)
+
+    @classmethod
+    def resume(cls, scenario: Scenario, path: str | os.PathLike[str]) -> Self:
+        """The stream as it was saved, random draws included. The scenario must be the same."""
+        with checkpoint.reading(path) as (header, arrays):
+            name = header["estimator"]
+            if name not in scenario.estimators or header["scenario"] != checkpoint.fingerprint(
+                scenario, name
+            ):
+                raise InputError("it was saved from another scenario")
+            stream = cls(scenario, name, taps=header["taps"])
+            if stream._pace and stream._variances is not None:
+                stream._pace.restore(header["pace"])
+                stream._variances[:] = arrays.pop("variances")
+            stream._session.restore(arrays, int(header["steps"]))
+        return stream

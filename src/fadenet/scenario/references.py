@@ -1,0 +1,89 @@
+"""Values that a scenario takes from other files. They become plain values before it is checked."""
+
+import functools
+from collections.abc import Mapping
+from os import PathLike
+from typing import Any
+
+from fadenet.errors import join_keys, within
+from fadenet.logs.data import Reference
+from fadenet.network import Graph, Network, Nodes
+
+
+def _is_reference(value: Any) -> bool:
+    return isinstance(value, Mapping) and isinstance(value.get("file"), str | PathLike)
+
+
+class _Resolver:
+    """The network comes first, since other files' ids must match its nodes and links."""
+
+    def __init__(self, network: Any) -> None:
+        self.network = network
+        if isinstance(network, Mapping):
+            if _is_reference(network.get("nodes")):
+                self.network = {**network, "nodes": self.replace(network["nodes"], "network.nodes")}
+            self.network = self.replace(self.network, "network")
+
+    @functools.cached_property
+    def nodes(self) -> Nodes:
+        if not isinstance(self.network, Mapping):
+            return self.graph.nodes
+        with within("network"):
+            return Network.parse({"nodes": self.network.get("nodes"), "edges": []}).graph().nodes
+
+    @functools.cached_property
+    def graph(self) -> Graph:
+        with within("network"):
+            return Network.parse(self.network).graph()
+
+    def replace(self, value: Any, key: str) -> Any:
+        if _is_reference(value):
+            return self._read(value, key)
+        if isinstance(value, Mapping):
+            return {name: self.replace(x, join_keys(key, str(name))) for name, x in value.items()}
+        if isinstance(value, list) and value and isinstance(value[0], Mapping):
+            return [self.replace(item, f"{key}[{k}]") for k, item in enumerate(value)]
+        return value
+
+    def _read(self, table: Any, key: str) -> Any:
+        from fadenet.logs import lookups
+
+        with within(key):
+            reference = Reference.parse(table)
+        read: Any = lookups.array
+        if key == "network.nodes":
+            read = lookups.names
+        elif key == "network.edges":
+            read = functools.partial(lookups.edges, nodes=self.nodes)
+        elif reference.sender and not key.startswith("network"):
+            read = functools.partial(lookups.per_link, graph=self.graph)
+        elif reference.node:
+            read = functools.partial(
+                lookups.per_node, nodes=self.nodes, flat=key != "network.positions"
+            )
+        with within(key):
+            return read(reference)
+
+
+def resolve(scenario: Any) -> Any:
+    """A scenario's tables, with each `{ file = … }` outside `[data]` replaced by what it holds."""
+    if not isinstance(scenario, Mapping) or "network" not in scenario:
+        return scenario
+    resolver = _Resolver(scenario["network"])
+    return {
+        key: value if key == "data" else resolver.replace(value, str(key))
+        for key, value in {**scenario, "network": resolver.network}.items()
+    }
+
+
+def allow_references(schema: dict[str, Any]) -> dict[str, Any]:
+    """A scenario's JSON Schema, in which a file can stand for any array."""
+    for name, definition in schema["$defs"].items():
+        properties = {} if name in ("Data", "Truth", "Term") else definition.get("properties", {})
+        for key, field in properties.items():
+            if any(option.get("type") == "array" for option in field.get("anyOf", [field])):
+                notes = {k: field.pop(k) for k in ("title", "description", "default") if k in field}
+                options = [*field.get("anyOf", [field]), {"$ref": "#/$defs/Reference"}]
+                properties[key] = notes | {"anyOf": options}
+    schema["$defs"]["Reference"] = Reference.model_json_schema()
+    return schema
