@@ -132,7 +132,7 @@ class Operator:
             if not np.isfinite(table[:count, :count]).all():
                 break
             values, vectors = np.linalg.eig(table[:count, :count])
-            ranking = np.argsort(-values.real)
+            ranking = np.argsort(abs(values.imag) - values.real)  # far from real is spurious
             value, ritz = values[ranking[0]].real, vectors[:, ranking[0]].real
             left = (ritz @ images[:count] - value * ritz @ basis[:count]) / np.linalg.norm(ritz)
             allowed = _RADIUS_ERROR * abs(value) + self._rounding * max(1, abs(value))

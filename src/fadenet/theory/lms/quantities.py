@@ -16,6 +16,7 @@ from fadenet.theory.lms.curves import (
 )
 from fadenet.theory.lms.recursion import Recursion
 from fadenet.theory.lms.steady import SteadyState, is_lossless_ring, settle, split
+from fadenet.theory.lms.threads import threads_for
 
 
 def _steady_quantities(recursion: Recursion, steady: SteadyState) -> Quantities:
@@ -72,7 +73,8 @@ def predict_lms(
         truth = Truth(world.parameters.values, since, recursion.drift)
         wanders = recursion.drift is not None and recursion.hops().scaling
         try:
-            network, nodes = learning_curves(parts, truth, settings.iterations, steady, wanders)
+            with threads_for(max(system.rows for _, system in parts)):
+                network, nodes = learning_curves(parts, truth, settings.iterations, steady, wanders)
         except TooCostly:
             notes.append(
                 f"the learning curves are left out: they would take over {MOST_WORK:.0e} "

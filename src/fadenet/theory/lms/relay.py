@@ -67,7 +67,8 @@ class Relay(System):
             hops = recursion.hops()
             self._gains, self._variances, self._link_noises = hops.mean, hops.variance, hops.noise
             self._pulls, self._noises, self._terms = pulls, noises, pulls[:, None]
-        self._turns = len(self._pulls)
+        self._turns, few = len(self._pulls), self._taps <= MOST_TABULATED_TAPS
+        self.rows, self._tabulates_cycle = 0 if few else self._taps, few and self._turns > 1
         self._log_gain = np.log(abs(self._gains)).sum()
         self._log_square = np.log1p(self._variances + (self._gains - 1) * (self._gains + 1)).sum()
 
@@ -118,8 +119,7 @@ class Relay(System):
         if not np.isfinite(trace_of_product(self._pulls, self._pulls)).all():
             return Growth(False, np.inf, np.inf)
         mean = log_radius(np.linalg.eigvals(change)) + scale + self._log_gain
-        few = self._taps <= MOST_TABULATED_TAPS
-        square = (self._table if few else self._operator(0.0)).log_radius() + self._log_scale
+        square = (self._operator(0.0) if self.rows else self._table).log_radius() + self._log_scale
         if np.isnan(square):
             raise NoTheory("the search for the mean-square radius did not converge")
         mean, square = (0.0 if abs(x) <= self._rounding else float(x) for x in (mean, square))
@@ -170,10 +170,10 @@ class Relay(System):
         cross, truth = np.outer(bias, w.conj()), np.outer(w, w.conj())
         right = self._pass_seconds(_joined(0 * truth, cross, truth))[0][0, :, 0]
         right, scale = symmetrised(right if drift is None else right + drift), self._log_scale
-        if self._taps <= MOST_TABULATED_TAPS:
-            own = self._table.solve(right, scale)
-        else:
+        if self.rows:
             own = self._operator(scale).solve(lambda x: right + _scaled(self._change(x), x, scale))
+        else:
+            own = self._table.solve(right, scale)
         means = self._pass_means(np.stack([bias, w]))[1]
         return self._errors(means, self._pass_seconds(_joined(own, cross, truth))[1])
 
@@ -188,7 +188,7 @@ class Relay(System):
         return tuple(table.reshape(len(table), -1) for table in passed)
 
     def advance(self, moments: Moments) -> tuple[Moments, Errors]:
-        if self._taps > MOST_TABULATED_TAPS:
+        if not self._tabulates_cycle:
             mean, means = self._pass_means(moments.mean)
             second, readings = self._pass_seconds(moments.second)
         else:
@@ -200,8 +200,9 @@ class Relay(System):
 
     def work(self, iterations: float) -> float:
         taps, nodes, terms = self._taps, self._recursion.nodes, self._terms.shape[1]
-        if taps > MOST_TABULATED_TAPS:
-            return iterations * self._turns * (1e6 + 6 * (1 + terms) * taps**3)
+        if not self._tabulates_cycle:
+            turn = 1e6 + 6 * (1 + terms) * taps**3
+            return iterations * (self._turns * turn + 30 * nodes * taps**2)
         return self._turns * (1e6 + 2e5 * taps**2) + iterations * (3e5 + 80 * nodes * taps**2)
 
 

@@ -15,7 +15,7 @@ from fadenet.theory.lms.system import Errors, Growth, Moments, System, trace, tr
 class Stack(System):
     def __init__(self, recursion: Recursion) -> None:
         self._recursion, self.blocks = recursion, recursion.nodes + 1
-        self._size, self._kind = recursion.nodes * recursion.taps, recursion.parameter.dtype
+        self.rows, self._kind = recursion.nodes * recursion.taps, recursion.parameter.dtype
 
     @functools.cached_property
     def _stages(self) -> list[Stage]:
@@ -27,7 +27,7 @@ class Stack(System):
         total = np.zeros_like(x)
         for stage in self._stages:
             total[stage.nodes] += stage.shift(x, careful=True) + stage.shift(total)
-        return total[:-1].reshape(self._size, -1)
+        return total[:-1].reshape(self.rows, -1)
 
     def _pass(self, second: np.ndarray, forced: bool) -> np.ndarray:
         """An iteration, in place."""
@@ -37,7 +37,7 @@ class Stack(System):
 
     def _whole(self, errors: np.ndarray, mean: np.ndarray | None = None) -> np.ndarray:
         """The errors' second moment, bordered by that of a fixed truth, which is 0 by default."""
-        size, taps = self._size, self._recursion.taps
+        size, taps = self.rows, self._recursion.taps
         whole = (
             np.zeros((size + taps,) * 2, self._kind)
             if mean is None
@@ -47,12 +47,12 @@ class Stack(System):
         return whole.reshape(self.blocks, taps, self.blocks, taps)
 
     def _errors_only(self, second: np.ndarray) -> np.ndarray:
-        return second[:-1, :, :-1].reshape(self._size, self._size)
+        return second[:-1, :, :-1].reshape(self.rows, self.rows)
 
     @functools.cached_property
     def _core(self) -> np.ndarray:
         return self._mean_change(
-            np.eye(self._size + self._recursion.taps, self._size, dtype=self._kind)
+            np.eye(self.rows + self._recursion.taps, self.rows, dtype=self._kind)
         )
 
     @functools.cached_property
@@ -99,7 +99,7 @@ class Stack(System):
         return Growth(stable, mean, square if stable == (square < 0) else np.nan)
 
     def settled(self) -> Errors:
-        recursion, size = self._recursion, self._size
+        recursion, size = self._recursion, self.rows
         mean = np.append(np.zeros(size), recursion.parameter)
         for _ in range(2 if recursion.hops().scaling else 0):  # the second time refines it
             mean[:size] -= np.linalg.solve(self._core, self._mean_change(mean))[:, 0]
@@ -134,4 +134,4 @@ class Stack(System):
     def work(self, iterations: float) -> float:
         recursion, order = self._recursion, self._recursion.order
         calls = len(order.stages) * (recursion.nodes if order.in_turn else 1)
-        return iterations * (8e5 * calls + self._size**2 * (400 + recursion.nodes + recursion.taps))
+        return iterations * (8e5 * calls + self.rows**2 * (400 + recursion.nodes + recursion.taps))

@@ -12,6 +12,7 @@ from fadenet.theory.lms.recursion import Recursion
 from fadenet.theory.lms.relay import Relay
 from fadenet.theory.lms.stack import Stack
 from fadenet.theory.lms.system import Errors, Growth, System
+from fadenet.theory.lms.threads import threads_for
 
 MOST_STACKED = 2560  # nodes times taps, in one linked group
 MOST_GROUPS = 5000
@@ -30,7 +31,7 @@ def is_lossless_ring(recursion: Recursion) -> bool:
     return recursion.order.in_turn and bool(np.all(recursion.links.arrival == 1))
 
 
-def _stacked(recursion: Recursion, sizes: Any) -> None:
+def _require_stackable(recursion: Recursion, sizes: Any) -> None:
     largest = np.max(sizes) * recursion.taps
     _require(largest, MOST_STACKED, "nodes × taps in one linked group")
     _require(np.size(sizes), MOST_GROUPS, "the number of separate linked groups")
@@ -45,14 +46,14 @@ def split(recursion: Recursion) -> Parts:
         _require(nodes * taps**3, MOST_RELAYED, "nodes × taps³")
         return [(slice(None), Relay(recursion))]
     if recursion.order.in_turn:  # even over a dead link, a node's EMSE depends on the one before
-        _stacked(recursion, nodes)
+        _require_stackable(recursion, nodes)
         return [(slice(None), Stack(recursion))]
     _require(nodes * taps, MOST_ALONE, "nodes × taps")
     if not len(hops.senders):
         return [(slice(None), Alone(recursion))]
     group = labels(nodes, hops, "weak")
     sizes = np.bincount(group)
-    _stacked(recursion, sizes[sizes > 1])
+    _require_stackable(recursion, sizes[sizes > 1])
     merged = np.unique_inverse(np.where(sizes[group] > 1, group, -1)).inverse_indices
     return [
         (members, Stack(part) if len(part.senders) else Alone(part))
@@ -93,10 +94,11 @@ def _obstacle(recursion: Recursion, growth: Growth) -> str:
 
 
 def settle(recursion: Recursion, parts: Parts, radius: bool) -> SteadyState:
-    growth = Growth.worst([system.growth(radius) for _, system in parts])
-    reason, errors = _obstacle(recursion, growth), np.full((3, recursion.nodes), np.nan)
-    for nodes, system in () if reason else parts:
-        errors[:, nodes] = system.settled()
+    with threads_for(max(system.rows for _, system in parts)):
+        growth = Growth.worst([system.growth(radius) for _, system in parts])
+        reason, errors = _obstacle(recursion, growth), np.full((3, recursion.nodes), np.nan)
+        for nodes, system in () if reason else parts:
+            errors[:, nodes] = system.settled()
     if not reason and not np.isfinite(errors).all():
         raise NoTheory("the steady state overflows double precision")
     return SteadyState(not reason, reason, growth.mean_square, growth.mean, *Errors(*errors))

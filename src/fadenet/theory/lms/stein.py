@@ -1,4 +1,4 @@
-"""The Stein equation σ·X − B·X·Bᴴ = C, by the Schur form of B, whose conditioning is no matter."""
+"""The Stein equation σ·X − B·X·Bᴴ = C, by the Schur form, which a defective B has too."""
 
 import numpy as np
 
@@ -57,7 +57,7 @@ class Stein:
         self.shift = np.nan
 
     def eigenvalues(self) -> np.ndarray:
-        """Of B − I, with one of each conjugate pair twice."""
+        """Of B − I. Both of a conjugate pair have the positive imaginary part."""
         triangle = self._triangle
         pairs = np.sqrt(abs(np.diagonal(triangle, 1) * np.diagonal(triangle, -1)))
         return np.asarray(np.diagonal(triangle) + 1j * (np.append(pairs, 0) + np.append(0, pairs)))

@@ -35,6 +35,7 @@ class Growth(NamedTuple):
 
 class System:
     blocks: int  # in its `Moments`
+    rows = 0  # of the matrices that it solves for iteratively, if it does
 
     @property
     def overflow(self) -> float:

@@ -1,0 +1,126 @@
+"""The theory against a dense Kronecker solve of the whole state."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+
+from theory.lms_networks import STRATEGIES, draw, predicted, scenario_of
+
+FADING = {"mean": 0.95, "second": 0.93, "link_noise": 0.002}
+LINKS = {"ideal": {}, "fading": FADING, "lossy": FADING | {"arrival": 0.7}}
+
+
+def assert_same_steady_state(book, rtol=1e-9, radii=True):
+    ours = predicted(scenario_of(book))
+    assert ours["applies"], ours["reason"]
+    if radii:
+        mean, square = book.radii()
+        assert_allclose(
+            [ours["mean_spectral_radius"], ours["spectral_radius"]], [mean, square], 1e-8
+        )
+        assert (ours["mean_stable"], ours["stable"]) == (mean < 1, square < 1)
+        if square >= 1:
+            assert np.isnan(ours["msd"]).all() and ours["reason"]
+            return
+    if book.strategy != "centralized":  # whose copies make the dense system singular
+        for name, expected in book.steady().items():
+            assert_allclose(ours[name], expected.astype(float), rtol, 1e-12 * (name == "bias"))
+
+
+@pytest.mark.parametrize("complex", [False, True])
+@pytest.mark.parametrize("links", LINKS)
+@pytest.mark.parametrize("strategy", STRATEGIES)
+def test_steady_state_and_radii(strategy, links, complex):
+    assert_same_steady_state(draw(strategy, complex=complex, **LINKS[links]))
+
+
+@pytest.mark.parametrize("complex", [False, True])
+@pytest.mark.parametrize("links", ["fading", "lossy"])
+@pytest.mark.parametrize("strategy", STRATEGIES)
+def test_curves_with_drift_and_jumps(strategy, links, complex):
+    book = draw(strategy, complex=complex, drift=0.01, **LINKS[links])
+    jumps = {1: 2 * book.parameter, 20: -book.parameter[::-1], 99: book.parameter}
+    ours = predicted(scenario_of(book, 40, jumps), curves=True)
+    for name, expected in book.curves(40, jumps).items():
+        assert_allclose(ours[f"{name}_curve"], expected, 1e-10)
+
+
+@pytest.mark.parametrize("strategy", STRATEGIES)
+def test_curves_that_settle_early_still_follow_the_drift_to_a_jump(strategy):
+    book = draw(strategy, 6, 1, drift=0.01, link_noise=0.002, covariances=np.ones((6, 1, 1)))
+    jumps = {600: -book.parameter}
+    scenario = scenario_of(book, 1200, jumps)
+    ours = predicted(scenario, curves=True)
+    for name, expected in book.curves(1200, jumps).items():
+        assert_allclose(ours[f"{name}_curve"], expected, 1e-10, 1e-12)
+        assert_allclose(ours[name], expected[-1], 1e-10, 1e-12)
+
+
+@pytest.mark.parametrize("complex", [False, True])
+@pytest.mark.parametrize("strategy", ["incremental", "centralized", "atc"])
+def test_more_taps_than_are_tabulated(strategy, complex):
+    book = draw(strategy, 2, 9, complex, **FADING)
+    assert_same_steady_state(book)
+    ours = predicted(scenario_of(book, 5), curves=True)
+    for name, expected in book.curves(5, {}).items():
+        assert_allclose(ours[f"{name}_curve"], expected, 1e-10)
+
+
+@pytest.mark.parametrize("complex", [False, True])
+def test_more_states_than_one_block_of_the_stein_solver(complex):
+    ring = np.roll(np.eye(13), 1, axis=1)  # one way round, so that the modes are complex
+    book = draw("cta", 13, 4, complex, weights=0.6 * np.eye(13) + 0.4 * ring, **LINKS["lossy"])
+    first, second, noise = book.maps
+    mean = np.append(np.zeros(52), book.parameter)
+    moment = np.outer(mean, mean.conj()).ravel()
+    for _ in range(800):  # a dense solve of this size would take seconds
+        mean, moment = first @ mean, second @ moment + noise
+    ours = predicted(scenario_of(book))
+    for name, expected in book.readings(moment, moment, mean).items():
+        assert_allclose(ours[name], expected, 1e-9)
+
+
+@settings(max_examples=60)
+@given(
+    strategy=st.sampled_from(STRATEGIES),
+    nodes=st.integers(1, 4),
+    taps=st.integers(1, 3),
+    complex=st.booleans(),
+    seed=st.integers(0, 10_000),
+    scale=st.sampled_from([0.01, 1, 4, 10]),
+    arrival=st.sampled_from([1, 0.9, 0.3, 0]),
+    gain=st.sampled_from([(1, 1), (0.7, 0.6), (1, 1.3), (1.1, 1.25)]),
+)
+def test_any_network(strategy, nodes, taps, complex, seed, scale, arrival, gain):
+    """Sparse and negative weights, nodes apart, and steps on both sides of the stable range."""
+    rng = np.random.default_rng(seed)
+    weights = rng.uniform(-0.1, 0.5, (nodes, nodes)) * (rng.random((nodes, nodes)) < 0.6)
+    weights += np.diag(1 - weights.sum(axis=1))
+    book = draw(strategy, nodes, taps, complex, seed, weights=weights, link_noise=0.01)
+    book.steps, book.arrival = book.steps * scale * rng.choice([0.1, 1], nodes), arrival
+    book.mean, book.second = gain
+    assert_same_steady_state(book, rtol=1e-8)
+
+
+def test_defective_weights():
+    """Down a one-way line of equal nodes, each eigenvalue has a Jordan block as long as the line."""
+    weights = 0.5 * (np.eye(7) + np.eye(7, k=-1))
+    weights[0, 0] = 1
+    one = draw("isolated", 1)
+    equal = {"covariances": one.covariances.repeat(7, axis=0), "steps": one.steps.repeat(7)}
+    book = draw("atc", 7, weights=weights, **equal, **LINKS["lossy"])
+    assert_same_steady_state(book, radii=False)
+    assert_allclose(predicted(scenario_of(book))["spectral_radius"], one.radii()[1], 1e-12)
+
+
+@pytest.mark.skipif(np.finfo(np.longdouble).eps > 1e-18, reason="needs extended precision")
+@pytest.mark.parametrize("arrival", [1, 0.75])
+@pytest.mark.parametrize("strategy", ["incremental", "atc", "cta", "consensus", "isolated"])
+def test_tiny_steps_and_a_large_spread_lose_no_accuracy(strategy, arrival):
+    """In double precision, the dense solve itself is off by some 1e-7 here."""
+    basis = np.array([[0.8, 0.6], [-0.6, 0.8]])
+    covariances = np.array([basis * [1, small] @ basis.T for small in (1e-3, 2e-3, 5e-4)])
+    tiny = {"steps": np.full(3, 1e-6), "covariances": covariances, "real": np.longdouble}
+    assert_same_steady_state(draw(strategy, arrival=arrival, **tiny), 2e-9, radii=False)
