@@ -127,13 +127,11 @@ def parse(
     times, timed, untimely, note = read_times(cells, settings)
     account.rows, account.notes = len(cells), account.notes + ([note] if note else [])
     parsed = [cells.numbers(f"value{k}") for k in range(len(columns))]
-    text, empty = np.zeros((2, len(cells)), bool)
-    if not timed.all():
-        bare = ~timed & np.logical_and.reduce([np.isnan(column.values) for column in parsed])
-        text = bare & np.logical_or.reduce([untimely, *(column.unreadable for column in parsed)])
-        empty = bare & ~text
-    reasons = {"the row is empty": empty, "the row holds only text": text}
-    overlong = cells.overlong() & ~text
+    bare = ~timed  # such as an empty row, one of units, or a footer
+    if bare.any():
+        bare &= np.logical_and.reduce([np.isnan(column.values) for column in parsed])
+    reasons = {"the row has no time and no value": bare}
+    overlong = cells.overlong() & ~bare
     if overlong.any() and not lenient:
         raise cells.error(
             int(overlong.argmax()),
@@ -147,7 +145,7 @@ def parse(
         for k, column in enumerate(columns)
     ]
     for name, column, flags, expected, remedy in checks:
-        if (flags := flags & ~text).any() and not lenient:
+        if (flags := flags & ~bare).any() and not lenient:
             row = int(flags.argmax())
             raise cells.error(
                 row,

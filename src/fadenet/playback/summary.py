@@ -15,7 +15,9 @@ _FEWEST_READINGS = 30
 
 
 def _deviation(mean: np.ndarray, mean_square: np.ndarray, runs: int) -> np.ndarray:
-    return np.asarray(np.sqrt(np.maximum(mean_square - abs(mean) ** 2, 0) * runs / (runs - 1)))
+    variance = mean_square - abs(mean) ** 2
+    rounding = variance < 4 * np.finfo(float).eps * np.sqrt(runs) * mean_square
+    return np.asarray(np.sqrt(np.where(rounding, 0, variance) * runs / (runs - 1)))
 
 
 def _verdict(sums: dict[str, float], handles_outliers: bool) -> str:

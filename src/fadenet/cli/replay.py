@@ -1,0 +1,52 @@
+"""`fadenet replay`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from fadenet.cli import options
+from fadenet.cli.failures import reporting
+from fadenet.cli.loading import read_scenario
+from fadenet.cli.output import output_folder, print_json, show
+from fadenet.cli.progress import progress_bar
+
+Logs = Annotated[
+    list[Path] | None,
+    Argument(metavar="[LOG]...", help="Files, folders or archives. By default, data.file."),
+]
+Runs = Annotated[
+    int, Option("--runs", metavar="N", help="Draw the links so many times, and show the spread.")
+]
+
+
+def replay(
+    file: options.ScenarioFile,
+    logs: Logs = None,
+    json: options.Json = False,
+    out: options.Out = None,
+    runs: Runs = 1,
+    seed: options.Seed = None,
+    settings: options.Settings = None,
+    plugins: options.Plugins = None,
+    threads: options.Threads = None,
+    device: options.Device = "cpu",
+) -> None:
+    """The estimators on a recorded log, with their scores."""
+    from fadenet import playback
+    from fadenet.report import replay as report
+    from fadenet.report import replay_files
+
+    with reporting(file):
+        scenario = read_scenario(file, settings, plugins, runs=runs, seed=seed)
+        with output_folder(out, "replay", replay_files.FILE_NAMES) as folder:
+            with progress_bar("Replaying") as progress:
+                findings = playback.replay(
+                    scenario, logs, runs=runs, device=device, threads=threads, progress=progress
+                )
+            if folder:
+                replay_files.write_results(findings, folder)
+        if json:
+            print_json(report.document(findings))
+        else:
+            show(*report.tables(findings))

@@ -1,0 +1,95 @@
+"""What replay prints: the account of the log's rows, scores, and the last estimates."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from fadenet.report.text import counted, fixed, listed, table
+from fadenet.results import Findings, Quantities
+
+_MOST_NODES, _MOST_COMPONENTS = 60, 6  # in a printed table
+_SCORES = {
+    "rmse": "RMSE",
+    "prediction_rmse": "one-step error",
+    "persistence_rmse": "repeating last",
+    "nis": "NIS",
+}
+
+
+def document(findings: Findings) -> dict[str, Any]:
+    """All but the quantities over time, of which it has the last."""
+    estimators = {}
+    for name, found in findings.estimators.items():
+        entry = {key: x.values for key, x in found.items() if "time" not in x.dimensions}
+        last = [key for key in ("estimate", "deviation", "spread") if key in found]
+        estimators[name] = {"replay": entry | {f"last_{k}": found[k].values[-1] for k in last}}
+    attributes = findings.attributes
+    return {
+        "format": 1,
+        "nodes": findings.coordinates["node"],
+        "settings": {"runs": attributes["runs"], "seed": attributes["seed"]},
+        "log": json.loads(attributes["log"]) | {"times": len(findings.coordinates["time"])},
+        "estimators": estimators,
+    }
+
+
+def account(findings: Findings) -> str:
+    log, times = json.loads(findings.attributes["log"]), findings.coordinates["time"]
+    lines = [
+        f"Used {log['used']:,} of {counted(log['rows'], 'row')}, at {counted(len(times), 'time')}: "
+        f"{log['dropped']:,} dropped, {log['reordered']:,} reordered, {log['merged']:,} merged."
+    ]
+    for entry in log["entries"]:
+        first = f" (first: {entry['examples'][0]})" if entry["examples"] else ""
+        lines.append(f"{entry['count']:,} {entry['action']}: {entry['reason']}{first}")
+    if log["unknown_ids"]:
+        lines.append(f"ids in the log that are no nodes: {listed(log['unknown_ids'], 20)}")
+    if log["silent_nodes"]:
+        lines.append(f"nodes with no reading: {listed(log['silent_nodes'], 20)}")
+    return "\n  ".join(lines + log["notes"])
+
+
+def _score(found: Quantities, key: str, index: Any = ()) -> str:
+    text = fixed(np.asarray(found[key].values)[index], ".4g")
+    if f"{key}_spread" in found:
+        text += f" +/- {fixed(np.asarray(found[f'{key}_spread'].values)[index], '.2g')}"
+    return text
+
+
+def _nodes(findings: Findings, name: str) -> Any:
+    found, names = findings.estimators[name], findings.coordinates["node"]
+    last = found["estimate"].values[-1]
+    shown = min(last.shape[1], _MOST_COMPONENTS // (2 if np.iscomplexobj(last) else 1))
+    score = "rmse" if "rmse" in found else "prediction_rmse"
+    rows = (
+        [
+            str(names[k]),
+            f"{found['readings'].values[k]:,.0f}",
+            _score(found, score, k),
+            *(f"{x:.6g}" for x in last[k, :shown]),
+        ]
+        for k in range(min(len(names), _MOST_NODES))
+    )
+    title = f"{name}: the last estimates"
+    if len(names) > _MOST_NODES or shown < last.shape[1]:
+        title += ", in part (--out writes all)"
+    headers = ["node", "readings", _SCORES[score], *(f"x{k}" for k in range(shown))]
+    return table(title, headers, rows)
+
+
+def tables(findings: Findings) -> Iterator[Any]:
+    estimators, runs = findings.estimators, findings.attributes["runs"]
+    yield account(findings) + "\n"
+    yield from (_nodes(findings, name) for name in estimators)
+    keys = [key for key in _SCORES if key in next(iter(estimators.values()))]
+    rows = (
+        [name, *(_score(found, f"network_{key}") for key in keys), f"{found['bits'].values:,.0f}"]
+        for name, found in estimators.items()
+    )
+    title = "The network" + (f": mean +/- standard deviation of {runs:,} runs" if runs > 1 else "")
+    yield table(title, ["estimator", *(_SCORES[k] for k in keys), "bits a step"], rows)
+    for name, found in estimators.items():
+        if "verdict" in found:
+            yield f"{name}: {found['verdict'].values}"

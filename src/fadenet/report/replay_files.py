@@ -1,0 +1,77 @@
+"""What `--out` holds after a replay."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from fadenet.report import replay_figures
+from fadenet.report.folder import OutputFolder
+from fadenet.report.replay import document
+from fadenet.report.spreadsheet import as_text, write_csv
+from fadenet.report.strict_json import dumps
+from fadenet.report.style import figure_files, save_figure
+from fadenet.results import Findings, save, to_dataset
+
+_TRACKS = {"estimates.csv": "estimate", "uncertainties.csv": "deviation", "spread.csv": "spread"}
+_ROWS_A_WRITE = 1 << 20
+FILE_NAMES = [
+    *_TRACKS,
+    *("scores.csv", "summary.json", "results.nc"),
+    *figure_files(*replay_figures.PAGES),
+]
+
+
+def _numbers(values: np.ndarray) -> Any:
+    if not np.iscomplexobj(values):
+        return pl.Series(values)
+    sign = pl.Series(["+", "-"]).gather((values.imag < 0).astype(int))
+    real, imaginary = (pl.Series(part).cast(pl.String) for part in (values.real, abs(values.imag)))
+    return real + sign + imaginary + "j"
+
+
+def write_tracks(path: Path, times: Any, nodes: Any, tracks: dict[str, np.ndarray]) -> None:
+    """Each estimator's array over time, node and component, as rows with every digit."""
+    names = pl.Series([str(as_text(name)) for name in nodes])
+    steps = max(1, _ROWS_A_WRITE // len(nodes))
+    with path.open("wb") as file:
+        for estimator, track in tracks.items():
+            for start in range(0, len(times), steps):
+                block = track[start : start + steps]
+                columns = {
+                    "time": np.repeat(times[start : start + steps], len(nodes)),
+                    "node": names.gather(np.tile(np.arange(len(nodes)), len(block))),
+                } | {f"x{k}": _numbers(block[..., k].ravel()) for k in range(block.shape[2])}
+                frame = pl.DataFrame(columns).select(
+                    pl.lit(as_text(estimator)).alias("estimator"), pl.all()
+                )
+                frame.write_csv(
+                    file, include_header=not file.tell(), datetime_format="%Y-%m-%dT%H:%M:%S%.f"
+                )
+
+
+def _write_scores(findings: Findings, path: Path) -> None:
+    first = next(iter(findings.estimators.values()))
+    keys = [key for key, quantity in first.items() if quantity.dimensions == ("node",)]
+    rows = (
+        (name, node, *(found[key].values[k].item() for key in keys))
+        for name, found in findings.estimators.items()
+        for k, node in enumerate(findings.coordinates["node"])
+    )
+    write_csv(path, ["estimator", "node", *keys], rows)
+
+
+def write_results(findings: Findings, folder: OutputFolder) -> None:
+    times, nodes = findings.coordinates["time"], findings.coordinates["node"]
+    for file, key in _TRACKS.items():
+        tracks = {name: x[key].values for name, x in findings.estimators.items() if key in x}
+        if tracks:
+            write_tracks(folder / file, times, nodes, tracks)
+    _write_scores(findings, folder / "scores.csv")
+    (folder / "summary.json").write_text(dumps(document(findings)), encoding="utf-8")
+    dataset = to_dataset(findings)
+    save(dataset, folder / "results.nc")
+    for stem, draw in replay_figures.PAGES.items():
+        if figure := draw(findings.scenario, dataset):
+            save_figure(figure, folder, stem)
