@@ -1,0 +1,150 @@
+"""Replay from arrays, a stream and a large CSV file, beside padasip, FilterPy and pandas."""
+
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+
+import fadenet
+from benchmarks.measure import Row, duration, in_fresh_process, peak_megabytes, race, speedup
+
+TAPS, STEP, UPDATES, CSV_ROWS, NODES = 4, 0.01, 1_000_000, 10_000_000, 10
+F = np.eye(4) + 0.1 * np.eye(4, k=2)
+Q, H, R = 0.01 * np.eye(4), np.eye(2, 4), 0.25 * np.eye(2)
+LONG_LOG = f"""
+network = {{ nodes = {NODES}, topology = "ring" }}
+model = {{ kind = "regression" }}
+estimators.atc = {{ strategy = "atc", rule = {{ kind = "lms", step = {STEP} }} }}
+data = {{ file = "log.csv", response = "d", regressors = ["u0", "u1"] }}
+"""
+
+
+def one_node(model, rule):
+    estimators = {"one": {"strategy": "isolated", "rule": rule}}
+    return fadenet.Scenario.parse(
+        {"network": {"nodes": 1}, "model": model, "estimators": estimators}
+    )
+
+
+def lms_row():
+    import padasip
+
+    rng, few = np.random.default_rng(1), 50_000
+    u = rng.standard_normal((UPDATES, 1, TAPS))
+    d = u.sum(axis=2) + 0.1 * rng.standard_normal((UPDATES, 1))
+    scenario = one_node({"kind": "regression"}, {"kind": "lms", "step": STEP})
+
+    def ours():
+        return fadenet.replay(scenario, fadenet.Log.of(d, u)).estimate.values[0, :, 0]
+
+    def theirs():
+        return padasip.filters.FilterLMS(TAPS, mu=STEP, w="zeros").run(d[:few, 0], u[:few, 0])[2]
+
+    np.testing.assert_allclose(ours()[: few - 1], theirs()[1:], atol=1e-10)
+    mine, other = race([ours, theirs], 7)
+    return speedup("LMS update from arrays, 4 taps; padasip", mine / UPDATES, other / few, 100)
+
+
+def kalman_rows():
+    from filterpy.kalman import KalmanFilter
+
+    y, few = np.random.default_rng(2).standard_normal((UPDATES, 1, 2)), 10_000
+    model = {
+        "kind": "state-space",
+        "motion": {"kind": "linear", "transition": F, "noise_covariance": Q},
+        "sensor": {"kind": "linear", "matrix": H, "noise_covariance": R},
+        "prior": {"mean": np.zeros(4), "covariance": 1.0},
+    }
+    scenario = one_node(model, "kalman")
+
+    def ours():
+        return fadenet.replay(scenario, y).estimate.values[0, few - 1, 0]
+
+    def streamed():
+        stream = fadenet.Stream(scenario)
+        for reading in y[:few]:
+            estimate = stream.step(reading)
+        return estimate[0]
+
+    def theirs():
+        peer = KalmanFilter(4, 2)
+        peer.F, peer.Q, peer.H, peer.R = F, Q, H, R
+        for reading in y[:few, 0]:
+            peer.predict()
+            peer.update(reading)
+        return peer.x[:, 0]
+
+    np.testing.assert_allclose([ours(), streamed()], [theirs()] * 2, atol=1e-9)
+    batch, single, other = race([ours, streamed, theirs], 5)
+    yield speedup(
+        "Kalman update from arrays, 4 states; FilterPy", batch / UPDATES, other / few, 100
+    )
+    yield speedup("Kalman step of a stream; FilterPy", single / few, other / few, 3)
+
+
+def write_log(folder, count):
+    import polars as pl
+
+    rng = np.random.default_rng(3)
+    u, row = rng.standard_normal((2, count)), np.arange(count)
+    d = u[0] - u[1] + 0.1 * rng.standard_normal(count)
+    columns = {"time": row // NODES, "node": row % NODES, "d": d, "u0": u[0], "u1": u[1]}
+    pl.DataFrame(columns).write_csv(folder / "log.csv", float_precision=6)
+    (folder / "log.toml").write_text(LONG_LOG)
+
+
+def replay_file(folder):
+    """Seconds, with the compilation, and the peak of memory."""
+    began = time.perf_counter()
+    fadenet.replay(fadenet.load(Path(folder, "log.toml")))
+    return time.perf_counter() - began, peak_megabytes()
+
+
+def file_rows():
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+
+        def run(*arguments):
+            subprocess.run(
+                [sys.executable, *arguments], cwd=folder, check=True, capture_output=True
+            )
+
+        write_log(folder, CSV_ROWS // 4)
+        small = in_fresh_process(replay_file, name)
+        write_log(folder, CSV_ROWS)
+        large = in_fresh_process(replay_file, name)
+        command = "-m", "fadenet", "replay", "log.toml"
+        printed, written, pandas = race(
+            [
+                lambda: run(*command),
+                lambda: run(*command, "--out", tempfile.mkdtemp(dir=folder)),
+                lambda: run("-c", "import pandas; pandas.read_csv('log.csv')"),
+            ],
+            2,
+        )
+    for what, ours in (("the command", printed), ("the command with --out", written)):
+        what = f"10 million rows of CSV: time of {what} over pandas' to read them"
+        yield Row(what, duration(ours), duration(pandas), ours / pandas, "≤ 3")
+    yield Row(
+        "time for 4 times the rows",
+        duration(large[0]),
+        duration(small[0]),
+        large[0] / small[0],
+        "≤ 4",
+    )
+    yield Row(
+        "memory for 4 times the rows",
+        f"{large[1]:.0f} MB",
+        f"{small[1]:.0f} MB",
+        large[1] / small[1],
+        "≤ 4",
+    )
+
+
+def rows():
+    yield lms_row()
+    yield from kalman_rows()
+    yield from file_rows()
