@@ -55,10 +55,12 @@ def update(covariances: np.ndarray, information: np.ndarray) -> tuple[np.ndarray
 
 
 def swamped(covariances: np.ndarray, information: np.ndarray) -> np.ndarray:
-    """Which have grown so far, in a direction that is not seen, that rounding ruins an update."""
+    """Which have been ruined by rounding, as happens where a variance grows unseen."""
     terms, axes = covariances * information, (-2, -1)
     precise = abs(terms).sum(axis=axes) <= 1e13 * (1 + abs(terms.sum(axis=axes)))
-    return ~(precise & (abs(covariances).max(axis=axes) < 1e150))
+    largest = abs(covariances).max(axis=axes)
+    positive = diagonal(covariances).min(axis=-1) >= -1e-6 * largest
+    return ~(precise & positive & (largest < 1e150))
 
 
 def change(new: np.ndarray, old: np.ndarray) -> float:

@@ -13,9 +13,9 @@ from fadenet.models.tracking import Group
 from fadenet.theory.tracking.system import at_nodes
 
 
-def _impulsive(probability: np.ndarray, ratio: np.ndarray, size: int) -> np.ndarray:
+def _impulsive(probability: float, ratio: float, size: int) -> float:
     """E|score|² / size, by the trapezium rule over the logarithm of the squared length."""
-    logs = np.linspace(-50, np.log(200.0 * size * (1 + ratio.max())), 2000)[:, None]
+    logs = np.linspace(-50, np.log(200.0 * size * (1 + ratio)), 2000)
     squares, wide = np.exp(logs), 1 + ratio
     with np.errstate(divide="ignore"):
         calm = np.log1p(-probability) - squares / 2
@@ -23,8 +23,8 @@ def _impulsive(probability: np.ndarray, ratio: np.ndarray, size: int) -> np.ndar
     either = np.logaddexp(calm, struck)
     precision = np.exp(calm - either) + np.exp(struck - either) / wide
     density = either + size / 2 * logs
-    weights = np.exp(density - density.max(axis=0))
-    return np.asarray((weights * squares * precision**2).sum(axis=0) / weights.sum(axis=0) / size)
+    weights = np.exp(density - density.max())
+    return float(np.average(squares * precision**2, weights=weights) / size)
 
 
 def _fisher_factor(group: Group) -> Any:
@@ -34,7 +34,7 @@ def _fisher_factor(group: Group) -> Any:
     if type(law) is StudentT:
         return (law.degrees_of_freedom + size) / (law.degrees_of_freedom + size + 2)
     if type(law) is Impulsive:
-        return _impulsive(law.probability, law.ratio, size)
+        return np.vectorize(_impulsive)(law.probability, law.ratio, size)
     raise NoTheory(f"the Fisher information of the noise law {law.kind} is not known")
 
 

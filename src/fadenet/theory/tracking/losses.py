@@ -38,7 +38,7 @@ def _lower(system: System, modes: Modes, arrivals: Arrivals) -> tuple[float, flo
     silence, transition = arrivals.silence, modes.restless @ modes.transition @ modes.restless
     total, growing = accumulate(np.sqrt(silence) * transition, system.period_noise)
     revealed = np.inf if growing.any() else float(trace(total))
-    floor = trace(predicted[1 if arrivals.counts.sum() > 1 else 0])
+    floor = float(trace(predicted[1 if arrivals.counts.sum() > 1 else 0]))
     estimate = max(silence * revealed + (1 - silence) * lossless, mean)
     return max(revealed, floor), estimate, predicted[0]
 

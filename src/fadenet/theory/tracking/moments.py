@@ -1,5 +1,6 @@
 """The recursion of the filters' own covariances, and of the true covariance of their errors."""
 
+import functools
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple, Self
@@ -14,7 +15,6 @@ from fadenet.theory.tracking.algebra import (
     sandwich,
     swamped,
     symmetric,
-    update,
 )
 from fadenet.theory.tracking.flow import Flow
 from fadenet.theory.tracking.system import MOST_STEPS, System
@@ -23,10 +23,10 @@ _MOST_WORK = 1e12  # multiplications, roughly, in a recursion that does not sett
 
 
 class Gains(NamedTuple):
-    """One step: e ← kept·e − adapted·Σ Hᵀ·R⁻¹·v, and then e ← pooled·Σ weight·inverses·e."""
+    """One step: e ← kept·e − gain·noise, and then e ← pooled·Σ weight·inverses·e."""
 
     kept: np.ndarray
-    adapted: np.ndarray
+    gain: np.ndarray
     inverses: np.ndarray | None
     pooled: np.ndarray
 
@@ -71,21 +71,36 @@ class Filters:
     def count(self) -> int:
         return self.information.shape[1]
 
+    @functools.cached_property
+    def _sensors(self) -> tuple[np.ndarray, np.ndarray | None]:
+        """Each filter's readings as one with R = I: its Hᵀ, and its noise's true covariance.
+
+        The information form would lose all precision where a variance grows unseen.
+        """
+        slopes, whitening = factors(self.information)
+        if self.noise is None:
+            return slopes, None
+        return slopes, np.array(list(map(self._around, whitening.mT, self.noise)))
+
     def mix(self, values: np.ndarray) -> np.ndarray:
         if self.mixing is None:
             return values
         return (self.mixing @ values.reshape(self.count, -1)).reshape(values.shape)
 
     def gains(self, predicted: np.ndarray, step: int) -> Gains:
-        adapted, kept = update(predicted, self.information[step % self.system.period])
+        slopes, eye = self._sensors[0][step % self.system.period], np.eye(self.system.size)
+        cross = predicted @ slopes
+        gain = np.linalg.solve(eye + slopes.mT @ cross, cross.mT).mT
+        kept = eye - gain @ slopes.mT
+        adapted = sandwich(kept, predicted) + gain @ gain.mT
         if not self.pools:
-            return Gains(kept, adapted, None, adapted)
+            return Gains(kept, gain, None, adapted)
         # In units of a filter's own covariance, what it knows exactly stays out of the pool.
         root, whitening = factors(adapted)
         inverses = whitening @ whitening.mT
-        exact = ~root.any(axis=1, keepdims=True) * np.eye(self.system.size)
+        exact = ~root.any(axis=1, keepdims=True) * eye
         pooled = sandwich(root, np.linalg.inv(root.mT @ self.mix(inverses) @ root + exact))
-        return Gains(kept, adapted, inverses, pooled)
+        return Gains(kept, gain, inverses, pooled)
 
     def by_filter(self, blocks: np.ndarray, errors: np.ndarray) -> np.ndarray:
         """Each filter's rows of a matrix on the errors, times its block."""
@@ -115,10 +130,11 @@ class Filters:
         return np.tile(covariance, (1, self.count, self.count) if joint else (self.count, 1, 1))
 
     def filtered(self, state: State, gains: Gains, step: int) -> State:
-        if state.errors is None or self.noise is None:
+        _, noise = self._sensors
+        if state.errors is None or noise is None:
             return State(gains.pooled, None)
         errors = self._around(gains.kept, state.errors)
-        errors += self._around(gains.adapted, self.noise[step % self.system.period])
+        errors += self._around(gains.gain, noise[step % self.system.period])
         return State(gains.pooled, self.combined(gains, self.combined(gains, errors).mT))
 
     def predicted(self, state: State, step: int) -> State:
@@ -185,7 +201,7 @@ def until_repeating(filters: Filters, steps: int) -> Iterator[State]:
             continue
         if turn % 8 and before:
             pairs = zip(state, before, strict=True)
-            if all(new is None or change(new, old) < 1e-14 for new, old in pairs):
+            if all(new is None or old is None or change(new, old) < 1e-14 for new, old in pairs):
                 return
         before = state
 

@@ -107,4 +107,6 @@ def predict_tracking(
             own = _of_estimator(plan, world, survey, curves)
         except NoTheory as error:
             own = _not_exact(str(error))
+    own.setdefault("msd", by_node(np.full(plan.nodes, np.nan)))
+    own.setdefault("network_msd", single(np.nan))
     return own | {k: q for k, q in survey.quantities.items() if curves or k != "bound_curve"}

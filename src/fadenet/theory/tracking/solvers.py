@@ -23,16 +23,17 @@ def accumulate(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Σ Aᵏ·noise·Aᵏᵀ by doubling, and which rows of each sum still grow.
 
-    The block of an `ignored` invariant subspace is left out.
+    The block of an `ignored` invariant subspace is left out, and the sum is then rough.
     """
     total = without_block(noise, ignored)
+    negligible = 1e-17 if ignored is None else 1e-6  # rounding in the ignored modes never fades
     for _ in range(_DOUBLINGS):
         if ignored is not None:  # rounding must not let the ignored modes leak out
             transitions = transitions - (transitions - ignored @ transitions) @ ignored
         more = without_block(sandwich(transitions, total), ignored)
         total = total + more
         sizes = abs(total).max(axis=-1)
-        growing = ~(abs(more).max(axis=-1) <= 1e-17 * sizes)
+        growing = ~(abs(more).max(axis=-1) <= negligible * sizes)
         if not growing.any() or not sizes.max() < 1e100:
             break
         transitions = transitions @ transitions * growing.any(axis=-1)[..., None, None]

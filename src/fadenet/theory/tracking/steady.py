@@ -101,7 +101,7 @@ def _solved(filters: Filters, restless: np.ndarray, hidden: np.ndarray | None) -
         noise = through_period(np.zeros_like(errors))[1].errors
         assert noise is not None
         errors, growing = accumulate(filters.by_filter(restless, product), noise)
-        unbounded = growing.reshape(filters.count, -1).any(axis=1)
+        unbounded[:] = growing.reshape(filters.count, -1).any(axis=1)
     if unbounded.any():
         return Steady(unbounded)
     return Steady(unbounded, *_means(filters, through_period(errors)[0]))
