@@ -2,9 +2,10 @@
 
 import contextlib
 import sys
+import warnings
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import typer
 
@@ -18,11 +19,16 @@ def _stop(message: object, status: int) -> NoReturn:
     raise typer.Exit(status)
 
 
+def _note(message: object, *where: Any, **more: Any) -> None:
+    print(f"fadenet: note: {message}", file=sys.stderr)
+
+
 @contextlib.contextmanager
 def reporting(file: Path | str = "") -> Iterator[None]:
     """Wraps a command's body. An error that names no file of its own is put down to this one."""
     try:
-        with within(file=str(file)):
+        with within(file=str(file)), warnings.catch_warnings():
+            warnings.showwarning = _note
             try:
                 yield
             except MemoryError:

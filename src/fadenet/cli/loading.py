@@ -26,9 +26,8 @@ def load_plugin(path: Path) -> None:
     except Exception as error:
         frames = traceback.extract_tb(error.__traceback__)
         lines = [f"line {f.lineno}" for f in frames if f.filename == specification.origin]
-        raise InputError(
-            f"{type(error).__name__}: {error}", *lines[-1:] or [""], str(path)
-        ) from None
+        problem = f"{type(error).__name__}: {error}"
+        raise InputError(problem, "".join(lines[-1:]), str(path)) from None
 
 
 def parse_value(text: str) -> Any:

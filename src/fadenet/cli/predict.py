@@ -1,9 +1,15 @@
 """`fadenet predict`."""
 
+from typing import TYPE_CHECKING
+
 from fadenet.cli import options
 from fadenet.cli.failures import reporting
 from fadenet.cli.loading import read_scenario
 from fadenet.cli.presenting import present
+from fadenet.cli.progress import progress_bar
+
+if TYPE_CHECKING:
+    from fadenet.results import Findings
 
 
 def predict(
@@ -17,5 +23,9 @@ def predict(
     with reporting(file):
         from fadenet import theory
 
+        def find(curves: bool) -> "Findings":
+            with progress_bar("Predicting"):
+                return theory.predict(scenario, curves=curves)
+
         scenario = read_scenario(file, settings, plugins)
-        present(scenario, lambda curves: theory.predict(scenario, curves=curves), json, out)
+        present(scenario, find, json, out)

@@ -16,5 +16,5 @@ def progress_bar(label: str) -> Iterator[Callable[[float], None] | None]:
     from rich.progress import Progress
 
     with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
-        task = bar.add_task(escape(label), total=1)
-        yield lambda fraction: bar.advance(task, fraction)
+        task = bar.add_task(escape(label), total=None)  # it pulses until there is progress to tell
+        yield lambda fraction: bar.update(task, total=1, advance=fraction)

@@ -37,7 +37,8 @@ def _command(name: str, summary: str, with_theory: bool) -> Callable[..., None]:
                 return simulated
             from fadenet import results, theory
 
-            return results.side_by_side(theory.predict(scenario, curves=curves), simulated)
+            with progress_bar("Predicting"):
+                return results.side_by_side(theory.predict(scenario, curves=curves), simulated)
 
         with reporting(file):
             scenario = read_scenario(

@@ -10,18 +10,28 @@ if TYPE_CHECKING:
 
     from fadenet.report.folder import OutputFolder
 
+Look = dict[str, Any]  # keyword arguments for Matplotlib
+
 WIDTH, HEIGHT, FONT = 5.0, 3.3, 9
 FORMATS = ("png", "pdf")
 INK, GREY = "#222222", "#8a8a8a"
 # Okabe and Ito's colours for colour-blind readers, less the yellow, then four of Paul Tol's.
 _COLOURS = "#0072B2 #D55E00 #009E73 #CC79A7 #E69F00 #56B4E9 #332288 #882255 #999933 #555555"
 _MARKERS = "os^Dv<>PXh*"  # one more than the colours, so that pairs do not repeat
-_LEGEND_CHARACTERS = 70  # in a row above a figure
+_LEGEND_CHARACTERS = 72  # in a row above a figure
+_OURS = "fadenet"  # marks the figures that may be resized
 
 
 def colour(index: int) -> str:
     colours = _COLOURS.split()
     return colours[index % len(colours)]
+
+
+def darker(shade: str) -> tuple[float, ...]:
+    """For a line that is to be seen on top of one in this colour."""
+    from matplotlib.colors import to_rgb
+
+    return tuple(0.55 * channel for channel in to_rgb(shade))
 
 
 def marker(index: int) -> str:
@@ -41,7 +51,7 @@ def axes(ax: "Axes | None", xlabel: str = "", ylabel: str = "") -> "Axes":
     if ax is None:
         from matplotlib import pyplot
 
-        _, ax = pyplot.subplots(figsize=(WIDTH, HEIGHT), layout="constrained")
+        _, ax = pyplot.subplots(figsize=(WIDTH, HEIGHT), layout="constrained", gid=_OURS)
     ax.set_xlabel(xlabel, fontsize=FONT)
     ax.set_ylabel(ylabel, fontsize=FONT)
     ax.tick_params(which="both", labelsize=FONT - 1)
@@ -55,7 +65,7 @@ def panels(count: int = 1, height: float = HEIGHT) -> list["Axes"]:
     """Axes above one another, on a figure that needs no display and that pyplot does not keep."""
     from matplotlib.figure import Figure
 
-    figure = Figure(figsize=(WIDTH, height), layout="constrained")
+    figure = Figure(figsize=(WIDTH, height), layout="constrained", gid=_OURS)
     return list(figure.subplots(count, sharex=True, squeeze=False)[:, 0])
 
 
@@ -66,13 +76,25 @@ def key(**look: Any) -> Any:
     return Line2D([], [], **{"color": INK, "markersize": 4, "linewidth": 1.2, **look})
 
 
+def _make_room(ax: "Axes", points: float) -> None:
+    figure: Any = ax.figure
+    if figure.get_gid() == _OURS:
+        figure.set_figheight(figure.get_figheight() + points / 72)
+
+
 def legend(ax: "Axes", entries: Sequence[tuple[Any, str]]) -> None:
     """Keys and their labels above the axes, where they hide no data."""
     if not entries:
         return
     handles, labels = zip(*entries, strict=True)
-    columns = max(1, _LEGEND_CHARACTERS // (max(map(len, labels)) + 5))
-    rows = -(-len(labels) // columns)
+    lengths = np.array([len(label) + 5 for label in labels])
+    fits = (
+        count
+        for count in range(len(labels), 0, -1)
+        if sum(part.max() for part in np.array_split(lengths, count)) <= _LEGEND_CHARACTERS
+    )
+    rows = -(-len(labels) // next(fits, 1))
+    _make_room(ax, (rows - 1) * 1.3 * (FONT - 1))
     ax.legend(
         handles,
         labels,
@@ -100,9 +122,11 @@ def node_axis(ax: "Axes", names: Sequence[Any]) -> None:
     if len(names) > most:
         spaced = MaxNLocator(most, integer=True, steps=[1, 2, 5, 10]).tick_values(0, len(names) - 1)
         ticks = np.array([int(k) for k in spaced if 0 <= k < len(names)])
-    labels = [literal(names[k], 14) for k in ticks]
+    labels = [literal(names[k], 14) for k in ticks.tolist()]
     crowded = len(labels) * (max(map(len, labels)) + 1) > 64
     ax.set_xticks(ticks, labels, rotation=90 if crowded else 0)
+    if crowded and (place := ax.get_subplotspec()) and place.is_last_row():
+        _make_room(ax, 0.5 * FONT * max(map(len, labels)))
     margin = max(0.6, 0.01 * len(names))
     ax.set_xlim(-margin, len(names) - 1 + margin)
 

@@ -57,8 +57,18 @@ def _label(name: str) -> str:
     return name.upper() + " dB" * (name in METRICS)
 
 
+def _filled(title: str, headers: list[str], rows: list[list[str]], labels: int = 1) -> Any:
+    """The table without its columns of nothing but dashes."""
+    kept = [k for k in range(len(headers)) if k < labels or {row[k] for row in rows} - {"-", ""}]
+    return table(
+        title, [headers[k] for k in kept], ([row[k] for k in kept] for row in rows), labels
+    )
+
+
 def _shown_nodes(sides: Sides, names: Any, room: int) -> list[tuple[str, int]]:
-    msd = (sides.simulation or sides.theory)["msd"]
+    # Ranked by theory where there is one, since the extremes of a simulation are mostly luck.
+    predicted = np.isfinite(sides.theory.get("msd", np.nan)).all()
+    msd = (sides.theory if predicted else sides.simulation or sides.theory)["msd"]
     if len(names) <= max(room, 3):
         return [(str(name), k) for k, name in enumerate(names)]
     order = np.argsort(msd, kind="stable")
@@ -73,15 +83,14 @@ def _by_node(findings: Findings, everyone: dict[str, Sides]) -> Iterator[Any]:
         known = sides.theory.keys() | sides.simulation.keys()
         quantities = ["msd", *(quantity for quantity in _SECOND_COLUMN if quantity in known)]
         nodes = _shown_nodes(sides, findings.coordinates["node"], _MOST_NODE_ROWS // len(everyone))
-        columns = {"Node": [label for label, _ in nodes]}
-        for quantity in quantities:
-            rows = [_cells(sides, quantity, operator.itemgetter(k)) for _, k in nodes]
-            for header, *cells in zip(_headers(sides), *rows, strict=True):
-                if set(cells) != {"-"}:
-                    columns[f"{quantity.upper()}\n{header}"] = cells
+        headers = [f"{q.upper()}\n{header}" for q in quantities for header in _headers(sides)]
+        rows = [
+            [label, *(c for q in quantities for c in _cells(sides, q, operator.itemgetter(k)))]
+            for label, k in nodes
+        ]
         estimator = findings.scenario.estimators[name]
         title = f"{name}: {estimator.strategy} {estimator.rule.kind}, errors in dB"
-        yield table(title, list(columns), zip(*columns.values(), strict=True))
+        yield _filled(title, ["Node", *headers], rows)
 
 
 def _root_mean_square(values: Any) -> Any:
@@ -106,13 +115,13 @@ def _network_rows(sides: Sides) -> Iterator[list[str]]:
 
 
 def _network(everyone: dict[str, Sides]) -> Iterator[Any]:
-    rows: list[list[str] | None] = []
+    rows = []
     for name, sides in everyone.items():
         own = [row for row in _network_rows(sides) if set(row[1:]) - {"-", ""}]
-        rows += [[name * (not k), *row] for k, row in enumerate(own)] + [None] * bool(own)
+        rows += [[name * (not k), *row] for k, row in enumerate(own)]
     if rows:
         headers = ["Estimator", "Quantity", *_headers(sides)]
-        yield table("Steady state, averaged over the network", headers, rows[:-1], labels=2)
+        yield _filled("Steady state, averaged over the network", headers, rows, labels=2)
 
 
 def _flag(value: Any) -> str:

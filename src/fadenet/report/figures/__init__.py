@@ -44,8 +44,10 @@ def _communication(scenario: Scenario, results: Any) -> Any:
     return comparable and errors.communication(results, ax=panels()[0]).figure
 
 
-def _tracks(scenario: Scenario, results: Any) -> Any:
-    return "bits" in results and tracking.tracks(scenario, ax=panels(height=4.6)[0]).figure
+def _tracks(close: bool, scenario: Scenario, results: Any) -> Any:
+    if "bits" not in results or (close and scenario.network.graph().nodes.positions is None):
+        return None
+    return tracking.tracks(scenario, close=close, ax=panels(height=4.6)[0]).figure
 
 
 def _consistency(scenario: Scenario, results: Any) -> Any:
@@ -53,7 +55,7 @@ def _consistency(scenario: Scenario, results: Any) -> Any:
         return None
     top, bottom = panels(2, 4.6)
     tracking.consistency(results, "nees", ax=top).label_outer()
-    tracking.consistency(results, "nis", ax=bottom).legend_.remove()
+    tracking.consistency(results, "nis", ax=bottom, legend=False)
     return top.figure
 
 
@@ -67,5 +69,9 @@ def pages(scenario: Scenario) -> dict[str, Callable[[Scenario, Any], Any]]:
         drawers[f"steady_state_{metric}"] = functools.partial(_steady_state, metric)
         drawers[f"learning_curves_{metric}"] = functools.partial(_curves, metric)
     if scenario.model.bayesian:
-        return drawers | {"tracks": _tracks, "consistency": _consistency}
+        return drawers | {
+            "tracks": functools.partial(_tracks, False),
+            "tracks_close": functools.partial(_tracks, True),
+            "consistency": _consistency,
+        }
     return drawers | {"profiles": _profiles}

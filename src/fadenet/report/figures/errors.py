@@ -1,5 +1,6 @@
 """Figures of the error: by node, over time, and against what is sent."""
 
+import functools
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 CONFIDENCE = 1.96  # standard errors each way, for 95%
-_MOST_MARKED_NODES = 60
+_MOST_MARKED_NODES, _MOST_NODE_POINTS = 60, 200
 _DEEPEST = 10  # dB under its mean at which a confidence interval is cut
 
 
@@ -63,30 +64,42 @@ def steady_state(
     everyone, ax = _begin(results, metric, ax, "Node")
     nodes, names, kinds = results["node"].values.tolist(), [], {}
     places, few = np.arange(len(nodes)), len(nodes) <= _MOST_MARKED_NODES
+    pooled = functools.partial(thinned, most=_MOST_NODE_POINTS)
+    if len(nodes) > _MOST_NODE_POINTS:
+        ax.set_xlabel(f"Node (means of {-(-len(nodes) // _MOST_NODE_POINTS):,})")
     for k, (name, sides) in enumerate(everyone.items()):
-        (theory, simulation), look = sides, {"color": style.colour(k)}
-        marks = {"marker": style.marker(k), "markersize": 3.5, "markerfacecolor": "white"}
+        (theory, simulation), look = sides, style.Look(color=style.colour(k))
+        marks = style.Look(marker=style.marker(k), markersize=3.5, markerfacecolor="white")
         marked = few and bool(simulation)
         names.append((style.key(**look, **marks if marked else {}), _label(name, sides)))
         if _known(theory.get(metric)):
             ax.plot(
-                thinned(places) if len(nodes) > 1 else [-0.3, 0.3],
-                _level(thinned(theory[metric])).repeat(1 if len(nodes) > 1 else 2),
-                linewidth=1.2,
+                pooled(places) if len(nodes) > 1 else [-0.3, 0.3],
+                _level(pooled(theory[metric])).repeat(1 if len(nodes) > 1 else 2),
+                linewidth=1.2 if few else 0.7,
                 **look,
             )
             kinds["theory"] = style.key()
         if not _known(simulation.get(metric)) or simulation["diverged"]:
             continue
-        mean = thinned(simulation[metric])
-        low, high = _interval(mean, thinned(simulation[f"{metric}_stderr"]))
+        mean = pooled(simulation[metric])
+        low, high = _interval(mean, pooled(simulation[f"{metric}_stderr"]))
         if few:
             bars = abs(np.stack([low, high]) - _level(mean))
-            ax.errorbar(places, _level(mean), bars, linestyle="", elinewidth=0.7, **look, **marks)
+            ax.errorbar(
+                places,
+                _level(mean),
+                bars,
+                linestyle="",
+                elinewidth=0.7,
+                capsize=1.5,
+                **look,
+                **marks,
+            )
             kinds["simulation, 95%"] = style.key(linestyle="", marker="o", markerfacecolor="white")
         else:
-            ax.fill_between(thinned(places), low, high, alpha=0.15, linewidth=0, **look)
-            ax.plot(thinned(places), _level(mean), ".", markersize=1.5, alpha=0.7, **look)
+            ax.fill_between(pooled(places), low, high, alpha=0.15, linewidth=0, **look)
+            ax.plot(pooled(places), _level(mean), ".", markersize=2.5, **look)
             kinds["simulation, 95%"] = style.key(linestyle="", marker=".")
     style.node_axis(ax, nodes)
     if np.ptp(ax.get_ylim()) < 0.1:  # equal nodes: do not magnify the rounding
@@ -103,8 +116,6 @@ def learning_curves(
     results: "xarray.Dataset", metric: str = "msd", node: Any = None, *, ax: "Axes | None" = None
 ) -> "Axes":
     """The error over time, of the network or of one node, with 95% bands, theory and any bound."""
-    from matplotlib.patheffects import withStroke
-
     everyone, ax = _begin(results, metric, ax, "Iteration")
     if node is not None:
         nodes = [str(name) for name in results["node"].values]
@@ -113,18 +124,18 @@ def learning_curves(
     times, bound = thinned(results["iteration"]), None
     names, kinds, sound, wild = [], {}, list[Any](), list[Any]()
     for k, (name, sides) in enumerate(everyone.items()):
-        look, levels = {"color": style.colour(k)}, wild if _failure(sides) else sound
+        look, levels = style.Look(color=style.colour(k)), wild if _failure(sides) else sound
         names.append((style.key(**look, linewidth=2), _label(name, sides)))
         exact, mean = (_curve(side, f"{metric}_curve", node) for side in sides)
         if _known(mean):
             interval = _interval(mean, _curve(sides.simulation, f"{metric}_curve_stderr", node))
             ax.fill_between(times, *interval, alpha=0.18, linewidth=0, **look)
-            ax.plot(times, _level(mean), linewidth=0.8, alpha=0.6 if _known(exact) else 1, **look)
+            ax.plot(times, _level(mean), linewidth=0.4 if _known(exact) else 0.8, **look)
             levels.append(_level(mean))
             kinds["simulation, 95%"] = style.key(linewidth=0.8, color=style.GREY)
         if _known(exact):
-            halo = [withStroke(linewidth=2.2, foreground="white")]
-            ax.plot(times, _level(exact), "--", linewidth=1.2, zorder=3, path_effects=halo, **look)
+            dark = style.darker(look["color"]) if _known(mean) else look["color"]
+            ax.plot(times, _level(exact), "--", linewidth=1.2, zorder=3, color=dark)
             levels.append(_level(exact))
             kinds["theory"] = style.key(linestyle="--")
         if metric == "msd" and _known(sides.theory.get("bound_curve")):
@@ -133,9 +144,9 @@ def learning_curves(
         ax.plot(times, bound, ":", color=style.INK, linewidth=1.3, zorder=4)
         kinds["Cramér–Rao bound"] = style.key(linestyle=":")
         sound.append(bound)
-    if sound and wild:  # a diverging curve is seen to leave, without flattening the others
-        sound += [np.minimum(level, level[0] + 15) for level in wild]
-    frame(ax, sound or wild, 1.0)
+    # A diverging curve is seen to leave the figure, without flattening the others.
+    room = 15 if sound else 60
+    frame(ax, sound + [np.minimum(level, level[0] + room) for level in wild], 2.0)
     ax.margins(x=0.01)
     return _finish(ax, names, kinds)
 
@@ -149,12 +160,12 @@ def communication(
     names, sent = [], []
     for k, (name, sides) in enumerate(everyone.items()):
         found = sides.simulation
-        look = {"color": style.colour(k), "marker": style.marker(k), "linestyle": ""}
+        look = style.Look(color=style.colour(k), marker=style.marker(k), linestyle="")
         names.append((style.key(**look, markersize=5), _label(name, sides)))
         mean = found.get(f"network_{metric}")
         if _known(mean) and not found["diverged"]:
             bars = abs(np.stack(_interval(mean, found[f"network_{metric}_stderr"])) - _level(mean))
-            edge = {"markeredgecolor": "white", "markeredgewidth": 0.5, "markersize": 7}
+            edge = style.Look(markeredgecolor="white", markeredgewidth=0.5, markersize=7)
             ax.errorbar(
                 [found[unit]], [_level(mean)], bars[:, None], elinewidth=0.8, **look, **edge
             )

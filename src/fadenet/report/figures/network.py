@@ -9,7 +9,7 @@ from fadenet.models import RegressionWorld
 from fadenet.network import Graph
 from fadenet.parts.covariance import mean_power
 from fadenet.report import style
-from fadenet.report.figures.series import require_choice, scenario_in
+from fadenet.report.figures.series import MOST_POINTS, require_choice, scenario_in
 
 if TYPE_CHECKING:
     import xarray
@@ -58,7 +58,9 @@ def profile(
         ax.vlines(places, 0, values, color=colour, linewidth=1)
         ax.plot(places, values, "o", color=colour, markersize=3.5)
     else:
-        ax.plot(places, values, ".", color=colour, markersize=1.5, rasterized=len(values) > 2000)
+        shown = slice(None, None, stride := -(-len(values) // MOST_POINTS))
+        ax.plot(places[shown], values[shown], ".", color=colour, markersize=1.5)
+        ax.set_xlabel(f"Node (one in {stride:,})" if stride > 1 else "Node")
     ax.set_ylim(0, 1.12 * values.max() or 1)
     ax.ticklabel_format(axis="y", scilimits=(-2, 4), useMathText=True)
     ax.yaxis.get_offset_text().set_fontsize(style.FONT - 1)
@@ -92,8 +94,8 @@ def draw_links(ax: "Axes", graph: Graph, places: np.ndarray, colour: str = style
     for start, end in zip(
         places[graph.senders[arrows]], places[graph.receivers[arrows]], strict=True
     ):
-        look = {"arrowstyle": "-|>", "color": colour, "linewidth": 0.8, "shrinkA": 7, "shrinkB": 7}
-        ax.annotate("", end, start, arrowprops=look, zorder=1)
+        look = style.Look(arrowstyle="-|>", color=colour, linewidth=0.8, shrinkA=7, shrinkB=7)
+        ax.annotate("", end, start, arrowprops=look, zorder=4)
     lines = np.flatnonzero((one_way | (graph.senders < graph.receivers)) & ~arrows)
     lines = lines[:: max(1, -(-len(lines) // _MOST_LINES))]  # more would be a solid blot
     ends = places[graph.senders[lines]], places[graph.receivers[lines]]
@@ -124,17 +126,25 @@ def topology(source: "Scenario | xarray.Dataset", *, ax: "Axes | None" = None) -
     named = len(labels) <= _MOST_NAMED
     inside = named and max(map(len, labels)) <= 2
     size = 170 if inside else np.clip(3000 / len(nodes), 0.2, 36)
-    look = {"facecolors": "white", "linewidths": 1} if inside else {"linewidths": 0}
+    look = style.Look(facecolors="white", linewidths=1) if inside else style.Look(linewidths=0)
     ax.scatter(
-        *places.T, size, color=style.colour(0), zorder=2, rasterized=len(nodes) > 5000, **look
+        places[:, 0],
+        places[:, 1],
+        size,
+        color=style.colour(0),
+        zorder=2,
+        rasterized=len(nodes) > 5000,
+        **look,
     )
+    lettering = style.Look(ha="center", va="center", size=7)
+    if not inside:
+        lettering["bbox"] = {"facecolor": "white", "linewidth": 0, "alpha": 0.8, "pad": 0.5}
     for label, place in zip(labels, places, strict=True) if named else ():
-        offset = (0, -0.3) if inside else (0, 8)
-        ax.annotate(
-            label, place, offset, textcoords="offset points", ha="center", va="center", size=7
-        )
+        offset = (0, -0.3) if inside else (0, 9)
+        ax.annotate(label, place, offset, textcoords="offset points", **lettering)
     ax.set_aspect("equal", "datalim")
-    ax.margins(0.06)
+    margin = 0.03 * np.ptp(places, axis=0).max() or 1
+    ax.update_datalim([places.min(axis=0) - margin, places.max(axis=0) + margin])
     ax.grid(False)
     if nodes.positions is None:
         ax.set_axis_off()

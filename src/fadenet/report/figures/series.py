@@ -35,7 +35,7 @@ def drawable(values: Any) -> np.ndarray:
 
 def frame(ax: Any, levels: list[Any], least_span: float = 0.0) -> None:
     """Fit the vertical axis to these values, whatever else is drawn."""
-    values = np.concatenate([np.ravel(level) for level in levels] or [[]])
+    values = np.concatenate([np.empty(0), *map(np.ravel, levels)])
     if len(values := values[np.isfinite(values)]):
         margin = max(0.06 * np.ptp(values), (least_span - np.ptp(values)) / 2, 1e-9)
         ax.set_ylim(values.min() - margin, values.max() + margin)

@@ -8,7 +8,7 @@ from fadenet import montecarlo
 from fadenet.errors import InputError
 from fadenet.report import style
 from fadenet.report.figures.network import draw_links, plane
-from fadenet.report.figures.series import drawable, require_choice, scenario_in, thinned
+from fadenet.report.figures.series import drawable, require_choice, scenario_in
 from fadenet.report.statistics import chi_square_band, uncertain_components
 from fadenet.results import sides_in
 
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
     from fadenet.scenario import Scenario
 
-_ELLIPSES, _STEPS = 8, 100
+_ELLIPSES, _STEPS, _MOST_CHECKS = 8, 100, 250
 _RADIUS = np.sqrt(-2 * np.log(0.05))  # in deviations, of the ellipse that holds 95%
 
 
@@ -37,14 +37,16 @@ def _over_time(ax: "Axes", found: dict[str, Any]) -> list[Any]:
     for k, run in enumerate(found.values()):
         mean = drawable(run["estimate"].values[:, 0, 0])
         reach = 1.96 * np.sqrt(drawable(run["covariance"].values[:, 0, 0, 0]).clip(0))
-        times, look = np.arange(len(mean)), {"color": style.colour(k)}
+        times, look = np.arange(len(mean)), style.Look(color=style.colour(k))
         ax.fill_between(times, mean - reach, mean + reach, alpha=0.15, linewidth=0, **look)
         ax.plot(mean, linewidth=0.9, **look)
     ax.plot(drawable(run["truth"].values[:, 0]), color=style.INK, linewidth=1.3)
     return []
 
 
-def _over_network(ax: "Axes", found: dict[str, Any], scenario: "Scenario") -> list[Any]:
+def _over_network(
+    ax: "Axes", found: dict[str, Any], scenario: "Scenario", close: bool
+) -> list[Any]:
     for k, run in enumerate(found.values()):
         means = drawable(run["estimate"].values[:, 0, :2])
         ax.plot(*means.T, color=style.colour(k), linewidth=0.9, zorder=3)
@@ -55,25 +57,30 @@ def _over_network(ax: "Axes", found: dict[str, Any], scenario: "Scenario") -> li
     )
     if graph.nodes.positions is None:
         return []
+    reach = ax.dataLim.frozen()
     places = plane(graph.nodes.positions)
-    look = {"marker": "^", "color": style.GREY, "linestyle": ""}
+    look = style.Look(marker="^", color=style.GREY, linestyle="")
     draw_links(ax, graph, places, "#d5d5d5")
     size = np.clip(50 / np.sqrt(len(places)), 0.5, 5)
     ax.plot(*places.T, markersize=size, zorder=2, rasterized=len(places) > 5000, **look)
     ax.grid(False)
+    if close:
+        ax.dataLim.set(reach)
     return [(style.key(**look), "sensors")]
 
 
 def tracks(
     source: "Scenario | xarray.Dataset",
     node: Any = None,
-    iterations: int = _STEPS,
     *,
+    iterations: int = _STEPS,
+    close: bool = False,
     ax: "Axes | None" = None,
 ) -> "Axes":
     """The start of one run: the truth, and one node's estimates with 95% ellipses.
 
     It shows the state's first two components, over the network if the nodes have positions.
+    With `close` the view fits the tracks, and otherwise the network too.
     """
     scenario = scenario_in(source)
     if not scenario.model.bayesian:
@@ -87,7 +94,7 @@ def tracks(
         others = _over_time(ax, found)
     else:
         ax = style.axes(ax, "$x_0$", "$x_1$")
-        others = _over_network(ax, found, scenario)
+        others = _over_network(ax, found, scenario, close)
         ax.set_aspect("equal", "datalim")
     names = [
         (style.key(color=style.colour(k)), style.literal(name)) for k, name in enumerate(found)
@@ -97,7 +104,11 @@ def tracks(
 
 
 def consistency(
-    results: "xarray.Dataset", statistic: str = "nees", *, ax: "Axes | None" = None
+    results: "xarray.Dataset",
+    statistic: str = "nees",
+    *,
+    legend: bool = True,
+    ax: "Axes | None" = None,
 ) -> "Axes":
     """The network's "nees" or "nis" over its degrees of freedom, with the 95% chi-square band."""
     from matplotlib.patches import Patch
@@ -108,13 +119,15 @@ def consistency(
     if "network_nees_curve" not in results or "runs" not in results.attrs:
         raise InputError("expected the results of simulating a state-space model")
     ax = style.axes(ax, "Iteration", f"{statistic.upper()} per degree of freedom")
-    times, names = thinned(results["iteration"]), []
+    # Picked, not averaged, since the band is for single iterations.
+    picked = slice(None, None, -(-results.sizes["iteration"] // _MOST_CHECKS))
+    times, names = results["iteration"].values[picked], []
     for k, (name, found) in enumerate(everyone.items()):
-        freedom = thinned(found["network_nis_dof_curve"])
+        freedom = found["network_nis_dof_curve"][picked]
         if statistic == "nees":
             freedom = np.full(len(times), uncertain_components(found))
         with np.errstate(all="ignore"):
-            ratio = thinned(found[f"network_{statistic}_curve"]) / freedom
+            ratio = found[f"network_{statistic}_curve"][picked] / freedom
         ax.plot(
             times,
             np.where(ratio > 0, drawable(ratio), np.nan),
@@ -123,7 +136,7 @@ def consistency(
         )
         names.append((style.key(color=style.colour(k), linewidth=2), style.literal(name)))
     low, high = chi_square_band(freedom, int(results.attrs["runs"]))
-    band = {"color": style.GREY, "alpha": 0.3, "linewidth": 0}
+    band = style.Look(color=style.GREY, alpha=0.3, linewidth=0)
     ax.fill_between(times, low, high, **band)
     for edge in (low, high):
         ax.plot(times, edge, "--", color=style.INK, linewidth=0.7)
@@ -133,5 +146,6 @@ def consistency(
         ax.yaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
         ax.yaxis.set_minor_formatter(NullFormatter())
     ax.margins(x=0.01)
-    style.legend(ax, [*names, (Patch(**band), "95% band")])
+    if legend:
+        style.legend(ax, [*names, (Patch(**band), "95% band")])
     return ax

@@ -18,6 +18,7 @@ _JUDGES = (
     agreement.agreement,
     agreement.settling,
     bias.bias,
+    bias.cause,
     bias.sampling_noise,
     tracking.consistency,
     tracking.mishaps,

@@ -16,14 +16,21 @@ _NOTABLE_LEFTOVER = 0.01  # of the steady state
 _HEAVY_SPREAD = 1.5  # the deviation of a run's MSD over its mean; a squared normal has 1.41
 
 
+def chance_limit(case: Case, tests: int = 1) -> float:
+    """How many standard errors chance can explain in the worst of so many tests."""
+    if case.runs < _FEWEST_RUNS:
+        return np.inf
+    return student_limit(FALSE_ALARM / tests, case.runs - 1)
+
+
 def drift(case: Case) -> float:
     """The change in dB from the tail's first half to its second, or 0 if it may be chance."""
     simulation, tail = case.simulation, case.scenario.simulation.tail_length
-    if tail < 2 or case.runs < _FEWEST_RUNS:
+    if tail < 2:
         return 0.0
     first, second = map(np.mean, np.array_split(simulation["network_msd_curve"][-tail:], 2))
     # The halves' difference varies at most twice as much as their mean does.
-    chance = 2 * student_limit(FALSE_ALARM, case.runs - 1) * simulation["network_msd_stderr"]
+    chance = 2 * chance_limit(case) * simulation["network_msd_stderr"]
     change = float(decibels(second / first))
     return change if abs(second - first) > chance and abs(change) > _NOTABLE_DRIFT else 0.0
 
@@ -87,16 +94,18 @@ def agreement(case: Case) -> Iterator[Verdict]:
     stderr = np.append(simulation["msd_stderr"], simulation["network_msd_stderr"])
     # In logarithms the mean of squared errors, which is skewed, is much closer to normal.
     rounding = _ROUNDING[case.scenario.simulation.precision]
-    scores = abs(np.log(found / exact)) / np.hypot(stderr / found, rounding)
+    relative = np.nan_to_num(stderr / found)
+    # A node whose runs missed the rare large errors has too small a standard error as well.
+    relative[:-1] = np.maximum(relative[:-1], np.median(relative[:-1]))
+    scores = abs(np.log(found / exact)) / np.hypot(relative, rounding)
     first = max(simulation["network_msd_curve"][0], theory["network_msd"])
     scores[abs(found - exact) <= rounding**2 * first] = 0  # both are zero but for rounding
-    worst, difference = np.nan_to_num(scores, nan=np.inf).max(), decibels(found[-1] / exact[-1])
-    if worst <= student_limit(FALSE_ALARM / len(scores), case.runs - 1):
-        gap = f"differs by {difference:+z.2f} dB" if scores[-1] else "is the same"
+    difference = float(decibels(found[-1] / exact[-1]))
+    if scores[-1] <= chance_limit(case, 2) and scores.max() <= chance_limit(case, 2 * len(scores)):
         yield Verdict(
             "agrees",
-            f"Simulation agrees with theory: the network's MSD {gap}, and every node is within "
-            f"{worst:.1f} standard errors.",
+            f"Simulation agrees with theory: the network's MSD is within {scores[-1]:.1f} "
+            "standard errors, and no node is further off than chance explains.",
         )
         return
     gap = f"is {abs(difference):.2f} dB {'above' if difference > 0 else 'below'}"

@@ -41,7 +41,9 @@ def _raw_gain(case: Case) -> tuple[float, float] | None:
     return float(np.mean(mean)), float(np.mean(square / mean**2))
 
 
-def _cause(case: Case) -> Iterator[Verdict]:
+def cause(case: Case) -> Iterator[Verdict]:
+    if _share(case) < min(_SHARES):
+        return
     kind = case.scenario.estimators[case.name].rule.kind
     if gain := _raw_gain(case):
         mean, square = gain
@@ -68,6 +70,8 @@ def _is_noise(simulation: dict[str, Any]) -> bool:
 
 def _share(case: Case) -> float:
     """How much of the MSD is bias, by theory if there is one."""
+    if case.scenario.model.bayesian:
+        return 0.0
     if case.predicted:
         square, msd = case.theory["bias"] ** 2, case.theory["network_msd"]
     elif case.measured and not case.unstable and not _is_noise(case.simulation):
@@ -78,15 +82,15 @@ def _share(case: Case) -> float:
 
 
 def bias(case: Case) -> Iterator[Verdict]:
-    share = 0.0 if case.scenario.model.bayesian else _share(case)
+    share = _share(case)
     if words := next((words for least, words in _SHARES.items() if share >= least), None):
         yield Verdict("bias", f"The error is {words} bias ({share:.0%} of the MSD).")
-        yield from _cause(case)
 
 
 def sampling_noise(case: Case) -> Iterator[Verdict]:
-    regression = not case.scenario.model.bayesian
-    if regression and case.measured and _is_noise(case.simulation) and _share(case) < 1e-9:
+    if case.scenario.model.bayesian or case.unstable or not case.measured:
+        return
+    if _is_noise(case.simulation) and _share(case) < 1e-9:
         yield Verdict(
             "bias-is-noise",
             "The simulated bias is no more than sampling noise, which shrinks with more runs.",

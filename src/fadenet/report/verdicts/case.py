@@ -47,5 +47,5 @@ class Case:
 
 
 def nodes_where(graph: Graph, chosen: Any) -> str:
-    names = [graph.nodes.names[k] for k in np.flatnonzero(chosen)]
+    names = [graph.nodes.names[k] for k in np.flatnonzero(chosen).tolist()]
     return f"node{'s' * (len(names) != 1)} {listed(names)}"

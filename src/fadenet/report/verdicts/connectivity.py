@@ -31,7 +31,7 @@ def missing_hops(case: Case) -> Iterator[Verdict]:
     missing = np.flatnonzero(case.graph.find(ring.senders, ring.receivers) < 0)
     if len(missing):
         names = ring.nodes.names
-        hops = [f"{names[ring.senders[k]]} -> {names[k]}" for k in missing]
+        hops = [f"{names[ring.senders[k]]} -> {names[k]}" for k in missing.tolist()]
         yield Verdict(
             "missing-hops",
             f"The ring runs in the order of the nodes, and uses {counted(len(hops), 'hop')} that "

@@ -5,7 +5,15 @@ from collections.abc import Iterator
 import numpy as np
 
 from fadenet.report.statistics import chi_square_band, uncertain_components
+from fadenet.report.verdicts.agreement import chance_limit
 from fadenet.report.verdicts.case import Case, Verdict, nodes_where
+
+_NOTABLE_OFFSET = 0.1
+_CONSISTENCY = {
+    0: ("consistent", "The filter's covariance fits its errors"),
+    1: ("overconfident", "The filter is overconfident, with too small a covariance"),
+    -1: ("cautious", "The filter is cautious, with a larger covariance than it needs"),
+}
 
 
 def observability(case: Case) -> Iterator[Verdict]:
@@ -36,26 +44,35 @@ def critical_rate(case: Case) -> Iterator[Verdict]:
         )
 
 
+def _against_band(case: Case, name: str, freedom: float) -> tuple[int, str]:
+    """Whether the statistic is too high (1), too low (−1) or neither, and that in words."""
+    value, stderr = (case.simulation[f"network_{name}{end}"] for end in ("", "_stderr"))
+    low, high = np.multiply(chi_square_band(freedom, case.runs), freedom)
+    side = int(value > high) - int(value < low)
+    where = ("below", "inside", "above")[side + 1]
+    text = f"{name.upper()} {value:.3g} is {where} its 95% band, {low:.3g} to {high:.3g}"
+    # The band is for one iteration. A mean over the tail can show an offset that it hides.
+    if not side and abs(value - freedom) > max(
+        _NOTABLE_OFFSET * freedom, chance_limit(case) * stderr
+    ):
+        side = 1 if value > freedom else -1
+        text += f", but steadily {'over' if side > 0 else 'under'} {freedom:.3g}"
+    return side, text
+
+
 def consistency(case: Case) -> Iterator[Verdict]:
     if not (case.measured and "network_nees" in case.simulation):
         return
-    simulation, inside, outside = case.simulation, [], []
+    simulation = case.simulation
     freedoms = {"nees": uncertain_components(simulation), "nis": simulation["network_nis_dof"]}
-    for name, freedom in freedoms.items():
-        value = simulation[f"network_{name}"]
-        low, high = np.multiply(chi_square_band(freedom, case.runs), freedom)
-        if np.isfinite(value + low):
-            where = "above" if value > high else "below" if value < low else "inside"
-            text = f"{name.upper()} {value:.3g} is {where} its 95% band, {low:.3g} to {high:.3g}"
-            (inside if where == "inside" else outside).append((where, text))
-    if not inside + outside:
-        return
-    kind, meaning = {
-        "inside": ("consistent", "The filter's covariance fits its errors"),
-        "above": ("overconfident", "The filter is overconfident, with too small a covariance"),
-        "below": ("cautious", "The filter is cautious, with a larger covariance than it needs"),
-    }[(outside + inside)[0][0]]
-    yield Verdict(kind, f"{meaning}: {'; '.join(text for _, text in outside + inside)}.")
+    checks = [
+        _against_band(case, name, freedom)
+        for name, freedom in freedoms.items()
+        if freedom > 0 and np.isfinite(simulation[f"network_{name}"])
+    ]
+    if checks:
+        kind, meaning = _CONSISTENCY[next((side for side, _ in checks if side), 0)]
+        yield Verdict(kind, f"{meaning}: {'; '.join(text for _, text in checks)}.")
 
 
 def mishaps(case: Case) -> Iterator[Verdict]:
