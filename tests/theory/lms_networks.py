@@ -1,10 +1,10 @@
 """Random LMS networks, each as the textbook's arrays and as a scenario."""
 
 import numpy as np
+from theory.lms_kronecker import Kronecker
 
 import fadenet
 from fadenet.theory import predict
-from theory.lms_kronecker import Kronecker
 
 STRATEGIES = ("incremental", "atc", "cta", "consensus", "centralized", "isolated")
 

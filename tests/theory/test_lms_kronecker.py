@@ -5,7 +5,6 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
-
 from theory.lms_networks import STRATEGIES, draw, predicted, scenario_of
 
 FADING = {"mean": 0.95, "second": 0.93, "link_noise": 0.002}
@@ -105,7 +104,7 @@ def test_any_network(strategy, nodes, taps, complex, seed, scale, arrival, gain)
 
 
 def test_defective_weights():
-    """Down a one-way line of equal nodes, each eigenvalue has a Jordan block as long as the line."""
+    """Down a one-way line of equal nodes, the Jordan blocks are about as long as the line."""
     weights = 0.5 * (np.eye(7) + np.eye(7, k=-1))
     weights[0, 0] = 1
     one = draw("isolated", 1)
@@ -119,7 +118,7 @@ def test_defective_weights():
 @pytest.mark.parametrize("arrival", [1, 0.75])
 @pytest.mark.parametrize("strategy", ["incremental", "atc", "cta", "consensus", "isolated"])
 def test_tiny_steps_and_a_large_spread_lose_no_accuracy(strategy, arrival):
-    """In double precision, the dense solve itself is off by some 1e-7 here."""
+    """The dense solve needs extended precision here: 1 − ρ is about 1e-9."""
     basis = np.array([[0.8, 0.6], [-0.6, 0.8]])
     covariances = np.array([basis * [1, small] @ basis.T for small in (1e-3, 2e-3, 5e-4)])
     tiny = {"steps": np.full(3, 1e-6), "covariances": covariances, "real": np.longdouble}

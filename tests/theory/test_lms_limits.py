@@ -8,12 +8,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from paths import CASES
+from theory.lms_networks import STRATEGIES, draw, plain, predicted, scenario_of
 
 import fadenet
 from fadenet.links.effect import LinkMoments
 from fadenet.theory.lms import Recursion, operators, steady_state
-from paths import CASES
-from theory.lms_networks import STRATEGIES, draw, plain, predicted, scenario_of
 
 RAYLEIGH = {"kind": "rayleigh", "mean": 0.7}
 

@@ -6,10 +6,10 @@ from functools import reduce
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-
-import fadenet
 from paths import CASES
 from theory.lms_networks import draw, plain, predicted, scenario_of
+
+import fadenet
 
 
 @pytest.mark.parametrize("case", ["paper", "ring_real", "ring_complex", "ring_lossy", "mesh"])

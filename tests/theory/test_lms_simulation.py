@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
+from theory.lms_networks import STRATEGIES, draw, predicted, scenario_of, values
 
 from fadenet.montecarlo import simulate
-from theory.lms_networks import STRATEGIES, draw, predicted, scenario_of, values
 
 LINKS = {
     "faded": {"fading": {"kind": "rician", "mean": 0.97, "k_factor": 50}, "noise_variance": 0.002},

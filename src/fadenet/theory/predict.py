@@ -3,7 +3,7 @@
 import numpy as np
 
 from fadenet.errors import NoTheory
-from fadenet.models import RegressionWorld, World
+from fadenet.models import RegressionWorld, TrackingWorld, World
 from fadenet.results import Findings, Quantities, by_node, single
 from fadenet.scenario import Scenario, Simulation
 from fadenet.strategies import Plan
@@ -13,6 +13,8 @@ from fadenet.theory.lms import predict_lms
 def _by_model(plan: Plan, world: World, settings: Simulation, curves: bool) -> Quantities:
     if isinstance(world, RegressionWorld):
         return predict_lms(plan, world, settings, curves)
+    if not isinstance(world, TrackingWorld):
+        raise NoTheory("the model is neither a regression nor a state-space model")
     from fadenet.theory.tracking import predict_tracking
 
     return predict_tracking(plan, world, settings, curves)

@@ -8,7 +8,7 @@ import numpy as np
 from fadenet.theory.lms.steady import Parts, SteadyState
 from fadenet.theory.lms.system import Errors, Moments, System
 
-MOST_WORK = 1e11  # floating-point operations, with each NumPy call counted as its time's worth
+MOST_WORK = 3e11  # floating-point operations, with each NumPy call counted as its time's worth
 MOST_NODE_VALUES = 1 << 22  # iterations times nodes, beyond which only the network's are kept
 _SETTLED, _CHECK_EVERY = 1e-13, 8
 

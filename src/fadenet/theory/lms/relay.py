@@ -211,7 +211,7 @@ def _fewer(terms: np.ndarray) -> np.ndarray:
     flat = terms.reshape(len(terms), -1).view(float)
     if len(flat) <= flat.shape[1]:
         return terms
-    return np.linalg.qr(flat, mode="r").view(terms.dtype).reshape(-1, *terms.shape[1:])
+    return np.asarray(np.linalg.qr(flat, mode="r")).view(terms.dtype).reshape(-1, *terms.shape[1:])
 
 
 def _joined(own: np.ndarray, cross: np.ndarray, truth: np.ndarray) -> np.ndarray:

@@ -41,7 +41,9 @@ class Combining:
         sources = np.union1d(np.append(own, truth), hops.senders)
         self._nodes, self._sources = nodes, sources if len(sources) <= truth else slice(None)
         rows = hops.receivers - nodes.start
-        columns = [np.searchsorted(sources, ends) for ends in (hops.senders, hops.receivers)]
+        columns: list[Any] = [
+            np.searchsorted(sources, ends) for ends in (hops.senders, hops.receivers)
+        ]
 
         def table(on_sender: Any, on_receiver: Any, on_truth: Any) -> np.ndarray:
             sums = np.zeros((len(own), len(sources)))
