@@ -8,7 +8,7 @@ import numpy as np
 
 
 def student_limit(chance: float, freedom: int) -> float:
-    """The |t| that is passed with this chance, to 2% from 7 degrees of freedom on.
+    """The |t| that is passed with this chance, to 6% from 7 degrees of freedom on.
 
     An approximation, since importing SciPy would take longer than most simulations.
     """

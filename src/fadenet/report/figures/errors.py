@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from fadenet.errors import InputError
 from fadenet.report import style
 from fadenet.report.document import METRICS
 from fadenet.report.figures.series import drawable, frame, require_choice, thinned
@@ -121,6 +122,9 @@ def learning_curves(
         nodes = [str(name) for name in results["node"].values]
         require_choice(str(node), nodes, "node")
         node = nodes.index(str(node))
+    wanted = f"{'network_' * (node is None)}{metric}_curve"
+    if not any(wanted in side or "bound_curve" in side for s in everyone.values() for side in s):
+        raise InputError(f"the results hold no {wanted}; compute them with curves=True")
     times, bound = thinned(results["iteration"]), None
     names, kinds, sound, wild = [], {}, list[Any](), list[Any]()
     for k, (name, sides) in enumerate(everyone.items()):

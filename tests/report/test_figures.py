@@ -1,0 +1,105 @@
+import matplotlib
+import numpy as np
+import pytest
+from matplotlib.figure import Figure
+from small_scenarios import RING, TRACKER, scenario
+
+import fadenet
+from fadenet import plot
+from fadenet.report.figures.series import thinned
+from fadenet.report.style import panels
+
+
+@pytest.fixture(scope="module")
+def ring():
+    return fadenet.run(scenario(RING, {"links.noise_variance": 0.001}))
+
+
+@pytest.fixture
+def ax():
+    before = dict(matplotlib.rcParams.copy())
+    yield (ax := Figure().subplots())
+    ax.figure.draw_without_rendering()
+    assert dict(matplotlib.rcParams.copy()) == before
+
+
+def shows(ax, values):
+    lines = [np.asarray(line.get_ydata(), float) for line in ax.lines]
+    return any(y.shape == np.shape(values) and np.allclose(y, values) for y in lines)
+
+
+def test_steady_state(ring, ax):
+    assert plot.steady_state(ring, "emse", ax=ax) is ax
+    assert shows(ax, 10 * np.log10(ring.emse[0])) and shows(ax, 10 * np.log10(ring.theory_emse[0]))
+    assert shows(ax, 10 * np.log10(ring.emse[0] + 1.96 * ring.emse_stderr[0]))
+
+
+def test_learning_curves_of_a_selection(ring, ax):
+    plot.learning_curves(ring.sel(estimator="ring", iteration=slice(50)), node=2, ax=ax)
+    for name in ("msd_curve", "theory_msd_curve"):
+        assert shows(ax, 10 * np.log10(ring[name][0, :51, 2]))
+
+
+@pytest.mark.parametrize(
+    ("quantity", "values"),
+    [("noise", [0.01, 0.02, 0.03, 0.04]), ("link_noise", [1e-3] * 4), ("regressor_power", [2] * 4)],
+)
+def test_profiles(ring, ax, quantity, values):
+    assert shows(plot.profile(ring, quantity, ax=ax), values)
+
+
+def test_communication(ring, ax):
+    (point, *_) = plot.communication(ring, unit="numbers", ax=ax).lines
+    np.testing.assert_allclose(point.get_xydata(), [[4 * 2, 10 * np.log10(ring.network_msd[0])]])
+
+
+def test_topology_is_at_the_positions(ax):
+    (nodes,) = plot.topology(scenario(TRACKER), ax=ax).collections
+    np.testing.assert_array_equal(nodes.get_offsets(), [[0, 0], [4, 0], [4, 3]])
+    assert np.isnan(ax.lines[0].get_xdata()).sum() == 2  # a gap after each link
+
+
+def test_tracks_have_95_percent_ellipses(ax):
+    plot.tracks(scenario(TRACKER), node=1, ax=ax)
+    run = fadenet.sample(scenario(TRACKER)).sel(node=1, estimator="filter")
+    assert shows(ax, run.truth[:100, 1]) and shows(ax, run.estimate[:100, 1])
+    offsets = ax.patches[-1].get_xy() - run.estimate.values[99]
+    squares = (offsets @ np.linalg.inv(run.covariance.values[99]) * offsets).sum(axis=1)
+    np.testing.assert_allclose(squares, 5.991, rtol=1e-3)
+
+
+def test_consistency_and_the_bound(ax):
+    results = fadenet.run(scenario(TRACKER))
+    assert shows(plot.consistency(results, ax=ax), results.network_nees_curve[0] / 2)
+    bound = 10 * np.log10(results.theory_bound_curve[0])
+    assert shows(plot.learning_curves(results, ax=Figure().subplots()), bound)
+
+
+@pytest.mark.parametrize("draw", [plot.steady_state, plot.learning_curves, plot.communication])
+def test_awkward_names_and_diverged_runs_leave_the_data_readable(draw):
+    estimators = {
+        rf"_$\oops^{k}$": {"strategy": "incremental", "rule": {"kind": "lms", "step": step}}
+        for k, step in enumerate([5.0, *np.linspace(0.02, 0.2, 9)])
+    }
+    changes = {"estimators": estimators, "network.nodes": [r"$\a$", "b", "c", "d"]}
+    ax = draw(fadenet.run(scenario(RING, changes)), ax=panels()[0])
+    ax.figure.draw_without_rendering()
+    box, labels = ax.get_legend().get_window_extent(), ax.get_legend().get_texts()
+    assert len(labels) >= 10 and "diverged" in labels[0].get_text()
+    assert box.y0 >= ax.bbox.y1 and ax.figure.bbox.contains(box.x1, box.y1 - 1)
+    assert ax.get_ylim()[1] < 100 and ax.get_position().height > 0.5
+
+
+def test_misuse_is_explained(ring, ax):
+    with pytest.raises(fadenet.InputError, match="did you mean 'emse'"):
+        plot.steady_state(ring, "emsee", ax=ax)
+    with pytest.raises(fadenet.InputError, match="expected the dataset"):
+        plot.steady_state(scenario(RING), ax=ax)
+    with pytest.raises(fadenet.InputError, match="state-space"):
+        plot.tracks(ring, ax=ax)
+    with pytest.raises(fadenet.InputError, match="curves=True"):
+        plot.learning_curves(fadenet.predict(scenario(RING), curves=False), ax=ax)
+
+
+def test_thinning_takes_means():
+    np.testing.assert_array_equal(thinned(np.arange(7), most=3), [1, 4, 6])

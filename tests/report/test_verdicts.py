@@ -1,0 +1,109 @@
+import numpy as np
+import pytest
+from scipy import stats
+from small_scenarios import RING, TRACKER, scenario
+
+from fadenet import montecarlo, theory
+from fadenet.report.statistics import chi_square_band, student_limit
+from fadenet.report.verdicts import judge
+from fadenet.results import side_by_side
+
+STEP, RULE = "estimators.ring.rule.step", "estimators.ring.rule"
+FADING = {"links.fading": {"kind": "rayleigh", "mean": 0.7}}
+CUT = {"network.topology": None, "network.edges": [[0, 1], [1, 2]]}
+WILD = {"kind": "student-t", "degrees_of_freedom": 2.5}
+
+
+def verdicts(study, theory_of=None):
+    predicted = theory.predict(theory_of or study, curves=False)
+    found = judge(side_by_side(predicted, montecarlo.simulate(study, curves=False)))
+    return dict(found.network + [verdict for _, verdict in found.estimators])
+
+
+@pytest.mark.parametrize(
+    ("changes", "kinds", "words"),
+    [
+        ({}, "agrees bias-is-noise", "sampling noise"),
+        ({"model.noise_variance": 0.0, STEP: 0.3}, "agrees", ""),
+        ({"simulation.runs": 3}, "few-runs", "at least 8"),
+        (FADING, "agrees bias mean-gain", "mean gain is 0.7"),
+        (FADING, "agrees bias mean-gain", f"mean square {4 / np.pi:.3g}"),
+        (FADING | {"links.receiver": "equalise"}, "agrees bias-is-noise", ""),
+        ({STEP: 0.002}, "disagrees transient", "Raise simulation.iterations"),
+        ({STEP: 5.0}, "unstable diverged", "64 of 64 runs"),
+        (FADING | {"links.receiver": "mean-gain"}, "unstable looks-settled", "too rare"),
+        ({RULE: {"kind": "nlms", "step": 0.003}}, "no-theory not-settled bias", "falls by"),
+        (
+            {RULE: {"kind": "leaky-lms", "step": 0.05, "leakage": 1.0}},
+            "no-theory bias shrinkage",
+            "",
+        ),
+        (CUT, "not-connected missing-hops agrees", "cut off from node 3."),
+        (CUT, "not-connected missing-hops agrees", "2 hops that the network lacks: 3 -> 0, 2 -> 3"),
+    ],
+)
+def test_regression(changes, kinds, words):
+    found = verdicts(scenario(RING, changes))
+    assert found.keys() - {"bias-is-noise"} <= set(kinds.split()) <= found.keys()
+    assert words in " ".join(found.values())
+
+
+@pytest.mark.parametrize(
+    ("changes", "kind", "words"),
+    [
+        ({}, "consistent", "inside its 95% band"),
+        (
+            {
+                "model.motion.noise_covariance": [[0.1, 0], [0, 0]],
+                "model.prior.covariance": [1.0, 0.0],
+            },
+            "consistent",
+            "NEES",
+        ),
+        (
+            {"estimators.filter.strategy": "atc", "estimators.filter.measurements": "own"},
+            "cautious",
+            "NEES",
+        ),
+        (
+            {"estimators.filter.rule": {"kind": "particle", "particles": 16}},
+            "overconfident",
+            "NEES",
+        ),
+        ({"model.sensor.matrix": [[0.0, 1.0]]}, "unobservable", "stays bounded"),
+        ({"model.sensor.matrix": [[[1.0, 0]], [[0, 1.0]], [[1.0, 0]]]}, "unobservable", "node 1 "),
+        ({"model.lost_distance": 0.01}, "lost-tracks", "100% of the runs"),
+        ({"model.sensor.noise": WILD, "estimators.filter.rule.outliers": True}, "outliers", "100"),
+        (
+            {"model.motion.transition": [[1.25, 0.2], [0, 0.9]], "model.sensor.missing": 0.1},
+            "critical-rate",
+            "0.36",
+        ),
+    ],
+)
+def test_tracking(changes, kind, words):
+    assert words in verdicts(scenario(TRACKER, changes))[kind]
+
+
+@pytest.mark.parametrize(("factor", "kind"), [(0.7, "unexplained"), (1.4, "heavy-tails")])
+def test_a_wrong_theory_is_caught(factor, kind):
+    wrong = scenario(RING, {"model.noise_variance": factor * np.array([0.01, 0.02, 0.03, 0.04])})
+    assert {"disagrees", kind} <= verdicts(scenario(RING), wrong).keys()
+
+
+def test_false_alarms_are_rare():
+    study = scenario(RING, {"simulation.runs": 16, "simulation.tail": 10})
+    alarms = sum("agrees" not in verdicts(montecarlo.with_settings(study, k)) for k in range(100))
+    assert alarms <= 2
+
+
+@pytest.mark.parametrize("freedom", [7, 15, 99, 10**6])
+@pytest.mark.parametrize("chance", [1e-3, 1e-5, 1e-8])
+def test_the_limit_is_students(chance, freedom):
+    assert student_limit(chance, freedom) == pytest.approx(stats.t.isf(chance / 2, freedom), 0.06)
+
+
+def test_the_band_holds_95_percent():
+    means = np.random.default_rng(0).chisquare(4, (20_000, 10)).mean(axis=1) / 4
+    low, high = chi_square_band(4, 10)
+    assert np.mean((low < means) & (means < high)) == pytest.approx(0.95, abs=4 * 0.00154)
