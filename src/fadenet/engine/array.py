@@ -288,7 +288,7 @@ def rearrange(function: Callable[..., Any], *operands: Any) -> Array:
                 kind,
                 View(stored.region, stored.offsets.ravel()[moved - 1], stored.start),
             )
-            result.source.version = stored.version
+            result.source.version, result.source.loops = stored.version, stored.loops
             result.aliased = arrays[0].aliased = True
             return result
         region = Region.allocate(int(starts[-1]), dtype_of(kind))

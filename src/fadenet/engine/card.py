@@ -50,6 +50,6 @@ class Card:
     def download(self, array: Any) -> np.ndarray:
         return np.asarray(array.get())
 
-    def call(self, groups: int, threads: int, *arguments: Any) -> None:
-        self._kernel((groups,), (threads,), arguments)
+    def call(self, grid: tuple[int, int], threads: int, *arguments: Any) -> None:
+        self._kernel(grid, (threads,), arguments)
         self._cupy.cuda.get_current_stream().synchronize()

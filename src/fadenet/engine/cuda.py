@@ -16,17 +16,29 @@ def machine() -> Any:
     )
 
 
-def enter(function: Any, heap_bytes: Any) -> Value:
-    """Make the function a kernel, point the trace at this warp's heap, and number the thread."""
+def enter(function: Any) -> tuple[Value, Any, Any]:
+    """Make the function a kernel. Returns the thread's number, and its totals and tables.
+
+    Each row of the grid works on a program of its own. The last three arguments are the bytes of
+    heap for a warp, and of totals and tables for a row.
+    """
     trace = current()
     builder = trace.builder
     function.calling_convention = "ptx_kernel"
-    names = (f"llvm.nvvm.read.ptx.sreg.{name}.x" for name in ("ctaid", "ntid", "tid"))
-    block, size, within = (trace.call(name, I32) for name in names)
-    thread = builder.zext(builder.add(builder.mul(block, size), within), I64)
+    block, row, blocks, size, within = (
+        builder.zext(trace.call(f"llvm.nvvm.read.ptx.sreg.{name}", I32), I64)
+        for name in ("ctaid.x", "ctaid.y", "nctaid.x", "ntid.x", "tid.x")
+    )
+    thread = builder.add(builder.mul(block, size), within)
+    warp = builder.udiv(builder.add(builder.mul(builder.mul(row, blocks), size), thread), I64(WARP))
     trace.lane = builder.urem(thread, I64(WARP))
-    trace.heap = trace.offset(trace.heap, builder.mul(builder.udiv(thread, I64(WARP)), heap_bytes))
-    return Value(thread, np.int64)
+    trace.heap, totals, tables = (
+        trace.offset(base, builder.mul(count, stride))
+        for base, count, stride in zip(
+            function.args[:3], (warp, row, row), function.args[-3:], strict=True
+        )
+    )
+    return Value(thread, np.int64), totals, tables
 
 
 def _exchange(x: Any, distance: int) -> Any:

@@ -22,7 +22,7 @@ def count(start: Any, stop: Any) -> Iterator[Value]:
     builder.position_at_end(body)
     counter = builder.phi(I64)
     counter.add_incoming(first, before)
-    with trace.setting("scope", body):
+    with trace.setting("scope", body), trace.setting("loops", {**trace.loops, body: set()}):
         yield Value(counter, INDEX)
     following = builder.add(counter, I64(1), flags=["nsw"])
     counter.add_incoming(following, builder.block)

@@ -55,18 +55,21 @@ def buffers(program: Program) -> list[Table | Totals]:
 def trace_module(program: Program, target: Target) -> tuple[str, int]:
     """The program as LLVM IR, and the bytes of heap that a block of runs needs."""
     module, pointer = ir.Module(), ir.PointerType()
-    signature = ir.FunctionType(ir.VoidType(), [pointer] * 3 + [I64] * (len(ARGUMENTS) + 1))
+    signature = ir.FunctionType(
+        ir.VoidType(), [pointer] * 3 + [I64] * (len(ARGUMENTS) + 3 * target.gpu)
+    )
     function = ir.Function(module, signature, "kernel")
     for argument in function.args[:3]:
         argument.add_attribute("noalias")
-    heap, totals, tables, heap_bytes = function.args[:4]
-    first, blocks, runs, start, stop, steps, *key = (Value(a, np.int64) for a in function.args[4:])
+    heap, totals, tables = function.args[:3]
+    numbers = [Value(argument, np.int64) for argument in function.args[3:]]
+    first, blocks, runs, start, stop, steps, *key = numbers[: len(ARGUMENTS)]
     entry, body = function.append_basic_block(), function.append_basic_block()
     builder = ir.IRBuilder(entry)
     trace = Trace(builder, target, heap, key=tuple(Value(word.ir, np.uint64) for word in key))
     with entered(trace):
         if target.gpu:
-            lane = cuda.enter(function, heap_bytes)
+            lane, totals, tables = cuda.enter(function)
         else:
             vector = ir.Constant(ir.VectorType(I64, target.lanes), list(range(target.lanes)))
             lane = Value(vector if target.lanes > 1 else I64(0), np.int64)
@@ -129,9 +132,7 @@ def _assemble(text: str, target: Target) -> Any:
     machine = binding.Target.from_default_triple().create_target_machine(*host(), opt=2, jit=True)
     engine = binding.create_mcjit_compiler(optimise(text, machine, target.lanes == 1), machine)
     engine.finalize_object()
-    prototype = ctypes.CFUNCTYPE(
-        None, *[ctypes.c_void_p] * 3, *[ctypes.c_int64] * (len(ARGUMENTS) + 1)
-    )
+    prototype = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 3, *[ctypes.c_int64] * len(ARGUMENTS))
     function: Any = prototype(engine.get_function_address("kernel"))
     function.engine = engine  # it owns the machine code
     return function

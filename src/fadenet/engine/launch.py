@@ -4,13 +4,14 @@ import math
 import os
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from fadenet.engine.card import Card
 from fadenet.engine.kernel import (
     Kernel,
     Program,
@@ -22,7 +23,7 @@ from fadenet.engine.kernel import (
 from fadenet.engine.region import ALIGNMENT
 from fadenet.engine.table import Table, Totals
 from fadenet.engine.trace import WARP, Target, Untraced, entered
-from fadenet.errors import InputError
+from fadenet.errors import InputError, suggest
 
 DEVICES = ("cpu", "cuda", "numpy")
 MOST_STATE_BYTES = 8 << 30
@@ -42,6 +43,17 @@ class Launch:
     threads: int | None = None
     lanes: int | None = None
     progress: Callable[[float], None] = lambda fraction: None
+    first: int = 0  # the number of the first run, so that a study can be done in pieces
+
+    def __post_init__(self) -> None:
+        if self.device not in DEVICES:
+            raise InputError(f"found {self.device!r}; {suggest(self.device, DEVICES)}", "device")
+        if self.threads is not None and self.threads < 1:
+            raise InputError(f"found {self.threads}; expected at least 1", "threads")
+
+    @property
+    def end(self) -> int:
+        return self.first + self.runs
 
     def key(self) -> list[int]:
         words = np.random.SeedSequence(self.seed).generate_state(2, np.uint64)
@@ -54,7 +66,7 @@ class Launch:
         return Target(self.lanes or min(widest, 1 << (self.runs - 1).bit_length()), self.precision)
 
 
-def _aligned(size: int) -> np.ndarray:
+def aligned(size: int) -> np.ndarray:
     memory = np.zeros(size + ALIGNMENT, np.uint8)
     start = -memory.ctypes.data % ALIGNMENT
     return memory[start : start + size]
@@ -82,7 +94,7 @@ class Layout:
                 size = 8 * math.prod(buffer.shape)
             self.offsets[buffer] = -(-sizes[type(buffer)] // ALIGNMENT) * ALIGNMENT
             sizes[type(buffer)] = self.offsets[buffer] + size
-        self.tables, self.totals_bytes = _aligned(sizes[Table]), sizes[Totals]
+        self.tables, self.totals_bytes = aligned(sizes[Table]), sizes[Totals]
         self.tables[: 8 * len(found)].view(np.int64)[:] = [self.offsets[buffer] for buffer in found]
         for buffer, offset in self.offsets.items():
             if isinstance(buffer, Table):
@@ -111,7 +123,7 @@ def _calls(blocks: range, steps: int, batching: bool) -> Iterator[tuple[int, int
         block, start = (block + count, 0) if stop == steps else (block, stop)
 
 
-def _fitting(kernel: Kernel, wanted: int, room: int) -> int:
+def fitting(kernel: Kernel, wanted: int, room: int) -> int:
     """How many of the wanted blocks of state fit in memory together."""
     if kernel.heap_bytes > room:
         raise InputError(
@@ -125,17 +137,24 @@ def _on_threads(kernel: Kernel, layout: Layout, launch: Launch) -> np.ndarray:
     lanes, key, stopping = kernel.target.lanes, launch.key(), threading.Event()
     blocks = -(-launch.runs // lanes)
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    threads = _fitting(kernel, min(launch.threads or cores or 1, blocks), MOST_STATE_BYTES)
+    threads = fitting(kernel, min(launch.threads or cores or 1, blocks), MOST_STATE_BYTES)
 
     def work(share: int) -> np.ndarray:
-        heap, totals = _aligned(kernel.heap_bytes), _aligned(layout.totals_bytes)
+        heap, totals = aligned(kernel.heap_bytes), aligned(layout.totals_bytes)
         pointers = [array.ctypes.data for array in (heap, totals, layout.tables)]
         mine = range(blocks * share // threads, blocks * (share + 1) // threads)
         for block, count, start, stop in _calls(mine, launch.steps, batching=True):
             if stopping.is_set():
                 break
             kernel.code(
-                *pointers, 0, block * lanes, count, launch.runs, start, stop, launch.steps, *key
+                *pointers,
+                launch.first + block * lanes,
+                count,
+                launch.end,
+                start,
+                stop,
+                launch.steps,
+                *key,
             )
             launch.progress(count * (stop - start) / max(blocks * launch.steps, 1))
         return totals.view(float)
@@ -152,33 +171,42 @@ def _on_threads(kernel: Kernel, layout: Layout, launch: Launch) -> np.ndarray:
     return totals
 
 
-def _on_gpu(kernel: Kernel, layout: Layout, launch: Launch) -> np.ndarray:
-    from fadenet.engine.card import Card
-
-    card = Card(kernel.code)
-    per_group = _GPU_THREADS // WARP
-    wanted = -(-min(launch.runs, _MOST_GPU_RUNS) // _GPU_THREADS)
-    groups = max(1, _fitting(kernel, wanted * per_group, card.free_bytes() // 2) // per_group)
-    heap, totals = (
-        card.zeros(groups * per_group * kernel.heap_bytes),
-        card.zeros(layout.totals_bytes),
+def _on_gpu(kernel: Kernel, layouts: list[Layout], launch: Launch) -> list[np.ndarray]:
+    """The totals of several programs that share a kernel, and fill the card together."""
+    card, warps, found = Card(kernel.code), _GPU_THREADS // WARP, list[np.ndarray]()
+    groups_wanted = -(-launch.runs // _GPU_THREADS)
+    room = fitting(kernel, _MOST_GPU_RUNS // WARP, card.free_bytes() // 2) // warps or 1
+    groups = min(groups_wanted, room)
+    table_bytes, totals_bytes = (
+        -(-max(sizes) // ALIGNMENT) * ALIGNMENT
+        for sizes in zip(*((len(x.tables), x.totals_bytes) for x in layouts), strict=True)
     )
-    tables, size = card.upload(layout.tables), groups * _GPU_THREADS
-    batches = -(-launch.runs // size)
-    for batch, _, start, stop in _calls(range(batches), launch.steps, batching=False):
-        numbers = kernel.heap_bytes, batch * size, 1, launch.runs, start, stop, launch.steps
-        needed = min(groups, -(-(launch.runs - batch * size) // _GPU_THREADS))
-        card.call(
-            needed, _GPU_THREADS, heap, totals, tables, *map(np.int64, (*numbers, *launch.key()))
-        )
-        launch.progress((stop - start) / max(batches * launch.steps, 1))
-    return card.download(totals)
+    together = max(1, min(room // groups, card.free_bytes() // 4 // (table_bytes + totals_bytes)))
+    batches, size = -(-groups_wanted // groups), groups * _GPU_THREADS
+    for some in (layouts[k : k + together] for k in range(0, len(layouts), together)):
+        packed = np.zeros((len(some), table_bytes), np.uint8)
+        for row, layout in zip(packed, some, strict=True):
+            row[: len(layout.tables)] = layout.tables
+        heap = card.zeros(len(some) * groups * warps * kernel.heap_bytes)
+        memories = heap, card.zeros(len(some) * totals_bytes), card.upload(packed)
+        strides = kernel.heap_bytes, totals_bytes, table_bytes
+        for batch, _, start, stop in _calls(range(batches), launch.steps, batching=False):
+            numbers = launch.first + batch * size, 1, launch.end, start, stop, launch.steps
+            grid = min(groups, groups_wanted - batch * groups), len(some)
+            card.call(
+                grid, _GPU_THREADS, *memories, *map(np.int64, (*numbers, *launch.key(), *strides))
+            )
+            launch.progress(
+                len(some) * (stop - start) / max(len(layouts) * batches * launch.steps, 1)
+            )
+        found.extend(card.download(memories[1]).reshape(len(some), -1))
+    return found
 
 
 def _untraced(program: Program, launch: Launch) -> dict[Totals, np.ndarray]:
     totals = {b: np.zeros(b.shape) for b in buffers(program) if isinstance(b, Totals)}
     key = tuple(np.array(launch.key()).view(np.uint64))
-    for run in range(launch.runs):
+    for run in range(launch.first, launch.end):
         with entered(Untraced(np.uint64(run), key, {id(b): sums for b, sums in totals.items()})):
             perform(program, 0, launch.steps, launch.steps)
         launch.progress(1 / launch.runs)
@@ -189,5 +217,22 @@ def execute(program: Program, launch: Launch) -> dict[Totals, np.ndarray]:
     """Run the program, and return what its totals hold."""
     if launch.device == "numpy":
         return _untraced(program, launch)
+    if launch.device == "cuda":
+        return execute_on_gpu([program], launch)[0]
     kernel, layout = compile_program(program, launch.target()), Layout(program, launch.precision)
-    return layout.unpack((_on_gpu if kernel.target.gpu else _on_threads)(kernel, layout, launch))
+    return layout.unpack(_on_threads(kernel, layout, launch))
+
+
+def execute_on_gpu(programs: Sequence[Program], launch: Launch) -> list[dict[Totals, np.ndarray]]:
+    """`execute` for several programs. Those that differ only in their tables run at once."""
+    layouts = [Layout(program, launch.precision) for program in programs]
+    alike: dict[Kernel, list[Layout]] = {}
+    for program, layout in zip(programs, layouts, strict=True):
+        alike.setdefault(compile_program(program, launch.target()), []).append(layout)
+    totals: dict[Layout, np.ndarray] = {}
+    for kernel, group in alike.items():
+        part = replace(
+            launch, progress=lambda x, n=len(group): launch.progress(x * n / len(programs))
+        )  # type: ignore[misc]
+        totals.update(zip(group, _on_gpu(kernel, group, part), strict=True))
+    return [layout.unpack(totals[layout]) for layout in layouts]

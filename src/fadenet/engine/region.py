@@ -44,6 +44,11 @@ class Region:
         base = Literal(ir.PointerType(), variable.get_reference())
         return cls(base, values.dtype, shared=True)
 
+    def overwritten(self) -> None:
+        self.version += 1
+        if any(self in viewed for viewed in current().loops.values()):
+            raise RuntimeError("a loop overwrites a large array that it reads as it was before")
+
     def load(self, position: Any) -> Any:
         if self.dtype.kind == "c":
             return Complex(self._load(2 * position), self._load(2 * position + 1))

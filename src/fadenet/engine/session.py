@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from fadenet.engine.kernel import Process, Program, compile_program, trace_module
-from fadenet.engine.launch import MOST_STATE_BYTES, Launch, Layout, _aligned, _fitting
+from fadenet.engine.launch import MOST_STATE_BYTES, Launch, Layout, aligned, fitting
 from fadenet.engine.region import Region
 from fadenet.engine.table import Table, Totals
 from fadenet.errors import InputError
@@ -54,13 +54,13 @@ class Session:
     def __init__(self, program: Program, seed: int = 0) -> None:
         launch = Launch(runs=1, steps=0, seed=seed)
         self._program, self._kernel = program, compile_program(program, launch.target())
-        _fitting(self._kernel, 1, MOST_STATE_BYTES)
+        fitting(self._kernel, 1, MOST_STATE_BYTES)
         self._layout = Layout(program, launch.precision)
-        self._heap = _aligned(self._kernel.heap_bytes)
-        self._totals = _aligned(self._layout.totals_bytes)
+        self._heap = aligned(self._kernel.heap_bytes)
+        self._totals = aligned(self._layout.totals_bytes)
         memories = self._heap, self._totals, self._layout.tables
         self._start, self._stop = ctypes.c_int64(), ctypes.c_int64()
-        numbers = 0, 0, 1, 1, self._start, self._stop, _NEVER, *launch.key()
+        numbers = 0, 1, 1, self._start, self._stop, _NEVER, *launch.key()
         self._arguments = (  # converted once, which halves the cost of a call
             *(ctypes.c_void_p(memory.ctypes.data) for memory in memories),
             *(x if isinstance(x, ctypes.c_int64) else ctypes.c_int64(x) for x in numbers),

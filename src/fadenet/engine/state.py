@@ -74,9 +74,9 @@ class _Field:
             source.require_fresh()
             return  # it is there already
         self.view(row).fill(lambda index: convert(value.at(index), self.kind))
-        self.region.version += 1
-        if not value.unrolled and value.scope is current().scope and value.kind == self.kind:
-            value.source = self.view(row)  # what it was computed from may just have been replaced
+        self.region.overwritten()
+        if not value.unrolled and self.region in source.reads and value.scope is current().scope:
+            value.source = self.view(row)  # what it was computed from has just been replaced
 
 
 class State:

@@ -52,6 +52,7 @@ class View:
 
     def __init__(self, region: Region, offsets: np.ndarray, start: Any = 0) -> None:
         self.region, self.offsets, self.start, self.version = region, offsets, start, region.version
+        self.loops = current().loops
         in_order = np.array_equal(offsets.ravel(), np.arange(offsets.size))
         self.reads = {region: in_order}  # false if an element may depend on another position
 
@@ -81,6 +82,9 @@ class View:
 
     def at(self, index: Index) -> Any:
         self.require_fresh()
+        for loop, viewed in current().loops.items():
+            if loop not in self.loops:
+                viewed.add(self.region)
         return self.region.load(self.position(index))
 
     def fill(self, element: Callable[[Index], Any]) -> None:

@@ -55,6 +55,8 @@ class Trace:
     computed: dict[Any, Any] = field(default_factory=dict)
     heap_bytes: int = 0
     scope: object = None  # the innermost loop or branch
+    # The open loops, each with the regions that it reads through views made before it began.
+    loops: dict[Any, set[Any]] = field(default_factory=dict)
     unrolling: bool = False
     flags: tuple[str, ...] = ("contract",)
 

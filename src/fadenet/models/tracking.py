@@ -119,8 +119,8 @@ class Tracking(Sensing):
         return len(self.groups) > 1
 
     def sample_numbers(self, node: Any) -> Any:
-        widths = [group.width for group in self.groups]
-        return np.take(widths, self.places[node][0], mode="clip") if self.branching else widths[0]
+        which = self.places[node][0] if self.branching else 0
+        return sum((which == k) * group.width for k, group in enumerate(self.groups))
 
     def prior(self) -> Start:
         return Start(self.mean[0], self.covariance[0], self.root[0])

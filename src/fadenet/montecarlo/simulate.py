@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from fadenet.engine import DEVICES, Launch, execute
-from fadenet.errors import InputError, suggest, within
+from fadenet.engine import Launch, execute
+from fadenet.errors import within
 from fadenet.montecarlo.program import Simulation
 from fadenet.montecarlo.summary import summarise
 from fadenet.results import Findings
@@ -32,10 +32,6 @@ def simulate(
     progress: Callable[[float], None] | None = None,
 ) -> Findings:
     """`progress` is told, from any thread, each further fraction of the work that is done."""
-    if device not in DEVICES:
-        raise InputError(f"found {device!r}; {suggest(device, DEVICES)}", "device")
-    if threads is not None and threads < 1:
-        raise InputError(f"found {threads}; expected at least 1", "threads")
     settings, graph = scenario.simulation, scenario.network.graph()
     world = scenario.world(graph)
     plans = scenario.plans(graph, world.sensing)

@@ -94,7 +94,7 @@ class Estimator(Part):
                 raise InputError("these weights divide by each node's noise, but one has none")
             return np.asarray(noise)
 
-        weights = np.ones(len(hops))
+        weights = np.ones(len(hops)) * (self.strategy == "incremental")
         if self.strategy in _COMBINING or self.sharing:
             chosen = self.weights or (Metropolis() if hops.two_way else Uniform())
             with within("weights"):

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from fadenet.errors import InputError, within
-from fadenet.scenario.references import allow_references, resolve
+from fadenet.scenario.references import allow_references
 from fadenet.scenario.scenario import Scenario
 
 LARGEST_FILE = 256 << 20
@@ -26,8 +26,7 @@ def load(path: str | os.PathLike[str]) -> Scenario:
             raise InputError("found text that is not UTF-8; save the file as UTF-8") from None
         except tomllib.TOMLDecodeError as error:
             raise InputError(f"found invalid TOML: {error}") from None
-        folder = path.absolute().parent
-        return Scenario.parse(resolve(data, folder), folder)
+        return Scenario.parse(data, path.absolute().parent)
 
 
 def json_schema() -> dict[str, Any]:

@@ -12,6 +12,8 @@ from fadenet.models import Model, Record, Sensing, World
 from fadenet.network import Graph, Network
 from fadenet.parts import Count, OneOf, Part, Seed
 from fadenet.scenario.estimator import Estimator
+from fadenet.scenario.references import resolve
+from fadenet.scenario.summary import summary
 from fadenet.strategies import Plan
 
 MOST_ITERATIONS, MOST_RUNS = 10_000_000, 1_000_000_000
@@ -52,6 +54,16 @@ class Scenario(Part):
     estimators: Annotated[dict[str, Estimator], Field(min_length=1)]
     simulation: Simulation = Field(default_factory=Simulation)
     data: Data | None = None
+
+    def __repr__(self) -> str:
+        return summary(self)
+
+    __str__ = __repr__
+
+    @model_validator(mode="before")
+    @classmethod
+    def _read_files(cls, data: Any) -> Any:
+        return resolve(data)
 
     @model_validator(mode="after")
     def _check_together(self) -> Self:

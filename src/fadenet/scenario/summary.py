@@ -1,13 +1,10 @@
 """A scenario in a few lines, for the head of a report, a notebook or the REPL."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from fadenet.parts import Part
-
-if TYPE_CHECKING:
-    from fadenet.scenario import Scenario
 
 
 def _value(value: Any) -> str:
@@ -35,7 +32,7 @@ def _settings(part: Part, *skipped: str) -> str:
     return ", ".join(shown)
 
 
-def summary(scenario: "Scenario") -> str:
+def summary(scenario: Any) -> str:
     network, simulation = scenario.network, scenario.simulation
     lines = {
         "network": ", ".join(filter(None, [f"nodes={network.count}", _settings(network, "nodes")])),
