@@ -80,6 +80,13 @@ def test_a_plugin_adds_a_rule(command):
     np.testing.assert_allclose(own["simulation"]["msd"], built_in["simulation"]["msd"])
 
 
+def test_a_fault_in_a_plugins_rule_names_its_line(command):
+    Path("mine.py").write_text(PLUGIN.replace("HalfLms", "Faulty").replace("self.step", "step"))
+    rule = "--set", 'estimators.ring.rule={kind="Faulty", step=0.1}'
+    result = command("simulate", "ring.toml", *rule, "--plugin", "mine.py", status=2)
+    assert "mine.py: line 9: NameError" in result.stderr
+
+
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [
@@ -93,11 +100,13 @@ def test_a_plugin_adds_a_rule(command):
         ("ring.toml --precision half", "simulation.precision: found 'half'"),
         ("ring.toml --plugin absent.py", "absent.py: --plugin: found no Python file"),
         ("ring.toml --plugin broken.py", "broken.py: line 2: ZeroDivisionError"),
+        ("ring.toml --plugin unclosed.py", "unclosed.py, line 1"),
         ("ring.toml --out tracker.toml", "tracker.toml: found a file; expected a folder"),
         ("ring.toml --out tracker.toml/inside", "cannot write here"),
     ],
 )
 def test_bad_input_gets_one_line(command, arguments, words):
+    Path("unclosed.py").write_text("x = (")
     Path("broken.py").write_text("x = 0\n1 / x\n")
     result = command("run", *arguments.split(), "--json", status=2)
     assert words in result.stderr and result.stderr.count("\n") == 1 and not result.stdout

@@ -70,7 +70,7 @@ def test_regression(changes, kinds, words):
             "overconfident",
             "NEES",
         ),
-        ({"model.sensor.matrix": [[0.0, 1.0]]}, "unobservable", "stays bounded"),
+        ({"model.sensor.matrix": [[0.0, 1.0]]}, "unobservable", "x0; an error there fades"),
         ({"model.sensor.matrix": [[[1.0, 0]], [[0, 1.0]], [[1.0, 0]]]}, "unobservable", "node 1 "),
         ({"model.lost_distance": 0.01}, "lost-tracks", "100% of the runs"),
         ({"model.sensor.noise": WILD, "estimators.filter.rule.outliers": True}, "outliers", "100"),
@@ -85,10 +85,18 @@ def test_tracking(changes, kind, words):
     assert words in verdicts(scenario(TRACKER, changes))[kind]
 
 
-@pytest.mark.parametrize(("factor", "kind"), [(0.7, "unexplained"), (1.4, "heavy-tails")])
-def test_a_wrong_theory_is_caught(factor, kind):
-    wrong = scenario(RING, {"model.noise_variance": factor * np.array([0.01, 0.02, 0.03, 0.04])})
-    assert {"disagrees", kind} <= verdicts(scenario(RING), wrong).keys()
+@pytest.mark.parametrize(
+    ("factor", "links", "kind"),
+    [
+        (0.7, {}, "unexplained"),
+        (1.4, {}, "unexplained"),
+        (1.4, FADING | {"links.receiver": "equalise"}, "heavy-tails"),
+    ],
+)
+def test_a_wrong_theory_is_caught(factor, links, kind):
+    noise = {"model.noise_variance": factor * np.array([0.01, 0.02, 0.03, 0.04])}
+    found = verdicts(scenario(RING, links), theory_of=scenario(RING, links | noise))
+    assert {"disagrees", kind} <= found.keys()
 
 
 def test_false_alarms_are_rare():
@@ -107,3 +115,12 @@ def test_the_band_holds_95_percent():
     means = np.random.default_rng(0).chisquare(4, (20_000, 10)).mean(axis=1) / 4
     low, high = chi_square_band(4, 10)
     assert np.mean((low < means) & (means < high)) == pytest.approx(0.95, abs=4 * 0.00154)
+
+
+def test_one_run_is_no_evidence_of_a_steady_offset():
+    assert "consistent" in verdicts(scenario(TRACKER, {"simulation.runs": 1}))
+
+
+def test_an_error_that_grows_with_a_drifting_truth_is_not_blamed_on_the_radius():
+    found = verdicts(scenario(RING, FADING | {"model.drift_covariance": 0.001}))
+    assert "spectral radius" not in found["unstable"] and "looks-settled" not in found

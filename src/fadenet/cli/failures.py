@@ -2,6 +2,7 @@
 
 import contextlib
 import sys
+import traceback
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,6 +13,16 @@ import typer
 from fadenet.errors import InputError, within
 
 BAD_INPUT, INTERRUPTED = 2, 130
+PLUGIN_PREFIX = "fadenet_plugin_"  # of the module names that users' files get
+
+
+def plugin_fault(error: Exception) -> InputError | None:
+    """The error as a message with the user's line, if it arose in a plugin's code."""
+    for frame, line in reversed(list(traceback.walk_tb(error.__traceback__))):
+        if frame.f_globals.get("__name__", "").startswith(PLUGIN_PREFIX):
+            problem = f"{type(error).__name__}: {error}"
+            return InputError(problem, f"line {line}", frame.f_code.co_filename)
+    return None
 
 
 def _stop(message: object, status: int) -> NoReturn:
@@ -37,5 +48,9 @@ def reporting(file: Path | str = "") -> Iterator[None]:
                 ) from None
     except InputError as error:
         _stop(error, BAD_INPUT)
+    except Exception as error:
+        if fault := plugin_fault(error):
+            _stop(fault, BAD_INPUT)
+        raise
     except KeyboardInterrupt:
         _stop("interrupted", INTERRUPTED)

@@ -3,10 +3,10 @@
 import importlib.util
 import sys
 import tomllib
-import traceback
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from fadenet.cli.failures import PLUGIN_PREFIX, plugin_fault
 from fadenet.errors import InputError, within
 
 if TYPE_CHECKING:
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 def load_plugin(path: Path) -> None:
     """Run a user's file, whose classes a scenario can then name."""
-    name = f"fadenet_plugin_{path.stem}"
+    name = PLUGIN_PREFIX + path.stem
     specification = importlib.util.spec_from_file_location(name, path.absolute())
     if not (specification and specification.loader and path.is_file()):
         raise InputError("found no Python file of this name", "--plugin", str(path))
@@ -24,10 +24,7 @@ def load_plugin(path: Path) -> None:
     try:
         specification.loader.exec_module(sys.modules[name])
     except Exception as error:
-        frames = traceback.extract_tb(error.__traceback__)
-        lines = [f"line {f.lineno}" for f in frames if f.filename == specification.origin]
-        problem = f"{type(error).__name__}: {error}"
-        raise InputError(problem, "".join(lines[-1:]), str(path)) from None
+        raise plugin_fault(error) or InputError(str(error), file=str(path)) from None
 
 
 def parse_value(text: str) -> Any:

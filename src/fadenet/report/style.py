@@ -18,7 +18,6 @@ INK, GREY = "#222222", "#8a8a8a"
 # Okabe and Ito's colours for colour-blind readers, less the yellow, then four of Paul Tol's.
 _COLOURS = "#0072B2 #D55E00 #009E73 #CC79A7 #E69F00 #56B4E9 #332288 #882255 #999933 #555555"
 _MARKERS = "os^Dv<>PXh*"  # one more than the colours, so that pairs do not repeat
-_LEGEND_CHARACTERS = 72  # in a row above a figure
 _OURS = "fadenet"  # marks the figures that may be resized
 
 
@@ -82,25 +81,33 @@ def _make_room(ax: "Axes", points: float) -> None:
         figure.set_figheight(figure.get_figheight() + points / 72)
 
 
+def _columns(labels: Sequence[str], points: float) -> int:
+    """The columns of the legend with the fewest rows that is at most so wide."""
+    from matplotlib.font_manager import FontProperties
+    from matplotlib.textpath import TextToPath
+
+    font, measure = FontProperties(size=FONT - 1), TextToPath().get_text_width_height_descent
+    widths = np.array([measure(label, font, False)[0] + 2.8 * FONT for label in labels])
+    for rows in range(1, len(labels)):
+        count = -(-len(labels) // rows)
+        if sum(column.max() for column in np.array_split(widths, count)) <= 1.1 * points:
+            return count  # the layout will widen the axes by more than that tenth
+    return 1
+
+
 def legend(ax: "Axes", entries: Sequence[tuple[Any, str]]) -> None:
     """Keys and their labels above the axes, where they hide no data."""
     if not entries:
         return
     handles, labels = zip(*entries, strict=True)
-    lengths = np.array([len(label) + 5 for label in labels])
-    fits = (
-        count
-        for count in range(len(labels), 0, -1)
-        if sum(part.max() for part in np.array_split(lengths, count)) <= _LEGEND_CHARACTERS
-    )
-    rows = -(-len(labels) // next(fits, 1))
-    _make_room(ax, (rows - 1) * 1.3 * (FONT - 1))
+    columns = _columns(labels, 72 * ax.bbox.width / ax.figure.dpi)
+    _make_room(ax, ((len(labels) - 1) // columns) * 1.3 * (FONT - 1))
     ax.legend(
         handles,
         labels,
         loc="lower left",
         bbox_to_anchor=(0, 1.01),
-        ncols=-(-len(labels) // rows),
+        ncols=columns,
         frameon=False,
         fontsize=FONT - 1,
         borderaxespad=0,

@@ -10,6 +10,7 @@ from fadenet.report.document import METRICS
 from fadenet.report.text import counted, decibels, fixed, table
 from fadenet.report.verdicts import Verdicts
 from fadenet.results import Findings, Sides, sides_of
+from fadenet.strategies import Traffic
 
 _MOST_NODE_ROWS = 48  # over all estimators; beyond it, three nodes stand for the rest
 _MOST_COMPONENTS = 6
@@ -17,6 +18,13 @@ _BOUNDS = {
     "bound": "Cramer-Rao bound dB",
     "msd_lower": "MSD at least, dB",
     "msd_upper": "MSD at most, dB",
+}
+_STABILITY = {
+    "Stable": "stable",
+    "Mean-square\nradius": "spectral_radius",
+    "Mean\nradius": "mean_spectral_radius",
+    "Sufficient\ncondition": "paper_condition",
+    "Condition\nholds": "paper_condition_holds",
 }
 _SECOND_COLUMN = ("emse", "nees")
 
@@ -32,7 +40,7 @@ def _cells(sides: Sides, name: str, pick: Any, prefix: str = "") -> list[str]:
 
     def value(side: dict[str, Any], suffix: str = "") -> Any:
         if prefix and name + suffix in side and prefix + name not in side:
-            return np.mean(side[name + suffix])
+            return np.mean(side[name + suffix])  # this side has no network mean of its own
         return pick(side[prefix + name + suffix]) if prefix + name + suffix in side else np.nan
 
     cells = [_shown(name, value(sides.theory))] if sides.theory else []
@@ -124,48 +132,29 @@ def _network(everyone: dict[str, Sides]) -> Iterator[Any]:
         yield _filled("Steady state, averaged over the network", headers, rows, labels=2)
 
 
-def _flag(value: Any) -> str:
-    return "-" if value is None else "yes" if value else "no"
+def _stability_cell(theory: dict[str, Any], name: str) -> str:
+    value = np.max(theory.get(name, np.nan))
+    return ("yes" if value else "no") if value.dtype == bool else fixed(value, ".6g")
 
 
 def _stability(everyone: dict[str, Sides]) -> Iterator[Any]:
-    theories = {name: s.theory for name, s in everyone.items() if "spectral_radius" in s.theory}
-    columns = {
-        "Stable": ("stable", _flag),
-        "Mean-square\nradius": ("spectral_radius", lambda x: fixed(x, ".6g")),
-        "Mean\nradius": ("mean_spectral_radius", lambda x: fixed(x, ".6g")),
-        "Sufficient\ncondition": ("paper_condition", lambda x: fixed(x, ".4g")),
-        "Condition\nholds": ("paper_condition_holds", _flag),
-    }
-    columns = {h: c for h, c in columns.items() if any(c[0] in t for t in theories.values())}
     rows = [
-        [
-            name,
-            *(
-                show(np.max(theory[key]) if key in theory else None)
-                for key, show in columns.values()
-            ),
-        ]
-        for name, theory in theories.items()
+        [name, *(_stability_cell(sides.theory, key) for key in _STABILITY.values())]
+        for name, sides in everyone.items()
+        if "spectral_radius" in sides.theory
     ]
     if rows:
-        yield table("Stability", ["Estimator", *columns], rows)
+        yield _filled("Stability", ["Estimator", *_STABILITY], rows)
 
 
 def _traffic(everyone: dict[str, Sides]) -> Iterator[Any]:
     rows = [
-        [
-            name,
-            *(
-                fixed(s.simulation[key], ",.1f").removesuffix(".0")
-                for key in ("messages", "numbers", "bits")
-            ),
-        ]
-        for name, s in everyone.items()
-        if s.simulation
+        [name, *(f"{sides.simulation[key]:,.1f}".removesuffix(".0") for key in Traffic._fields)]
+        for name, sides in everyone.items()
+        if sides.simulation
     ]
     if rows:
-        yield table("Sent in an iteration", ["Estimator", "Messages", "Numbers", "Bits"], rows)
+        yield table("Sent in an iteration", ["Estimator", *map(str.title, Traffic._fields)], rows)
 
 
 def _sentences(verdicts: Verdicts) -> Iterator[Any]:

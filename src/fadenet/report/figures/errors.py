@@ -178,6 +178,7 @@ def communication(
     if positive and max(positive) > 20 * min(positive):
         least = 10 ** np.floor(np.log10(min(positive)))
         ax.set_xscale("symlog", linthresh=least, linscale=0.5)
+        ax.set_xticks([0, *least * 10.0 ** np.arange(np.log10(1.6 * max(sent) / least))])
         ax.set_xlim(-0.2 * least if min(sent) == 0 else 0.8 * least, 1.6 * max(sent))
     else:
         ax.set_xlim(np.array([-0.04, 1.08]) * max(positive, default=1))

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from fadenet.scenario import Scenario
 
 _ELLIPSES, _STEPS, _MOST_CHECKS = 8, 100, 250
+_LEAST_RATIO, _MOST_RATIO = 0.01, 50
 _RADIUS = np.sqrt(-2 * np.log(0.05))  # in deviations, of the ellipse that holds 95%
 
 
@@ -140,9 +141,12 @@ def consistency(
     ax.fill_between(times, low, high, **band)
     for edge in (low, high):
         ax.plot(times, edge, "--", color=style.INK, linewidth=0.7)
-    if (ratio := ax.dataLim.y1 / ax.dataLim.minposy) > 8:
+    least, most = float(ax.dataLim.minposy), float(ax.dataLim.y1)
+    if most > 8 * least:
         ax.set_yscale("log")
-        ax.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if ratio < 300 else (1,)))
+        # A lost track leaves the figure, so that the band stays in sight.
+        ax.set_ylim(max(least, _LEAST_RATIO) / 1.2, min(most, _MOST_RATIO) * 1.2)
+        ax.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
         ax.yaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
         ax.yaxis.set_minor_formatter(NullFormatter())
     ax.margins(x=0.01)

@@ -8,7 +8,7 @@ from fadenet.report.statistics import student_limit
 from fadenet.report.text import counted, decibels
 from fadenet.report.verdicts.case import Case, Verdict
 
-FALSE_ALARM = 0.001  # the chance to report a disagreement where there is none
+FALSE_ALARM = 0.001  # the nominal chance to report a disagreement where there is none
 _FEWEST_RUNS = 8
 _ROUNDING = {"float64": 1e-7, "float32": 1e-3}  # relative errors that no number of runs removes
 _NOTABLE_DRIFT = 0.5  # dB between the halves of the tail
@@ -59,15 +59,12 @@ def _explanation(case: Case, difference: float) -> Verdict:
     if change := drift(case):
         return _drifting(change)
     spread = simulation["network_msd_stderr"] * case.runs**0.5 / simulation["network_msd"]
-    if difference < 0 and not case.scenario.model.bayesian:
-        evidence = f" Its runs spread by {spread:.1f} times their mean." * int(
-            spread > _HEAVY_SPREAD
-        )
+    if difference < 0 and (spread > _HEAVY_SPREAD or case.scenario.links_of(case.name).fading):
         return Verdict(
             "heavy-tails",
-            "The likely cause is a heavy-tailed error: rare runs carry much of the mean square, so "
-            f"Monte Carlo sits low, with standard errors that are too small.{evidence} "
-            "More runs narrow the gap slowly.",
+            "The likely cause is a heavy-tailed error, which random gains can give (the runs "
+            f"spread by {spread:.2g} times their mean). Rare runs then carry much of the mean "
+            "square, so Monte Carlo sits low, and its standard errors are too small.",
         )
     return Verdict("unexplained", "Try another seed, and more iterations before the tail.")
 

@@ -20,7 +20,8 @@ def coverage(case: Case) -> Iterator[Verdict]:
 
 
 def notes(case: Case) -> Iterator[Verdict]:
-    if note := case.theory.get("note"):
+    # The note on a state that cannot be observed is part of that verdict.
+    if (note := case.theory.get("note")) and case.theory.get("observable", True):
         yield Verdict("note", _sentence(f"Note: {note}"))
 
 
@@ -28,15 +29,15 @@ def instability(case: Case) -> Iterator[Verdict]:
     if not case.unstable:
         return
     theory, radius = case.theory, case.theory.get("spectral_radius", np.nan)
-    text = "Unstable: the mean-square error has no steady state"
-    text += f" (spectral radius {radius:.5g}, and it must be under 1)." if radius > 0 else "."
+    why = theory.get("reason") or "the mean-square error has no steady state"
+    if radius >= 1:
+        why = f"the mean-square error grows without bound, with spectral radius {radius:.5g}"
+    text = _sentence(f"Unstable: {why}")
     if "mean_spectral_radius" in theory:
         fate = "converges all the same" if theory["mean_stable"] else "does not converge either"
         text += f" The mean estimate {fate} (radius {theory['mean_spectral_radius']:.5g})."
-    elif reason := theory.get("reason"):
-        text = _sentence(f"{text[:-1]}; {reason}")
     yield Verdict("unstable", text)
-    if case.measured and theory.get("mean_stable") and drift(case) <= 0:
+    if case.measured and radius >= 1 and theory.get("mean_stable") and drift(case) <= 0:
         yield Verdict(
             "looks-settled",
             f"No run of {case.runs:,} diverged, but do not trust the simulated level. The mean "

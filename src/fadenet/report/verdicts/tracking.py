@@ -18,13 +18,8 @@ _CONSISTENCY = {
 
 def observability(case: Case) -> Iterator[Verdict]:
     theory = case.theory
-    if not np.all(theory.get("observable", True)):
-        fate = (
-            "What is hidden decays by itself, so the error stays bounded."
-            if np.all(theory.get("detectable", False))
-            else "What is hidden does not decay, so its error never settles."
-        )
-        yield Verdict("unobservable", f"The network cannot observe the whole state. {fate}")
+    if not theory.get("observable", True):
+        yield Verdict("unobservable", f"Unobservable: {theory['note']}.")
     elif case.scenario.estimators[case.name].strategy == "isolated":
         blind = np.logical_not(theory.get("locally_observable", True))
         if blind.any() and not case.scenario.estimators[case.name].sharing:
@@ -52,9 +47,8 @@ def _against_band(case: Case, name: str, freedom: float) -> tuple[int, str]:
     where = ("below", "inside", "above")[side + 1]
     text = f"{name.upper()} {value:.3g} is {where} its 95% band, {low:.3g} to {high:.3g}"
     # The band is for one iteration. A mean over the tail can show an offset that it hides.
-    if not side and abs(value - freedom) > max(
-        _NOTABLE_OFFSET * freedom, chance_limit(case) * stderr
-    ):
+    offset = abs(value - freedom)
+    if not side and offset > _NOTABLE_OFFSET * freedom and offset > chance_limit(case) * stderr:
         side = 1 if value > freedom else -1
         text += f", but steadily {'over' if side > 0 else 'under'} {freedom:.3g}"
     return side, text
