@@ -37,7 +37,7 @@ class Account:
 
     def to_dict(self) -> dict[str, Any]:
         actions: tuple[Action, ...] = ("dropped", "reordered", "merged")
-        counts = {action: self.count(action) for action in actions}
+        counts = {str(action): self.count(action) for action in actions}
         return {"rows": self.rows, "used": self.used, **counts, **asdict(self)}
 
 

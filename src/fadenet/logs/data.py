@@ -1,8 +1,8 @@
 """The `[data]` table, and references to other files: where they are, and what columns hold."""
 
-import codecs
 from typing import Annotated, Any, Literal, Self
 
+import webencodings
 from pydantic import BeforeValidator, Field, PlainValidator, field_validator, model_validator
 
 from fadenet.errors import InputError
@@ -48,10 +48,9 @@ class Format(Part):
     @field_validator("encoding")
     @classmethod
     def _known(cls, name: str | None) -> str | None:
-        try:
-            return name and codecs.lookup(name).name
-        except LookupError:
-            raise InputError(f'found {name!r}; expected a name such as "cp1251"') from None
+        if name is not None and not webencodings.lookup(name):
+            raise InputError(f'found {name!r}; expected a name such as "windows-1252"')
+        return name
 
 
 class Reference(Format):

@@ -1,5 +1,6 @@
 """A column of times: plain numbers, counts since 1970, dates, or times of day."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -10,7 +11,9 @@ from fadenet.errors import InputError
 from fadenet.logs.cells import Cells
 from fadenet.logs.data import Timed
 from fadenet.logs.log import NANOSECOND, UNITS, Times, counted
+from fadenet.logs.numbers import stripped
 from fadenet.logs.tables import Table
+from fadenet.logs.text import Wanted
 
 _PACKED = {8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 _DAYS = (
@@ -30,6 +33,13 @@ class TimeColumn(NamedTuple):
     known: np.ndarray
     unreadable: np.ndarray
     note: str = ""  # how they were understood, if that took a choice
+
+
+def wanted_columns(settings: Timed, values: Iterable[int | str]) -> Wanted:
+    """The columns of the time and of these values."""
+    plain = len(settings.time) == 1 and not settings.time_format
+    time: Wanted = dict.fromkeys(settings.time, "numbers" if plain else "text")
+    return time | dict.fromkeys(values, "numbers")
 
 
 def time_cells(table: Table, settings: Timed) -> pl.Series:
@@ -114,7 +124,7 @@ def _sample(column: pl.Series) -> pl.Series:
 
 def _numbers(cells: Cells) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The numbers, which are whole if they can be; which are known; and which unreadable."""
-    series = cells.frame["time"]
+    series = cells["time"]
     if not series.dtype.is_float() and not cells.format.missing:
         whole = series.cast(pl.Int64, strict=False)
         if not whole.null_count():
@@ -124,7 +134,7 @@ def _numbers(cells: Cells) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     known = np.isfinite(stamps) & ~unreadable
     stamps = np.where(known, stamps.real, 0.0)
     if (stamps == np.rint(stamps)).all() and abs(stamps).max() < 2**63:
-        exact = cells.stripped("time").cast(pl.Int64, strict=False)  # floats end at 2⁵³
+        exact = stripped(series).cast(pl.Int64, strict=False)  # floats end at 2⁵³
         stamps = exact.fill_null(pl.Series(stamps.astype(np.int64))).to_numpy()
     return stamps, known, unreadable
 
@@ -154,7 +164,7 @@ def _counts(cells: Cells, unit: str | None) -> TimeColumn:
 
 
 def read_times(cells: Cells, settings: Timed) -> TimeColumn:
-    series = cells.frame["time"]
+    series = cells["time"]
     if series.dtype in (pl.Datetime, pl.Date):
         return _from_nanoseconds(series.dt.timestamp("ns"), series)
     if series.dtype == pl.Duration:

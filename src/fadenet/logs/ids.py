@@ -2,12 +2,15 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
+from fadenet.errors import InputError
+from fadenet.logs.numbers import stripped
+from fadenet.logs.text import UNDECODED, WRONG_ENCODING
 from fadenet.network import Nodes
 
 UNKNOWN, BLANK = -1, -2
@@ -41,16 +44,33 @@ def _respellings(ids: Sequence[str], nodes: Nodes) -> dict[str, str]:
 
 def as_ids(column: pl.Series) -> pl.Series:
     text = column.fill_nan(None) if column.dtype.is_float() else column
-    text = text.cast(pl.String).str.strip_chars(' \t"\u00a0').fill_null("")
+    text = stripped(text).fill_null("")
     return text.str.strip_suffix(".0") if column.dtype.is_float() else text
 
 
+def require_decoded(names: Iterable[str], file: str) -> None:
+    for name in names:
+        if UNDECODED in name:
+            raise InputError(f"found the id {name!r}; {WRONG_ENCODING}", file=file)
+
+
+def coded(column: pl.Series) -> pl.Series:
+    """As categories, which take little room and are quick to match."""
+    if column.dtype == pl.Categorical:
+        return column
+    return (as_ids(column) if column.dtype.is_float() else column.cast(pl.String)).cast(
+        pl.Categorical
+    )
+
+
 def match(column: pl.Series, nodes: Nodes) -> Matched:
-    distinct = column.unique(maintain_order=True)
+    column = coded(column)
+    codes, distinct = column.fill_null("").to_physical(), column.unique().fill_null("")
     ids = as_ids(distinct).to_list()
-    named = list(dict.fromkeys(filter(None, ids)))
+    named = sorted(set(ids) - {""})
     respelt = _respellings(named, nodes)
     numbers = [nodes.numbers.get(respelt.get(x, x), UNKNOWN) if x else BLANK for x in ids]
     unknown = [name for name in named if name not in nodes.numbers and name not in respelt]
-    found = column.replace_strict(distinct, numbers, return_dtype=pl.Int64)
-    return Matched(found.to_numpy(), unknown, respelt)
+    by_code = np.zeros(1 + distinct.to_physical().to_numpy().max(), np.int32)
+    by_code[distinct.to_physical().to_numpy()] = numbers
+    return Matched(by_code[codes.to_numpy()], unknown, respelt)

@@ -145,7 +145,9 @@ class Log:
 
 def _numbers(given: Any, key: str, axes: str, ranks: tuple[int, ...]) -> np.ndarray:
     try:
-        array = np.ma.asarray(given, complex if np.iscomplexobj(given) else float).filled(np.nan)
+        array: Any = np.ma.asarray(given, complex if np.iscomplexobj(given) else float).filled(
+            np.nan
+        )
     except (TypeError, ValueError):
         raise InputError(f"expected an array of numbers over {axes}", key) from None
     if array.ndim not in ranks or not array.size:
@@ -161,4 +163,4 @@ def _times(given: Any, steps: int) -> Times:
         raise InputError(f"found {stamps.shape} of {stamps.dtype}; expected {steps} times", "times")
     if not np.isfinite(stamps).all() or (stamps[1:] < stamps[:-1]).any():
         raise InputError("expected finite times that never decrease", "times")
-    return counted(stamps.astype({"f": float, "M": "M8[ns]"}.get(stamps.dtype.kind, np.int64)))
+    return counted(stamps.astype({"f": "f8", "M": "M8[ns]"}.get(stamps.dtype.kind, "i8")))

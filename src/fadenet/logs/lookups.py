@@ -13,6 +13,7 @@ from fadenet.logs.cells import Cells
 from fadenet.logs.data import Reference
 from fadenet.logs.sources import find
 from fadenet.logs.tables import read_table
+from fadenet.logs.text import Wanted
 from fadenet.network import Graph, Nodes
 
 
@@ -37,10 +38,15 @@ def _adjusted(values: np.ndarray, reference: Reference) -> np.ndarray:
 def _list(reference: Reference, keys: list[Any], columns: Any) -> _Listing:
     """Without `columns`, it takes all but the keys."""
     parts = []
+
+    def wanted(numbers: Any) -> Wanted:
+        columns: Wanted = dict.fromkeys(numbers, "numbers")
+        return columns | dict.fromkeys(keys, "ids")
+
     for source in find(reference.file):
-        table = read_table(source, reference, [*keys, *(columns or ())])
+        table = read_table(source, reference, wanted(columns or ()))
         if columns is None:
-            table = read_table(source, reference, [*keys, *range(1, table.width + 1)])
+            table = read_table(source, reference, wanted(range(1, table.width + 1)))
             others = (k for k in range(1, table.width + 1) if table[k].count())
             columns = [k for k in others if all(table[key].name != table[k].name for key in keys)]
         found = {f"id{k}": table[key] for k, key in enumerate(keys)}
@@ -48,13 +54,15 @@ def _list(reference: Reference, keys: list[Any], columns: Any) -> _Listing:
     cells = Cells(parts, reference)
     if (overlong := cells.overlong()).any():
         raise cells.error(int(overlong.argmax()), "found more cells than the table has columns")
-    names = [ids.as_ids(cells.frame[f"id{k}"]) for k in range(len(keys))]
+    names = [ids.as_ids(cells[f"id{k}"]) for k in range(len(keys))]
+    for column in names:
+        ids.require_decoded(column.unique(), cells.label)
     values, filled = [], [(column != "").to_numpy() for column in names]
     for k, column in enumerate(columns):
         numbers, unreadable = cells.numbers(f"value{k}")
         if unreadable.any():
-            found = cells.stripped(f"value{k}")[row := int(unreadable.argmax())]
-            raise cells.error(row, f"found {found!r:.60} in column {column!r}; expected a number")
+            found = cells.quoted(f"value{k}", row := int(unreadable.argmax()))
+            raise cells.error(row, f"found {found} in column {column!r}; expected a number")
         values.append(_adjusted(numbers, reference))
         filled.append(~np.isnan(numbers))
     rows = np.flatnonzero(np.logical_or.reduce(filled))

@@ -12,16 +12,15 @@ import polars as pl
 from fadenet.errors import InputError
 from fadenet.logs import ids
 from fadenet.logs.account import Account, Action, Entry, listing
-from fadenet.logs.cells import Cells
+from fadenet.logs.cells import Cells, Columns
 from fadenet.logs.data import NODE, Data, Timed, plain
-from fadenet.logs.dates import read_times, time_cells
+from fadenet.logs.dates import read_times, time_cells, wanted_columns
 from fadenet.logs.log import Times
 from fadenet.logs.sources import without_compression
 from fadenet.logs.tables import Table, read_tables
 from fadenet.network import Nodes
 
 _EXAMPLES = 3
-Columns = dict[str, pl.Series]
 Parts = Iterator[tuple[Table, Columns]]
 
 
@@ -52,8 +51,9 @@ class Rows:
         """A row counts under the first reason that holds for it."""
         gone = np.zeros(len(self), bool)
         for reason, flags in reasons.items():
-            self.tell("dropped", reason, flags & ~gone)
-            gone |= flags
+            if flags.any():
+                self.tell("dropped", reason, flags & ~gone)
+                gone |= flags
         if gone.all():
             counts = (
                 f"{e.count:,} as {e.reason}" for e in self.account.entries if e.action == "dropped"
@@ -61,7 +61,7 @@ class Rows:
             problem = f"no row can be used: dropped {'; '.join(counts)}"
             if self.account.unknown_ids:
                 problem += f". These ids are no nodes: {listing(self.account.unknown_ids)}"
-            raise InputError(problem, file=self.cells.tables[0].label)
+            raise InputError(problem, file=self.cells.label)
         if gone.any():
             self.keep(~gone)
 
@@ -85,13 +85,18 @@ def _node_of_file(table: Table, data: Data, nodes: Nodes) -> str | None:
 
 
 def _part(table: Table, time: pl.Series, node: str | pl.Series, columns: list[Any]) -> Columns:
-    node = pl.repeat(node, len(time), eager=True) if isinstance(node, str) else node
-    return {"time": time, "node": node} | {f"value{k}": table[c] for k, c in enumerate(columns)}
+    node = (
+        pl.repeat(node, len(time), dtype=pl.String, eager=True) if isinstance(node, str) else node
+    )
+    return {"time": time, "node": ids.coded(node)} | {
+        f"value{k}": table[c] for k, c in enumerate(columns)
+    }
 
 
 def _long(given: Any, data: Data, nodes: Nodes, account: Account) -> Parts:
     column = data.node or "node"
-    for table in read_tables(given, data, [*data.time, column, *data.columns], account.notes):
+    wanted = wanted_columns(data, data.columns) | {column: "ids"}
+    for table in read_tables(given, data, wanted, account.notes):
         time = time_cells(table, data)
         named = None if data.node or column in table.columns else _node_of_file(table, data, nodes)
         yield table, _part(table, time, named or table[column], data.columns)
@@ -105,7 +110,7 @@ def _wide(given: Any, data: Data, nodes: Nodes, account: Account) -> Parts:
         ]
         for name, k in nodes.numbers.items()
     }
-    wanted = [*data.time, *(column for columns in own.values() for column in columns)]
+    wanted = wanted_columns(data, (column for columns in own.values() for column in columns))
     used = set(map(plain, wanted))
     key = next((k for k, column in enumerate(data.columns) if NODE in str(column)), 0)
     for table in read_tables(given, data, wanted, account.notes):
@@ -149,7 +154,7 @@ def parse(
             row = int(flags.argmax())
             raise cells.error(
                 row,
-                f"found {cells.stripped(name)[row]!r:.60} in column {column}; expected {expected}. "
+                f"found {cells.quoted(name, row)} in column {column}; expected {expected}. "
                 f'Mend it, give {remedy}, or give unreadable = "drop" in [data]',
             )
         reasons[f"column {column} is unreadable"] = flags
@@ -163,13 +168,12 @@ def read_rows(given: Any, data: Data, nodes: Nodes) -> Rows:
     account = Account()
     cells = Cells(list((_wide if data.wide else _long)(given, data, nodes, account)), data)
     rows, reasons = parse(cells, data, data.columns, account, data.unreadable == "drop")
-    rows.nodes, unknown, respelt = ids.match(cells.frame["node"], nodes)
+    rows.nodes, unknown, respelt = ids.match(cells["node"], nodes)
     reasons["the node is missing"] = rows.nodes == ids.BLANK
     if unknown:
         counted = ~np.logical_or.reduce(list(reasons.values())) & (rows.nodes == ids.UNKNOWN)
-        account.unknown_ids += (
-            ids.as_ids(cells.frame["node"].filter(counted)).unique().sort().to_list()
-        )
+        account.unknown_ids += ids.as_ids(cells["node"].filter(counted)).unique().sort().to_list()
+    ids.require_decoded(account.unknown_ids if data.unreadable == "refuse" else (), cells.label)
     account.unknown_ids = list(dict.fromkeys(account.unknown_ids))
     account.notes += [f"id {found!r} was taken for {name!r}" for found, name in respelt.items()]
     reasons["the id is no node of the network"] = rows.nodes == ids.UNKNOWN
@@ -179,6 +183,8 @@ def read_rows(given: Any, data: Data, nodes: Nodes) -> Rows:
 
 
 def _mask_invalid(rows: Rows, data: Data) -> None:
+    if not data.valid and all(np.isfinite(values).all() for values in rows.values):
+        return
     ranges, reasons = {plain(name): bounds for name, bounds in data.valid.items()}, {}
     for k, column in enumerate(data.columns):
         values = rows.values[k]

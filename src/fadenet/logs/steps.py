@@ -1,5 +1,6 @@
 """From rows to steps: sorting, bins, repeated readings, lags and differences."""
 
+import functools
 from dataclasses import replace
 from fractions import Fraction
 
@@ -15,7 +16,13 @@ from fadenet.network import Nodes
 
 def _changes(*keys: np.ndarray) -> np.ndarray:
     """Which rows differ from the one before."""
-    return np.append(True, np.logical_or.reduce([key[1:] != key[:-1] for key in keys]))
+    return np.append(True, functools.reduce(np.logical_or, (x[1:] != x[:-1] for x in keys)))
+
+
+def _runs(starts: np.ndarray) -> np.ndarray:
+    """For each row, the number of the run of like rows that it is in."""
+    lengths = np.diff(np.flatnonzero(starts), append=len(starts))
+    return np.repeat(np.arange(len(lengths)), lengths)
 
 
 def _sort(rows: Rows, count: int) -> None:
@@ -23,12 +30,14 @@ def _sort(rows: Rows, count: int) -> None:
     stamps = rows.times.numbers
     if (stamps[1:] < stamps[:-1]).any():
         rows.keep(np.argsort(stamps, kind="stable"))
-    keys = np.cumsum(_changes(rows.times.numbers)) * count + rows.nodes
-    if (keys[1:] < keys[:-1]).any():
-        rows.keep(np.argsort(keys, kind="stable"))
+    new = _changes(rows.times.numbers)
+    if ((rows.nodes[1:] < rows.nodes[:-1]) & ~new[1:]).any():
+        rows.keep(np.argsort(_runs(new) * count + rows.nodes, kind="stable"))
 
 
 def _tell_late(rows: Rows) -> None:
+    if (rows.times.numbers[1:] >= rows.times.numbers[:-1]).all():
+        return
     files = np.split(rows.times.numbers, np.searchsorted(rows.places, rows.cells.starts[1:-1]))
     late = np.concatenate([stamps < np.maximum.accumulate(stamps) for stamps in files])
     rows.tell("reordered", "a row above it has a later time", late)
@@ -39,7 +48,7 @@ def _drop_copies(rows: Rows) -> None:
     if first.all():
         return
     shared = np.flatnonzero(~first | np.append(~first[1:], False))
-    contents = np.column_stack([np.cumsum(first)[shared], *(x[shared] for x in rows.values)])
+    contents = np.column_stack([_runs(first)[shared], *(x[shared] for x in rows.values)])
     whole_rows = contents.view(f"V{contents[0].nbytes}")
     copies = np.zeros(len(rows), bool)
     copies[np.delete(shared, np.unique(whole_rows, return_index=True)[1])] = True
@@ -86,7 +95,7 @@ class _History:
         new = _changes(rows.times.numbers)
         seconds = rows.times[new].since(rows.times.first)
         ticks = periods(seconds, 0.0, data.period or data.bin, "lags count periods")[1]
-        keys = rows.nodes + count * ticks[np.cumsum(new) - 1]
+        keys = rows.nodes + count * ticks[_runs(new)]
         self._order = np.argsort(keys, kind="stable")
         self._keys, self._sorted, self._count = keys, keys[self._order], count
 
@@ -127,7 +136,7 @@ def _evaluate(rows: Rows, data: Data, count: int) -> bool:
 def _steps(rows: Rows) -> tuple[np.ndarray, Times]:
     """Each row's step, and each step's time. A node's repeats at one time take a step each."""
     new = _changes(rows.times.numbers)
-    instants, first = np.cumsum(new) - 1, new | _changes(rows.nodes)
+    instants, first = _runs(new), new | _changes(rows.nodes)
     if first.all():
         return instants, rows.times[new]
     order = np.arange(len(rows))
@@ -150,18 +159,19 @@ def arrange(rows: Rows, data: Data, nodes: Nodes) -> Log:
     with_change = _evaluate(rows, data, count)
     steps, times = _steps(rows)
     require_room(len(times), count, len(rows.values) + data.intercept)
-    places = steps * count + rows.nodes
+    # Sorted rows that fill every step are in their places already.
+    in_place = len(rows) == len(times) * count and (steps[1:] >= steps[:-1]).all()
+    places = None if in_place else steps * count + rows.nodes
 
     def spread(columns: list[np.ndarray]) -> np.ndarray:
-        dense = np.full((len(times) * count, len(columns)), np.nan, np.result_type(*columns))
-        for k, column in enumerate(columns):
-            dense[places if len(places) < len(dense) else slice(None), k] = column
+        dense = stacked = np.column_stack(columns) if len(columns) > 1 else columns[0][:, None]
+        if places is not None:
+            dense = np.full((len(times) * count, len(columns)), np.nan, stacked.dtype)
+            dense[places] = stacked
         return dense.reshape(len(times), count, -1)
 
     silent = np.flatnonzero(np.bincount(rows.nodes, minlength=count) == 0)
     rows.account.silent_nodes = [str(nodes.names[k]) for k in silent]
-    if len(places) == len(times) * count and (places[1:] < places[:-1]).any():
-        rows.keep(np.argsort(places))
     change = spread([rows.values.pop()])[..., 0] if with_change else None
     if not data.response:
         return Log(times, spread(rows.values), period=period, account=rows.account)

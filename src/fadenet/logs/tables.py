@@ -2,7 +2,7 @@
 
 import csv
 import io
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import PurePath
 from typing import Any
@@ -14,7 +14,15 @@ from fadenet.errors import InputError, suggest, within
 from fadenet.logs import matlab
 from fadenet.logs.data import Format, plain
 from fadenet.logs.sources import Source, find
-from fadenet.logs.text import decode, find_shape, read_text
+from fadenet.logs.text import (
+    UNDECODED,
+    WRONG_ENCODING,
+    Holds,
+    Wanted,
+    as_utf8,
+    find_shape,
+    read_text,
+)
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 
@@ -36,6 +44,8 @@ class Table:
             problem = "it is empty"
         elif isinstance(column, int):
             problem = f"found {self.width} columns; expected at least {column}"
+        elif any(UNDECODED in name for name in self.names):
+            problem = f"it has no column {column!r}, and {WRONG_ENCODING}"
         elif self.names:
             problem = f"it has no column {column!r}; {suggest(column, self.names)}"
         else:
@@ -46,7 +56,7 @@ class Table:
         return f"{'line' if self.separator else 'row'} {self.first_line + row}"
 
 
-def _places(names: list[str], width: int, wanted: Sequence[int | str]) -> dict[int | str, int]:
+def _places(names: list[str], width: int, wanted: Wanted) -> dict[int | str, int]:
     alike: dict[str, list[int]] = {}
     for k, name in enumerate(names):
         alike.setdefault(plain(name), []).append(k)
@@ -65,25 +75,32 @@ def _places(names: list[str], width: int, wanted: Sequence[int | str]) -> dict[i
     return places
 
 
-def _from_text(label: str, text: str, format: Format, wanted: Sequence[int | str]) -> Table:
+def _from_text(label: str, text: bytes, format: Format, wanted: Wanted) -> Table:
     shape = find_shape(text, format, wanted)
     places = _places(shape.names, shape.width, wanted)
     if not places:
         return Table(label, shape.names, shape.width, {})
-    frame = read_text(text, shape, sorted({*places.values(), shape.width}))
+    holds: dict[int, Holds] = {}
+    for column, k in places.items():
+        points_may_group = format.decimal == "," or (shape.separator == ";" and not format.decimal)
+        doubtful = k in holds or (points_may_group and wanted[column] == "numbers")
+        holds[k] = "text" if doubtful else wanted[column]
+    frame = read_text(text, shape, holds)
     columns = {column: frame[str(k)] for column, k in places.items()}
     line, surplus = shape.skipped + 1, frame[str(shape.width)]
     return Table(label, shape.names, shape.width, columns, line, shape.separator, surplus)
 
 
-def _sheet_as_text(content: bytes, sheet: str | None) -> str:
+def _sheet_as_text(content: bytes, sheet: str | None) -> bytes:
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
         if sheet is not None and sheet not in book.sheet_names:
             raise InputError(f"it has no sheet {sheet!r}; {suggest(sheet, book.sheet_names)}")
-        rows = book.get_sheet_by_name(sheet or book.sheet_names[0]).to_python(False)
+        rows = book.get_sheet_by_name(
+            sheet or book.sheet_names[0], load_merged_cells=False
+        ).to_python(skip_empty_area=False)
     except CalamineError as error:
         raise InputError(f"cannot read it as a workbook: {error}") from None
 
@@ -93,7 +110,7 @@ def _sheet_as_text(content: bytes, sheet: str | None) -> str:
 
     text = io.StringIO()
     csv.writer(text, delimiter="\t", lineterminator="\n").writerows(map(as_text, r) for r in rows)
-    return text.getvalue()
+    return text.getvalue().encode()
 
 
 def _series(values: Any) -> pl.Series:
@@ -138,27 +155,28 @@ def _columns(source: Source, format: Format) -> tuple[list[str], int, Callable[[
     return [str(name) for name, _ in items], len(items), lambda k: _series(items[k][1])
 
 
-def read_table(source: Source, format: Format, wanted: Sequence[int | str]) -> Table:
+def read_table(source: Source, format: Format, wanted: Wanted) -> Table:
     suffix, content = source.name.suffix.lower(), source.content
     with within(file=source.label):
         if suffix in _WORKBOOKS:
             tabs = format.model_copy(update={"separator": "\t"})
             return _from_text(source.label, _sheet_as_text(content, format.sheet), tabs, wanted)
         if isinstance(content, bytes) and suffix not in (".mat", ".parquet", ".pq"):
-            return _from_text(source.label, decode(content, format.encoding), format, wanted)
+            return _from_text(source.label, as_utf8(content, format.encoding), format, wanted)
         names, width, get = _columns(source, format)
         columns = {
             column: get(k).alias(str(k)) for column, k in _places(names, width, wanted).items()
         }
+        for name, series in columns.items():
+            if series.dtype.is_nested() or series.dtype in (pl.Binary, pl.Object):
+                raise InputError(f"found {series.dtype} in column {name!r}; expected single values")
         if len({len(series) for series in columns.values()}) > 1:
             lengths = ", ".join(f"{len(x)} in {name!r}" for name, x in columns.items())
             raise InputError(f"found columns of different lengths: {lengths}")
         return Table(source.label, names, width, columns)
 
 
-def read_tables(
-    given: Any, format: Format, wanted: Sequence[int | str], notes: list[str]
-) -> Iterator[Table]:
+def read_tables(given: Any, format: Format, wanted: Wanted, notes: list[str]) -> Iterator[Table]:
     """Files with none of the columns, such as empty ones, are noted and passed over."""
     tables = [read_table(source, format, wanted) for source in find(given)]
     if not tables:

@@ -1,18 +1,26 @@
 """Delimited text: which separator it has, and where its table starts."""
 
+import contextlib
 import csv
+import functools
+import io
 import itertools
 import re
-from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
-import charset_normalizer
 import numpy as np
 import polars as pl
+import webencodings
 
 from fadenet.errors import InputError
 from fadenet.logs.data import Format, plain
 
+Holds = Literal["numbers", "ids", "text"]
+Wanted = dict[int | str, Holds]  # by the column's name or number
+
+UNDECODED = "\ufffd"
+WRONG_ENCODING = 'the text is not UTF-8; give its encoding, as in encoding = "windows-1252"'
+_TYPES = {"ids": pl.Categorical, "text": pl.String}
 _SEPARATORS = "\t;|, "  # a later one can occur within the cells of an earlier one
 _SAMPLE_LINES = 200
 _NUMBER = re.compile(r"\s*[-+−]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?\s*", re.IGNORECASE)
@@ -25,16 +33,12 @@ class Shape(NamedTuple):
     width: int
 
 
-def decode(content: bytes, encoding: str | None) -> str:
-    """With plain line feeds."""
-    encodings = [encoding] if encoding else ["utf_8", "utf_16", "cp1252"]
-    match = charset_normalizer.from_bytes(
-        content, cp_isolation=encodings, threshold=float("inf"), preemptive_behaviour=False
-    ).best()
-    if match is None:
-        raise InputError("cannot read it as text; if it is, give its encoding")
-    text = str(match)
-    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+def as_utf8(content: bytes, encoding: str | None) -> bytes:
+    """With plain line feeds. A byte-order mark overrules the encoding."""
+    text = content
+    if encoding or not content.isascii():
+        text = webencodings.decode(content, encoding or "utf-8")[0].encode()
+    return text.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in text else text
 
 
 def _cells(line: str, separator: str) -> list[str]:
@@ -65,9 +69,11 @@ def _shape(lines: list[str], separator: str, names: set[str], header: bool | Non
     return Shape(separator, [], top, widths[-1] if separator != " " else width)
 
 
-def find_shape(text: str, format: Format, wanted: Sequence[int | str]) -> Shape:
+def find_shape(text: bytes, format: Format, wanted: Wanted) -> Shape:
     """The header is the line with most of the wanted names, or else the one above the numbers."""
-    lines = [m[0] for m in itertools.islice(re.finditer("(?m)^.*$", text), _SAMPLE_LINES)]
+    lines = [
+        line.decode().rstrip("\n") for line in itertools.islice(io.BytesIO(text), _SAMPLE_LINES)
+    ]
     names = {plain(column) for column in wanted if isinstance(column, str)}
     filled = [line.strip() for line in lines if line.strip()]
     if not filled:
@@ -82,26 +88,30 @@ def find_shape(text: str, format: Format, wanted: Sequence[int | str]) -> Shape:
     return max((_shape(lines, s, names, format.header) for s in separators), key=merit)
 
 
-def read_text(text: str, shape: Shape, places: list[int]) -> pl.DataFrame:
-    """These columns as text, named by their place, with a row for every line."""
-    start = 0
-    for _ in range(shape.skipped):
-        start = text.find("\n", start) + 1 or len(text)
-    body = text[start:]
+def read_text(text: bytes, shape: Shape, holds: dict[int, Holds]) -> pl.DataFrame:
+    """These columns, named by their place, with a row for every line.
+
+    The place after the last column catches what a row has too much.
+    """
+    above = sum(map(len, itertools.islice(io.BytesIO(text), shape.skipped)))
+    body: bytes | memoryview = memoryview(text)[above:]
     if shape.separator == " ":
-        body = re.sub(r"(?m)^ | $", "", re.sub(r"[ \t]+", " ", body))
+        body = re.sub(rb"(?m)^ | $", b"", re.sub(rb"[ \t]+", b" ", body))
     header = shape.separator.join(f'"{k}"' for k in range(shape.width + 1))
+    holds = holds | {shape.width: "ids"}
+    read = functools.partial(
+        pl.read_csv,
+        f"{header}\n".encode() + body,
+        separator=shape.separator,
+        columns=[str(k) for k in sorted(holds)],
+        schema_overrides={str(k): _TYPES[kind] for k, kind in holds.items() if kind != "numbers"},
+        truncate_ragged_lines=True,
+    )
     try:
-        return pl.read_csv(
-            f"{header}\n{body}".encode(),
-            separator=shape.separator,
-            columns=places,
-            infer_schema=False,
-            truncate_ragged_lines=True,
-        )
+        with contextlib.suppress(pl.exceptions.ComputeError):  # clean numbers need no tidying
+            return read(infer_schema_length=_SAMPLE_LINES)
+        return read(infer_schema_length=0)
     except pl.exceptions.PolarsError:
-        quotes = np.array([line.count('"') for line in body.split("\n")])
-        first = 1 + np.argmax(quotes % 2 + (quotes > 0))
-        raise InputError(
-            "found a quotation mark that does not enclose a cell", f"line {shape.skipped + first}"
-        ) from None
+        quotes = np.array([line.count(b'"') for line in io.BytesIO(body)])
+        line = shape.skipped + 1 + np.argmax(quotes % 2 + (quotes > 0))
+        raise InputError("found a quotation mark that encloses no cell", f"line {line}") from None

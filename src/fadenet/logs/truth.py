@@ -9,7 +9,7 @@ from fadenet.errors import InputError
 from fadenet.logs.account import Account
 from fadenet.logs.cells import Cells
 from fadenet.logs.data import Data, Timed, Truth
-from fadenet.logs.dates import time_cells
+from fadenet.logs.dates import time_cells, wanted_columns
 from fadenet.logs.log import Log
 from fadenet.logs.rows import parse
 from fadenet.logs.tables import read_tables
@@ -30,7 +30,7 @@ def add_truth(log: Log, given: Any, data: Data, angles: tuple[int, ...] = ()) ->
     """Linear between the truth's rows, and NaN outside them and across their gaps."""
     assert data.truth
     truth, parts = _settings(data.truth, data), []
-    wanted = [*truth.time, *data.truth.time, *truth.values]
+    wanted = wanted_columns(data.truth, ()) | wanted_columns(truth, truth.values)
     for table in read_tables(data.truth.file or given, truth, wanted, []):
         own = all(column in table.columns for column in data.truth.time) and data.truth.file
         columns = {f"value{k}": table[column] for k, column in enumerate(truth.values)}
@@ -51,7 +51,7 @@ def add_truth(log: Log, given: Any, data: Data, angles: tuple[int, ...] = ()) ->
         raise InputError(
             f"its times, {known[0]:g} to {known[-1]:g} s, meet none of the log's, {now[0]:g} to "
             f"{now[-1]:g} s; check time_unit, time_shift and longest_gap in [data.truth]",
-            file=cells.tables[0].label,
+            file=cells.label,
         )
     log.components = truth.components or tuple(range(len(truth.values)))
     columns_now = [

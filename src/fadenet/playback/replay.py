@@ -105,7 +105,8 @@ def replay(
         raise InputError(f"found {threads}; expected at least 1", "threads")
     log, graph, seed = as_log(scenario, given), scenario.network.graph(), scenario.simulation.seed
     plans, shown = prepare(scenario, graph, log), _last_steps(log)
-    first, judged = _scored(log, (scenario.data or Data()).settle, shown)
+    data = scenario.data or Data()
+    first, judged = _scored(log, data.settle, shown)
 
     def advance(fraction: float) -> None:
         if progress:
@@ -124,5 +125,10 @@ def replay(
         "component": range(plan.sensing.size),
         "true_component": log.components,
     }
-    attributes = {"runs": runs, "seed": seed, "log": json.dumps(log.account.to_dict())}
+    attributes = {
+        "runs": runs,
+        "seed": seed,
+        "time_unit": data.time_unit or "",
+        "log": json.dumps(log.account.to_dict()),
+    }
     return Findings("replay", scenario, estimators, coordinates, attributes)

@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from fadenet.logs.log import counted
 from fadenet.report import style
 from fadenet.scenario import Scenario
 
-_MOST_POINTS, _MOST_PANELS, _MOST_LABELS = 2000, 6, 20
+_MOST_POINTS, _MOST_PANELS = 2000, 6
 _LARGEST = 1e100  # beyond which Matplotlib cannot place ticks
 _TRUTH = {"color": style.INK, "linestyle": "--", "linewidth": 1.0, "zorder": 3}
 
@@ -23,14 +24,13 @@ def _drawable(values: Any) -> np.ndarray:
 
 
 def _time_axis(results: Any) -> tuple[np.ndarray, str]:
-    times = results["time"].values
-    if times.dtype.kind == "M":
-        seconds = (times - times[0]) / np.timedelta64(1, "s")
-        size, unit = (3600, "Hours") if seconds[-1] > 3 * 3600 else (1, "Seconds")
-        return seconds / size, f"{unit} since {np.datetime_as_string(times[0], 's')}"
-    if abs(times[0]) > 1000 * (times[-1] - times[0]):
-        return times - times[0], f"Time since {times[0]}"
-    return times, "Time"
+    unit = results.attrs["time_unit"] or None
+    times = counted(results["time"].values, unit)
+    if not times.epoch:
+        return times.stamps, f"Time ({unit})" if unit else "Time"
+    seconds, start = times.since(times.first), np.datetime64(int(times.first), "s")
+    size, name = (3600, "Hours") if seconds[-1] > 3 * 3600 else (1, "Seconds")
+    return seconds / size, f"{name} since {start}"
 
 
 def _legend(ax: Any, results: Any, truth: bool) -> None:
@@ -81,7 +81,7 @@ def errors(results: Any, ax: Any = None) -> Any:
 
 
 def tracks(scenario: Scenario, results: Any, ax: Any = None) -> Any:
-    """The first two components in the plane, as the mean over the nodes."""
+    """The first two components in the plane, as the mean over the nodes, which are triangles."""
     results, ax = _thinned(results), style.axes(ax, "x0", "x1")
     for k, estimates in enumerate(_drawable(results["estimate"].values[..., :2])):
         ax.plot(*estimates.mean(axis=1).T, color=style.colour(k), linewidth=1.0)
@@ -90,19 +90,7 @@ def tracks(scenario: Scenario, results: Any, ax: Any = None) -> Any:
         ax.plot(*truth, **_TRUTH)
     nodes = scenario.network.graph().nodes
     if nodes.positions is not None and nodes.positions.shape[1] > 1:
-        places = nodes.positions[:, :2]
-        ax.plot(*places.T, "^", color=style.GREY, markersize=4, zorder=4)
-        for name, place in zip(
-            nodes.names, places[: _MOST_LABELS * (len(nodes) <= _MOST_LABELS)], strict=False
-        ):
-            ax.annotate(
-                style.literal(name, 14),
-                place,
-                (3, 3),
-                textcoords="offset points",
-                fontsize=6,
-                color=style.GREY,
-            )
+        ax.plot(*nodes.positions[:, :2].T, "^", color=style.GREY, markersize=4, zorder=4)
         ax.set_aspect("equal", "datalim")
     _legend(ax, results, known)
     return ax

@@ -77,12 +77,16 @@ def resolve(scenario: Any, folder: Path | None = None) -> Any:
     }
 
 
+def _takes_array(schema: dict[str, Any]) -> bool:
+    return schema.get("type") == "array" or any(map(_takes_array, schema.get("anyOf", ())))
+
+
 def allow_references(schema: dict[str, Any]) -> dict[str, Any]:
     """A scenario's JSON Schema, in which a file can stand for any array."""
     for name, definition in schema["$defs"].items():
         properties = {} if name in ("Data", "Truth", "Term") else definition.get("properties", {})
         for key, field in properties.items():
-            if any(option.get("type") == "array" for option in field.get("anyOf", [field])):
+            if _takes_array(field):
                 notes = {k: field.pop(k) for k in ("title", "description", "default") if k in field}
                 options = [*field.get("anyOf", [field]), {"$ref": "#/$defs/Reference"}]
                 properties[key] = notes | {"anyOf": options}

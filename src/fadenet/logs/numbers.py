@@ -1,0 +1,104 @@
+"""The numbers that a column's text stands for."""
+
+import contextlib
+import itertools
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from fadenet.errors import InputError
+from fadenet.logs.data import Format
+from fadenet.logs.tables import Table
+
+_MISSING = (
+    *("", "-", "--", "–", "—", "?", ".", "na", "n/a", "n.a.", "<na>", "nan", "-nan", "nat", "nil"),
+    *("none", "null", "\\n", "missing", "#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?"),
+)
+_OTHER = {".": ",", ",": "."}
+_SPACED = r"^[-+]?\d{1,3}([ '’]\d{3})+([.,]\d*)?$"  # as in 1 234,5
+
+
+class Parsed(NamedTuple):
+    values: np.ndarray  # NaN where a cell is missing or unreadable
+    unreadable: np.ndarray
+
+
+def stripped(column: pl.Series) -> pl.Series:
+    return column.cast(pl.String).str.strip_chars(' \t"\u00a0')
+
+
+def filled_text(column: pl.Series, format: Format) -> pl.Series:
+    """Null where a cell says that it is missing."""
+    text, own = stripped(column), [x.lower() for x in format.missing if isinstance(x, str)]
+    return text.set(text.str.to_lowercase().is_in([*_MISSING, *own]).fill_null(True), None)
+
+
+def _grouped(text: pl.Series, mark: str) -> pl.Series:
+    """Where this mark could be separating thousands."""
+    return text.str.contains(rf"^[-+]?[1-9]\d{{0,2}}([{mark}]\d{{3}})+([{_OTHER[mark]}]\d*)?$")
+
+
+def _shows_decimal(text: pl.Series, mark: str) -> bool:
+    decimal = text.str.contains(rf"^[-+]?[\d{_OTHER[mark]}]*[{mark}]\d+([eE][-+]?\d+)?$")
+    return bool((decimal & ~_grouped(text, mark)).any())
+
+
+def _decimal_mark(text: pl.Series, table: Table) -> str:
+    """The column's own numbers settle it, or else its neighbours', or else the separator."""
+    semicolons = table.separator == ";"
+    if not semicolons and not text.str.contains(",", literal=True).any():
+        return "."
+    neighbours = (stripped(x) for x in table.columns.values() if x.dtype != pl.Categorical)
+    for column in itertools.chain([text], neighbours):
+        for mark in ".,":
+            if _shows_decimal(column, mark):
+                return mark
+    if not len(commas := _grouped(text, ",").arg_true()):
+        return "."
+    if semicolons:
+        return ","
+    raise InputError(
+        f"found {text[commas[0]]!r}, whose comma may mark decimals or thousands; "
+        'give decimal = "," or "."',
+        table.where(commas[0]),
+        table.label,
+    )
+
+
+def _tidied(text: pl.Series, table: Table, format: Format) -> pl.Series:
+    """With ASCII signs and digits, a decimal point, and nothing between the thousands."""
+    if text.str.contains(r"[^!-~]|'").any():
+        text = text.str.normalize("NFKC").str.replace_all("−", "-", literal=True)
+        text = text.str.replace_all("[ '’]", "").zip_with(text.str.contains(_SPACED), text)
+    mark = format.decimal or _decimal_mark(text, table)
+    if text.str.contains(_OTHER[mark], literal=True).any():
+        ungrouped = text.str.replace_all(_OTHER[mark], "", literal=True)
+        text = ungrouped.zip_with(_grouped(text, _OTHER[mark]), text)
+    return text.str.replace(",", ".", literal=True) if mark == "," else text
+
+
+def _from_text(text: pl.Series) -> Parsed:
+    numbers = text.cast(pl.Float64, strict=False)
+    values, failed = numbers.to_numpy(), numbers.is_null() & text.is_not_null()
+    unreadable = failed.to_numpy(writable=True)
+    rows = failed.arg_true()
+    if len(rows := rows.filter(text.gather(rows).str.contains(r"\d[ijJ]\)?$"))):
+        values = values.astype(complex)
+        for row, cell in zip(rows, text.gather(rows), strict=True):
+            with contextlib.suppress(ValueError):  # it stays unreadable
+                values[row] = complex(cell.replace(" ", "").replace("i", "j"))
+                unreadable[row] = False
+    return Parsed(values, unreadable)
+
+
+def read_numbers(column: pl.Series, table: Table, format: Format) -> Parsed:
+    if column.dtype.is_numeric() or column.dtype == pl.Boolean:
+        parsed = Parsed(column.cast(pl.Float64).to_numpy(), np.zeros(len(column), bool))
+    else:
+        parsed = _from_text(_tidied(filled_text(column, format), table, format))
+    if codes := [code for code in format.missing if not isinstance(code, str)]:
+        return parsed._replace(
+            values=np.where(np.isin(parsed.values, codes), np.nan, parsed.values)
+        )
+    return parsed

@@ -1,0 +1,220 @@
+"""Logs as people and programs write them give what a clean one gives."""
+
+import bz2
+import csv
+import gzip
+import io
+import lzma
+import re
+import tarfile
+import zipfile
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+import scipy.io
+import xlsxwriter
+from hypothesis import given
+from hypothesis import strategies as st
+
+from fadenet import InputError
+from fadenet.logs import Data, read_log, sources
+from fadenet.network import Nodes
+
+NODES, NAN = Nodes(["007", "b"]), np.nan
+CLEAN = "time,node,x,y\n0,007,1.5,-2.25\n0,b,3.125,4\n1,007,-0.5,6\n2,b,1200.5,8\n"
+VALUES = [[[1.5, -2.25], [3.125, 4]], [[-0.5, 6], [NAN, NAN]], [[NAN, NAN], [1200.5, 8]]]
+HEAD, *BODY = CLEAN.splitlines()
+COLUMNS = {
+    "time": [0, 0, 1, 2],
+    "node": ["007", "b"] * 2,
+    "x": [1.5, 3.125, -0.5, 1200.5],
+    "y": [-2.25, 4, 6, 8],
+}
+
+
+def read(given, nodes=NODES, **keys):
+    return read_log(Data.parse({"values": ["x", "y"]} | keys), nodes, given)
+
+
+def check(log):
+    np.testing.assert_array_equal(log.values, VALUES)
+    assert log.times.stamps.tolist() == [0, 1, 2]
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(content, name="log.csv"):
+        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return tmp_path / name
+
+    return save
+
+
+def by_cell(change):
+    return "\n".join(",".join(map(change, line.split(","))) for line in CLEAN.splitlines())
+
+
+SPELLINGS = {
+    "clean": CLEAN,
+    "crlf": CLEAN.replace("\n", "\r\n"),
+    "cr": CLEAN.replace("\n", "\r"),
+    "byte-order mark": CLEAN.encode("utf-8-sig"),
+    "utf-16 with tabs": CLEAN.replace(",", "\t").encode("utf-16"),
+    "windows text": f"Température, °C\n{CLEAN}".encode("cp1252"),
+    "semicolons": CLEAN.replace(",", ";"),
+    "bars": CLEAN.replace(",", " | "),
+    "aligned": "# " + CLEAN.replace(",", "   ").replace("\n", " \n  "),
+    "decimal commas": CLEAN.replace(",", ";").replace(".", ","),
+    "thousands": CLEAN.replace(",", ";").replace(".", ",").replace("1200", "1.200"),
+    "quoted thousands": CLEAN.replace("1200.5", '"1,200.5"'),
+    "quoted decimal commas": by_cell(lambda cell: f'"{cell.replace(".", ",")}"'),
+    "spaces": by_cell(lambda cell: f" {cell} "),
+    "header": CLEAN.replace(HEAD, "%Time, NODE ,X,y"),
+    "titles": f'Export of 1 May\nsite,"north, upper"\n\n{CLEAN}',
+    "units and footer": "\n".join([HEAD, "s,,m,m", *BODY, "EOF"]),
+    "repeated header": "\n".join([HEAD, *BODY[:2], HEAD, *BODY[2:]]),
+    "empty rows": CLEAN.replace("\n", "\n\n,,,\n  \n"),
+    "trailing separator": "\n".join([HEAD, *(f"{line}," for line in BODY)]),
+    "minus sign": CLEAN.replace("-", "−"),
+    "ids as a spreadsheet leaves them": CLEAN.replace("007", "7.0").replace("b", "B"),
+    "reversed": "\n".join([HEAD, *BODY[::-1]]),
+    "missing words": CLEAN + "1,b,N/A,#DIV/0!\n2,007,,null\n",
+}
+
+
+@pytest.mark.parametrize("content", SPELLINGS.values(), ids=list(SPELLINGS))
+def test_spellings(saved, content):
+    check(read(saved(content)))
+
+
+@pytest.mark.parametrize("above", ["", "a,b,c,d\n", "A title\n\n", "# 1, 2, 3, 4\n"])
+def test_columns_by_number(saved, above):
+    check(read(saved(above + "\n".join(BODY)), time=1, node=2, values=[3, 4]))
+
+
+@pytest.mark.parametrize(("suffix", "module"), [("gz", gzip), ("bz2", bz2), ("XZ", lzma)])
+def test_compression(saved, suffix, module):
+    packed = module.compress(CLEAN.encode())
+    check(read(saved(packed, f"log.csv.{suffix}")))
+    with pytest.raises(InputError, match="cannot read it"):
+        read(saved(packed[:-9], f"cut.csv.{suffix}"))
+
+
+def test_unpacked_size_is_limited(saved, monkeypatch):
+    monkeypatch.setattr(sources, "MOST_BYTES", 1000)
+    with pytest.raises(InputError, match="limit"):
+        read(saved(gzip.compress(CLEAN.encode() * 100), "log.gz"))
+
+
+def test_frames_and_typed_files(tmp_path):
+    frame = pd.DataFrame(COLUMNS)
+    pl.DataFrame(COLUMNS).write_parquet(tmp_path / "log.parquet")
+    with xlsxwriter.Workbook(tmp_path / "log.xlsx") as book:
+        book.add_worksheet("notes").write(0, 0, "nothing")
+        sheet = book.add_worksheet("readings")
+        sheet.write(0, 0, "A title")
+        for k, (name, values) in enumerate(COLUMNS.items()):
+            sheet.write_column(2, k + 1, [name, *values])
+    frames = frame, frame.set_index(["time", "node"]), frame.convert_dtypes(), frame.astype(str)
+    for log in (*frames, pl.DataFrame(COLUMNS), pl.LazyFrame(COLUMNS), tmp_path / "log.parquet"):
+        check(read(log))
+    check(read([frame[:2], tmp_path / "log.parquet"]))
+    check(read(tmp_path / "log.xlsx", sheet="readings"))
+
+
+def test_matlab(tmp_path):
+    columns, nodes = COLUMNS | {"node": [0.0, 1.0] * 2}, Nodes(range(2))
+    scipy.io.savemat(tmp_path / "named.mat", columns)
+    scipy.io.savemat(tmp_path / "matrix.mat", {"log": np.transpose(list(columns.values()))})
+    check(read(tmp_path / "named.mat", nodes))
+    check(read(tmp_path / "matrix.mat", nodes, time=1, node=2, values=[3, 4]))
+
+
+def test_wide(saved):
+    path = saved(
+        "time,x_007,y_007,X_b,y_b,x_c\n0,1.5,-2.25,3.125,4,9\n1,-0.5,6,,,9\n2,,,1200.5,8,9"
+    )
+    log = read(path, values=["x_{node}", "y_{node}"])
+    check(log)
+    assert log.account.unknown_ids == ["c"]
+    check(read(path, values=[2, 3], stride=2))
+
+
+def test_a_file_for_each_node(saved, tmp_path):
+    texts = {"007": "time,x,y\n0,1.5,-2.25\n1,-0.5,6\n", "b": "y;x;time\n4;3,125;0\n8;1200,5;2\n"}
+    paths = [saved(text, f"{name}.csv") for name, text in texts.items()]
+    check(read(paths))
+    with (
+        zipfile.ZipFile(tmp_path / "all.zip", "w") as bundle,
+        tarfile.open(tmp_path / "all.tar.gz", "w:gz") as tar,
+    ):
+        for path in [*paths, saved('an "odd note', "notes.txt"), saved("", "idle.csv")]:
+            bundle.write(path, f"logs/{path.name}")
+            tar.add(path, path.name)
+    for name in ("all.zip", "all.tar.gz"):
+        check(log := read(tmp_path / name))
+        assert [note.split()[0] for note in log.account.notes] == ["notes.txt", "idle.csv"]
+    for name, text in texts.items():
+        saved(text, f"run [1] {name}.txt")
+    check(read(None, file=tmp_path / "run [1] {node}.txt"))
+
+
+def test_ids_that_differ_only_in_zeros_stay_apart(saved):
+    log = read(saved(CLEAN + "1,7,9,9\n"))
+    check(log)
+    assert log.account.unknown_ids == ["7"]
+
+
+def test_another_encoding_is_asked_for(saved):
+    path, nodes = saved(CLEAN.replace("b", "é").encode("cp1252")), Nodes(["007", "é"])
+    with pytest.raises(InputError, match="give its encoding"):
+        read(path, nodes)
+    check(read(path, nodes, encoding="windows-1252"))
+
+
+def test_complex_numbers(saved):
+    log = read(saved("time,node,x,y\n0,b,1+2j,(3-4j)\n1,b,5,-1.5j\n"))
+    assert log.values[:, 1].tolist() == [[1 + 2j, 3 - 4j], [5, -1.5j]]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "it is empty"),
+        (HEAD, "no rows of data"),
+        (CLEAN.replace(",x", ",xx"), "no column 'x'; did you mean 'xx'?"),
+        (CLEAN.replace("-0.5", "about 3"), "line 4: found 'about 3' in column 'x'"),
+        ("\n\n" + CLEAN.replace("\n1,", "\n\nnoon,"), "line 7: found 'noon' in column 'time'"),
+        (CLEAN.replace("-0.5", "-0,5"), "line 4: found more cells"),
+        (CLEAN.replace("-0.5", '"-0.5'), "line 4: found a quotation mark"),
+        ('time,node,x,y\n0,b,"1,234",1\n', "line 2: found '1,234', whose comma may mark"),
+        ("time,node,x,x,y\n0,b,1,2,3\n", "columns 3 and 4 are all named 'x'"),
+        ("time,node,x,y\n0,c,1,2\n", "These ids are no nodes: 'c'"),
+        (bytes(range(256)) * 4, ""),
+    ],
+)
+def test_refusals_name_the_cause(saved, content, message):
+    with pytest.raises(InputError, match=f"log.csv: .*{re.escape(message)}"):
+        read(saved(content))
+
+
+def test_keys_settle_what_is_ambiguous(saved):
+    path = saved('time,node,x,y\n0,b,"1,234",mq\n1,b,-999,2\n2,b,oops,3\n')
+    for decimal, first in ((",", 1.234), (".", 1234)):
+        log = read(path, decimal=decimal, missing=["mq", -999], unreadable="drop")
+        np.testing.assert_array_equal(log.values[:, 1], [[first, NAN], [NAN, 2]])
+        assert (log.account.used, log.account.count("dropped")) == (2, 1)
+
+
+@given(
+    st.lists(st.floats(allow_nan=False, allow_infinity=False), min_size=1, max_size=8),
+    st.text("ab1 ,;'é", min_size=1, max_size=5).filter(lambda name: name == name.strip()),
+    st.sampled_from(",;\t|"),
+)
+def test_what_the_csv_module_writes_is_read_exactly(saved, numbers, name, separator):
+    text = io.StringIO()
+    rows = [(k, name, x, -x) for k, x in enumerate(numbers)]
+    csv.writer(text, delimiter=separator).writerows([HEAD.split(","), *rows])
+    assert read(saved(text.getvalue()), Nodes([name])).values[:, 0, 0].tolist() == numbers

@@ -1,0 +1,162 @@
+"""Times in their usual spellings, and how rows become steps."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from fadenet import InputError, Log
+from fadenet.logs import Data, read_log
+from fadenet.network import Nodes
+
+NAN = np.nan
+DATES = pd.to_datetime(["2024-01-02 00:00:00", "2024-01-02 13:30:00", "2024-01-13 09:05:00"])
+SECONDS = [0, 48_600, 983_100]
+
+
+def read(times, nodes=0, x=None, count=1, **keys):
+    frame = pd.DataFrame({"time": times, "node": nodes, "x": range(len(times)) if x is None else x})
+    columns = {} if "response" in keys else {"values": "x"}
+    return read_log(Data.parse(columns | keys), Nodes(range(count)), frame)
+
+
+@pytest.mark.parametrize(
+    "format",
+    [
+        *("%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M:%SZ", "%Y-%m-%dT%H:%M:%S.%f+00:00"),
+        *("%Y-%m-%d %H:%M:%S,%f", "%Y-%m-%d %H:%M UTC", "%Y/%m/%d %H:%M", "%Y%m%dT%H%M%S"),
+        *("%d/%m/%Y %H:%M", "%m/%d/%Y %I:%M:%S %p", "%m/%d/%y %H:%M", "%d.%m.%Y %H:%M:%S"),
+        *("%d %b %Y %H:%M", "%d-%b-%Y %H:%M:%S", "%B %d, %Y %H:%M", "%a, %d %b %Y %H:%M:%S GMT"),
+        *("%Y%m%d%H%M%S", "%Y%m%d%H%M"),
+    ],
+)
+def test_spelt_dates(format):
+    log = read(DATES.strftime(format))
+    assert (log.times.stamps == DATES).all()
+    assert log.seconds.tolist() == SECONDS
+
+
+def test_typed_dates_zones_and_durations():
+    zoned = DATES.tz_localize("UTC").tz_convert("America/New_York")
+    mixed = ["2024-01-02", "2024-01-02T15:30:00+02:00", "2024-01-13 09:05"]
+    for times in (DATES, zoned, zoned.astype(str), mixed, DATES - DATES[0]):
+        assert read(times).seconds.tolist() == SECONDS
+
+
+def test_date_and_time_of_day_in_two_columns():
+    frame = pd.DataFrame({"day": DATES.date, "at": DATES.time, "x": 1})
+    data = Data.parse({"time": ["day", "at"], "values": "x"})
+    assert read_log(data, Nodes(["a"]), frame).seconds.tolist() == SECONDS
+    assert read(["10:00:00", "10:00:01.5"]).seconds.tolist() == [36_000, 36_001.5]
+    with pytest.raises(InputError, match="midnight"):
+        read(["23:59:59", "00:00:01"])
+
+
+def test_day_or_month_first_is_never_guessed():
+    times = ["01/02/2024", "01/03/2024"]
+    with pytest.raises(InputError, match=r"'01/02/2024'.*time_format"):
+        read(times)
+    assert read(times, time_format="%m/%d/%Y").seconds[1] == 86_400
+    assert read(times, time_format="%d/%m/%Y").seconds[1] == 29 * 86_400
+
+
+@pytest.mark.parametrize("digits", [0, 3, 6, 9])
+def test_epoch_times_keep_their_resolution(digits):
+    stamps = [1_734_501_485 * 10**digits + k for k in (7, 8, 11)]
+    for log in (read(stamps), read([*map(str, stamps), ""]), Log.of(np.ones((3, 1)), times=stamps)):
+        assert log.times.stamps.tolist() == stamps
+        np.testing.assert_allclose(log.seconds, np.array([0, 1, 4]) / 10**digits, rtol=1e-15)
+
+
+def test_plain_numbers_take_a_unit_only_when_told():
+    assert read([5 * 10**12, 6 * 10**12]).seconds.tolist() == [5e12, 6e12]
+    assert read([500, 2000], time_unit="ms").seconds.tolist() == [0.5, 2]
+
+
+@pytest.mark.parametrize(
+    ("repeats", "times", "values", "action"),
+    [
+        ("each", [0, 0, 1], [[1, 5], [3, NAN], [NAN, 7]], "kept"),
+        ("mean", [0, 1], [[2, 5], [NAN, 7]], "merged"),
+        ("last", [0, 1], [[3, 5], [NAN, 7]], "dropped"),
+    ],
+)
+def test_repeats_in_a_bin(repeats, times, values, action):
+    log = read([0, 0.1, 0.4, 0.9], [0, 1, 0, 1], [1, 5, 3, 7], 2, bin=1, repeats=repeats)
+    assert log.times.stamps.tolist() == times
+    np.testing.assert_array_equal(log.values[..., 0], values)
+    assert [(entry.action, entry.count) for entry in log.account.entries] == [(action, 1)]
+
+
+def test_the_account_gives_each_reason():
+    log = read(
+        [0, 2, 1, 1, 3, 4, None, 5, 6],
+        [0, 0, 0, 0, 0, 0, 0, 9, 0],
+        [1, 2, 3, 3, 99, NAN, 1, 1, 4],
+        2,
+        valid={"x": [0, 10]},
+    )
+    account = log.account
+    assert {entry.reason: entry.examples for entry in account.entries} == {
+        "the time is missing": ["the data frame, row 7"],
+        "the id is no node of the network": ["the data frame, row 8"],
+        "column 'x' is missing": ["the data frame, row 6"],
+        "column 'x' is outside 0 to 10": ["the data frame, row 5"],
+        "a row above it has a later time": ["the data frame, row 3", "the data frame, row 4"],
+        "it is a copy of another row": ["the data frame, row 4"],
+    }
+    assert (account.rows, account.used, account.unknown_ids, account.silent_nodes) == (
+        9,
+        4,
+        ["9"],
+        ["1"],
+    )
+    assert log.values[:, 0, 0].tolist() == [1, 3, 2, 4]
+
+
+@given(st.lists(st.tuples(st.integers(0, 5), st.integers(0, 2)), min_size=1, max_size=25))
+def test_every_reading_reaches_its_time_and_node_in_order(rows):
+    log = read(*zip(*rows, strict=True), count=3)
+    steps, nodes = np.nonzero(np.isfinite(log.values[..., 0]))
+    placed = zip(log.times.stamps[steps], nodes, log.values[steps, nodes, 0], strict=True)
+    expected = [(*row, k) for k, row in enumerate(rows)]
+    assert sorted(placed, key=lambda row: row[:2]) == sorted(expected)
+    assert (np.diff(log.seconds) >= 0).all()
+
+
+def test_lags_and_differences_count_periods_not_rows():
+    x = np.random.default_rng(1).normal(size=(30, 2))
+    x[10, 0] = x[20] = NAN
+    log = read(
+        np.arange(60) // 2 * 0.1,
+        [0, 1] * 30,
+        x.ravel(),
+        2,
+        response={"column": "x", "difference": 1},
+        regressors={"column": "x", "lags": [1, 3], "scale": 2, "offset": 1},
+        intercept=True,
+    )
+    frame, steps = pd.DataFrame(x), np.rint(log.seconds * 10).astype(int)
+    expected = np.stack(
+        [frame.diff(), 0 * x + 1, 2 * frame.shift(1) + 1, 2 * frame.shift(3) + 1], 2
+    )
+    expected[np.isnan(expected).any(axis=2)] = NAN
+    np.testing.assert_array_equal(np.dstack([log.values, log.regressors]), expected[steps])
+    assert log.account.used == np.isfinite(expected[..., 0]).sum()
+
+
+def test_lags_need_a_grid():
+    with pytest.raises(InputError, match=r"data\.period"):
+        read([0, 1, 2.5, 3.2], response="x", regressors={"column": "x", "lags": [1]})
+
+
+def test_truth_is_aligned_across_units_and_not_bridged_over_gaps(tmp_path):
+    known = [*np.arange(1, 30), 100, 101]
+    (tmp_path / "truth.csv").write_text("at,p\n" + "".join(f"{1.7e9 + t},{2 * t}\n" for t in known))
+    stamps = [17 * 10**11 + ms for ms in (0, 1000, 2500, 60_000, 101_000, 102_000)]
+    truth = {"file": tmp_path / "truth.csv", "time": "at", "values": "p"}
+    np.testing.assert_array_equal(read(stamps, truth=truth).truth[:, 0], [NAN, 2, 5, NAN, 202, NAN])
+    assert read(stamps, truth=truth | {"time_shift": -1}).truth[0, 0] == 2
+    with pytest.raises(InputError, match="meet none of the log's"):
+        read([1, 2], truth=truth)
