@@ -32,3 +32,4 @@ from .scenario import Scenario as Scenario
 from .scenario import Simulation as Simulation
 from .scenario import json_schema as json_schema
 from .scenario import load as load
+from .scenario.writing import dump as dump
