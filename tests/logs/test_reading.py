@@ -74,6 +74,7 @@ SPELLINGS = {
     "header": CLEAN.replace(HEAD, "%Time, NODE ,X,y"),
     "titles": f'Export of 1 May\nsite,"north, upper"\n\n{CLEAN}',
     "units and footer": "\n".join([HEAD, "s,,m,m", *BODY, "EOF"]),
+    "total": CLEAN + "Total,,1204.625,15.75\n",
     "repeated header": "\n".join([HEAD, *BODY[:2], HEAD, *BODY[2:]]),
     "empty rows": CLEAN.replace("\n", "\n\n,,,\n  \n"),
     "trailing separator": "\n".join([HEAD, *(f"{line}," for line in BODY)]),
@@ -121,7 +122,9 @@ def test_frames_and_typed_files(tmp_path):
     for log in (*frames, pl.DataFrame(COLUMNS), pl.LazyFrame(COLUMNS), tmp_path / "log.parquet"):
         check(read(log))
     check(read([frame[:2], tmp_path / "log.parquet"]))
-    check(read(tmp_path / "log.xlsx", sheet="readings"))
+    check(read(tmp_path / "log.xlsx"))
+    with pytest.raises(InputError, match="no header with 'time'"):
+        read(tmp_path / "log.xlsx", sheet="notes")
 
 
 def test_matlab(tmp_path):
@@ -172,6 +175,16 @@ def test_another_encoding_is_asked_for(saved):
     with pytest.raises(InputError, match="give its encoding"):
         read(path, nodes)
     check(read(path, nodes, encoding="windows-1252"))
+
+
+def test_ids_match_however_their_accents_and_spaces_are_encoded(saved):
+    check(read(saved(CLEAN.replace("b", "cafe\u0301\u00a0nord")), Nodes(["007", "café nord"])))
+
+
+def test_other_columns_show_what_a_point_means(saved):
+    for other, expected in (("2,5", 1234), ("2.5", 1.234)):
+        log = read(saved(f"time\tnode\tx\ty\n0\tb\t1.234\t{other}"), values="x")
+        assert log.values[0, 1, 0] == expected
 
 
 def test_complex_numbers(saved):

@@ -71,6 +71,7 @@ def test_epoch_times_keep_their_resolution(digits):
 
 def test_plain_numbers_take_a_unit_only_when_told():
     assert read([5 * 10**12, 6 * 10**12]).seconds.tolist() == [5e12, 6e12]
+    assert "spreadsheet dates" in read([45300.25, 45300.5]).account.notes[0]
     assert read([500, 2000], time_unit="ms").seconds.tolist() == [0.5, 2]
 
 

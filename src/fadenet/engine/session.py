@@ -60,7 +60,7 @@ class Session:
         self._totals = aligned(self._layout.totals_bytes)
         memories = self._heap, self._totals, self._layout.tables
         self._start, self._stop = ctypes.c_int64(), ctypes.c_int64()
-        numbers = 0, 1, 1, self._start, self._stop, _NEVER, *launch.key()
+        numbers: Any = 0, 1, 1, self._start, self._stop, _NEVER, *launch.key()
         self._arguments = (  # converted once, which halves the cost of a call
             *(ctypes.c_void_p(memory.ctypes.data) for memory in memories),
             *(x if isinstance(x, ctypes.c_int64) else ctypes.c_int64(x) for x in numbers),

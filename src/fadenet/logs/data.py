@@ -1,5 +1,6 @@
 """The `[data]` table, and references to other files: where they are, and what columns hold."""
 
+import unicodedata
 from typing import Annotated, Any, Literal, Self
 
 import webencodings
@@ -14,7 +15,7 @@ LONGEST_LAG = 1_000_000
 
 def _column(value: Any) -> int | str:
     if (isinstance(value, str) and value.strip()) or (type(value) is int and value >= 1):
-        return value  # type: ignore[no-any-return]
+        return value
     raise InputError(f"found {value!r:.60}; expected a column's name, or its number from 1")
 
 
@@ -186,4 +187,5 @@ class Data(Timed):
 
 def plain(name: object) -> str:
     """A column's name without what typing and exporting change: case, spaces, a comment mark."""
-    return "_".join(str(name).strip(' \t"').lstrip("#%").casefold().split())
+    text = unicodedata.normalize("NFKC", str(name)).strip(' \t"').lstrip("#%")
+    return "_".join(text.casefold().split())

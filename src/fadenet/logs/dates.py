@@ -15,6 +15,7 @@ from fadenet.logs.numbers import stripped
 from fadenet.logs.tables import Table
 from fadenet.logs.text import Wanted
 
+_SERIAL = 40_179, 54_789  # the years 2010 and 2050, as a spreadsheet counts days
 _PACKED = {8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 _DAYS = (
     *("%Y-%m-%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d-%m-%Y", "%m-%d-%Y"),
@@ -25,6 +26,7 @@ _CLOCKS = (
     *(" %H:%M:%S%.f", " %H:%M:%S%.f%#z", " %H:%M", " %H:%M%#z", ""),
     *(" %I:%M:%S%.f %p", " %I:%M %p", " %H%M%S%.f", " %H%M%S%.f%#z"),
 )
+_ISO = [f"%Y-%m-%d{gap}%H:%M:%S%.f{zone}" for gap in "T " for zone in ("", "%#z")]
 _LIKE_A_DATE = r"\d[:/]\d|\d[-.]\d+[-.]\d|[[:alpha:]]{3}.*\d{2}|\dT\d"
 
 
@@ -66,6 +68,16 @@ def _from_nanoseconds(counts: pl.Series, text: pl.Series, note: str = "") -> Tim
     times = Times(counts.fill_null(0).to_numpy().view("M8[ns]"), NANOSECOND, epoch=True)
     known = counts.is_not_null()
     return TimeColumn(times, known.to_numpy(), (~known & text.is_not_null()).to_numpy(), note)
+
+
+def _iso_dates(text: pl.Series) -> TimeColumn | None:
+    """Large logs are mostly written in one such format throughout, and need no tidying."""
+    sample = _sample(text := text.cast(pl.String))
+    for format in _ISO:
+        if _parse(sample, [format]).count() == len(sample):
+            counts = _parse(text, [format])
+            return _from_nanoseconds(counts, text) if counts.count() == text.count() else None
+    return None
 
 
 def _spelt_dates(cells: Cells, found: pl.Series) -> TimeColumn:
@@ -160,6 +172,8 @@ def _counts(cells: Cells, unit: str | None) -> TimeColumn:
     if times.epoch and not unit:
         name = next(name for name, size in UNITS.items() if size == times.unit)
         note = f"times were read as {name} since 1970"
+    elif not unit and stamps[known.argmax()] > _SERIAL[0] and stamps.max() < _SERIAL[1]:
+        note = 'times were read as seconds; if they are spreadsheet dates, give time_unit = "d"'
     return TimeColumn(times, known, unreadable, note)
 
 
@@ -173,7 +187,7 @@ def read_times(cells: Cells, settings: Timed) -> TimeColumn:
     if not settings.time_format:
         like_dates = _sample(series).cast(pl.String).str.contains(_LIKE_A_DATE)
         if 2 * like_dates.sum() > len(like_dates):
-            return _spelt_dates(cells, cells.text("time"))
+            return _iso_dates(series) or _spelt_dates(cells, cells.text("time"))
         return _counts(cells, settings.time_unit)
     text, format = cells.text("time"), settings.time_format.replace(".%f", "%.f")
     try:

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from fadenet.errors import InputError
+from fadenet.logs.data import plain
 from fadenet.logs.numbers import stripped
 from fadenet.logs.text import UNDECODED, WRONG_ENCODING
 from fadenet.network import Nodes
@@ -23,9 +24,9 @@ class Matched(NamedTuple):
 
 
 def _loose(name: str) -> str:
-    """Without what a spreadsheet changes: case, leading zeros, and a point after a whole number."""
+    """Without what exports change: case, spacing, leading zeros, a point after a whole number."""
     whole = re.fullmatch(r"0*(\d+)([.,]0*)?", name)
-    return whole[1] if whole else name.casefold()
+    return whole[1] if whole else plain(name)
 
 
 def _respellings(ids: Sequence[str], nodes: Nodes) -> dict[str, str]:
@@ -44,7 +45,7 @@ def _respellings(ids: Sequence[str], nodes: Nodes) -> dict[str, str]:
 
 def as_ids(column: pl.Series) -> pl.Series:
     text = column.fill_nan(None) if column.dtype.is_float() else column
-    text = stripped(text).fill_null("")
+    text = stripped(text).str.replace_all("\u00a0", " ").fill_null("")
     return text.str.strip_suffix(".0") if column.dtype.is_float() else text
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from fadenet.errors import InputError
-from fadenet.logs.account import Account
+from fadenet.logs.account import Account, Entry
 
 MOST_NUMBERS = 1 << 29  # in one array over steps and nodes: 4 GiB
 NANOSECOND = Fraction(1, 10**9)
@@ -134,6 +134,8 @@ class Log:
                     "values",
                 )
         steps, account = len(values), Account(values.shape[0] * values.shape[1])
+        if count := _absent(values, regressors):
+            account.entries.append(Entry("dropped", "it is missing or not finite", count, []))
         log = cls(_times(times, steps), values, regressors, account=account)
         if truth is not None:
             log.truth = _numbers(truth, "truth", "steps and components", (2,))
@@ -141,6 +143,13 @@ class Log:
             if len(log.truth) != steps:
                 raise InputError(f"found {len(log.truth)} rows; expected {steps}", "truth")
         return log
+
+
+def _absent(values: np.ndarray, regressors: np.ndarray | None) -> int:
+    absent = ~np.isfinite(values).any(axis=2)
+    if regressors is not None and not (known := np.isfinite(regressors)).all():
+        absent |= ~known.all(axis=2)
+    return int(np.count_nonzero(absent))
 
 
 def _numbers(given: Any, key: str, axes: str, ranks: tuple[int, ...]) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Node names, edges, and values for each node or link, from the files that a scenario refers to."""
 
+import re
 import warnings
 from typing import Any, NamedTuple
 
@@ -11,6 +12,7 @@ from fadenet.logs import ids, matlab
 from fadenet.logs.account import InputWarning, listing
 from fadenet.logs.cells import Cells
 from fadenet.logs.data import Reference
+from fadenet.logs.numbers import SUMMARY
 from fadenet.logs.sources import find
 from fadenet.logs.tables import read_table
 from fadenet.logs.text import Wanted
@@ -61,11 +63,14 @@ def _list(reference: Reference, keys: list[Any], columns: Any) -> _Listing:
     for k, column in enumerate(columns):
         numbers, unreadable = cells.numbers(f"value{k}")
         if unreadable.any():
-            found = cells.quoted(f"value{k}", row := int(unreadable.argmax()))
-            raise cells.error(row, f"found {found} in column {column!r}; expected a number")
+            cell = cells.quoted(f"value{k}", row := int(unreadable.argmax()))
+            raise cells.error(row, f"found {cell} in column {column!r}; expected a number")
         values.append(_adjusted(numbers, reference))
         filled.append(~np.isnan(numbers))
     rows = np.flatnonzero(np.logical_or.reduce(filled))
+    if names and len(rows) and re.match(SUMMARY, last := names[0][int(rows[-1])]):
+        _warn(reference, f"its last row, {last!r}, was taken for a total and left out")
+        rows = rows[:-1]
     matrix = np.transpose(values).reshape(len(cells), len(columns))[rows]
     return _Listing(cells, rows, [column.gather(rows) for column in names], matrix)
 

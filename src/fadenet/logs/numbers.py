@@ -1,7 +1,6 @@
 """The numbers that a column's text stands for."""
 
 import contextlib
-import itertools
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +14,7 @@ _MISSING = (
     *("", "-", "--", "–", "—", "?", ".", "na", "n/a", "n.a.", "<na>", "nan", "-nan", "nat", "nil"),
     *("none", "null", "\\n", "missing", "#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?"),
 )
+SUMMARY = r"(?i)^(grand )?(totals?|sum|mean|average):?$"  # what heads a row below the data
 _OTHER = {".": ",", ",": "."}
 _SPACED = r"^[-+]?\d{1,3}([ '’]\d{3})+([.,]\d*)?$"  # as in 1 234,5
 
@@ -46,17 +46,15 @@ def _shows_decimal(text: pl.Series, mark: str) -> bool:
 
 def _decimal_mark(text: pl.Series, table: Table) -> str:
     """The column's own numbers settle it, or else its neighbours', or else the separator."""
-    semicolons = table.separator == ";"
-    if not semicolons and not text.str.contains(",", literal=True).any():
+    if not any("," in x for x in table.numbers) and not text.str.contains(",", literal=True).any():
         return "."
-    neighbours = (stripped(x) for x in table.columns.values() if x.dtype != pl.Categorical)
-    for column in itertools.chain([text], neighbours):
-        for mark in ".,":
-            if _shows_decimal(column, mark):
-                return mark
+    for numbers in (text, pl.Series(table.numbers, dtype=pl.String)):
+        shown = [mark for mark in ".," if _shows_decimal(numbers, mark)]
+        if len(shown) == 1 or (shown and numbers is text):
+            return shown[0]
     if not len(commas := _grouped(text, ",").arg_true()):
         return "."
-    if semicolons:
+    if table.separator == ";":
         return ","
     raise InputError(
         f"found {text[commas[0]]!r}, whose comma may mark decimals or thousands; "

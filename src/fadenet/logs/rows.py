@@ -16,6 +16,7 @@ from fadenet.logs.cells import Cells, Columns
 from fadenet.logs.data import NODE, Data, Timed, plain
 from fadenet.logs.dates import read_times, time_cells, wanted_columns
 from fadenet.logs.log import Times
+from fadenet.logs.numbers import SUMMARY
 from fadenet.logs.sources import without_compression
 from fadenet.logs.tables import Table, read_tables
 from fadenet.network import Nodes
@@ -95,7 +96,8 @@ def _part(table: Table, time: pl.Series, node: str | pl.Series, columns: list[An
 
 def _long(given: Any, data: Data, nodes: Nodes, account: Account) -> Parts:
     column = data.node or "node"
-    wanted = wanted_columns(data, data.columns) | {column: "ids"}
+    wanted = wanted_columns(data, data.columns)
+    wanted[column] = "ids"
     for table in read_tables(given, data, wanted, account.notes):
         time = time_cells(table, data)
         named = None if data.node or column in table.columns else _node_of_file(table, data, nodes)
@@ -136,6 +138,9 @@ def parse(
     if bare.any():
         bare &= np.logical_and.reduce([np.isnan(column.values) for column in parsed])
     reasons = {"the row has no time and no value": bare}
+    if untimely.any():
+        summary = cells.text("time").str.contains(SUMMARY).fill_null(False).to_numpy()
+        reasons["the row is a total"], bare = summary, bare | summary
     overlong = cells.overlong() & ~bare
     if overlong.any() and not lenient:
         raise cells.error(
@@ -185,7 +190,8 @@ def read_rows(given: Any, data: Data, nodes: Nodes) -> Rows:
 def _mask_invalid(rows: Rows, data: Data) -> None:
     if not data.valid and all(np.isfinite(values).all() for values in rows.values):
         return
-    ranges, reasons = {plain(name): bounds for name, bounds in data.valid.items()}, {}
+    ranges = {plain(name): bounds for name, bounds in data.valid.items()}
+    reasons: dict[str, np.ndarray] = {}
     for k, column in enumerate(data.columns):
         values = rows.values[k]
         invalid, reason = np.isinf(values), f"column {column!r} is infinite"

@@ -171,7 +171,7 @@ def arrange(rows: Rows, data: Data, nodes: Nodes) -> Log:
         return dense.reshape(len(times), count, -1)
 
     silent = np.flatnonzero(np.bincount(rows.nodes, minlength=count) == 0)
-    rows.account.silent_nodes = [str(nodes.names[k]) for k in silent]
+    rows.account.silent_nodes = [str(nodes.names[k]) for k in silent.tolist()]
     change = spread([rows.values.pop()])[..., 0] if with_change else None
     if not data.response:
         return Log(times, spread(rows.values), period=period, account=rows.account)

@@ -2,8 +2,8 @@
 
 import csv
 import io
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import PurePath
 from typing import Any
 
@@ -35,6 +35,7 @@ class Table:
     columns: dict[int | str, pl.Series]  # the wanted ones that it has
     first_line: int = 1
     separator: str = ""  # of a text file
+    numbers: Sequence[str] = ()  # from its first lines, which show how it writes them
     surplus: pl.Series | None = None  # what rows hold beyond the last column
 
     def __getitem__(self, column: int | str) -> pl.Series:
@@ -80,37 +81,50 @@ def _from_text(label: str, text: bytes, format: Format, wanted: Wanted) -> Table
     places = _places(shape.names, shape.width, wanted)
     if not places:
         return Table(label, shape.names, shape.width, {})
+    commas = shape.separator == ";" or any("," in number for number in shape.numbers)
+    points_may_group = format.decimal == "," if format.decimal else commas
     holds: dict[int, Holds] = {}
     for column, k in places.items():
-        points_may_group = format.decimal == "," or (shape.separator == ";" and not format.decimal)
         doubtful = k in holds or (points_may_group and wanted[column] == "numbers")
         holds[k] = "text" if doubtful else wanted[column]
     frame = read_text(text, shape, holds)
     columns = {column: frame[str(k)] for column, k in places.items()}
     line, surplus = shape.skipped + 1, frame[str(shape.width)]
-    return Table(label, shape.names, shape.width, columns, line, shape.separator, surplus)
+    return Table(
+        label, shape.names, shape.width, columns, line, shape.separator, shape.numbers, surplus
+    )
 
 
-def _sheet_as_text(content: bytes, sheet: str | None) -> bytes:
+def _sheets(content: bytes, chosen: str | None) -> Iterator[list[Any]]:
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
-        if sheet is not None and sheet not in book.sheet_names:
-            raise InputError(f"it has no sheet {sheet!r}; {suggest(sheet, book.sheet_names)}")
-        rows = book.get_sheet_by_name(
-            sheet or book.sheet_names[0], load_merged_cells=False
-        ).to_python(skip_empty_area=False)
+        if chosen is not None and chosen not in book.sheet_names:
+            raise InputError(f"it has no sheet {chosen!r}; {suggest(chosen, book.sheet_names)}")
+        for name in [chosen] if chosen else book.sheet_names:
+            sheet = book.get_sheet_by_name(name, load_merged_cells=False)
+            yield sheet.to_python(skip_empty_area=False)
     except CalamineError as error:
         raise InputError(f"cannot read it as a workbook: {error}") from None
+
+
+def _from_workbook(source: Source, format: Format, wanted: Wanted) -> Table:
+    """The first sheet with the most of the columns. Cells may be text, so all are read as text."""
 
     def as_text(cell: Any) -> str:
         whole = isinstance(cell, float) and cell.is_integer()
         return f"{cell:.0f}" if whole else " ".join(str(cell).splitlines())
 
-    text = io.StringIO()
-    csv.writer(text, delimiter="\t", lineterminator="\n").writerows(map(as_text, r) for r in rows)
-    return text.getvalue().encode()
+    def read(rows: list[Any]) -> Table:
+        text, tabs = io.StringIO(), format.model_copy(update={"separator": "\t"})
+        csv.writer(text, "excel-tab", lineterminator="\n").writerows(map(as_text, r) for r in rows)
+        return replace(
+            _from_text(source.label, text.getvalue().encode(), tabs, wanted), separator=""
+        )
+
+    tables = map(read, _sheets(source.content, format.sheet))
+    return max(tables, key=lambda table: len(table.columns))
 
 
 def _series(values: Any) -> pl.Series:
@@ -159,8 +173,7 @@ def read_table(source: Source, format: Format, wanted: Wanted) -> Table:
     suffix, content = source.name.suffix.lower(), source.content
     with within(file=source.label):
         if suffix in _WORKBOOKS:
-            tabs = format.model_copy(update={"separator": "\t"})
-            return _from_text(source.label, _sheet_as_text(content, format.sheet), tabs, wanted)
+            return _from_workbook(source, format, wanted)
         if isinstance(content, bytes) and suffix not in (".mat", ".parquet", ".pq"):
             return _from_text(source.label, as_utf8(content, format.encoding), format, wanted)
         names, width, get = _columns(source, format)

@@ -24,6 +24,7 @@ _TYPES = {"ids": pl.Categorical, "text": pl.String}
 _SEPARATORS = "\t;|, "  # a later one can occur within the cells of an earlier one
 _SAMPLE_LINES = 200
 _NUMBER = re.compile(r"\s*[-+−]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?\s*", re.IGNORECASE)
+_MARKED = re.compile(r"[-+]?[\d.,]*[.,]\d+")
 
 
 class Shape(NamedTuple):
@@ -31,6 +32,7 @@ class Shape(NamedTuple):
     names: list[str]  # empty without a header
     skipped: int  # lines above the first row of data
     width: int
+    numbers: list[str]  # with a comma or a point, from the first lines
 
 
 def as_utf8(content: bytes, encoding: str | None) -> bytes:
@@ -52,10 +54,11 @@ def _cells(line: str, separator: str) -> list[str]:
 
 def _shape(lines: list[str], separator: str, names: set[str], header: bool | None) -> Shape:
     rows = [_cells(line, separator) for line in lines]
+    numbers = [cell for row in rows for cell in row if _MARKED.fullmatch(cell)]
     matches = [len(names & set(map(plain, row))) for row in rows]
     if header is not False and max(matches) > 0:
         top = matches.index(max(matches))
-        return Shape(separator, rows[top], top + 1, len(rows[top]))
+        return Shape(separator, rows[top], top + 1, len(rows[top]), numbers)
     filled = [k for k, row in enumerate(rows) if any(row)] or [0]
     widths = sorted(len(rows[k]) for k in filled)
     width = widths[len(widths) // 2]
@@ -65,8 +68,8 @@ def _shape(lines: list[str], separator: str, names: set[str], header: bool | Non
     top = start[0] + bool(header)
     above = [rows[k] for k in filled if k < top and len(rows[k]) >= width]
     if above and header is not False:
-        return Shape(separator, above[-1], top, len(above[-1]))
-    return Shape(separator, [], top, widths[-1] if separator != " " else width)
+        return Shape(separator, above[-1], top, len(above[-1]), numbers)
+    return Shape(separator, [], top, widths[-1] if separator != " " else width, numbers)
 
 
 def find_shape(text: bytes, format: Format, wanted: Wanted) -> Shape:
@@ -77,7 +80,7 @@ def find_shape(text: bytes, format: Format, wanted: Wanted) -> Shape:
     names = {plain(column) for column in wanted if isinstance(column, str)}
     filled = [line.strip() for line in lines if line.strip()]
     if not filled:
-        return Shape(",", [], 0, 0)
+        return Shape(",", [], 0, 0, [])
 
     def merit(shape: Shape) -> tuple[int, bool, bool]:
         usual = 2 * sum(shape.separator in line for line in filled) > len(filled)

@@ -37,7 +37,7 @@ def add_truth(log: Log, given: Any, data: Data, angles: tuple[int, ...] = ()) ->
         parts.append((table, {"time": time_cells(table, data.truth if own else truth)} | columns))
     cells, account = Cells(parts, truth), Account()
     rows, reasons = parse(cells, truth, list(truth.values), account, data.unreadable == "drop")
-    rows.drop(reasons | {"a value is missing": ~np.isfinite(rows.values).all(axis=0)})
+    rows.drop(reasons | {"a value is missing": ~np.isfinite(sum(rows.values))})
     seconds = rows.times.since(log.times.origin - Fraction(truth.time_shift))
     known, first = np.unique(seconds, return_index=True)
 

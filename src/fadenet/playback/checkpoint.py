@@ -54,7 +54,7 @@ def reading(path: str | os.PathLike[str]) -> Iterator[tuple[dict[str, Any], dict
 
 def write(path: str | os.PathLike[str], header: dict[str, Any], arrays: dict[str, Any]) -> None:
     """Whole or not at all."""
-    path = Path(path)
+    path, arrays = Path(path), arrays | {_HEADER: json.dumps({"format": FORMAT_VERSION} | header)}
     if path.is_dir() or (path.exists() and path.stat().st_size):
         try:
             with reading(path):
@@ -64,7 +64,7 @@ def write(path: str | os.PathLike[str], header: dict[str, Any], arrays: dict[str
     try:
         with tempfile.TemporaryDirectory(prefix=".fadenet-", dir=path.parent) as staging:
             staged = Path(staging, "stream.npz")
-            np.savez(staged, **arrays, **{_HEADER: json.dumps({"format": FORMAT_VERSION} | header)})
+            np.savez(staged, **arrays)
             staged.replace(path)
     except OSError as error:
         raise InputError(f"cannot write it: {error.strerror}", file=str(path)) from None

@@ -97,7 +97,7 @@ def _as_number(time: Any) -> tuple[float, bool]:
     if isinstance(time, datetime.datetime) and time.tzinfo:
         time = time.astimezone(datetime.UTC).replace(tzinfo=None)
     if isinstance(time, datetime.date | np.datetime64):
-        date = np.datetime64(getattr(time, "asm8", time), "ns")
+        date = np.array(getattr(time, "asm8", time), "M8[ns]")
         return math.nan if np.isnat(date) else int(date.view(np.int64)), True
     if isinstance(time, np.integer | np.floating):
         return time.item(), False

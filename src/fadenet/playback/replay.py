@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from fadenet.engine import DEVICES, Launch, execute
-from fadenet.errors import InputError, suggest
+from fadenet.engine import Launch, execute
+from fadenet.errors import InputError
 from fadenet.logs import Data, Log, read_log
 from fadenet.logs.log import require_room
 from fadenet.models import Record
@@ -99,10 +99,6 @@ def replay(
     progress: Callable[[float], None] | None = None,
 ) -> Findings:
     """Each run has the same readings, and its own draws of the links, failures and particles."""
-    if device not in DEVICES:
-        raise InputError(f"found {device!r}; {suggest(device, DEVICES)}", "device")
-    if threads is not None and threads < 1:
-        raise InputError(f"found {threads}; expected at least 1", "threads")
     log, graph, seed = as_log(scenario, given), scenario.network.graph(), scenario.simulation.seed
     plans, shown = prepare(scenario, graph, log), _last_steps(log)
     data = scenario.data or Data()

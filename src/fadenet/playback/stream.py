@@ -90,9 +90,9 @@ class Stream:
         )
         self._session = session = Session(program, scenario.simulation.seed)
         self._values = session.table(readings.values)
-        self._regressors = readings.regressors and session.table(readings.regressors)
+        self._regressors = session.table(readings.regressors) if readings.regressors else None
         self._estimates, self._complex = session.totals(program.estimates), sensing.complex
-        self._variances = program.variances and session.totals(program.variances)
+        self._variances = session.totals(program.variances) if program.variances else None
         self._pace = Pace(scenario, session, sensing.clock) if bayesian else None
         self._size = sensing.size
 

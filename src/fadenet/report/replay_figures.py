@@ -11,7 +11,7 @@ from fadenet.scenario import Scenario
 
 _MOST_POINTS, _MOST_PANELS = 2000, 6
 _LARGEST = 1e100  # beyond which Matplotlib cannot place ticks
-_TRUTH = {"color": style.INK, "linestyle": "--", "linewidth": 1.0, "zorder": 3}
+_TRUTH: dict[str, Any] = {"color": style.INK, "linestyle": "--", "linewidth": 1.0, "zorder": 3}
 
 
 def _thinned(results: Any) -> Any:

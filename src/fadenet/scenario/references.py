@@ -3,7 +3,6 @@
 import functools
 from collections.abc import Mapping
 from os import PathLike
-from pathlib import Path
 from typing import Any
 
 from fadenet.errors import join_keys, within
@@ -18,8 +17,8 @@ def _is_reference(value: Any) -> bool:
 class _Resolver:
     """The network comes first, since other files' ids must match its nodes and links."""
 
-    def __init__(self, network: Any, folder: Path | None) -> None:
-        self.network, self.folder = network, folder
+    def __init__(self, network: Any) -> None:
+        self.network = network
         if isinstance(network, Mapping):
             if _is_reference(network.get("nodes")):
                 self.network = {**network, "nodes": self.replace(network["nodes"], "network.nodes")}
@@ -50,7 +49,7 @@ class _Resolver:
         from fadenet.logs import lookups
 
         with within(key):
-            reference = Reference.parse(table, self.folder)
+            reference = Reference.parse(table)
         read: Any = lookups.array
         if key == "network.nodes":
             read = lookups.names
@@ -66,11 +65,11 @@ class _Resolver:
             return read(reference)
 
 
-def resolve(scenario: Any, folder: Path | None = None) -> Any:
+def resolve(scenario: Any) -> Any:
     """A scenario's tables, with each `{ file = … }` outside `[data]` replaced by what it holds."""
     if not isinstance(scenario, Mapping) or "network" not in scenario:
         return scenario
-    resolver = _Resolver(scenario["network"], folder)
+    resolver = _Resolver(scenario["network"])
     return {
         key: value if key == "data" else resolver.replace(value, str(key))
         for key, value in {**scenario, "network": resolver.network}.items()
