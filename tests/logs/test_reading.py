@@ -74,6 +74,7 @@ SPELLINGS = {
     "header": CLEAN.replace(HEAD, "%Time, NODE ,X,y"),
     "titles": f'Export of 1 May\nsite,"north, upper"\n\n{CLEAN}',
     "units and footer": "\n".join([HEAD, "s,,m,m", *BODY, "EOF"]),
+    "inches": CLEAN.replace("\n", ',5" pipe\n'),
     "total": CLEAN + "Total,,1204.625,15.75\n",
     "repeated header": "\n".join([HEAD, *BODY[:2], HEAD, *BODY[2:]]),
     "empty rows": CLEAN.replace("\n", "\n\n,,,\n  \n"),
@@ -216,7 +217,7 @@ def test_refusals_name_the_cause(saved, content, message):
 def test_keys_settle_what_is_ambiguous(saved):
     path = saved('time,node,x,y\n0,b,"1,234",mq\n1,b,-999,2\n2,b,oops,3\n')
     for decimal, first in ((",", 1.234), (".", 1234)):
-        log = read(path, decimal=decimal, missing=["mq", -999], unreadable="drop")
+        log = read(path, decimal=decimal, missing=["mq", "-999"], unreadable="drop")
         np.testing.assert_array_equal(log.values[:, 1], [[first, NAN], [NAN, 2]])
         assert (log.account.used, log.account.count("dropped")) == (2, 1)
 

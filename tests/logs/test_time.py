@@ -53,6 +53,17 @@ def test_date_and_time_of_day_in_two_columns():
         read(["23:59:59", "00:00:01"])
 
 
+def test_times_that_cannot_be_right_are_refused():
+    with pytest.raises(InputError, match="row 2: found '9999-01-01'"):
+        read(["2024-01-01", "9999-01-01"])
+    with pytest.raises(InputError, match="row 3: this time is in another unit"):
+        read([1_700_000_000, 1_700_000_001, 1_700_000_002_000])
+
+
+def test_dates_keep_their_nanoseconds():
+    assert read([f"2024-01-01T00:00:00.00000000{k}" for k in (1, 3)]).seconds[1] == 2e-9
+
+
 def test_day_or_month_first_is_never_guessed():
     times = ["01/02/2024", "01/03/2024"]
     with pytest.raises(InputError, match=r"'01/02/2024'.*time_format"):

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from fadenet.engine.kernel import Process, Program, compile_program, trace_module
-from fadenet.engine.launch import MOST_STATE_BYTES, Launch, Layout, aligned, fitting
+from fadenet.engine.launch import MOST_STATE_BYTES, Launch, fitting
+from fadenet.engine.layout import Layout, aligned
 from fadenet.engine.region import Region
 from fadenet.engine.table import Table, Totals
 from fadenet.errors import InputError
@@ -70,11 +71,7 @@ class Session:
 
     def table(self, table: Table) -> np.ndarray:
         """The rows that the next step will read, to be written to."""
-        kind = table.stored.dtype.kind
-        dtype = {"b": "?", "i": "i8", "u": "i8", "f": "f8", "c": "c16"}[kind]
-        return np.ndarray(
-            table.stored.shape, dtype, self._layout.tables, self._layout.offsets[table]
-        )
+        return self._layout.rows(table)
 
     def totals(self, totals: Totals) -> np.ndarray:
         """Where each step leaves what it adds up. The next step overwrites it."""

@@ -32,13 +32,13 @@ Files = Annotated[
     tuple[FilePath, ...], BeforeValidator(_listed, json_schema_input_type=str | list[str])
 ]
 Lag = Annotated[int, Field(ge=0, le=LONGEST_LAG)]
-Duration = Annotated[float, Field(gt=0)]
+Duration = Annotated[float, Field(gt=0, le=1e12)]
 
 
 class Format(Part):
     """How a table is written. Each key is needed only where the file itself does not tell."""
 
-    separator: Annotated[str, Field(pattern=r"^[\t !#-~]$")] | None = None
+    separator: Annotated[str, Field(pattern=r'^[^"a-zA-Z0-9\r\n\x80-\U0010ffff]$')] | None = None
     decimal: Literal[".", ","] | None = None
     encoding: str | None = None
     header: bool | None = None

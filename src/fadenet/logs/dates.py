@@ -1,5 +1,6 @@
 """A column of times: plain numbers, counts since 1970, dates, or times of day."""
 
+import functools
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import NamedTuple
@@ -53,14 +54,22 @@ def time_cells(table: Table, settings: Timed) -> pl.Series:
     return pl.select(pl.concat_str(texts, separator=" ")).to_series()
 
 
+def _nanoseconds(dates: pl.Series, exact: pl.Series | None = None) -> pl.Series:
+    """Since 1970. Null over 290 years away from it, where the count would wrap round."""
+    beyond = (dates.dt.timestamp("us").abs() >= 2**63 // 1000).fill_null(True)
+    return (dates if exact is None else exact).set(beyond, None).dt.timestamp("ns")
+
+
 def _parse(text: pl.Series, formats: list[str]) -> pl.Series:
     """Nanoseconds since 1970, by the first of the formats that fits each cell."""
     found = pl.Series(dtype=pl.Int64).extend_constant(None, len(text))
+    fine = _sample(text).str.contains(r"\.\d{7}").any()
     for format in formats:
         rows = (found.is_null() & text.is_not_null()).arg_true()
         if len(rows):
-            dates = text.gather(rows).str.to_datetime(format, time_unit="ns", strict=False)
-            found = found.scatter(rows, dates.cast(pl.Int64))
+            read = functools.partial(text.gather(rows).str.to_datetime, format, strict=False)
+            exact = read(time_unit="ns") if fine else None
+            found = found.scatter(rows, _nanoseconds(read(time_unit="us"), exact))
     return found
 
 
@@ -170,6 +179,9 @@ def _counts(cells: Cells, unit: str | None) -> TimeColumn:
         return dates._replace(unreadable=dates.unreadable | unreadable)
     times, note = replace(counted(stamps[known], unit), stamps=stamps), ""
     if times.epoch and not unit:
+        for row in (stamps.argmax(), np.where(known, stamps, stamps.max()).argmin()):
+            if (other := counted(stamps[row : row + 1])).epoch and other.unit != times.unit:
+                raise cells.error(int(row), "this time is in another unit than most of the log's")
         name = next(name for name, size in UNITS.items() if size == times.unit)
         note = f"times were read as {name} since 1970"
     elif not unit and stamps[known.argmax()] > _SERIAL[0] and stamps.max() < _SERIAL[1]:
@@ -180,7 +192,7 @@ def _counts(cells: Cells, unit: str | None) -> TimeColumn:
 def read_times(cells: Cells, settings: Timed) -> TimeColumn:
     series = cells["time"]
     if series.dtype in (pl.Datetime, pl.Date):
-        return _from_nanoseconds(series.dt.timestamp("ns"), series)
+        return _from_nanoseconds(_nanoseconds(series), series)
     if series.dtype == pl.Duration:
         column = _from_nanoseconds(series.dt.total_nanoseconds(), series)
         return column._replace(times=Times(column.times.numbers / 1e9))
@@ -190,6 +202,8 @@ def read_times(cells: Cells, settings: Timed) -> TimeColumn:
             return _iso_dates(series) or _spelt_dates(cells, cells.text("time"))
         return _counts(cells, settings.time_unit)
     text, format = cells.text("time"), settings.time_format.replace(".%f", "%.f")
+    if "%H" in format and "%M" not in format:  # the parser takes no hour without its minute
+        text, format = text + " 00", f"{format} %M"
     try:
         return _from_nanoseconds(_parse(text, [format]), text)
     except pl.exceptions.PolarsError as error:

@@ -91,11 +91,16 @@ def _from_text(text: pl.Series) -> Parsed:
 
 
 def read_numbers(column: pl.Series, table: Table, format: Format) -> Parsed:
+    if column.dtype == pl.String and not table.points_may_group(format):
+        plain = column.cast(pl.Float64, strict=False)
+        rest = filled_text(column.filter(plain.is_null()), format)
+        column = column if rest.count() else plain
     if column.dtype.is_numeric() or column.dtype == pl.Boolean:
         parsed = Parsed(column.cast(pl.Float64).to_numpy(), np.zeros(len(column), bool))
     else:
         parsed = _from_text(_tidied(filled_text(column, format), table, format))
-    if codes := [code for code in format.missing if not isinstance(code, str)]:
+    words = pl.Series(list(map(str, format.missing)), dtype=pl.String)
+    if codes := words.cast(pl.Float64, strict=False).drop_nulls().to_list():
         return parsed._replace(
             values=np.where(np.isin(parsed.values, codes), np.nan, parsed.values)
         )

@@ -97,7 +97,7 @@ def _part(table: Table, time: pl.Series, node: str | pl.Series, columns: list[An
 def _long(given: Any, data: Data, nodes: Nodes, account: Account) -> Parts:
     column = data.node or "node"
     wanted = wanted_columns(data, data.columns)
-    wanted[column] = "ids"
+    wanted[column] = "text" if column in wanted else "ids"
     for table in read_tables(given, data, wanted, account.notes):
         time = time_cells(table, data)
         named = None if data.node or column in table.columns else _node_of_file(table, data, nodes)

@@ -34,7 +34,7 @@ def find(given: Any) -> Iterator[Source]:
             for path in _expand(Path(item)):
                 with _reading(path):
                     yield from _unpack(path)
-        elif hasattr(type(item), "columns") or isinstance(item, dict):
+        elif hasattr(type(item), "columns"):
             yield Source("the data frame", PurePath(), item)
         else:
             raise InputError(f"found {item!r:.60}; expected a file or a data frame", "log")

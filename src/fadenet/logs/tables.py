@@ -53,6 +53,11 @@ class Table:
             problem = f"found no header with {column!r}; give the columns by number, from 1"
         raise InputError(problem, file=self.label)
 
+    def points_may_group(self, format: Format) -> bool:
+        """Whether 1.234 could be over a thousand."""
+        commas = self.separator == ";" or any("," in number for number in self.numbers)
+        return format.decimal == "," if format.decimal else commas
+
     def where(self, row: int) -> str:
         return f"{'line' if self.separator else 'row'} {self.first_line + row}"
 
@@ -81,18 +86,17 @@ def _from_text(label: str, text: bytes, format: Format, wanted: Wanted) -> Table
     places = _places(shape.names, shape.width, wanted)
     if not places:
         return Table(label, shape.names, shape.width, {})
-    commas = shape.separator == ";" or any("," in number for number in shape.numbers)
-    points_may_group = format.decimal == "," if format.decimal else commas
+    table = Table(
+        label, shape.names, shape.width, {}, shape.skipped + 1, shape.separator, shape.numbers
+    )
+    points_may_group = table.points_may_group(format)
     holds: dict[int, Holds] = {}
     for column, k in places.items():
         doubtful = k in holds or (points_may_group and wanted[column] == "numbers")
         holds[k] = "text" if doubtful else wanted[column]
     frame = read_text(text, shape, holds)
     columns = {column: frame[str(k)] for column, k in places.items()}
-    line, surplus = shape.skipped + 1, frame[str(shape.width)]
-    return Table(
-        label, shape.names, shape.width, columns, line, shape.separator, shape.numbers, surplus
-    )
+    return replace(table, columns=columns, surplus=frame[str(shape.width)])
 
 
 def _sheets(content: bytes, chosen: str | None) -> Iterator[list[Any]]:

@@ -91,6 +91,13 @@ def find_shape(text: bytes, format: Format, wanted: Wanted) -> Shape:
     return max((_shape(lines, s, names, format.header) for s in separators), key=merit)
 
 
+def _single_spaced(text: bytes) -> bytes:
+    text = text.replace(b"\t", b" ")
+    while b"  " in text:
+        text = text.replace(b"  ", b" ")
+    return text.replace(b"\n ", b"\n").replace(b" \n", b"\n").strip(b" ")
+
+
 def read_text(text: bytes, shape: Shape, holds: dict[int, Holds]) -> pl.DataFrame:
     """These columns, named by their place, with a row for every line.
 
@@ -99,8 +106,11 @@ def read_text(text: bytes, shape: Shape, holds: dict[int, Holds]) -> pl.DataFram
     above = sum(map(len, itertools.islice(io.BytesIO(text), shape.skipped)))
     body: bytes | memoryview = memoryview(text)[above:]
     if shape.separator == " ":
-        body = re.sub(rb"(?m)^ | $", b"", re.sub(rb"[ \t]+", b" ", body))
-    header = shape.separator.join(f'"{k}"' for k in range(shape.width + 1))
+        body = _single_spaced(bytes(body))
+    quoted = b'"' in text and re.search(
+        rb'(?m)(^|%b) *"' % re.escape(shape.separator.encode()), body
+    )
+    header = shape.separator.join(map(str, range(shape.width + 1)))
     holds = holds | {shape.width: "ids"}
     read = functools.partial(
         pl.read_csv,
@@ -108,6 +118,7 @@ def read_text(text: bytes, shape: Shape, holds: dict[int, Holds]) -> pl.DataFram
         separator=shape.separator,
         columns=[str(k) for k in sorted(holds)],
         schema_overrides={str(k): _TYPES[kind] for k, kind in holds.items() if kind != "numbers"},
+        quote_char='"' if quoted else None,  # else they are text, such as inches
         truncate_ragged_lines=True,
     )
     try:
