@@ -4,6 +4,7 @@ from .api.prediction import predict as predict
 from .api.replay import replay as replay
 from .api.sampling import sample as sample
 from .api.simulation import simulate as simulate
+from .api.sweeping import sweep as sweep
 from .engine import TraceError as TraceError
 from .errors import InputError as InputError
 from .links import Effect as Effect

@@ -3,13 +3,16 @@
 from fadenet.report.figures.errors import communication, learning_curves, steady_state
 from fadenet.report.figures.network import profile, topology
 from fadenet.report.figures.tracking import consistency, tracks
+from fadenet.report.sweep_figures import heat_map, sweep
 
 __all__ = [
     "communication",
     "consistency",
+    "heat_map",
     "learning_curves",
     "profile",
     "steady_state",
+    "sweep",
     "topology",
     "tracks",
 ]

@@ -1,12 +1,13 @@
 """`fadenet.run`."""
 
+import os
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from fadenet import montecarlo, theory
+from fadenet import montecarlo, studies
 from fadenet.report.files import with_verdicts
 from fadenet.report.verdicts import judge
-from fadenet.results import side_by_side
+from fadenet.results import to_dataset
 from fadenet.scenario import Scenario
 
 if TYPE_CHECKING:
@@ -23,15 +24,18 @@ def run(
     precision: str | None = None,
     device: str = "cpu",
     threads: int | None = None,
+    confidence: float | None = None,
+    max_runs: int | None = None,
+    checkpoint: str | os.PathLike[str] | None = None,
+    cluster: Any = None,
 ) -> "xarray.Dataset":
     """Theory and simulation in one dataset, with a `verdict` on each estimator.
 
     It holds what `simulate` gives, and what `predict` gives with `theory_` before each name.
-    The arguments are those of `simulate`.
+    The arguments are those of `simulate`. With a `[sweep]` there is no verdict.
     """
     scenario = montecarlo.with_settings(scenario, rng, runs=runs, precision=precision)
-    simulated = montecarlo.simulate(
-        scenario, device=device, threads=threads, curves=curves, progress=progress
-    )
-    findings = side_by_side(theory.predict(scenario, curves=curves), simulated)
-    return with_verdicts(findings, judge(findings))
+    goal = studies.Confidence.of(confidence, max_runs)
+    means = studies.Means(device, threads, goal, checkpoint, cluster)
+    findings = studies.study(scenario, means, None, curves, progress)
+    return to_dataset(findings) if scenario.sweep else with_verdicts(findings, judge(findings))

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from fadenet import theory
+from fadenet import studies
 from fadenet.results import to_dataset
 from fadenet.scenario import Scenario
 
@@ -15,5 +15,6 @@ def predict(scenario: Scenario, curves: bool = True) -> "xarray.Dataset":
 
     Where no theory `applies`, or the estimator is not `stable`, the steady state is NaN and
     `reason` says why. Without `curves`, the learning curves are left out.
+    Each key of a `[sweep]` becomes a dimension.
     """
-    return to_dataset(theory.predict(scenario, curves=curves))
+    return to_dataset(studies.study(scenario, studies.Means(), "theory", curves))

@@ -1,9 +1,10 @@
 """`fadenet.simulate`."""
 
+import os
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from fadenet import montecarlo
+from fadenet import montecarlo, studies
 from fadenet.results import to_dataset
 from fadenet.scenario import Scenario
 
@@ -21,16 +22,23 @@ def simulate(
     threads: int | None = None,
     curves: bool = True,
     progress: Callable[[float], None] | None = None,
+    confidence: float | None = None,
+    max_runs: int | None = None,
+    checkpoint: str | os.PathLike[str] | None = None,
+    cluster: Any = None,
 ) -> "xarray.Dataset":
     """Each estimator's error by Monte Carlo, with standard errors.
 
     `runs`, `rng` (a seed or a NumPy generator) and `precision` replace the scenario's. `device` is
     "cpu", "cuda", or "numpy", which runs the same parts untraced, slowly, for a debugger.
     Without `curves`, only the network's learning curves are kept, not each node's.
+    Each key of a `[sweep]` becomes a dimension; then `curves` keeps the network's, or none.
+
+    `confidence` adds runs, up to `max_runs`, until the 95% interval of the network's MSD is that
+    many dB each way. `checkpoint` is a file in which the work is kept, and from which it resumes.
+    `cluster` is a Dask client, or a scheduler's address.
     """
     scenario = montecarlo.with_settings(scenario, rng, runs=runs, precision=precision)
-    return to_dataset(
-        montecarlo.simulate(
-            scenario, device=device, threads=threads, curves=curves, progress=progress
-        )
-    )
+    goal = studies.Confidence.of(confidence, max_runs)
+    means = studies.Means(device, threads, goal, checkpoint, cluster)
+    return to_dataset(studies.study(scenario, means, "simulation", curves, progress))

@@ -3,7 +3,7 @@
 A command's file imports the library inside its function, so that `--help` starts at once.
 """
 
-from fadenet.cli import examples, predict, replay, schema, simulate
+from fadenet.cli import examples, predict, replay, schema, simulate, sweep
 from fadenet.cli.app import app
 
 app.command()(examples.examples)
@@ -11,6 +11,7 @@ app.command()(schema.schema)
 app.command()(predict.predict)
 app.command()(simulate.simulate)
 app.command()(simulate.run)
+app.command()(sweep.sweep)
 app.command()(replay.replay)
 
 

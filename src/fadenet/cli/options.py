@@ -38,3 +38,17 @@ Threads = Annotated[
 Device = Annotated[
     str, Option("--device", metavar="cpu|cuda|numpy", help="Where to run. numpy is for debugging.")
 ]
+Confidence = Annotated[
+    float | None,
+    Option(
+        "--confidence",
+        metavar="DB",
+        help="Add runs until the 95% interval of the network's MSD is this many dB each way.",
+    ),
+]
+MaxRuns = Annotated[
+    int | None, Option("--max-runs", metavar="N", help="The cap for --confidence: 100000.")
+]
+Cluster = Annotated[
+    str | None, Option("--cluster", metavar="ADDRESS", help="Run through this Dask scheduler.")
+]

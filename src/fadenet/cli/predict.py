@@ -1,15 +1,9 @@
 """`fadenet predict`."""
 
-from typing import TYPE_CHECKING
-
 from fadenet.cli import options
 from fadenet.cli.failures import reporting
 from fadenet.cli.loading import read_scenario
-from fadenet.cli.presenting import present
-from fadenet.cli.progress import progress_bar
-
-if TYPE_CHECKING:
-    from fadenet.results import Findings
+from fadenet.cli.sweep import conduct
 
 
 def predict(
@@ -21,11 +15,6 @@ def predict(
 ) -> None:
     """Each node's error by exact theory."""
     with reporting(file):
-        from fadenet import theory
+        from fadenet.studies import Means
 
-        def find(curves: bool) -> "Findings":
-            with progress_bar("Predicting"):
-                return theory.predict(scenario, curves=curves)
-
-        scenario = read_scenario(file, settings, plugins)
-        present(scenario, find, json, out)
+        conduct(read_scenario(file, settings, plugins), Means(), "theory", json, out, settings)

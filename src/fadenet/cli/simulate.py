@@ -1,16 +1,11 @@
 """`fadenet simulate` and `fadenet run`, which takes the same options and adds the theory."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 from fadenet.cli import options
 from fadenet.cli.failures import reporting
 from fadenet.cli.loading import read_scenario
-from fadenet.cli.presenting import present
-from fadenet.cli.progress import progress_bar
-
-if TYPE_CHECKING:
-    from fadenet.results import Findings
+from fadenet.cli.sweep import conduct
 
 
 def _command(name: str, summary: str, with_theory: bool) -> Callable[..., None]:
@@ -25,26 +20,18 @@ def _command(name: str, summary: str, with_theory: bool) -> Callable[..., None]:
         threads: options.Threads = None,
         device: options.Device = "cpu",
         precision: options.Precision = None,
+        confidence: options.Confidence = None,
+        max_runs: options.MaxRuns = None,
+        cluster: options.Cluster = None,
     ) -> None:
-        def find(curves: bool) -> "Findings":
-            from fadenet import montecarlo
-
-            with progress_bar("Simulating") as progress:
-                simulated = montecarlo.simulate(
-                    scenario, device=device, threads=threads, curves=curves, progress=progress
-                )
-            if not with_theory:
-                return simulated
-            from fadenet import results, theory
-
-            with progress_bar("Predicting"):
-                return results.side_by_side(theory.predict(scenario, curves=curves), simulated)
-
         with reporting(file):
+            from fadenet.studies import Confidence, Means
+
             scenario = read_scenario(
                 file, settings, plugins, runs=runs, seed=seed, precision=precision
             )
-            present(scenario, find, json, out)
+            means = Means(device, threads, Confidence.of(confidence, max_runs), cluster=cluster)
+            conduct(scenario, means, None if with_theory else "simulation", json, out, settings)
 
     command.__name__, command.__doc__ = name, summary
     return command

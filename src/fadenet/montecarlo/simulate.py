@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from fadenet.engine import Launch, execute
-from fadenet.errors import within
+from fadenet.errors import InputError, within
 from fadenet.montecarlo.program import Simulation
 from fadenet.montecarlo.summary import summarise
 from fadenet.results import Findings
@@ -18,9 +18,40 @@ def with_settings(scenario: Scenario, rng: Any = None, **settings: Any) -> Scena
     if isinstance(rng, np.random.Generator | np.random.BitGenerator | np.random.SeedSequence):
         rng = int(np.random.default_rng(rng).integers(2**63))
     given = {key: value for key, value in {"seed": rng, **settings}.items() if value is not None}
+    for key in given:
+        if f"simulation.{key}" in (scenario.sweep or ()):
+            raise InputError("this is swept, so it cannot be given as well", f"simulation.{key}")
     with within("simulation"):
         simulation = scenario.simulation.parse({**dict(scenario.simulation), **given})
     return scenario.model_copy(update={"simulation": simulation})
+
+
+class Experiment:
+    """Each estimator's program, on the same data. A `[sweep]` is left to `fadenet.studies`."""
+
+    def __init__(self, scenario: Scenario, curves: bool) -> None:
+        settings, graph = scenario.simulation, scenario.network.graph()
+        world = scenario.world(graph)
+        self.scenario, self.curves = scenario, curves
+        self.programs = {
+            name: Simulation.of(plan, world, settings.iterations, settings.tail_length, curves)
+            for name, plan in scenario.plans(graph, world.sensing).items()
+        }
+        self.coordinates = {"node": graph.nodes.names, "iteration": range(settings.iterations)}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Experiment, (self.scenario, self.curves)  # which is far smaller than its tables
+
+    def launch(self, **options: Any) -> Launch:
+        """Of all the scenario's runs."""
+        settings = self.scenario.simulation
+        return Launch(
+            settings.runs,
+            settings.iterations,
+            settings.seed,
+            precision=settings.precision,
+            **options,
+        )
 
 
 def simulate(
@@ -32,33 +63,17 @@ def simulate(
     progress: Callable[[float], None] | None = None,
 ) -> Findings:
     """`progress` is told, from any thread, each further fraction of the work that is done."""
-    settings, graph = scenario.simulation, scenario.network.graph()
-    world = scenario.world(graph)
-    plans = scenario.plans(graph, world.sensing)
+    settings, experiment = scenario.simulation, Experiment(scenario, curves)
 
     def advance(fraction: float) -> None:
         if progress:
-            progress(fraction / len(plans))
+            progress(fraction / len(experiment.programs))
 
     estimators = {}
-    for name, plan in plans.items():
-        program = Simulation.of(plan, world, settings.iterations, settings.tail_length, curves)
-        launch = Launch(
-            settings.runs,
-            settings.iterations,
-            settings.seed,
-            device,
-            settings.precision,
-            threads,
-            plan.rule.lanes,
-            advance,
+    for name, program in experiment.programs.items():
+        launch = experiment.launch(
+            device=device, threads=threads, lanes=program.plan.rule.lanes, progress=advance
         )
         estimators[name] = summarise(program, execute(program, launch), settings.runs)
-    coordinates = {"node": graph.nodes.names, "iteration": range(settings.iterations)}
-    return Findings(
-        "simulation",
-        scenario,
-        estimators,
-        coordinates,
-        {"runs": settings.runs, "seed": settings.seed},
-    )
+    attributes = {"runs": settings.runs, "seed": settings.seed}
+    return Findings("simulation", scenario, estimators, experiment.coordinates, attributes)

@@ -1,0 +1,72 @@
+"""What `--out` holds after a sweep."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from fadenet.report.folder import OutputFolder
+from fadenet.report.spreadsheet import write_csv
+from fadenet.report.strict_json import dumps
+from fadenet.report.style import HEIGHT, figure_files, literal, panels, save_figure
+from fadenet.report.sweep import document, swept
+from fadenet.report.sweep_figures import MOST_LINES, heat_map, sweep, varying
+from fadenet.results import Findings, save, sides_in, to_dataset
+
+if TYPE_CHECKING:
+    import xarray
+
+_SHEETS = {"network.csv": (), "steady_state.csv": ("node",)}
+_MAPS = {"theory": "map_theory", "simulation": "map_simulation"}
+FILE_NAMES = ["results.nc", "summary.json", *_SHEETS, *figure_files("sweep", *_MAPS.values())]
+_MOST_PANELS, _LINES_IN_A_PANEL = 12, 6
+
+
+def _write_sheet(
+    dataset: "xarray.Dataset", keys: list[str], folder: OutputFolder, file: str
+) -> None:
+    dimensions, columns = ("estimator", *keys, *_SHEETS[file]), {}
+    for name, array in dataset.data_vars.items():
+        if array.dims == dimensions:
+            columns[str(name)] = array.values
+        elif array.dims == (*dimensions, "component"):
+            parts = np.moveaxis(array.values, -1, 0)
+            columns |= {f"{name}_x{k}": part for k, part in enumerate(parts)}
+    labels = np.meshgrid(*(dataset[name].values for name in dimensions), indexing="ij", copy=False)
+    rows = zip(*(array.flat for array in (*labels, *columns.values())), strict=True)
+    write_csv(folder / file, [*dimensions, *columns], rows)
+
+
+def _draw_planes(dataset: "xarray.Dataset", folder: OutputFolder) -> None:
+    """A panel for each estimator, over the two longest keys; others are at their first value."""
+    x, y, *others = sorted(varying(dataset), key=lambda key: -dataset.sizes[key])
+    plane = dataset.isel(dict.fromkeys(others, 0), estimator=slice(_MOST_PANELS))
+    fixed = "\n".join(literal(f"{key} = {plane[key].item():g}", 64) for key in others)
+    few = np.unique(np.linspace(0, plane.sizes[y] - 1, _LINES_IN_A_PANEL).round().astype(int))
+    everyone = sides_in(plane)
+    for source, stem in {"": "sweep", **_MAPS}.items():
+        if source and not any(getattr(sides, source) for sides in everyone.values()):
+            continue
+        stacked = panels(len(everyone), HEIGHT * len(everyone))
+        for name, ax in zip(everyone, stacked, strict=True):
+            ax.tick_params(labelbottom=True)
+            if source:
+                heat_map(plane.sel(estimator=name), x=x, source=source, ax=ax)
+            else:
+                sweep(plane.sel(estimator=name).isel({y: few}), x=x, ax=ax)
+                ax.set_ylabel(f"MSD of {literal(name)} (dB)")
+        if fixed:
+            stacked[0].figure.suptitle(fixed, fontsize="small")
+        save_figure(stacked[0].figure, folder, stem)
+
+
+def write_sweep(findings: Findings, folder: OutputFolder) -> None:
+    dataset = to_dataset(findings)
+    save(dataset, folder / "results.nc")
+    (folder / "summary.json").write_text(dumps(document(findings)), encoding="utf-8")
+    for file in _SHEETS:
+        _write_sheet(dataset, swept(findings.coordinates), folder, file)
+    if len(varying(dataset)) > 1:
+        _draw_planes(dataset, folder)
+    else:
+        drawn = sweep(dataset.isel(estimator=slice(MOST_LINES)), ax=panels()[0])
+        save_figure(drawn.figure, folder, "sweep")

@@ -1,0 +1,130 @@
+"""Working through the points that a ledger still lacks."""
+
+import contextlib
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from fadenet.montecarlo.simulate import Experiment
+from fadenet.results import Quantities
+from fadenet.scenario import Scenario
+from fadenet.studies.confidence import Confidence
+from fadenet.studies.ledger import Ledger, Tally
+from fadenet.studies.pieces import Piece, Sums, cut, summaries
+from fadenet.studies.workers import Done
+
+_OPEN_ITERATIONS = 1 << 21  # over all the unfinished points, whose sums grow with them
+
+
+@dataclass(frozen=True)
+class Keeping:
+    """Which learning curves are kept."""
+
+    network: bool
+    nodes: bool
+
+    def of(self, found: Quantities) -> Quantities:
+        dropped = () if self.nodes else ("iteration", "node") if self.network else ("iteration",)
+        return {
+            name: quantity
+            for name, quantity in found.items()
+            if not dropped or quantity.dimensions[: len(dropped)] != dropped
+        }
+
+
+@dataclass(frozen=True)
+class _Prediction:
+    point: int
+    scenario: Scenario
+    keeping: Keeping
+
+    def __call__(self) -> dict[str, Quantities]:
+        from fadenet import theory
+
+        found = theory.predict(self.scenario, curves=self.keeping.network).estimators
+        return {name: self.keeping.of(quantities) for name, quantities in found.items()}
+
+
+@dataclass
+class Campaign:
+    """`changed` is called whenever the ledger has, and `progress` with each further fraction."""
+
+    points: list[Scenario]
+    ledger: Ledger
+    keeping: Keeping
+    confidence: Confidence | None
+    changed: Callable[[], None]
+
+    def predict(self, run: Callable[..., Done], progress: Callable[[float], None]) -> None:
+        stack = self.ledger.theory
+        progress(float(stack.done.mean()))
+        lacking = np.flatnonzero(~stack.done).tolist()
+        jobs = (_Prediction(point, self.points[point], self.keeping) for point in lacking)
+        with contextlib.closing(run(jobs)) as done:
+            for job, found in done:
+                stack.put(job.point, found)
+                self.changed()
+                progress(1 / len(self.points))
+
+    def simulate(
+        self, run: Callable[..., Done], device: str, progress: Callable[[float], None]
+    ) -> None:
+        """In rounds, each of which brings some points up to the runs that they now want."""
+        finished = self.ledger.simulation.done
+        told = finished.astype(float)
+        progress(float(told.mean()))
+        for batch in self._batches():
+            while lacking := [point for point in batch if not finished[point]]:
+                with contextlib.closing(run(self._pieces(lacking, device))) as done:
+                    for piece, sums in done:
+                        self._add(piece, sums)
+                        self.changed()
+                        further = max(self._share(piece.point) - told[piece.point], 0)
+                        told[piece.point] += further
+                        progress(float(further) / len(self.points))
+
+    def _batches(self) -> Iterator[range]:
+        every = range(len(self.points))
+        longest = max(point.simulation.iterations for point in self.points)
+        size = max(_OPEN_ITERATIONS // (longest * len(self.points[0].estimators)), 1)
+        size = size if self.confidence else len(every)  # without one, a round finishes its points
+        return (every[start : start + size] for start in every[::size])
+
+    def _tally(self, point: int) -> Tally:
+        runs = self.points[point].simulation.runs
+        fresh = Tally(0, self.confidence.first(runs) if self.confidence else runs, [])
+        return self.ledger.tallies.get(point, fresh)
+
+    def _share(self, point: int) -> float:
+        if self.ledger.simulation.done[point]:
+            return 1.0
+        runs, wanted, _ = self._tally(point)
+        if self.confidence and wanted == self.confidence.first(self.points[point].simulation.runs):
+            wanted = self.confidence.cap  # nothing is known yet of how many it will take
+        return runs / wanted
+
+    def _pieces(self, points: Iterable[int], device: str) -> Iterator[Piece]:
+        widest = max(point.simulation.runs for point in self.points)
+        widest = self.confidence.cap if self.confidence else widest
+        for point in points:
+            experiment, tally = (
+                Experiment(self.points[point], self.keeping.nodes),
+                self._tally(point),
+            )
+            for runs in cut(experiment, range(tally.runs, tally.wanted), len(self.points), device):
+                yield Piece(point, experiment, runs.start, len(runs), widest, device)
+
+    def _add(self, piece: Piece, sums: Sums) -> None:
+        tally, confidence = self._tally(piece.point).plus(piece.runs, sums), self.confidence
+        if tally.runs == tally.wanted:
+            found = summaries(piece.experiment, tally.sums, tally.runs)
+            if confidence:
+                tally = tally._replace(wanted=confidence.wanted(tally.runs, found.values()))
+                found = {k: q | confidence.outcome(tally.runs, q) for k, q in found.items()}
+            if tally.runs == tally.wanted:
+                kept = {name: self.keeping.of(quantities) for name, quantities in found.items()}
+                self.ledger.simulation.put(piece.point, kept)
+                self.ledger.tallies.pop(piece.point, None)
+                return
+        self.ledger.tallies[piece.point] = tally

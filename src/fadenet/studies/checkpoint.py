@@ -1,0 +1,99 @@
+"""A study's ledger on disk: a NumPy archive of plain arrays and a JSON header, with no pickle."""
+
+import json
+import os
+import tempfile
+import time
+import warnings
+import zipfile
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from fadenet.errors import InputError, within
+from fadenet.studies.ledger import Ledger
+
+FORMAT_VERSION = 1
+SECONDS = 5.0  # between two saves, at least
+_WORK_PER_SAVE = 100  # and so many times as long as the last one took
+_HEADER = "fadenet_checkpoint"
+_WAY_OUT = "it is left as it is: delete it to start afresh, or choose another place"
+# What zipfile and NumPy raise on bytes that are not as they were written.
+_DAMAGE = (zipfile.BadZipFile, EOFError, KeyError, RuntimeError, TypeError, ValueError, OSError)
+
+
+class Checkpoint:
+    """Entering fills the ledger from the file, if there is one. Leaving saves it, come what may."""
+
+    def __init__(
+        self, path: str | os.PathLike[str], identity: dict[str, Any], ledger: Ledger
+    ) -> None:
+        self._path, self._identity, self._ledger = Path(path).absolute(), identity, ledger
+        self._name, self._due, self._unsaved = os.fspath(path), time.monotonic() + SECONDS, False
+
+    def __enter__(self) -> Self:
+        with within(file=self._name):
+            try:
+                if os.path.lexists(self._path):
+                    with self._path.open("rb") as file:
+                        self._restore(file)
+                tempfile.TemporaryFile(dir=self._path.parent).close()
+            except OSError as error:
+                raise InputError(f"cannot keep a checkpoint here: {error.strerror}") from None
+        return self
+
+    def __exit__(self, *error: Any) -> None:
+        if self._unsaved:
+            self._save()
+
+    def changed(self) -> None:
+        self._unsaved = True
+        if time.monotonic() >= self._due:
+            self._save()
+
+    def _restore(self, file: Any) -> None:
+        try:
+            with np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
+                if archive.zip.testzip():  # NumPy alone may stop short of a member's checksum
+                    raise zipfile.BadZipFile
+                header = json.loads(archive[_HEADER].item())
+                self._require_same(header)
+                self._ledger.restore(header["ledger"], dict(archive))
+        except InputError:
+            raise
+        except _DAMAGE:
+            raise InputError(f"this is damaged, or is not a checkpoint; {_WAY_OUT}") from None
+
+    def _require_same(self, header: dict[str, Any]) -> None:
+        if header["format"] != FORMAT_VERSION:
+            raise InputError(
+                f"found a checkpoint of format {header['format']}, but this fadenet reads "
+                f"format {FORMAT_VERSION}; {_WAY_OUT}"
+            )
+        for name, ours in self._identity["values"].items():
+            if (theirs := header["values"][name]) != ours:
+                raise InputError(
+                    f"found a checkpoint with {name} {theirs}, but this has {ours}; {_WAY_OUT}"
+                )
+        for name, ours in self._identity["digests"].items():
+            if header["digests"][name] != ours:
+                raise InputError(f"found a checkpoint of another {name}; {_WAY_OUT}")
+
+    def _save(self) -> None:
+        began = time.monotonic()
+        ledger, arrays = self._ledger.stored()
+        header = {"format": FORMAT_VERSION, **self._identity, "ledger": ledger}
+        members: dict[str, Any] = {_HEADER: json.dumps(header), **arrays}
+        try:
+            with tempfile.TemporaryDirectory(prefix=".fadenet-", dir=self._path.parent) as staging:
+                with (staged := Path(staging, "checkpoint")).open("wb") as file:
+                    np.savez(file, **members)
+                    file.flush()
+                    os.fsync(file.fileno())
+                staged.replace(self._path)
+            self._unsaved = False
+        except OSError as error:  # the work in memory is worth more than its copy
+            warnings.warn(f"{self._name}: cannot save it: {error.strerror}", stacklevel=1)
+        now = time.monotonic()
+        self._due = now + max(SECONDS, _WORK_PER_SAVE * (now - began))

@@ -1,0 +1,57 @@
+"""What a study has done so far."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fadenet.studies.pieces import Sums
+from fadenet.studies.stack import Stack
+
+
+class Tally(NamedTuple):
+    """An unfinished point: the sums of its first `runs` runs, out of those `wanted` for now."""
+
+    runs: int
+    wanted: int
+    sums: Sums
+
+    def plus(self, runs: int, sums: Sums) -> "Tally":
+        if self.sums:
+            with np.errstate(all="ignore"):  # diverged runs may overflow
+                sums = [list(map(np.add, *pair)) for pair in zip(self.sums, sums, strict=True)]
+        return Tally(self.runs + runs, self.wanted, sums)
+
+
+class Ledger:
+    """Each change takes effect by one assignment, so it can be stored after Ctrl-C at any line."""
+
+    def __init__(self, points: int, estimators: list[str]) -> None:
+        self.theory, self.simulation = Stack(points, estimators), Stack(points, estimators)
+        self.tallies: dict[int, Tally] = {}
+
+    def _stacks(self) -> dict[str, Stack]:
+        return {"theory": self.theory, "simulation": self.simulation}
+
+    def stored(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+        """As JSON and plain arrays, which `restore` takes."""
+        header: dict[str, Any] = {"tallies": []}
+        arrays = {}
+        for side, stack in self._stacks().items():
+            header[side], held = stack.stored()
+            arrays |= {f"{side}/{name}": array for name, array in held.items()}
+        for point, (runs, wanted, sums) in self.tallies.items():
+            header["tallies"].append([point, runs, wanted, list(map(len, sums))])
+            for row, parts in enumerate(sums):
+                arrays |= {f"sums/{point}/{row}/{k}": part for k, part in enumerate(parts)}
+        return header, arrays
+
+    def restore(self, header: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
+        for side, stack in self._stacks().items():
+            names = [*header[side], "done"]
+            stack.restore(header[side], {name: arrays[f"{side}/{name}"] for name in names})
+        for point, runs, wanted, counts in header["tallies"]:
+            sums = [
+                [arrays[f"sums/{point}/{row}/{k}"] for k in range(count)]
+                for row, count in enumerate(counts)
+            ]
+            self.tallies[point] = Tally(runs, wanted, sums)

@@ -1,0 +1,90 @@
+"""The pieces into which a simulation is cut.
+
+They depend on the study alone, not on who runs them. Since their sums are added in order, neither
+threads nor interruptions change a bit of the result.
+"""
+
+import threading
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fadenet.engine import Launch, Totals, compile_program, execute
+from fadenet.engine.kernel import Kernel
+from fadenet.montecarlo.program import Simulation
+from fadenet.montecarlo.simulate import Experiment
+from fadenet.montecarlo.summary import summarise
+from fadenet.results import Quantities
+
+Sums = list[list[np.ndarray]]  # for each estimator, what each of its `totals` holds
+
+_BLOCK = 16  # runs that the widest processor takes side by side
+_PIECES = 256  # in a study, to share among many cores, if that does not make them too small
+_LEAST_EFFORT, _MOST_EFFORT = 1 << 25, 1 << 28  # roughly nanoseconds
+_RUNS_FOR_CURVES = 256  # that outweigh the cost of adding up each node's learning curves
+GPU_RUNS = 1 << 18  # that fill a card
+_COMPILING = threading.Lock()
+
+
+def totals(program: Simulation) -> list[Totals]:
+    return [value for value in vars(program).values() if isinstance(value, Totals)]
+
+
+def summaries(experiment: Experiment, sums: Sums, runs: int) -> dict[str, Quantities]:
+    return {
+        name: summarise(program, dict(zip(totals(program), arrays, strict=True)), runs)
+        for (name, program), arrays in zip(experiment.programs.items(), sums, strict=True)
+    }
+
+
+@dataclass(frozen=True)
+class Piece:
+    """Some runs of every estimator at one point. `widest` is the most runs that any point has."""
+
+    point: int
+    experiment: Experiment
+    first: int
+    runs: int
+    widest: int
+    device: str
+
+    def launch(self, program: Simulation) -> Launch:
+        whole = replace(self.experiment.launch(device=self.device, threads=1), runs=self.widest)
+        lanes = program.plan.rule.lanes or whole.target().lanes  # the same kernel for every piece
+        return replace(whole, first=self.first, runs=self.runs, lanes=lanes)
+
+    def kernel(self, program: Simulation) -> Kernel:
+        with _COMPILING:  # or each thread would compile it for itself
+            return compile_program(program, self.launch(program).target())
+
+    def __call__(self, heed: Callable[[float], None] = lambda fraction: None) -> Sums:
+        """`heed` is called many times a second, and may raise to give the piece up."""
+        sums = []
+        for program in self.experiment.programs.values():
+            if self.device != "numpy":
+                self.kernel(program)
+            found = execute(program, replace(self.launch(program), progress=heed))
+            sums.append([found[part] for part in totals(program)])
+        return sums
+
+
+def _effort(program: Simulation) -> int:
+    """Of one run. It only has to be right within a factor of ten or so."""
+    plan, size = program.plan, program.plan.sensing.size
+    particles = getattr(plan.rule, "particles", 1)
+    update = size * size if plan.rule.bayesian else size
+    return program.network_curves.shape[0] * plan.nodes * update * particles
+
+
+def cut(experiment: Experiment, runs: range, points: int, device: str) -> Iterator[range]:
+    """The runs in pieces. Their length is the same wherever `runs` starts."""
+    programs = experiment.programs.values()
+    effort = sum(map(_effort, programs))
+    most = _MOST_EFFORT // effort
+    if any(program.node_curves for program in programs):
+        most = max(most, _RUNS_FOR_CURVES)
+    length = max(min(runs.stop * points // _PIECES, most), _LEAST_EFFORT // effort, 1)
+    block = max(program.plan.rule.lanes or _BLOCK for program in programs)
+    length = GPU_RUNS if device == "cuda" else -(-length // block) * block
+    return (runs[start : start + length] for start in range(0, len(runs), length))

@@ -1,0 +1,84 @@
+"""Who runs the pieces on this machine: threads, or a GPU."""
+
+import collections
+import itertools
+import os
+import threading
+from collections.abc import Callable, Generator, Iterable
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from typing import Any
+
+from fadenet.engine import execute_on_gpu
+from fadenet.engine.launch import MOST_STATE_BYTES, fitting
+from fadenet.studies.pieces import GPU_RUNS, Piece, Sums, totals
+
+Done = Generator[tuple[Any, Any], None, None]  # each job with its result, in the order given
+_GPU_ROWS = 1 << 21  # nodes and iterations, over all the points that are in memory together
+
+
+def in_order(jobs: Iterable[Any], submit: Callable[[Any], Any], room: Callable[[], int]) -> Done:
+    """Keep at most `room()` jobs in flight, so that memory does not grow with their number."""
+    flying: collections.deque[tuple[Any, Any]] = collections.deque()
+
+    def land() -> tuple[Any, Any]:
+        result = flying[0][1].result()
+        return flying.popleft()[0], result
+
+    try:
+        for job in jobs:
+            flying.append((job, submit(job)))
+            while len(flying) >= room():
+                yield land()
+        while flying:
+            yield land()
+    finally:
+        for _, future in flying:
+            future.cancel()
+
+
+def one_by_one(jobs: Iterable[Callable[[], Any]]) -> Done:
+    return ((job, job()) for job in jobs)
+
+
+def on_threads(pieces: Iterable[Piece], threads: int | None) -> Done:
+    """A piece to a thread, on as many threads as have room for their state."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    wanted, stopping = threads or cores or 1, threading.Event()
+    room, seen = 3 * wanted, -1
+
+    def heed(fraction: float) -> None:
+        if stopping.is_set():
+            raise CancelledError
+
+    def submit(piece: Piece) -> Any:
+        nonlocal room, seen
+        if piece.point != seen:
+            kernels = map(piece.kernel, piece.experiment.programs.values())
+            fit = min(fitting(kernel, wanted, MOST_STATE_BYTES) for kernel in kernels)
+            room, seen = fit if fit < wanted else 3 * wanted, piece.point
+        return pool.submit(piece, heed)
+
+    with ThreadPoolExecutor(wanted) as pool:
+        try:
+            yield from in_order(pieces, submit, lambda: room)
+        finally:
+            stopping.set()
+
+
+def on_gpu(pieces: Iterable[Piece]) -> Done:
+    """Neighbouring points with the same runs fill the card together."""
+
+    def runs_of(piece: Piece) -> tuple[Any, ...]:
+        settings = piece.experiment.scenario.simulation
+        size = piece.experiment.scenario.network.count + settings.iterations
+        return piece.runs, size, piece.first, settings.iterations, settings.seed
+
+    for (runs, size, *_), alike in itertools.groupby(pieces, runs_of):
+        together = max(min(4 * GPU_RUNS // runs, _GPU_ROWS // size), 1)
+        while group := list(itertools.islice(alike, together)):
+            programs = [p for piece in group for p in piece.experiment.programs.values()]
+            found = iter(execute_on_gpu(programs, group[0].launch(programs[0])))
+            for piece in group:
+                pairs = zip(piece.experiment.programs.values(), found, strict=False)
+                sums: Sums = [[held[part] for part in totals(program)] for program, held in pairs]
+                yield piece, sums
