@@ -1,5 +1,6 @@
 """Replay from arrays, a stream and a large CSV file, beside padasip, FilterPy and pandas."""
 
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -117,13 +118,18 @@ def file_rows():
         write_log(folder, CSV_ROWS)
         large = in_fresh_process(replay_file, name)
         command = "-m", "fadenet", "replay", "log.toml"
+
+        def write():
+            run(*command, "--out", "out")
+            shutil.rmtree(folder / "out")
+
         printed, written, pandas = race(
             [
                 lambda: run(*command),
-                lambda: run(*command, "--out", tempfile.mkdtemp(dir=folder)),
+                write,
                 lambda: run("-c", "import pandas; pandas.read_csv('log.csv')"),
             ],
-            2,
+            3,
         )
     for what, ours in (("the command", printed), ("the command with --out", written)):
         what = f"10 million rows of CSV: time of {what} over pandas' to read them"

@@ -101,6 +101,12 @@ def test_repeats_in_a_bin(repeats, times, values, action):
     assert [(entry.action, entry.count) for entry in log.account.entries] == [(action, 1)]
 
 
+def test_bins_start_at_the_first_time_even_if_it_has_no_value():
+    log = read([0, 0.7, 1.2, 3.1], x=[NAN, 1, 3, NAN], bin=1, repeats="mean")
+    assert log.times.stamps.tolist() == [0, 1, 3]
+    np.testing.assert_array_equal(log.values.ravel(), [NAN, 2, NAN])
+
+
 def test_the_account_gives_each_reason():
     log = read(
         [0, 2, 1, 1, 3, 4, None, 5, 6],
@@ -124,7 +130,7 @@ def test_the_account_gives_each_reason():
         ["9"],
         ["1"],
     )
-    assert log.values[:, 0, 0].tolist() == [1, 3, 2, 4]
+    np.testing.assert_array_equal(log.values[:, 0, 0], [1, 3, 2, NAN, NAN, 4])
 
 
 @given(st.lists(st.tuples(st.integers(0, 5), st.integers(0, 2)), min_size=1, max_size=25))
@@ -149,12 +155,12 @@ def test_lags_and_differences_count_periods_not_rows():
         regressors={"column": "x", "lags": [1, 3], "scale": 2, "offset": 1},
         intercept=True,
     )
-    frame, steps = pd.DataFrame(x), np.rint(log.seconds * 10).astype(int)
+    frame = pd.DataFrame(x)
     expected = np.stack(
         [frame.diff(), 0 * x + 1, 2 * frame.shift(1) + 1, 2 * frame.shift(3) + 1], 2
     )
     expected[np.isnan(expected).any(axis=2)] = NAN
-    np.testing.assert_array_equal(np.dstack([log.values, log.regressors]), expected[steps])
+    np.testing.assert_array_equal(np.dstack([log.values, log.regressors]), expected)
     assert log.account.used == np.isfinite(expected[..., 0]).sum()
 
 

@@ -60,8 +60,11 @@ def test_receivers_learn_the_path_loss_law():
     np.testing.assert_allclose(results.estimate[0, -1, -1], [-73.862147968, 1.415042269], 1e-9)
 
 
-def test_missing_samples():
-    results = fadenet.replay(tracking(WALK | {"noise_density": 0}), np.array([[NAN], [2], [NAN]]))
+@pytest.mark.parametrize(
+    "log", [np.array([[NAN], [2], [NAN]]), pd.DataFrame({"time": [0, 1, 2], "z": [NAN, 2, NAN]})]
+)
+def test_missing_samples(log):
+    results = fadenet.replay(tracking(WALK | {"noise_density": 0}), log)
     np.testing.assert_allclose(results.estimate.values.ravel(), [0, 1, 1])
     np.testing.assert_allclose(results.deviation.values.ravel() ** 2, [1, 0.5, 0.5])
     assert results.network_log_likelihood.item() == pytest.approx(-2.2655, abs=1e-4)
@@ -133,9 +136,9 @@ def test_an_autoregression_is_scored_beside_repeating_the_last_value():
     z = np.random.default_rng(1).normal(size=200)
     data = {"response": "z", "regressors": {"column": "z", "lags": [1]}, "settle": 49}
     results = fadenet.replay(regression(0.05, data), pd.DataFrame({"time": range(200), "z": z}))
-    errors = z[2:] - results.estimate.values.ravel()[:-1] * z[1:-1]
+    errors = z[1:] - results.estimate.values.ravel()[:-1] * z[:-1]
     assert results.prediction_rmse.item() == pytest.approx(np.sqrt(np.mean(errors[48:] ** 2)))
-    assert results.persistence_rmse.item() == pytest.approx(np.sqrt(np.mean(np.diff(z)[49:] ** 2)))
+    assert results.persistence_rmse.item() == pytest.approx(np.sqrt(np.mean(np.diff(z)[48:] ** 2)))
 
 
 def walk(steps, nodes=1):

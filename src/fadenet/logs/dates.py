@@ -160,9 +160,8 @@ def _numbers(cells: Cells) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return stamps, known, unreadable
 
 
-def _packed_dates(stamps: np.ndarray, known: np.ndarray) -> TimeColumn | None:
+def _packed_dates(stamps: np.ndarray, known: np.ndarray, usual: str) -> TimeColumn | None:
     """Dates such as 20140131230000, if that is what nearly all of these numbers are."""
-    usual = str(stamps[known][known.sum() // 2])
     if len(usual) not in _PACKED or stamps.dtype.kind != "i" or not "1900" < usual < "2100":
         return None
     text = pl.Series(stamps).cast(pl.String).set(pl.Series(~known), None)
@@ -175,16 +174,18 @@ def _counts(cells: Cells, unit: str | None) -> TimeColumn:
     stamps, known, unreadable = _numbers(cells)
     if not known.any():
         return TimeColumn(Times(stamps), known, unreadable)
-    if not unit and (dates := _packed_dates(stamps, known)):
+    timed = stamps if known.all() else stamps[known]
+    if not unit and (dates := _packed_dates(stamps, known, str(timed[len(timed) // 2]))):
         return dates._replace(unreadable=dates.unreadable | unreadable)
-    times, note = replace(counted(stamps[known], unit), stamps=stamps), ""
+    times, note = replace(counted(timed, unit), stamps=stamps), ""
     if times.epoch and not unit:
-        for row in (stamps.argmax(), np.where(known, stamps, stamps.max()).argmin()):
-            if (other := counted(stamps[row : row + 1])).epoch and other.unit != times.unit:
-                raise cells.error(int(row), "this time is in another unit than most of the log's")
+        for extreme in (timed.min(keepdims=True), timed.max(keepdims=True)):
+            if (other := counted(extreme)).epoch and other.unit != times.unit:
+                row = int(np.argmax(stamps == extreme))
+                raise cells.error(row, "this time is in another unit than most of the log's")
         name = next(name for name, size in UNITS.items() if size == times.unit)
         note = f"times were read as {name} since 1970"
-    elif not unit and stamps[known.argmax()] > _SERIAL[0] and stamps.max() < _SERIAL[1]:
+    elif not unit and timed[0] > _SERIAL[0] and timed.max() < _SERIAL[1]:
         note = 'times were read as seconds; if they are spreadsheet dates, give time_unit = "d"'
     return TimeColumn(times, known, unreadable, note)
 

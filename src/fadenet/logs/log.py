@@ -57,6 +57,10 @@ class Times:
     def __getitem__(self, rows: Any) -> "Times":
         return replace(self, stamps=self.stamps[rows])
 
+    def union(self, other: "Times") -> "Times":
+        """Sorted, and each once."""
+        return replace(self, stamps=np.union1d(self.stamps, other.stamps))
+
     @property
     def numbers(self) -> np.ndarray:
         return self.stamps.view(np.int64) if self.stamps.dtype.kind == "M" else self.stamps

@@ -33,6 +33,7 @@ class Rows:
     times: Times
     nodes: np.ndarray
     values: list[np.ndarray]  # by column
+    idle: Times  # of rows that were dropped for their values: these are steps all the same
 
     def __len__(self) -> int:
         return len(self.places)
@@ -41,14 +42,13 @@ class Rows:
         self.places, self.times, self.nodes = self.places[rows], self.times[rows], self.nodes[rows]
         self.values = [column[rows] for column in self.values]
 
-    def tell(self, action: Action, reason: str, flags: np.ndarray) -> int:
+    def tell(self, action: Action, reason: str, flags: np.ndarray) -> None:
         if count := int(np.count_nonzero(flags)):
             located = map(self.cells.locate, self.places[flags][:_EXAMPLES])
             examples = [f"{PurePath(file).name}, {line}" for file, line in located]
             self.account.entries.append(Entry(action, reason, count, examples))
-        return count
 
-    def drop(self, reasons: dict[str, np.ndarray]) -> None:
+    def drop(self, reasons: dict[str, np.ndarray], keep_times: bool = False) -> None:
         """A row counts under the first reason that holds for it."""
         gone = np.zeros(len(self), bool)
         for reason, flags in reasons.items():
@@ -64,6 +64,8 @@ class Rows:
                 problem += f". These ids are no nodes: {listing(self.account.unknown_ids)}"
             raise InputError(problem, file=self.cells.label)
         if gone.any():
+            if keep_times:
+                self.idle = self.idle.union(self.times[gone])
             self.keep(~gone)
 
 
@@ -86,12 +88,10 @@ def _node_of_file(table: Table, data: Data, nodes: Nodes) -> str | None:
 
 
 def _part(table: Table, time: pl.Series, node: str | pl.Series, columns: list[Any]) -> Columns:
-    node = (
-        pl.repeat(node, len(time), dtype=pl.String, eager=True) if isinstance(node, str) else node
-    )
-    return {"time": time, "node": ids.coded(node)} | {
-        f"value{k}": table[c] for k, c in enumerate(columns)
-    }
+    if isinstance(node, str):
+        node = pl.repeat(node, len(time), dtype=pl.String, eager=True)
+    values = {f"value{k}": table[column] for k, column in enumerate(columns)}
+    return {"time": time, "node": ids.coded(node)} | values
 
 
 def _long(given: Any, data: Data, nodes: Nodes, account: Account) -> Parts:
@@ -165,7 +165,7 @@ def parse(
         reasons[f"column {column} is unreadable"] = flags
     reasons["the time is missing"] = ~timed
     places, values = np.arange(len(cells)), [column.values for column in parsed]
-    return Rows(cells, account, places, times, places, values), reasons
+    return Rows(cells, account, places, times, places, values, times[:0]), reasons
 
 
 def read_rows(given: Any, data: Data, nodes: Nodes) -> Rows:
@@ -196,10 +196,8 @@ def _mask_invalid(rows: Rows, data: Data) -> None:
         values = rows.values[k]
         invalid, reason = np.isinf(values), f"column {column!r} is infinite"
         if plain(column) in ranges:
-            (low, high), size = (
-                ranges[plain(column)],
-                abs(values) if np.iscomplexobj(values) else values,
-            )
+            low, high = ranges[plain(column)]
+            size = abs(values) if np.iscomplexobj(values) else values
             invalid = (size < low) | (size > high)
             reason = f"column {column!r} is outside {low:g} to {high:g}"
         reasons |= {f"column {column!r} is missing": np.isnan(values), reason: invalid}
@@ -211,4 +209,4 @@ def _mask_invalid(rows: Rows, data: Data) -> None:
         useless = np.logical_or.reduce(lacking)
     for reason, flags in reasons.items():
         rows.tell("kept", f"{reason}, but the row has other values", flags & ~useless)
-    rows.drop({reason: flags & useless for reason, flags in reasons.items()})
+    rows.drop({reason: flags & useless for reason, flags in reasons.items()}, keep_times=True)

@@ -55,13 +55,13 @@ def _drop_copies(rows: Rows) -> None:
     rows.drop({"it is a copy of another row": copies})
 
 
-def _binned(times: Times, width: float) -> Times:
-    """Each at the nearest multiple of the width after the first."""
+def _binned(times: Times, start: Times, width: float) -> Times:
+    """Each at the nearest multiple of the width after the start."""
     size = Fraction(str(width)) / times.unit
-    bins = np.floor(times.since(times.first) / width + 0.5 + 1e-9)
-    if bins[-1] > 2**53:
+    bins = np.floor(times.since(start.first) / width + 0.5 + 1e-9)
+    if bins.max(initial=0) > 2**53:
         raise InputError(f"found {width:g}; expected one that the times can resolve", "data.bin")
-    first, offsets = times.numbers[0], bins * float(size.numerator) / float(size.denominator)
+    first, offsets = start.numbers[0], bins * float(size.numerator) / float(size.denominator)
     if times.stamps.dtype.kind == "f" or (size.denominator > 1 and times.stamps.dtype.kind == "i"):
         return replace(times, stamps=first + offsets)
     return replace(times, stamps=(first + np.rint(offsets).astype(int)).view(times.stamps.dtype))
@@ -92,10 +92,10 @@ class _History:
     """Looks up each row's node, so many periods earlier."""
 
     def __init__(self, rows: Rows, data: Data, count: int) -> None:
-        new = _changes(rows.times.numbers)
-        seconds = rows.times[new].since(rows.times.first)
+        instants = rows.idle.union(rows.times)
+        seconds = instants.since(instants.first)
         ticks = periods(seconds, 0.0, data.period or data.bin, "lags count periods")[1]
-        keys = rows.nodes + count * ticks[_runs(new)]
+        keys = rows.nodes + count * ticks[np.searchsorted(instants.stamps, rows.times.stamps)]
         self._order = np.argsort(keys, kind="stable")
         self._keys, self._sorted, self._count = keys, keys[self._order], count
 
@@ -129,7 +129,9 @@ def _evaluate(rows: Rows, data: Data, count: int) -> bool:
     if data.response:
         columns += evaluate(data.response.model_copy(update={"difference": 1}))
     rows.values = columns
-    rows.drop({"a value that it needs, such as an earlier one, is missing": useless})
+    rows.drop(
+        {"a value that it needs, such as an earlier one, is missing": useless}, keep_times=True
+    )
     return bool(data.response)
 
 
@@ -152,12 +154,16 @@ def arrange(rows: Rows, data: Data, nodes: Nodes) -> Log:
     _sort(rows, count)
     _drop_copies(rows)
     if data.bin:
-        rows.times = _binned(rows.times, data.bin)
+        start = rows.idle.union(rows.times[:1])
+        rows.times, rows.idle = (_binned(x, start, data.bin) for x in (rows.times, rows.idle))
         _sort(rows, count)
     _resolve_repeats(rows, data)
     period = data.period or data.bin
     with_change = _evaluate(rows, data, count)
     steps, times = _steps(rows)
+    if len(rows.idle) and len(idle := np.setdiff1d(rows.idle.stamps, times.stamps)):
+        steps = steps + np.searchsorted(idle, rows.times.stamps)
+        times = replace(times, stamps=np.sort(np.append(times.stamps, idle)))
     require_room(len(times), count, len(rows.values) + data.intercept)
     # Sorted rows that fill every step are in their places already.
     in_place = len(rows) == len(times) * count and (steps[1:] >= steps[:-1]).all()

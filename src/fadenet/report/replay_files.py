@@ -1,5 +1,6 @@
 """What `--out` holds after a replay."""
 
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -62,16 +63,22 @@ def _write_scores(findings: Findings, path: Path) -> None:
     write_csv(path, ["estimator", "node", *keys], rows)
 
 
-def write_results(findings: Findings, folder: OutputFolder) -> None:
+def _write_sheets(findings: Findings, folder: OutputFolder) -> None:
     times, nodes = findings.coordinates["time"], findings.coordinates["node"]
     for file, key in _TRACKS.items():
         tracks = {name: x[key].values for name, x in findings.estimators.items() if key in x}
         if tracks:
             write_tracks(folder / file, times, nodes, tracks)
     _write_scores(findings, folder / "scores.csv")
-    (folder / "summary.json").write_text(dumps(document(findings)), encoding="utf-8")
-    dataset = to_dataset(findings)
-    save(dataset, folder / "results.nc")
-    for stem, draw in replay_figures.PAGES.items():
-        if figure := draw(findings.scenario, dataset):
-            save_figure(figure, folder, stem)
+
+
+def write_results(findings: Findings, folder: OutputFolder) -> None:
+    with ThreadPoolExecutor(1) as pool:  # long sheets take as long as all the rest
+        sheets = pool.submit(_write_sheets, findings, folder)
+        (folder / "summary.json").write_text(dumps(document(findings)), encoding="utf-8")
+        dataset = to_dataset(findings)
+        save(dataset, folder / "results.nc")
+        for stem, draw in replay_figures.PAGES.items():
+            if figure := draw(findings.scenario, dataset):
+                save_figure(figure, folder, stem)
+        sheets.result()
