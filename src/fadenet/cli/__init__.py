@@ -3,7 +3,7 @@
 A command's file imports the library inside its function, so that `--help` starts at once.
 """
 
-from fadenet.cli import examples, predict, replay, schema, simulate, sweep
+from fadenet.cli import design, examples, fit, predict, replay, schema, simulate, sweep
 from fadenet.cli.app import app
 
 app.command()(examples.examples)
@@ -11,8 +11,10 @@ app.command()(schema.schema)
 app.command()(predict.predict)
 app.command()(simulate.simulate)
 app.command()(simulate.run)
+app.command()(design.design)
 app.command()(sweep.sweep)
 app.command()(replay.replay)
+app.command()(fit.fit)
 
 
 def main() -> None:

@@ -1,0 +1,141 @@
+"""The `[links]` table, from each link's history."""
+
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+
+from fadenet.errors import InputError
+from fadenet.fitting.fading import FEWEST_GAINS, LAWS, Gains
+from fadenet.fitting.link_log import UNKNOWN, History, Messages
+from fadenet.fitting.losses import bursty_loss, mean_loss
+from fadenet.fitting.outcome import Fit, Fitted, rounded
+from fadenet.logs.account import listing
+from fadenet.network import Graph
+
+_FEWEST_MESSAGES = 10
+_BURSTS = ("enter", "leave", "loss")
+_CENSORED = 0.1  # a loss beyond which the gains that were seen may well be the better ones
+Ends = tuple[int, int]
+
+
+def _ends(link: History) -> Ends:
+    return link.sender, link.receiver
+
+
+def _labels(graph: Graph, links: list[Ends]) -> list[str]:
+    return [f"{graph.nodes.names[a]} -> {graph.nodes.names[b]}" for a, b in links]
+
+
+def _others(graph: Graph, links: Collection[Ends]) -> list[Ends]:
+    every = zip(graph.senders.tolist(), graph.receivers.tolist(), strict=True)
+    return [link for link in every if link not in links]
+
+
+def _per_link(
+    graph: Graph, found: dict[Ends, Any], keys: list[str]
+) -> tuple[dict[str, Fitted], dict[str, Any]]:
+    """From each link's values and their errors, in the order of the keys."""
+    values, errors = np.transpose(list(found.values()), (1, 2, 0))
+    fitted, tables, names = {}, {}, graph.nodes.names
+    for key, value, error in zip(keys, values, errors, strict=True):
+        fitted[key] = Fitted(value, error, _labels(graph, list(found)))
+        rows = [(names[a], names[b], rounded(x)) for (a, b), x in zip(found, value, strict=True)]
+        tables[key] = {"per_link": rows, "default": rounded(np.median(value))}
+    return fitted, tables
+
+
+def _note_rest(fit: Fit, graph: Graph, found: Collection[Ends], what: str) -> None:
+    if rest := _others(graph, found):
+        fit.notes.append(
+            f"With too few {what}, these links get the median: {listing(_labels(graph, rest))}."
+        )
+
+
+def fit_losses(fit: Fit, messages: Messages, bursts: bool) -> None:
+    graph, law = fit.scenario.network.graph(), bursty_loss if bursts else mean_loss
+    found: dict[Ends, Any] = {}
+    for link in messages.links:
+        if np.sum(link.fates != UNKNOWN) >= _FEWEST_MESSAGES:
+            found[_ends(link)] = law(link.fates)
+    if not found:
+        raise InputError(f"found no link with {_FEWEST_MESSAGES} messages, which a fit needs")
+    if not messages.flagged:
+        heard = set(map(_ends, messages.links))
+        senders, receivers = map(set, zip(*heard, strict=True))
+        dead = [(a, b) for a, b in _others(graph, heard) if a in senders and b in receivers]
+        found |= dict.fromkeys(dead, ((1.0, 0.0, 1.0, 1.0), (np.nan,) * 4))
+        if dead:
+            fit.notes.append(
+                "These links lose everything, since they have no row though both their ends do: "
+                f"{listing(_labels(graph, dead))}."
+            )
+    keys = ["links.loss", *(f"links.bursts.{key}" for key in _BURSTS)]
+    fitted, tables = _per_link(graph, found, keys)
+    if bursty := np.count_nonzero(fitted["links.bursts.enter"].value):
+        fit.notes.append(
+            f"{bursty:,} of {len(found):,} links lose messages in bursts, and their loss is that "
+            "between bursts. Exact theory needs independent losses: for it, fit loss without bursts."
+        )
+    else:
+        fitted, tables = (
+            {keys[0]: fitted[keys[0]]},
+            {keys[0]: tables[keys[0]], "links.bursts": None},
+        )
+    if np.any(fit.scenario.links.threshold):
+        tables["links.threshold"] = 0.0
+        fit.notes.append("links.threshold is now 0, since the measured loss includes its effect.")
+    fit.adopt(fitted, tables)
+    _note_rest(fit, graph, found, "messages")
+
+
+def _sends_packets(fit: Fit) -> bool:
+    return any(
+        x.rule.bayesian or x.sharing or x.strategy in ("flooding", "random-exchange")
+        for x in fit.scenario.estimators.values()
+    )
+
+
+def fit_fading(fit: Fit, messages: Messages, required: bool) -> None:
+    """One kind of law for all links, as a scenario has it, with settings for each."""
+    graph = fit.scenario.network.graph()
+    links = {_ends(link): x for link in messages.links if (x := Gains(link.gains)).usable}
+    if not links:
+        problem = f"found no link with {FEWEST_GAINS} gains or RSSIs that vary"
+        if required:
+            raise InputError(f"{problem}, which a fit of fading needs")
+        fit.notes.append(f"Fading is not fitted: {problem}.")
+        return
+    scores = {kind: sum(gains.aic(kind) for gains in links.values()) for kind in LAWS}
+    kind, *others = sorted(scores, key=scores.__getitem__)
+    settings = [gains.settings(kind) for gains in links.values()]
+    names = [
+        name
+        for name in settings[0]
+        if any(own[name][0] for own in settings) and (name != "mean" or messages.absolute)
+    ]
+    found = {
+        link: np.reshape([own[name] for name in names], (-1, 2)).T
+        for link, own in zip(links, settings, strict=True)
+    }
+    fitted, tables = _per_link(graph, found, [f"links.fading.{name}" for name in names])
+    changes: dict[str, Any] = {"links.fading": {"kind": kind, "mean": 1.0}} | tables
+    if messages.absolute:
+        changes["links.path_loss"] = None  # the measured means include it
+    else:
+        fit.notes.append(
+            "Each link's mean gain is set to 1. To keep the RSSIs' levels, give a reference."
+        )
+    if fit.scenario.links.threshold is None and _sends_packets(fit):
+        changes["links.threshold"] = 0.0  # packets are lost as measured, and not to fading again
+    fit.values |= {"links.fading.kind": Fitted(kind)} | fitted
+    fit.adopt({}, changes)
+    behind = ", ".join(f"{other} by {scores[other] - scores[kind]:,.1f}" for other in others)
+    fit.notes.append(f"In AIC, {kind} leads {behind}.")
+    _note_rest(fit, graph, found, "gains that vary")
+    unseen = np.concatenate([np.isnan(x.gains[x.fates != UNKNOWN]) for x in messages.links])
+    if unseen.any() and unseen.mean() > _CENSORED:
+        fit.notes.append(
+            f"{unseen.mean():.0%} of the messages have no gain. If fading lost them, the links "
+            "fade more deeply than this law of the others says."
+        )

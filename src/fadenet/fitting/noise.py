@@ -1,0 +1,131 @@
+"""The noise of the motion and of the sensors, by the likelihood that a central filter gives."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fadenet.errors import InputError
+from fadenet.fitting.outcome import Fit, Fitted, rounded
+from fadenet.fitting.robust import Mixture, mixture, outlier_notes
+from fadenet.fitting.surprise import Surprise
+from fadenet.fitting.uncertainty import Terms, likelihood_errors
+from fadenet.logs import Log
+from fadenet.network import Nodes
+from fadenet.parts import Range
+
+MOST_UNKNOWNS = 256
+_READINGS_EACH = 10  # that an unknown needs
+_DECADES = np.log(10.0) * np.arange(-6, 7)  # the factors that are tried first
+_WIDEST = np.log(1e12)  # factor on a value that the scenario gives
+_VAGUE = 1.0  # a standard error of a logarithm, beyond which a value is hardly known
+_NAMES = ("noise_density", "turn_noise_density", "noise_variance", "noise_covariance")
+
+
+class _Unknown(NamedTuple):
+    """A setting, with a factor for each number of a list, or one factor for all of a matrix."""
+
+    part: str  # "motion" or "sensor"
+    index: int | None  # in a list of sensors
+    name: str
+    start: Any
+    factors: slice
+
+    @property
+    def key(self) -> str:
+        return f"model.{self.part}{'' if self.index is None else f'[{self.index}]'}.{self.name}"
+
+    def value(self, logs: np.ndarray) -> Any:
+        factors = np.exp(logs[self.factors])
+        return self.start * (factors if np.ndim(self.start) == 1 else float(factors[0]))
+
+
+def _unknowns(model: Any, nodes: Nodes, parts: Sequence[str]) -> list[_Unknown]:
+    unknowns: list[_Unknown] = []
+    for part in parts:
+        held = getattr(model, part)
+        for index, holder in enumerate(held) if isinstance(held, tuple) else [(None, held)]:
+            for name in (name for name in _NAMES if getattr(holder, name, None) is not None):
+                start, first = getattr(holder, name), unknowns[-1].factors.stop if unknowns else 0
+                start = nodes.spread(start, name) if isinstance(start, Range) else start
+                count = len(start) if np.ndim(start) == 1 else 1
+                unknowns.append(_Unknown(part, index, name, start, slice(first, first + count)))
+                if not np.any(start):
+                    raise InputError("found 0; expected a guess above it", unknowns[-1].key)
+    return unknowns
+
+
+def _with_values(model: Any, unknowns: list[_Unknown], values: list[Any]) -> Any:
+    for unknown, value in zip(unknowns, values, strict=True):
+        held, k, update = getattr(model, unknown.part), unknown.index, {unknown.name: value}
+        if k is None:
+            held = held.model_copy(update=update)
+        else:
+            held = (*held[:k], held[k].model_copy(update=update), *held[k + 1 :])
+        model = model.model_copy(update={unknown.part: held})
+    return model
+
+
+def _maximise(terms: Terms, groups: np.ndarray) -> np.ndarray:
+    """First by whole decades, with one factor a group, since a guess may be far out."""
+    from scipy.optimize import minimize
+
+    def cost(logs: np.ndarray) -> float:
+        return -float(terms(logs).mean())
+
+    best, masks = np.zeros(len(groups)), [groups == group for group in np.unique(groups)]
+    directions = [np.ones(len(groups)), *masks] * 2 if len(masks) > 1 else masks * 2
+    for direction in directions:
+        tried = ((best + x * direction).clip(-_WIDEST, _WIDEST) for x in sorted(_DECADES, key=abs))
+        best = min(tried, key=cost)
+    bounds, options = [(-_WIDEST, _WIDEST)] * len(best), {"eps": 1e-5, "gtol": 1e-6, "ftol": 1e-10}
+    return np.asarray(minimize(cost, best, bounds=bounds, options=options).x)
+
+
+def fit_noise(fit: Fit, log: Log, parts: Sequence[str], by_truth: bool) -> None:
+    """`by_truth` makes the truth likeliest under the filter's estimates, in place of the readings."""
+    model, nodes = fit.scenario.model, fit.scenario.network.graph().nodes
+    unknowns, surprise = _unknowns(model, nodes, parts), Surprise(fit.scenario, log, by_truth)
+    if (count := unknowns[-1].factors.stop) > MOST_UNKNOWNS:
+        raise InputError(
+            f"found {count:,} noise settings to fit; the limit is {MOST_UNKNOWNS}. "
+            "Give the nodes one noise_variance"
+        )
+    if len(surprise.steps) < (needed := _READINGS_EACH * (count + 1)):
+        what = "steps with a truth" if by_truth else "readings"
+        raise InputError(f"found {len(surprise.steps)} {what} to score; this fit needs {needed}")
+
+    def judged(logs: np.ndarray) -> Mixture:
+        errors = surprise(_with_values(model, unknowns, [x.value(logs) for x in unknowns]))
+        sound = np.isfinite(errors.log_densities) & (errors.squares >= 0)
+        squares = np.where(sound, errors.squares, 1e100)
+        found = mixture(squares, errors.sizes)
+        whitening = errors.log_densities + (squares + errors.sizes * np.log(2 * np.pi)) / 2
+        return found._replace(log_density=found.log_density + np.where(sound, whitening, 0))
+
+    def terms(logs: np.ndarray) -> np.ndarray:
+        return judged(logs).log_density
+
+    groups = np.concatenate([[x.part] * (x.factors.stop - x.factors.start) for x in unknowns])
+    with np.errstate(all="ignore"):  # a trial may overflow the filter
+        best = _maximise(terms, groups)
+        errors, found = likelihood_errors(terms, best, surprise.steps), judged(best)
+    for unknown in unknowns:
+        value, error = unknown.value(best), errors[unknown.factors]
+        error = error if np.ndim(value) == 1 else error[0]
+        each_node = unknown.part == "sensor" and np.ndim(value) in (1, 3) and unknown.index is None
+        stderr = np.where(value == 0, 0.0, error) * abs(value)
+        fit.values[unknown.key] = Fitted(
+            value, stderr[()], list(nodes.numbers) if each_node else ()
+        )
+        if np.any((error > _VAGUE) & (value != 0)):
+            fit.notes.append(f"The log hardly determines {unknown.key}; it may be far smaller.")
+    values = [rounded(unknown.value(best)) for unknown in unknowns]
+    fit.adopt({}, {"model": _with_values(model, unknowns, values)})
+    if by_truth:
+        fit.notes.append(
+            "The noise is set so that a central filter's uncertainty matches its true errors. It "
+            "covers errors that last, so it may exceed the scatter of the readings."
+        )
+    elif not any("outliers" in note for note in fit.notes):
+        fit.notes += outlier_notes(found)

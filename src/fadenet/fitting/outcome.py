@@ -1,0 +1,51 @@
+"""What a fit finds."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from fadenet.logs import Account
+from fadenet.scenario import Scenario
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """A setting's value, and its standard error where there is one.
+
+    `places` names the nodes or links along the first axis, if it has a value for each.
+    """
+
+    value: Any
+    stderr: Any = None
+    places: Sequence[str] = ()
+
+
+@dataclass
+class Fit:
+    """The fitted `scenario`, the `values` that were fitted by their keys, and remarks on them."""
+
+    scenario: Scenario
+    account: Account
+    values: dict[str, Fitted] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+    def adopt(self, values: dict[str, Fitted], settings: dict[str, Any] | None = None) -> None:
+        """Put values into the scenario. `settings` adds others, or says how to write them."""
+        self.values |= values
+        written = {key: rounded(fitted.value) for key, fitted in values.items()}
+        self.scenario = self.scenario.replace(written | (settings or {}))
+
+    def __repr__(self) -> str:
+        lines = [f"{key} = {np.asarray(rounded(x.value))}" for key, x in self.values.items()]
+        return "\n".join(lines + self.notes)
+
+
+def rounded(value: Any) -> Any:
+    """Short enough to read. A matrix stays as it is, lest a singular one turn indefinite."""
+    if np.ndim(value) > 1 or isinstance(value, str):
+        return value
+    if np.ndim(value):
+        return np.array([rounded(x) for x in value])
+    return (complex if np.iscomplexobj(value) else float)(f"{value:.7g}")

@@ -1,0 +1,88 @@
+"""A regression's parameter, and each node's regressor covariance and noise."""
+
+import numpy as np
+
+from fadenet.engine import as_arrays
+from fadenet.errors import InputError
+from fadenet.fitting.outcome import Fit, Fitted
+from fadenet.fitting.uncertainty import total_error
+from fadenet.logs import Log
+from fadenet.logs.account import listing
+from fadenet.models import Regression
+
+_FEWEST_ROWS = 10  # for a node to get a profile of its own
+_ROUNDS = 10  # of weighing the nodes by their noise; it settles in two or three
+_MEMORY = 0.3  # a correlation between successive regressors that is worth a remark
+
+
+def _require_independent(gram: np.ndarray) -> None:
+    sizes = np.sqrt(np.diagonal(gram).real)
+    sizes[sizes == 0] = 1
+    values, vectors = np.linalg.eigh(gram / sizes / sizes[:, None])
+    if values[0] < 1e-13:
+        tied = ", ".join(f"x{k}" for k in np.flatnonzero(abs(vectors[:, 0]) > 1e-3))
+        raise InputError(
+            f"the log does not determine {tied}: a regressor is always 0, or follows from others",
+            "data.regressors",
+        )
+
+
+def _memory(u: np.ndarray) -> float:
+    """The largest correlation of a regressor with itself one step before."""
+    power = np.einsum("tkm,tkm->m", u.conj(), u).real
+    return float(np.max(abs(np.einsum("tkm,tkm->m", u[1:].conj(), u[:-1])) / power))
+
+
+def fit_profiles(fit: Fit, log: Log) -> None:
+    """Least squares over all nodes, each weighted by the inverse of its own noise variance."""
+    model, nodes = fit.scenario.model, fit.scenario.network.graph().nodes
+    assert isinstance(model, Regression) and log.regressors is not None
+    known = np.isfinite(log.values[..., 0] + log.regressors.sum(axis=2))
+    d, u = np.where(known, log.values[..., 0], 0), np.where(known[..., None], log.regressors, 0)
+    counts, steps = known.sum(axis=0), np.arange(len(d))
+    if counts.sum() < (needed := log.width + _FEWEST_ROWS):
+        raise InputError(f"found {counts.sum()} complete readings; a fit needs at least {needed}")
+    adjoints = u.conj().transpose(1, 2, 0)
+    grams, crosses = adjoints @ u.swapaxes(0, 1), np.einsum("kmt,tk->km", adjoints, d)
+    _require_independent(grams.sum(axis=0))
+    own = counts >= _FEWEST_ROWS
+
+    def per_reading(sums: np.ndarray) -> np.ndarray:
+        """A node with too few readings gets the network's mean."""
+        return np.asarray(
+            np.where(own, sums.T / np.maximum(counts, 1), sums.sum(0).T[..., None] / counts.sum()).T
+        )
+
+    weights = np.ones(len(nodes))
+    for _ in range(_ROUNDS):
+        inverse = np.linalg.inv(np.tensordot(weights, grams, 1))
+        parameter = inverse @ (weights @ crosses)
+        residuals = d - u @ parameter
+        squares = abs(residuals) ** 2
+        variances = per_reading(squares.sum(axis=0)) / (1 - log.width / counts.sum())
+        # A stuck sensor is fitted exactly by some parameter, and must not get all the weight.
+        weights = 1 / np.maximum(variances, 1e-4 * np.median(variances) or variances.max() or 1)
+    pulls = np.einsum("kmt,tk->tm", adjoints, residuals * weights) @ inverse.T
+    spread = total_error(np.where(known, squares - variances, 0), steps) / np.maximum(counts, 1)
+    law = as_arrays(model.noise.spread(nodes)).nominal_variance()
+    covariances, names = per_reading(grams), list(nodes.numbers)
+    fit.adopt(
+        {
+            "model.parameter": Fitted(parameter, total_error(pulls, steps)),
+            "model.regressor_covariance": Fitted(
+                (covariances + covariances.conj().swapaxes(1, 2)) / 2, places=names
+            ),
+            "model.noise_variance": Fitted(
+                variances / law, np.where(own, spread / law, np.nan), names
+            ),
+        },
+        {"model.complex": log.complex or None, "model.snr_db": None, "model.delay_line": None},
+    )
+    if not own.all():
+        few = listing([names[k] for k in np.flatnonzero(~own)])
+        fit.notes.append(f"With under {_FEWEST_ROWS} readings, these get the mean profile: {few}.")
+    if (memory := _memory(u)) > _MEMORY + 3 / np.sqrt(counts.sum()):
+        fit.notes.append(
+            f"Successive regressors have a correlation of up to {memory:.2f}, while predict and "
+            "simulate take them as independent, with mean 0."
+        )

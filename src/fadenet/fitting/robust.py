@@ -1,0 +1,49 @@
+"""Errors that are Gaussian, but for a share of outliers from a wide Cauchy law."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+_WIDTH = 5.0  # of the outliers' law, in standard deviations of the rest
+_MOST_OUTLIERS = 0.4
+_NOTABLE = 0.002
+
+
+class Mixture(NamedTuple):
+    log_density: np.ndarray  # of each error, once it is whitened
+    calm: np.ndarray  # the chance that it is no outlier
+    weights: np.ndarray  # in least squares, which then maximises the likelihood
+
+
+def mixture(squares: np.ndarray, sizes: Any = 1, share: float | None = None) -> Mixture:
+    """For errors of these squared Mahalanobis lengths, by default with the likeliest share."""
+    from scipy.optimize import brentq
+    from scipy.special import gammaln
+
+    normal = -(squares + sizes * np.log(2 * np.pi)) / 2
+    half = (sizes + 1) / 2
+    wide = gammaln(half) - half * np.log(np.pi * (1 + squares / _WIDTH**2)) - sizes * np.log(_WIDTH)
+    ratio = np.exp(normal - wide)
+
+    def slope(share: float) -> float:
+        return float(np.sum((1 - ratio) / (ratio + share * (1 - ratio))))
+
+    if share is None:
+        least = 0.01 / len(squares)
+        inside = slope(least) > 0 > slope(_MOST_OUTLIERS)
+        bound = least if slope(least) <= 0 else _MOST_OUTLIERS
+        share = brentq(slope, least, _MOST_OUTLIERS) if inside else bound
+    total = (1 - share) * ratio + share
+    calm = 1 - share / total
+    weights = calm + (1 - calm) * (sizes + 1) / (_WIDTH**2 + squares)
+    return Mixture(wide + np.log(total), calm, weights)
+
+
+def outlier_notes(found: Mixture) -> list[str]:
+    share = np.mean(found.calm < 0.5)
+    if share < _NOTABLE:
+        return []
+    return [
+        f"{share:.1%} of the readings are outliers, which the fitted noise leaves out. "
+        "A Kalman rule needs outliers = true to do the same."
+    ]

@@ -1,0 +1,152 @@
+"""A path-loss law, or a range's scale and bias, against the true positions.
+
+Both are lines in a function of the distance, with one slope for all and an offset for each node.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fadenet.errors import InputError
+from fadenet.fitting.outcome import Fit, Fitted
+from fadenet.fitting.robust import Mixture, mixture, outlier_notes
+from fadenet.fitting.uncertainty import scatter, stretches
+from fadenet.logs import Log
+from fadenet.logs.account import listing
+from fadenet.network import Nodes
+
+LAWS = {"signal-strength": ("exponent", "power"), "range": ("scale", "bias")}
+_FEWEST_READINGS = 10  # at a node
+_ROUNDS = 200
+
+
+class _Points(NamedTuple):
+    steps: np.ndarray
+    nodes: np.ndarray  # numbered from 0, with none left out
+    x: np.ndarray
+    y: np.ndarray
+
+    def mean(self, values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """At each node."""
+        return np.asarray(
+            np.bincount(self.nodes, weights * values) / np.bincount(self.nodes, weights)
+        )
+
+    def centred(self, values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        return np.asarray(values - self.mean(values, weights)[self.nodes])
+
+    def line(self, weights: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
+        """The slope, offsets and residuals of weighted least squares."""
+        x = self.centred(self.x, weights)
+        slope = (weights * x) @ self.y / ((weights * x) @ x)
+        offsets = self.mean(self.y - slope * self.x, weights)
+        return slope, offsets, self.y - slope * self.x - offsets[self.nodes]
+
+
+def _distances(sensor: Any, nodes: Nodes, log: Log) -> np.ndarray:
+    """By step and node."""
+    assert nodes.positions is not None and log.truth is not None
+    axes = nodes.positions.shape[1] - (sensor.height is not None)
+    if not set(range(axes)) <= set(log.components):
+        raise InputError(
+            f"found components {list(log.components)}; expected all {axes} of the position",
+            "data.truth",
+        )
+    target = [log.truth[:, log.components.index(k), None] for k in range(axes)]
+    if sensor.height is not None:
+        target.append(nodes.spread(sensor.height, f"{type(sensor).__name__}.height"))
+    return np.sqrt(sum((x - at) ** 2 for x, at in zip(target, nodes.positions.T, strict=True)))
+
+
+def _points(sensor: Any, nodes: Nodes, log: Log) -> tuple[_Points, np.ndarray]:
+    """And which nodes have enough of them."""
+    x, y = _distances(sensor, nodes, log), log.values[..., 0]
+    if sensor.kind == "signal-strength":
+        reference = nodes.spread(
+            sensor.reference_distance, "SignalStrengthSensor.reference_distance"
+        )
+        x = -10 * np.log10(np.maximum(x / reference, 0.01))
+    known = np.isfinite(x + y)
+    own = known.sum(axis=0) >= _FEWEST_READINGS
+    if not own.any():
+        raise InputError(
+            f"found at most {known.sum(axis=0).max()} readings with a truth at a node; "
+            f"a fit needs {_FEWEST_READINGS}"
+        )
+    steps, places = np.nonzero(known := known & own)
+    points = _Points(steps, (np.cumsum(own) - 1)[places], x[known], y[known])
+    if points.centred(points.x, np.ones(len(steps))).std() < 1e-9 * (1 + abs(points.x).max()):
+        raise InputError(
+            "the target's distances never change, so they cannot show the sensor's law"
+        )
+    return points, own
+
+
+def _robust_line(points: _Points, groups: np.ndarray) -> tuple[np.ndarray, Mixture]:
+    """The noise variance of each group of points, and the points' weights."""
+    weights = np.ones(len(groups))
+    for _ in range(30):  # towards least absolute errors, a start that outliers cannot drag far
+        sizes = abs(points.line(weights)[2])
+        if (usual := np.median(sizes)) <= 1e-12 * abs(points.y).max():
+            raise InputError("most readings follow the law exactly or are stuck: found no noise")
+        weights = 1 / np.maximum(sizes, 0.1 * usual)
+    counts = np.bincount(groups)
+    variances, squares = np.full(len(counts), (1.4826 * usual) ** 2), sizes**2
+    floor, free = 1e-9 * variances, 1 - (2 + points.nodes.max()) / len(groups)
+    for _ in range(_ROUNDS):
+        found, before = mixture(squares / variances[groups]), variances
+        squares = points.line(found.weights / variances[groups])[2] ** 2
+        variances = np.maximum(np.bincount(groups, found.weights * squares) / counts / free, floor)
+        if np.allclose(variances, before, 1e-8, 0):
+            break
+    return variances, found
+
+
+def _by_stretch(points: _Points, values: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    rows = stretches(points.steps)
+    sums = np.zeros((rows[-1] + 1, groups.max() + 1))
+    np.add.at(sums, (rows, groups), values)
+    return sums
+
+
+def fit_sensor(fit: Fit, log: Log) -> None:
+    """The noise variance is fitted for each node if the scenario has one for each."""
+    sensor, nodes = fit.scenario.model.sensor, fit.scenario.network.graph().nodes  # type: ignore[attr-defined]
+    points, own = _points(sensor, nodes, log)
+    each = 1 in (np.ndim(sensor.noise_variance), np.ndim(sensor.noise_covariance))
+    groups, names = points.nodes * each, list(nodes.numbers)
+    variances, found = _robust_line(points, groups)
+    weights = found.weights / variances[groups]
+    slope, offsets, residuals = points.line(weights)
+    slope_key, offset_key = LAWS[sensor.kind]
+    if slope <= 0:
+        raise InputError(
+            f"the log gives {slope:.3g}; expected a number above 0. Check that the columns, the "
+            "nodes' positions and the truth belong together",
+            f"model.sensor.{slope_key}",
+        )
+
+    x, pulls = points.centred(points.x, weights), weights * residuals
+    tilts = _by_stretch(points, pulls * x, 0 * groups) / ((weights * x) @ x)
+    shifts = _by_stretch(points, pulls, points.nodes) / np.bincount(points.nodes, weights)
+    shifts -= tilts * points.mean(points.x, weights)
+    excess = _by_stretch(points, found.weights * residuals**2 - variances[groups], groups)
+    spread = scatter(excess) / np.bincount(groups, found.calm)
+
+    def everywhere(values: np.ndarray, errors: np.ndarray) -> Fitted:
+        filled = np.repeat([[np.median(values)], [np.nan]], len(own), axis=1)
+        filled[:, own] = values, errors
+        return Fitted(*filled, places=names)
+
+    noise = everywhere(variances, spread) if each else Fitted(variances[0], spread[0])
+    values = {
+        f"model.sensor.{slope_key}": Fitted(slope, scatter(tilts)[0]),
+        f"model.sensor.{offset_key}": everywhere(offsets, scatter(shifts)),
+        "model.sensor.noise_variance": noise,
+    }
+    fit.adopt(values, {"model.sensor.noise_covariance": None})
+    fit.notes.append(f"Readings scatter about the law with a variance of {variances.mean():.4g}.")
+    fit.notes += outlier_notes(found)
+    if not own.all():
+        few = listing([names[k] for k in np.flatnonzero(~own)])
+        fit.notes.append(f"With under {_FEWEST_READINGS} readings, these get the median: {few}.")

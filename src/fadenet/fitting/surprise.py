@@ -1,0 +1,109 @@
+"""A compiled central filter that records how well it foresaw each reading, and the truth."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fadenet.engine import (
+    Launch,
+    Process,
+    Program,
+    Table,
+    Totals,
+    Variable,
+    execute,
+    loop,
+    pick,
+    when,
+)
+from fadenet.logs import Log
+from fadenet.models.sensors import Components, wrap
+from fadenet.playback import prepare
+from fadenet.playback.samples import Readings
+from fadenet.rules.gaussian import normal_score
+from fadenet.scenario import Estimator, Scenario
+
+
+class Errors(NamedTuple):
+    """Errors, against the Gaussian laws that the filter gave them."""
+
+    squares: np.ndarray  # of their Mahalanobis lengths
+    log_densities: np.ndarray
+    sizes: np.ndarray
+
+
+@dataclass
+class _Filter(Program):
+    """It takes a step's readings in turn, so that their densities multiply to the joint one."""
+
+    rule: Any
+    sensing: Any
+    nodes: int
+    readings: Readings
+    truth: Table | None
+    components: Components
+    errors: Totals  # of the truth at each step or, without one, of each reading
+
+    def process(self) -> Process:
+        return _Run(self)
+
+
+class _Run(Process):
+    def __init__(self, program: _Filter) -> None:
+        self._program, self._belief = program, Variable(kept=True)
+
+    def begin(self) -> None:
+        self._belief.value = pick(self._program.rule, 0).start(self._program.sensing.prior(), None)
+
+    def step(self, i: Any) -> None:
+        program, belief, rule = self._program, self._belief, pick(self._program.rule, 0)
+        for motion in program.sensing.motions(i):
+            belief.value = rule.predict(belief.value, motion, None)
+        for node in loop(0, program.nodes):
+            sample = program.readings.sample(row := i * program.nodes + node)
+            for _ in when(sample.present):
+                for reading in program.sensing.readings(node, sample, i):
+                    now = belief.value
+                    if not program.truth:
+                        program.errors.add(row, *rule.innovation(now, reading), 1.0 * reading.size)
+                    belief.value = rule.adapt(now, reading, 1.0, now)
+        belief.value = rule.finish(belief.value, None)
+        if program.truth:
+            (mean, covariance), chosen = rule.moments(belief.value), list(program.components)
+            angles = tuple(k for k, own in enumerate(chosen) if own in program.sensing.angles)
+            error = wrap(mean[chosen] - program.truth[i], angles)
+            score = normal_score(error, covariance[chosen][:, chosen], len(chosen))
+            program.errors.add(i, *score, float(len(chosen)))
+
+    def end(self) -> None:
+        pass
+
+
+class Surprise:
+    """Runs the filter on one log, for one model after another. Other numbers compile nothing."""
+
+    def __init__(self, scenario: Scenario, log: Log, by_truth: bool) -> None:
+        rule = {"kind": "extended-kalman", "outliers": True}
+        central = Estimator.parse({"strategy": "centralized", "rule": rule})
+        self._scenario = scenario.model_copy(update={"estimators": {"fit": central}})
+        self._graph = scenario.network.graph()
+        self._log, self._truth = log, log.truth if by_truth else None
+        known = np.isfinite(log.values).any(axis=2)
+        if self._truth is not None:
+            known = np.isfinite(self._truth).all(axis=1, keepdims=True)
+        settle = scenario.data.settle if scenario.data else 0.0
+        self._scored = known & (log.seconds >= log.seconds[0] + settle)[:, None]
+        self.steps = np.nonzero(self._scored)[0]
+
+    def __call__(self, model: Any) -> Errors:
+        log = self._log
+        plan = prepare(self._scenario.model_copy(update={"model": model}), self._graph, log)["fit"]
+        truth, errors = (
+            None if self._truth is None else Table(self._truth),
+            Totals(self._scored.size, 3),
+        )
+        program = _Filter(
+            plan.rule, plan.sensing, plan.nodes, Readings.of(log), truth, log.components, errors
+        )
+        return Errors(*execute(program, Launch(1, len(log.times)))[errors][self._scored.ravel()].T)
