@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from fadenet.engine import Variable, choose, loop, pick, tree_map, when
+from fadenet.engine import Variable, choose, pick, tree_map, when
 from fadenet.strategies.walk import Node, Phase, Walk, count_numbers
 
 
@@ -17,12 +17,16 @@ def _times(weight: Any, message: Any) -> Any:
 
 
 class Send(Phase):
+    posts = "message"
+
     def perform(self, node: Node) -> None:
         node.walk.each_node("message")[node.index] = node.rule.message(node.belief)
 
 
 class Combine(Phase):
     """Pool the neighbourhood's messages with fixed weights."""
+
+    hears = "message"
 
     def perform(self, node: Node) -> None:
         walk, wiring, messages = node.walk, node.walk.plan.wiring, node.walk.each_node("message")
@@ -37,8 +41,10 @@ class Combine(Phase):
 class CombineOnline(Phase):
     """Pool them with the weights that the plan's combiner works out."""
 
+    hears = "message"
+
     def begin(self, walk: Walk) -> None:
-        for k in loop(0, walk.plan.nodes):
+        for k in walk.nodes():
             node, memory = Node(walk, k), pick(walk.plan.combiner, k).start()
             walk.each_node("before")[k] = node.rule.estimate(node.belief)
             walk.each_node("trust")[k] = memory
@@ -66,6 +72,8 @@ class CombineOnline(Phase):
 class Receive(Phase):
     """On a ring, take over what the node before sent."""
 
+    hears = "token"
+
     def begin(self, walk: Walk) -> None:
         last = Node(walk, walk.plan.nodes - 1)
         walk.single("token").value = last.rule.message(last.belief)
@@ -78,6 +86,8 @@ class Receive(Phase):
 
 
 class PassOn(Phase):
+    posts = "token"
+
     def perform(self, node: Node) -> None:
         node.walk.single("token").value = node.rule.message(node.belief)
 
@@ -85,11 +95,18 @@ class PassOn(Phase):
 class Swap(Phase):
     """Trade whole beliefs with a neighbour chosen at random. Who hears nothing keeps its own."""
 
+    hears = "belief"
+
+    @staticmethod
+    def choice(walk: Walk, k: Any) -> Any:
+        """The link to node k's partner. Each node draws once a step, in order."""
+        starts = walk.plan.wiring.starts
+        return starts[k] + (walk.choices.random() * (starts[k + 1] - starts[k])).astype(int)
+
     def perform(self, node: Node) -> None:
         walk, wiring, k = node.walk, node.walk.plan.wiring, node.index
         assert wiring.reverse
-        first, beliefs = wiring.starts[k], walk.beliefs
-        chosen = first + (walk.choices.random() * (wiring.starts[k + 1] - first)).astype(int)
+        beliefs, chosen = walk.beliefs, self.choice(walk, k)
         numbers = count_numbers(node.rule.handed_over(beliefs[k]))
         for link, other in node.links():
             swapping = (link == chosen) & walk.is_up(k)

@@ -42,6 +42,9 @@ class Sense(Phase):
     post: bool = False  # keep it for later sweeps
     on_ring: bool = False  # the forecast is what the node before sent
 
+    def __post_init__(self) -> None:
+        self.posts = "sample" if self.post else None
+
     def perform(self, node: Node) -> None:
         walk = node.walk
         node.sample = walk.driver.sample(node.index, walk.now)

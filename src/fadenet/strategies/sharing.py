@@ -13,6 +13,8 @@ from fadenet.strategies.walk import Node, Phase
 class AdaptNeighbours(Adapting):
     """On the neighbourhood's readings. A gradient rule gives a missing one's weight to its own."""
 
+    hears = "sample"
+
     def gather(self, node: Node, anchor: Any) -> Any:
         walk, k, in_full = node.walk, node.index, node.rule.adds_readings
         wiring, samples = walk.plan.wiring, walk.each_node("sample")
@@ -64,6 +66,8 @@ class Originate(Phase):
 class Offer(Phase):
     """Bundle the readings that came in the last round."""
 
+    posts = "bundle"
+
     def perform(self, node: Node) -> None:
         walk, numbers = node.walk, Variable(0.0)
         new = walk.each_node("new")[node.index]
@@ -75,6 +79,8 @@ class Offer(Phase):
 
 class Collect(Phase):
     """Take in the neighbours' bundles, each a packet."""
+
+    hears = "bundle"
 
     def perform(self, node: Node) -> None:
         walk, k = node.walk, node.index

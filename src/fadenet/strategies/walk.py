@@ -68,13 +68,15 @@ class Node:
 
     def links(self) -> Iterator[tuple[Any, Any]]:
         """A loop over the links that this node hears, with their senders."""
-        wiring = self.walk.plan.wiring
-        for link in loop(wiring.starts[self.index], wiring.starts[self.index + 1]):
-            yield link, wiring.senders[link]
+        return self.walk.links(self.index)
 
 
 class Phase(Branch):
     """Something that a node does."""
+
+    # The names of what it leaves for other nodes, and of what it reads from them.
+    posts: str | None = None
+    hears: str | None = None
 
     def begin(self, walk: "Walk") -> None:
         """Set up what the phase keeps between steps."""
@@ -97,6 +99,11 @@ class Repeat(Branch):
     sweeps: tuple[Sweep, ...]
 
 
+def sweeps_of(schedule: tuple[Any, ...]) -> list[Sweep]:
+    """Each sweep once, in order."""
+    return [x for item in schedule for x in (item.sweeps if isinstance(item, Repeat) else [item])]
+
+
 class Walk:
     def __init__(self, plan: Plan, driver: Driver) -> None:
         self.plan, self.driver, self.channel = plan, driver, OpenChannel(plan.channel)
@@ -106,6 +113,15 @@ class Walk:
         self.now: Any = None
         self._named: dict[str, Any] = {}
         self._messages, self._numbers, self._saved_bits = Variable(), Variable(), Variable()
+
+    def nodes(self, centre: bool = False) -> Iterator[Any]:
+        """A loop over the nodes that take part."""
+        return loop(0, 1 if centre else self.plan.nodes)
+
+    def links(self, node: Any) -> Iterator[tuple[Any, Any]]:
+        wiring = self.plan.wiring
+        for link in loop(wiring.starts[node], wiring.starts[node + 1]):
+            yield link, wiring.senders[link]
 
     def each_node(self, name: str) -> State:
         """A named value that the phases keep for each node."""
@@ -121,15 +137,14 @@ class Walk:
         plan = self.plan
         self.rng.start()
         self.choices.start()
-        for k in loop(0, 1 if plan.central else plan.nodes):
+        for k in self.nodes(plan.central):
             self.beliefs[k] = pick(plan.rule, k).start(plan.sensing.prior(), self.rng)
         self.channel.begin(pick(plan.rule, 0).estimate(self.beliefs[0]))
         if self.health:
             self.health.begin()
-        for item in plan.schedule:
-            for sweep in item.sweeps if isinstance(item, Repeat) else [item]:
-                for phase in sweep.phases:
-                    phase.begin(self)
+        for sweep in sweeps_of(plan.schedule):
+            for phase in sweep.phases:
+                phase.begin(self)
 
     def step(self, step: Any) -> Traffic:
         self.now = step
@@ -147,12 +162,15 @@ class Walk:
             if isinstance(item, Repeat):
                 for _ in loop(0, item.rounds[0]):
                     self._perform(item.sweeps)
-                continue
-            for k in loop(0, 1 if item.centre else self.plan.nodes):
-                node = Node(self, k)
-                for phase in item.phases:
-                    phase.perform(node)
-                node.save()
+            else:
+                self.sweep(item)
+
+    def sweep(self, sweep: Sweep) -> None:
+        for k in self.nodes(sweep.centre):
+            node = Node(self, k)
+            for phase in sweep.phases:
+                phase.perform(node)
+            node.save()
 
     def is_up(self, node: Any) -> Any:
         return self.health.up[node] if self.health else True

@@ -1,0 +1,3 @@
+"""Running a scenario's nodes as processes that exchange datagrams."""
+
+from fadenet.deployment.local import NodeFailure, Snapshot, disagreement, live

@@ -1,0 +1,124 @@
+"""A node's socket, and the checked messages that wait there for their turn."""
+
+import collections
+import math
+import select
+import socket
+import struct
+import time
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from fadenet.deployment.wire import KINDS, OVERHEAD, REASONS, Label, Refused, Wire
+
+AHEAD = 8  # steps, for which a message may come early
+_MOST_WAITING, _MOST_WAITING_BYTES = 65_536, 64 << 20
+_MOST_AFTER_DEADLINE = 512  # datagrams that are still read, so that no flood can hold a node up
+_PATIENCE = 0.2  # seconds in lockstep, before asking again
+_REMEMBERED = 8  # datagrams for each peer, which is more than lockstep lets a node be ahead
+_ASK, _CALL = KINDS["ask"], KINDS["call"]
+
+
+class Mailbox:
+    """In `lockstep` nothing is given up: what the system dropped is asked for again.
+
+    `fits` tells whether a label and a payload are among those that the schedule can have.
+    """
+
+    def __init__(
+        self,
+        connection: socket.socket,
+        wire: Wire,
+        addresses: Any,
+        fits: Callable[[Label, bytes], bool],
+        largest: int,
+        lockstep: bool,
+    ) -> None:
+        self._socket, self._wire, self._addresses, self._fits = connection, wire, addresses, fits
+        self.lockstep, self._room = lockstep, OVERHEAD + max(largest, 8) + 8
+        self._capacity = min(_MOST_WAITING, _MOST_WAITING_BYTES // self._room)
+        connection.setblocking(False)
+        self._poll = select.poll()
+        self._poll.register(connection, select.POLLIN)
+        self._oldest, self._horizon = 0, math.inf
+        self._sent: Any = collections.defaultdict(lambda: collections.deque(maxlen=_REMEMBERED))
+        self.waiting: dict[Label, bytes] = {}
+        self.callers: dict[int, int] = {}  # who asked for the ring's token, and at which step
+        self.refused = dict.fromkeys(REASONS, 0)
+
+    def turn_to(self, step: int, oldest: int) -> None:
+        """Begin a step, which has no use for messages from before `oldest`."""
+        self._oldest, self._horizon = oldest, math.inf if self.lockstep else step + AHEAD
+        for label in [label for label in self.waiting if label[0] < oldest]:
+            del self.waiting[label]
+            self.refused["late"] += 1
+
+    def send(self, receiver: int, step: int, kind: int, slot: int, payload: bytes = b"") -> None:
+        datagram = self._wire.seal(receiver, step, kind, slot, payload)
+        if self.lockstep and kind != _ASK:
+            self._sent[receiver].append(((step, kind, slot), datagram))
+        self._transmit(receiver, datagram)
+
+    def _transmit(self, receiver: int, datagram: bytes) -> None:
+        try:  # noqa: SIM105, as contextlib.suppress costs a tenth of a datagram
+            self._socket.sendto(datagram, self._addresses[receiver])
+        except OSError:
+            pass  # a full buffer or a network that is down loses it, as the air would
+
+    def _accept(self, datagram: bytes) -> None:
+        label, payload = self._wire.open(datagram, self._horizon)
+        step, kind, slot, sender = label
+        if kind == _ASK and self.lockstep and len(payload) == 8:
+            for sent, copy in self._sent[sender]:
+                if sent == (step, *struct.unpack("<d", payload), slot):
+                    self._transmit(sender, copy)
+        elif not self._fits(label, payload):
+            raise Refused("malformed")
+        elif step < self._oldest:
+            raise Refused("late")
+        elif kind == _CALL:
+            self.callers[sender] = step
+        elif label in self.waiting:
+            raise Refused("replayed")
+        elif len(self.waiting) >= self._capacity:
+            raise Refused("early")
+        else:
+            self.waiting[label] = payload
+
+    def _read(self) -> bool:
+        """Whether there was a datagram."""
+        try:
+            self._accept(self._socket.recv(self._room))
+        except Refused as refusal:
+            self.refused[refusal.args[0]] += 1
+        except BlockingIOError:
+            return False
+        return True
+
+    def _listen(self, labels: Sequence[Label | None], deadline: float) -> bool:
+        """Read until all these have come, which is then returned, or until the deadline."""
+        waiting, grace = self.waiting, _MOST_AFTER_DEADLINE
+        for label in labels:
+            while label not in waiting:
+                left = deadline - time.time()
+                if left > 0:
+                    # Short polls notice a clock that is set while the node waits.
+                    if self._poll.poll(1000 * min(left, 1.0)):
+                        self._read()
+                elif grace and self._read():
+                    grace -= 1
+                else:
+                    return False
+        return True
+
+    def idle(self, until: float) -> None:
+        self._listen([None], until)
+
+    def wait(self, labels: Sequence[Label], deadline: float) -> None:
+        """Until these messages are `waiting`, or the deadline, which lockstep ignores."""
+        if not self.lockstep:
+            self._listen(labels, deadline)
+            return
+        while not self._listen(labels, time.time() + _PATIENCE):
+            for step, kind, slot, sender in set(labels) - self.waiting.keys():
+                self.send(sender, step, _ASK, slot, struct.pack("<d", kind))

@@ -1,0 +1,63 @@
+"""Child processes that cannot outlive their parent, and arrays that they share with it."""
+
+import contextlib
+import math
+import mmap
+import multiprocessing
+import os
+import signal
+import threading
+import warnings
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from fadenet.errors import InputError
+
+
+def shared(shape: tuple[int, ...], fill: float = 0.0) -> np.ndarray:
+    """An array that processes which are started later write to together."""
+    array = np.ndarray(shape, float, mmap.mmap(-1, 8 * max(math.prod(shape), 1)))
+    array.fill(fill)
+    return array
+
+
+def _child(work: Callable[[int], None], index: int, lifeline: int, held: int) -> None:
+    def follow_parent() -> None:
+        os.read(lifeline, 1)  # it returns when the system closes the other end, for any reason
+        os._exit(0)
+
+    os.close(held)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent to handle
+    threading.Thread(target=follow_parent, daemon=True).start()
+    work(index)
+
+
+@contextlib.contextmanager
+def children(work: Callable[[int], None], count: int) -> Iterator[list[Any]]:
+    """Runs work(k) in a process for each k, until the block ends.
+
+    They are forks, so they have the compiled code and the user's own parts with nothing pickled.
+    """
+    if not hasattr(os, "fork"):
+        raise InputError("live nodes need Linux or macOS; on Windows, use WSL")
+    context, started = multiprocessing.get_context("fork"), list[Any]()
+    lifeline, held = os.pipe()
+    try:
+        with warnings.catch_warnings():
+            # The libraries' idle thread pools cause this warning, and a node uses none of them.
+            warnings.filterwarnings("ignore", ".*fork", DeprecationWarning)
+            for index in range(count):
+                process = context.Process(target=_child, args=(work, index, lifeline, held))
+                process.start()
+                started.append(process)
+        yield started
+    finally:
+        os.close(held)
+        os.close(lifeline)
+        for process in started:
+            process.kill()
+        for process in started:
+            process.join()
+            process.close()

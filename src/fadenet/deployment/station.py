@@ -1,0 +1,216 @@
+"""A node at work: the sweeps of a step, and the datagrams between them."""
+
+import collections
+import socket
+from collections.abc import Collection, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fadenet.deployment.machine import CATCH_UP, TAKE_SWAP, Machine
+from fadenet.deployment.mailbox import Mailbox
+from fadenet.deployment.posts import DIRECT, LOST
+from fadenet.deployment.ring import Ring
+from fadenet.deployment.wire import KINDS, LARGEST_PAYLOAD, Label, Wire, finite
+from fadenet.errors import InputError
+from fadenet.strategies import Plan
+from fadenet.strategies.walk import Repeat, sweeps_of
+
+_TOKEN, _BUNDLE, _BELIEF, _CALL = (KINDS[x] for x in ("token", "bundle", "belief", "call"))
+_RECEIVE_BUFFER = 4 << 20  # bytes, of which the system grants what it allows
+
+
+class _Leg(NamedTuple):
+    """A sweep, with the kinds and rounds of the messages that come before and go after it."""
+
+    stage: int
+    hears: list[tuple[str, int]]
+    posts: list[tuple[str, int]]
+
+
+def _legs(plan: Plan) -> Iterator[_Leg]:
+    sweeps, rounds = sweeps_of(plan.schedule), collections.Counter[str]()
+    heard = {phase.hears for sweep in sweeps for phase in sweep.phases if phase.hears}
+    stages = {id(sweep): number for number, sweep in enumerate(sweeps)}
+    for item in plan.schedule:
+        repeats = int(item.rounds.values[0]) if isinstance(item, Repeat) else 1
+        for sweep in sweeps_of((item,)) * repeats:
+            hears = [(x.hears, rounds[x.hears] - 1) for x in sweep.phases if x.hears]
+            posts = [(x.posts, rounds[x.posts]) for x in sweep.phases if x.posts in heard]
+            rounds.update(name for name, _ in posts)
+            yield _Leg(stages[id(sweep)], hears, posts)
+
+
+def largest_payload(widths: dict[str, int]) -> int:
+    """In bytes. Raises `InputError` if a datagram cannot hold it."""
+    numbers = dict(widths)
+    if "bundle" in widths:
+        numbers["bundle"] *= 1 + widths["sample"]
+    for name, count in numbers.items():
+        if 8 * count > LARGEST_PAYLOAD:
+            remedy = "fewer nodes, or another strategy" if name == "bundle" else "a smaller state"
+            raise InputError(
+                f"a {name} has up to {count:,} numbers, but a datagram holds "
+                f"{LARGEST_PAYLOAD // 8:,}; use {remedy}"
+            )
+    return 8 * max(numbers.values(), default=0)
+
+
+def listeners_of(plan: Plan, index: int) -> list[int]:
+    links = np.flatnonzero(plan.wiring.senders.values == index)
+    return [int(k) - 1 for k in np.searchsorted(plan.wiring.starts.values, links, "right")]
+
+
+def peers_of(machine: Machine) -> Collection[int]:
+    """The nodes that one may exchange datagrams with. A ring can close over any number."""
+    if "token" in machine.widths:
+        return range(machine.plan.nodes)
+    return {*machine.senders, *listeners_of(machine.plan, machine.index)}
+
+
+class Station:
+    """Takes steps on the reading that is in its machine. `addresses` has each peer's."""
+
+    def __init__(
+        self,
+        machine: Machine,
+        connection: socket.socket,
+        addresses: Any,
+        key: bytes,
+        identity: bytes,
+        lockstep: bool,
+    ) -> None:
+        plan, index, peers = machine.plan, machine.index, peers_of(machine)
+        self.machine, self._legs = machine, list(_legs(plan))
+        self._waits = sum(bool(leg.hears) for leg in self._legs)
+        self._slots = {KINDS[name]: slot + 1 for leg in self._legs for name, slot in leg.posts}
+        self._sizes = {KINDS[name]: 8 * width for name, width in machine.widths.items()}
+        self._listeners, self._senders = listeners_of(plan, index), machine.senders
+        if "belief" in machine.widths:
+            self._slots[_BELIEF] = plan.nodes
+        # In lockstep, empty messages against the one-way links keep a sender from running ahead.
+        self._held_back = sorted({*self._senders} - {*self._listeners}) if lockstep else []
+        self._awaited = self._senders + (
+            sorted({*self._listeners} - {*self._senders}) if lockstep else []
+        )
+        self._rows = {
+            name: [row.data.cast("B") for row in inbox[: len(self._senders)]]
+            for name, inbox in machine.inboxes.items()
+        }
+        self._heard = {name: heard.data for name, heard in machine.heard.items()}
+        wire, largest = Wire(key, identity, index, peers), largest_payload(machine.widths)
+        connection.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, _RECEIVE_BUFFER)
+        self.mailbox = Mailbox(connection, wire, addresses, self._fits, largest, lockstep)
+        self._ring = Ring(self.mailbox, index, plan.nodes) if "token" in machine.widths else None
+        self._floods = "bundle" in machine.widths
+        self.next_step = 0
+
+    def _fits(self, label: Label, payload: bytes) -> bool:
+        _, kind, slot, _ = label
+        if kind == _CALL:
+            return bool(self._ring) and not payload
+        if slot >= self._slots.get(kind, 0):
+            return False
+        if kind != _BUNDLE or not payload:
+            return len(payload) in (0, self._sizes[kind])
+        readings = self.machine.inboxes["sample"]
+        if len(payload) % (8 + readings[0].nbytes):
+            return False
+        origins = self._bundle(payload)[:, 0]
+        within = (origins >= 0) & (origins < len(readings)) & (origins == np.floor(origins))
+        return bool(within.all() and (origins[1:] > origins[:-1]).all())
+
+    def _bundle(self, payload: bytes) -> np.ndarray:
+        """Rows of an origin and its reading."""
+        return np.frombuffer(payload, "<f8").reshape(-1, 1 + self.machine.widths["sample"])
+
+    def _payload(self, name: str) -> bytes:
+        outbox = self.machine.outboxes[name]
+        if name == "bundle":
+            origins = np.flatnonzero(outbox)
+            outbox = np.column_stack([origins, self.machine.inboxes["sample"][origins]])
+        payload = outbox.tobytes()
+        return payload if finite(payload) else b""  # a node that has diverged has nothing to say
+
+    def _deliver(self, name: str, row: int, payload: bytes | None, how: int = DIRECT) -> None:
+        if name == "bundle" and payload is not None:
+            bundle, carried = self._bundle(payload), self.machine.inboxes[name][row]
+            bundle = bundle[bundle[:, 0] != self.machine.index]
+            origins = bundle[:, 0].astype(int)
+            carried.fill(0)
+            carried[origins], self.machine.inboxes["sample"][origins] = 1, bundle[:, 1:]
+        elif payload:
+            self._rows[name][row][:] = payload
+        else:
+            how = LOST
+        self._heard[name][row] = how
+
+    def _gather(self, step: int, name: str, slot: int, deadline: float) -> None:
+        kind, waiting = KINDS[name], self.mailbox.waiting
+        labels = [(step, kind, slot, sender) for sender in self._awaited]
+        self.mailbox.wait(labels, deadline)
+        payloads = [waiting.pop(label, None) for label in labels]
+        for row in range(len(self._senders)):
+            self._deliver(name, row, payloads[row])
+
+    def _spread(self, step: int, name: str, slot: int) -> None:
+        kind, payload, send = KINDS[name], self._payload(name), self.mailbox.send
+        for listener in self._listeners:
+            send(listener, step, kind, slot, payload)
+        for sender in self._held_back:
+            send(sender, step, kind, slot)
+
+    def _swap(self, step: int, opens: float, share: float) -> None:
+        """The swaps that this node is in, in the order of the nodes that chose them."""
+        machine, mailbox = self.machine, self.mailbox
+        rows, by_other = (x.tolist() for x in np.nonzero(machine.by_link))
+        choosers = [
+            self._senders[row] if other else machine.index
+            for row, other in zip(rows, by_other, strict=True)
+        ]
+        for chooser, row in sorted(zip(choosers, rows, strict=True)):
+            label = step, _BELIEF, chooser, self._senders[row]
+            mailbox.send(self._senders[row], step, _BELIEF, chooser, self._payload("belief"))
+            mailbox.wait([label], opens + share * (chooser + 1) / machine.plan.nodes)
+            self._deliver("belief", row, mailbox.waiting.pop(label, None))
+            machine.perform(step, TAKE_SWAP, row)
+
+    def _round_ring(self, ring: Ring, step: int, opens: float, budget: float) -> None:
+        machine = self.machine
+        if step == machine.index == 0:
+            how, token = DIRECT, machine.first_token
+        else:
+            how, token = ring.receive(
+                step, opens + budget * (machine.index + 1) / machine.plan.nodes
+            )
+        self._deliver("token", 0, token, how)
+        machine.perform(step, 0)
+        ring.pass_on(step, self._payload("token"))
+
+    def turn_to(self, step: int) -> None:
+        """From now on, messages count as early or late by this step."""
+        self.mailbox.turn_to(step, step - 1 if self._ring else step)
+
+    def step(self, step: int, opens: float = 0.0, budget: float = 0.0) -> None:
+        """The exchanges of a step share the `budget` of seconds from when it `opens`, in order."""
+        machine, missed, self.next_step = self.machine, step - self.next_step, step + 1
+        self.turn_to(step)
+        if missed or machine.plan.reliability:
+            machine.perform(step, CATCH_UP, missed)
+        if self._ring:
+            self._round_ring(self._ring, step, opens, budget)
+            return
+        share = budget / (self._waits or 1)
+        for stage, hears, posts in self._legs:
+            if hears and hears[0][0] == "belief":
+                machine.perform(step, stage)
+                self._swap(step, opens, share)
+            else:
+                for name, slot in hears:
+                    self._gather(step, name, slot, opens + share)
+                machine.perform(step, stage)
+            opens += share if hears else 0
+            if self._floods and not stage:
+                machine.inboxes["sample"][machine.index] = machine.outboxes["sample"]
+            for name, slot in posts:
+                self._spread(step, name, slot)
