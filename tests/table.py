@@ -1,5 +1,7 @@
 """The rules, strategies and links that the tests combine. A new part needs one row here."""
 
+import itertools
+
 import numpy as np
 
 import fadenet
@@ -73,6 +75,32 @@ ANALOGUE_LINKS = {
 }
 LINKS = PACKET_LINKS | ANALOGUE_LINKS
 
+ADAPTIVE = [
+    pair
+    for pair in itertools.product(ADAPTIVE_RULES, ADAPTIVE_STRATEGIES)
+    if pair != ("rls", "consensus")
+]
+BAYESIAN = list(itertools.product(BAYESIAN_RULES, BAYESIAN_STRATEGIES))
+ANALOGUE = ("incremental", "atc", "cta", "consensus", "cta, adaptive")
+
+
+def _with_links(pairs):
+    analogue, packets = itertools.cycle(LINKS), itertools.cycle(PACKET_LINKS)
+    return [
+        (
+            rule,
+            name,
+            next(analogue if rule in ADAPTIVE_RULES and name in ANALOGUE else packets),
+        )
+        for rule, name in pairs
+    ]
+
+
+# Every rule with every strategy, on links in turn, and then every link with a ring and with ATC.
+PAIRED = _with_links(ADAPTIVE + BAYESIAN)
+TRIPLES = PAIRED + [("lms", name, link) for name in ("incremental", "atc") for link in LINKS]
+
+
 POSITIONS = [[0.0, 0.0], [4.0, 1.0], [5.0, 5.0], [1.0, 4.0], [-3.0, 6.0]]
 MESH = {"nodes": 5, "edges": [[0, 1], [1, 2], [2, 3], [3, 0], [3, 4]], "positions": POSITIONS}
 COMPLETE = {"nodes": 5, "topology": "complete", "positions": POSITIONS}
@@ -113,7 +141,7 @@ def estimator(rule, strategy, **settings):
 def scenario(*estimators, model=None, network=MESH, links=None, **simulation):
     """The estimators are named 0, 1, …"""
     rule = estimators[0]["rule"]
-    bayesian = rule["kind"] in BAYESIAN_RULES if isinstance(rule, dict) else rule.bayesian
+    bayesian = isinstance(rule, dict) and rule["kind"] in BAYESIAN_RULES
     return fadenet.Scenario.parse(
         {
             "network": network,

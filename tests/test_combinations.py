@@ -1,40 +1,14 @@
 """Every pair of rule, strategy and link from the table."""
 
-import itertools
-
 import numpy as np
 import pytest
 import table
-from table import assert_same_curves, estimator, scenario
+from table import ANALOGUE, TRIPLES, assert_same_curves, estimator, scenario
 
 import fadenet
 from fadenet.engine import Target, compile_program
 from fadenet.montecarlo.program import Simulation
 from fadenet.rules import Rule
-
-ADAPTIVE = [
-    pair
-    for pair in itertools.product(table.ADAPTIVE_RULES, table.ADAPTIVE_STRATEGIES)
-    if pair != ("rls", "consensus")
-]
-BAYESIAN = list(itertools.product(table.BAYESIAN_RULES, table.BAYESIAN_STRATEGIES))
-ANALOGUE = ("incremental", "atc", "cta", "consensus", "cta, adaptive")
-
-
-def with_links(pairs):
-    analogue, packets = itertools.cycle(table.LINKS), itertools.cycle(table.PACKET_LINKS)
-    return [
-        (
-            rule,
-            name,
-            next(analogue if rule in table.ADAPTIVE_RULES and name in ANALOGUE else packets),
-        )
-        for rule, name in pairs
-    ]
-
-
-TRIPLES = with_links(ADAPTIVE + BAYESIAN)
-TRIPLES += [("lms", name, link) for name in ("incremental", "atc") for link in table.LINKS]
 
 
 def test_the_table_has_every_built_in_rule():
@@ -95,7 +69,7 @@ def test_large_states_and_failing_nodes_compile_to_the_same(strategy):
     )
 
 
-@pytest.mark.parametrize(("rule", "strategy", "links"), TRIPLES[: len(ADAPTIVE + BAYESIAN)])
+@pytest.mark.parametrize(("rule", "strategy", "links"), table.PAIRED)
 def test_compiles_to_ptx(rule, strategy, links):
     case = scenario(estimator(rule, strategy), links=table.LINKS[links])
     graph = case.network.graph()

@@ -16,7 +16,7 @@ from fadenet.engine.region import Region
 from fadenet.engine.scalar import Value, cast
 from fadenet.engine.state import loop, when
 from fadenet.engine.table import Table, Totals
-from fadenet.engine.trace import I64, Target, Trace, TraceError, entered
+from fadenet.engine.trace import BYTE, I64, Target, Trace, TraceError, entered
 from fadenet.engine.tree import Branch, leaves, structure
 
 # A call of a kernel works on `blocks` blocks of runs from run `first`, from step `start` to `stop`.
@@ -76,7 +76,7 @@ def trace_module(program: Program, target: Target) -> tuple[str, int]:
         offsets = Region(tables, np.dtype(np.int64), shared=True)
         for k, buffer in enumerate(buffers(program)):
             base = tables if isinstance(buffer, Table) else totals
-            trace.addresses[id(buffer)] = trace.offset(base, offsets.load(k).ir)
+            trace.addresses[id(buffer)] = builder.gep(base, [offsets.load(k).ir], source_etype=BYTE)
         builder.branch(body)
         builder.position_at_end(body)
         for block in flow.count(0, blocks):

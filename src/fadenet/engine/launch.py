@@ -1,13 +1,11 @@
 """Running a program for many runs: on threads, on a GPU, or untraced."""
 
-import math
 import os
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -20,8 +18,9 @@ from fadenet.engine.kernel import (
     instruction_set,
     perform,
 )
-from fadenet.engine.region import ALIGNMENT
-from fadenet.engine.table import Table, Totals
+from fadenet.engine.layout import Layout, aligned
+from fadenet.engine.region import padded
+from fadenet.engine.table import Totals
 from fadenet.engine.trace import WARP, Target, Untraced, entered
 from fadenet.errors import InputError, suggest
 
@@ -64,49 +63,6 @@ class Launch:
             return Target(1, self.precision, gpu=True)
         widest = 16 if instruction_set() == "AVX-512" else 8
         return Target(self.lanes or min(widest, 1 << (self.runs - 1).bit_length()), self.precision)
-
-
-def aligned(size: int) -> np.ndarray:
-    memory = np.zeros(size + ALIGNMENT, np.uint8)
-    start = -memory.ctypes.data % ALIGNMENT
-    return memory[start : start + size]
-
-
-class Layout:
-    """A program's tables packed behind a list of offsets, and where its totals go."""
-
-    def __init__(self, program: Program, precision: str) -> None:
-        real = np.dtype(precision)
-        types: dict[str, Any] = {
-            "b": bool,
-            "i": np.int64,
-            "u": np.int64,
-            "f": real,
-            "c": np.result_type(real, np.complex64),
-        }
-        found = buffers(program)
-        sizes = {Table: 8 * len(found), Totals: 0}
-        self.offsets: dict[Any, int] = {}
-        for buffer in dict.fromkeys(found):
-            if isinstance(buffer, Table):
-                size = buffer.stored.size * np.dtype(types[buffer.stored.dtype.kind]).itemsize
-            else:
-                size = 8 * math.prod(buffer.shape)
-            self.offsets[buffer] = -(-sizes[type(buffer)] // ALIGNMENT) * ALIGNMENT
-            sizes[type(buffer)] = self.offsets[buffer] + size
-        self.tables, self.totals_bytes = aligned(sizes[Table]), sizes[Totals]
-        self.tables[: 8 * len(found)].view(np.int64)[:] = [self.offsets[buffer] for buffer in found]
-        for buffer, offset in self.offsets.items():
-            if isinstance(buffer, Table):
-                rows = buffer.stored
-                np.ndarray(rows.shape, types[rows.dtype.kind], self.tables, offset)[...] = rows
-
-    def unpack(self, totals: np.ndarray) -> dict[Totals, np.ndarray]:
-        return {
-            buffer: np.ndarray(buffer.shape, float, totals, offset)
-            for buffer, offset in self.offsets.items()
-            if isinstance(buffer, Totals)
-        }
 
 
 def _calls(blocks: range, steps: int, batching: bool) -> Iterator[tuple[int, int, int, int]]:
@@ -171,14 +127,19 @@ def _on_threads(kernel: Kernel, layout: Layout, launch: Launch) -> np.ndarray:
     return totals
 
 
-def _on_gpu(kernel: Kernel, layouts: list[Layout], launch: Launch) -> list[np.ndarray]:
-    """The totals of several programs that share a kernel, and fill the card together."""
+def _on_gpu(
+    kernel: Kernel, layouts: list[Layout], launch: Launch, share: float
+) -> list[np.ndarray]:
+    """The totals of several programs that share a kernel, and fill the card together.
+
+    Each is this share of the work.
+    """
     card, warps, found = Card(kernel.code), _GPU_THREADS // WARP, list[np.ndarray]()
     groups_wanted = -(-launch.runs // _GPU_THREADS)
     room = fitting(kernel, _MOST_GPU_RUNS // WARP, card.free_bytes() // 2) // warps or 1
     groups = min(groups_wanted, room)
     table_bytes, totals_bytes = (
-        -(-max(sizes) // ALIGNMENT) * ALIGNMENT
+        padded(max(sizes))
         for sizes in zip(*((len(x.tables), x.totals_bytes) for x in layouts), strict=True)
     )
     together = max(1, min(room // groups, card.free_bytes() // 4 // (table_bytes + totals_bytes)))
@@ -196,9 +157,7 @@ def _on_gpu(kernel: Kernel, layouts: list[Layout], launch: Launch) -> list[np.nd
             card.call(
                 grid, _GPU_THREADS, *memories, *map(np.int64, (*numbers, *launch.key(), *strides))
             )
-            launch.progress(
-                len(some) * (stop - start) / max(len(layouts) * batches * launch.steps, 1)
-            )
+            launch.progress(share * len(some) * (stop - start) / max(batches * launch.steps, 1))
         found.extend(card.download(memories[1]).reshape(len(some), -1))
     return found
 
@@ -219,7 +178,8 @@ def execute(program: Program, launch: Launch) -> dict[Totals, np.ndarray]:
         return _untraced(program, launch)
     if launch.device == "cuda":
         return execute_on_gpu([program], launch)[0]
-    kernel, layout = compile_program(program, launch.target()), Layout(program, launch.precision)
+    kernel = compile_program(program, launch.target())
+    layout = Layout(program, launch.precision, borrow=True)
     return layout.unpack(_on_threads(kernel, layout, launch))
 
 
@@ -231,8 +191,6 @@ def execute_on_gpu(programs: Sequence[Program], launch: Launch) -> list[dict[Tot
         alike.setdefault(compile_program(program, launch.target()), []).append(layout)
     totals: dict[Layout, np.ndarray] = {}
     for kernel, group in alike.items():
-        part = replace(
-            launch, progress=lambda x, n=len(group): launch.progress(x * n / len(programs))
-        )  # type: ignore[misc]
-        totals.update(zip(group, _on_gpu(kernel, group, part), strict=True))
+        found = _on_gpu(kernel, group, launch, share=1 / len(programs))
+        totals.update(zip(group, found, strict=True))
     return [layout.unpack(totals[layout]) for layout in layouts]

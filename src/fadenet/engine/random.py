@@ -65,9 +65,12 @@ def _twice_exponential(bits: Any) -> Any:
 
 
 def _root(x: Any) -> Any:
-    if tracing() and current().target.gpu:  # good to one unit in the last place, and far faster
-        return Value(current().call("llvm.nvvm.sqrt.approx.ftz.f", x.ir.type, x.ir), _F32)
-    return np.sqrt(x)
+    if not tracing() or not current().target.gpu:
+        return np.sqrt(x)
+    # One Newton step rounds correctly. The GPU's own root also branches for special values.
+    inverse = Value(current().call("llvm.nvvm.rsqrt.approx.ftz.f", x.ir.type, x.ir), _F32)
+    guess = x * inverse
+    return multiply_add(multiply_add(-guess, guess, x), inverse * 0.5, guess)
 
 
 def _box_muller(first: Any, second: Any) -> list[Any]:

@@ -13,6 +13,10 @@ from fadenet.engine.trace import BYTE, I32, I64, current, tracing
 ALIGNMENT = 64
 
 
+def padded(size: int) -> int:
+    return -(-size // ALIGNMENT) * ALIGNMENT
+
+
 class Region:
     place: tuple[int, int] | None = None  # on the heap: the first byte, and how many
 
@@ -31,7 +35,7 @@ class Region:
             if trace.target.gpu:
                 region.base = trace.offset(region.base, trace.lane, llvm_type(region.unit))
         region.place = trace.heap_bytes, size * dtype.itemsize * trace.target.block
-        trace.heap_bytes += -(-region.place[1] // ALIGNMENT) * ALIGNMENT
+        trace.heap_bytes += padded(region.place[1])
         return region
 
     @classmethod

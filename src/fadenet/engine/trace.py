@@ -112,9 +112,12 @@ def current() -> Trace:
     return trace
 
 
-def dtype_of(kind: str) -> np.dtype:
+_DTYPES = {
+    precision: dict(zip("bifc", map(np.dtype, (bool, np.int64, precision, pair)), strict=True))
+    for precision, pair in (("float32", "complex64"), ("float64", "complex128"))
+}
+
+
+def dtype_of(kind: str, precision: str = "") -> np.dtype:
     """The one type that arrays of a kind (bool, integer, float, complex) have in this trace."""
-    single = tracing() and current().target.precision == "float32"
-    return np.dtype(
-        {"b": "?", "i": "i8", "f": "f4" if single else "f8", "c": "c8" if single else "c16"}[kind]
-    )
+    return _DTYPES[precision or (current().target.precision if tracing() else "float64")][kind]
