@@ -7,7 +7,7 @@ demo: .venv/installed-core
 	$(BIN)/fadenet run src/fadenet/examples/fading_ring.toml --out results/demo
 
 test: .venv/installed-test
-	$(BIN)/pytest -q -n auto --maxprocesses 8
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto --maxprocesses 8
 
 lint: .venv/installed-lint
 	$(BIN)/ruff check .

@@ -38,6 +38,8 @@ def join_keys(outer: str, inner: str) -> str:
 def suggest(word: object, choices: Iterable[object]) -> str:
     """The end of a message about a word that is not among the choices."""
     names = [str(choice) for choice in choices]
-    nearest = difflib.get_close_matches(str(word).lower(), names[:2000], n=1)
+    typed = str(word).lower()
+    nearest = [name for name in names[:2000] if sorted(name) == sorted(typed)]  # swapped letters
+    nearest += difflib.get_close_matches(typed, names[:2000], n=1)
     listed = ", ".join(names[:20]) + (", …" if len(names) > 20 else "")
     return f"did you mean {nearest[0]!r}?" if nearest else f"expected one of: {listed}"

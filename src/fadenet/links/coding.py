@@ -16,6 +16,7 @@ class Quantiser(Effect):
     bits: Annotated[Any, Profile("a whole number from 1 to 52", lambda b: np.isin(b, range(1, 53)))]
     range: Positive = 1.0
     dither: bool = False
+    """Add uniform noise of one cell first, which makes the rounding unbiased."""
 
     def distort(self, x: Any, rng: Generator) -> Any:
         if np.iscomplexobj(x):

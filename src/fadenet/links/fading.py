@@ -16,8 +16,11 @@ class Fading(Part):
     """A random gain h ≥ 0. `mean` or `second_moment` rescales what `draw` gives."""
 
     mean: Positive = None
+    """E h. Without this or `second_moment`, E h² is 1, or that of the samples."""
     second_moment: Positive = None
+    """E h², in place of `mean`."""
     correlation: Probability = None
+    """From message to message: of the Gaussian scatter, or else the chance that h stays."""
 
     @model_validator(mode="after")
     def _check_scale(self) -> Self:
@@ -172,7 +175,9 @@ class GainMoments(Fading):
 
     kind = "moments"
     mean: Positive
+    """E h."""
     second_moment: NonNegative
+    """E h²."""
 
     @model_validator(mode="after")
     def _check_scale(self) -> Self:

@@ -29,18 +29,31 @@ class Links(Part):
     """What happens to a message. With nothing set, the links are ideal."""
 
     trigger: NonNegative = None
+    """Send only when the value has moved further than this since it was last sent."""
     quantiser: Quantiser | None = None
+    """Rounds each number before it is sent."""
     fading: Annotated[Fading | None, OneOf(Fading)] = None
+    """The law of the gain h."""
     path_loss: PathLoss | None = None
+    """A fixed factor on h, from the nodes' positions."""
     noise_variance: NonNegative = None
+    """Of white noise, added to each component."""
     noise_covariance: Covariance = None
+    """A matrix in its place: one for all, one a receiver, or one a link."""
     effects: tuple[Annotated[Effect, OneOf(Effect)], ...] = ()
+    """A user's own stages, applied after the noise."""
     threshold: NonNegative = None
+    """A message is lost when h² is under this."""
     loss: Probability = None
+    """The chance that a message is lost, independently of all else."""
     bursts: Bursts | None = None
+    """Further loss, in bursts."""
     receiver: Literal["raw", "mean-gain", "equalise"] = "raw"
+    """Take a message as it comes, or divide it by the mean gain, or by its own."""
     pilots: Count | None = None
+    """Symbols from which the equaliser estimates the gain. Without them, it knows it."""
     delay: Annotated[Any, _WHOLE_STEPS] = None
+    """Whole steps by which a message is late."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -8,10 +8,10 @@ from fadenet.engine import Table, linearise, root
 from fadenet.errors import InputError, within
 from fadenet.models.functions import UserFunction, call
 from fadenet.parts import Numbers, Part
-from fadenet.parts.covariance import Covariances, square_root
+from fadenet.parts.covariance import OneCovariance, square_root
 
 Matrices = Annotated[Any, Numbers(0, 2, 3)]
-Density = Annotated[Any, Covariances(0, 1, complex_allowed=False)]
+Density = Annotated[Any, OneCovariance(0, 1)]
 
 
 class Tick(NamedTuple):
@@ -77,10 +77,12 @@ class Motion(Part):
 
 
 class _Discrete(Motion):
-    """A list of matrices holds one for each step, and repeats."""
+    """Motion in discrete time."""
 
-    noise_covariance: Annotated[Any, Covariances(0, 2, 3, complex_allowed=False)]
+    noise_covariance: Annotated[Any, OneCovariance(0, 2, 3)]
+    """Of u: a variance, a matrix, or a list of matrices that repeats over the steps."""
     noise_input: Matrices = None
+    """G, which may be singular. By default I."""
 
     def laid_out(self, size: int) -> Self:
         with within("noise_input"):
@@ -110,6 +112,7 @@ class LinearMotion(_Discrete):
     kind = "linear"
     linear = True
     transition: Matrices
+    """A multiple of I, a matrix, or a list of matrices that repeats over the steps."""
 
     def laid_out(self, size: int) -> Self:
         with within("transition"):
@@ -143,10 +146,11 @@ class FunctionMotion(_Discrete):
 
 
 class _Continuous(Motion):
-    """White noise of a `noise_density` (variance per unit of time) drives each axis."""
+    """Motion in continuous time."""
 
     continuous = True
     noise_density: Density
+    """Variance per unit of time of the white noise on each axis: one number, or one an axis."""
 
     def axes(self, size: int) -> int:
         raise NotImplementedError
@@ -204,7 +208,8 @@ class CoordinatedTurn(ConstantVelocity):
 
     kind = "coordinated-turn"
     linear = False
-    turn_noise_density: Annotated[Any, Covariances(0, complex_allowed=False)]
+    turn_noise_density: Annotated[Any, OneCovariance(0)]
+    """The same for the turn rate."""
 
     def axes(self, size: int) -> int:
         if size not in (5, 7):

@@ -18,8 +18,8 @@ from fadenet.models.regressors import (
     Spectrum,
 )
 from fadenet.network import Nodes
-from fadenet.parts import Count, NonNegative, OneOf, Part, Real
-from fadenet.parts.covariance import Covariances, mean_power, root_table
+from fadenet.parts import Count, NonNegative, OneOf, Part, Profile
+from fadenet.parts.covariance import OneCovariance, mean_power, root_table
 
 _ONE = Nodes(range(1))
 
@@ -36,14 +36,23 @@ class Regression(Model):
 
     kind = "regression"
     parameter: Parameter = None
+    """The true w: a list, or `{ taps = … }` for a random one."""
     complex: bool | None = None
+    """Circular complex data. By default, if any of the model's numbers is complex."""
     regressor_covariance: RegressorCovariance = None
+    """E uᴴu: a variance, a matrix, one of either a node, or a spectrum. By default I."""
     delay_line: DelayLine | None = None
+    """Regressors that are shifts of one input, in place of independent ones."""
     noise_variance: NonNegative = None
-    snr_db: Real = None
+    """Of v."""
+    snr_db: Annotated[Any, Profile("a number from −300 to 300", lambda x: abs(x) <= 300)] = None
+    """E|u·w|² over the noise variance, in its place."""
     noise: Annotated[NoiseLaw, OneOf(NoiseLaw)] = Gaussian.model_construct()
-    drift_covariance: Annotated[Any, Covariances(0, 2)] = None
+    """The law of v."""
+    drift_covariance: Annotated[Any, OneCovariance(0, 2, complex_allowed=True)] = None
+    """Of the random step that w takes between two iterations."""
     jumps: tuple[Jump, ...] = ()
+    """Sudden changes of w."""
 
     @model_validator(mode="after")
     def _check_keys(self) -> Self:

@@ -49,17 +49,24 @@ def _now(cycle: Any, step: Any) -> Any:
 
 
 class Sensor(Part):
-    """A sensor. It sees nothing beyond `radius`, and misses a reading with the chance `missing`."""
+    """The keys that all sensors have."""
 
     linear: ClassVar[bool] = False
     needs_positions: ClassVar[bool] = False
     noise_variance: Positive = None
+    """Of each value."""
     noise_covariance: Annotated[Any, Covariances(0, 1, 2, 3, 4, complex_allowed=False)] = None
+    """A matrix in its place: one for all, one a node, or one a step and node."""
     noise: Annotated[NoiseLaw, OneOf(NoiseLaw)] = Gaussian.model_construct()
+    """The noise's law."""
     radius: Positive = None
+    """The sensor gives no reading of a target further away."""
     height: Real = None
+    """The target's third coordinate, if the nodes have one and the state has none."""
     missing: Probability = None
+    """The chance that a reading is missing."""
     angles: Components = ()
+    """The values that are angles, in radians."""
 
     @model_validator(mode="after")
     def _check_noise(self) -> Self:

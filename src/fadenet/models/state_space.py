@@ -16,17 +16,19 @@ from fadenet.models.tracking import Group, Tracking
 from fadenet.models.tracking_world import TrackingWorld
 from fadenet.network import Nodes
 from fadenet.parts import OneOf, Part, Vector
-from fadenet.parts.covariance import Covariances, square_root
+from fadenet.parts.covariance import OneCovariance, square_root
 
 LARGEST_STATE = 256
 
 
 class Prior(Part):
-    """The state's law at `time`, by default the first. A list of variances is a diagonal."""
+    """The state's Gaussian law at the start."""
 
     mean: Vector
-    covariance: Annotated[Any, Covariances(0, 1, 2, complex_allowed=False)]
+    covariance: Annotated[Any, OneCovariance(0, 1, 2)]
+    """A variance for all components, a list of variances, or a matrix."""
     time: float | None = None
+    """When it holds. By default at the first reading."""
 
     def matrix(self) -> np.ndarray:
         if len(self.mean) > LARGEST_STATE:
@@ -39,19 +41,19 @@ class Prior(Part):
 
 
 class StateSpace(Model):
-    """A state that moves, and a sensor at each node: one for all, or a list with one a node.
-
-    `angles` lists the components of the state that are angles, in radians. A track counts as lost
-    when its RMS error passes `lost_distance` or, without that, 5 of its own standard deviations.
-    """
+    """A state that moves, and a sensor at each node."""
 
     kind = "state-space"
     bayesian = True
     motion: Annotated[Motion, OneOf(Motion)]
+    """How the state moves."""
     sensor: Annotated[Any, OneOf(Sensor, several=True)]
+    """One for all nodes, or a list with one a node."""
     prior: Prior
     angles: Components = ()
+    """The components of the state that are angles, in radians."""
     lost_distance: Annotated[float, Field(gt=0)] | None = None
+    """The RMS position error of a lost track. By default, 5 of its own standard deviations."""
 
     @field_validator("sensor", mode="before")
     @classmethod

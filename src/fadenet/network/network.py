@@ -37,13 +37,21 @@ class Network(Part):
     """
 
     nodes: Annotated[Any, PlainValidator(_nodes, json_schema_input_type=int | list[str | int])]
+    """A count, which numbers them from 0, or a list of names. A ring runs in this order."""
     topology: Annotated[Topology | None, OneOf(Topology)] = None
+    """A network that follows from a name."""
     edges: list[tuple[int | str, int | str]] | None = None
+    """Pairs of nodes."""
     directed: bool = False
+    """Whether an edge is a one-way link, from its first node to its second."""
     positions: Matrix = None
+    """A row of 1 to 3 coordinates for each node."""
     radius: Annotated[float, Field(ge=0)] | None = None
+    """Links the nodes that are at most this far apart."""
     failures: Failures | None = None
+    """Nodes that fail and recover at random."""
     outages: tuple[Outage, ...] = ()
+    """Nodes that are down at set steps."""
 
     @model_validator(mode="wrap")
     @classmethod

@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import Field
 
 from fadenet.network.graph import require_few_links
-from fadenet.parts import Count, Part, Seed
+from fadenet.parts import Count, Length, Part, Seed
 
 
 def within_radius(positions: np.ndarray, radius: float) -> np.ndarray:
@@ -72,7 +72,7 @@ class Grid(Topology):
 
     kind = "grid"
     columns: Count | None = None
-    spacing: Annotated[float, Field(gt=0)] = 1.0
+    spacing: Length = 1.0
 
     def _columns(self, count: int) -> int:
         return self.columns or math.ceil(math.sqrt(count))
@@ -93,8 +93,8 @@ class Geometric(Topology):
     """Nodes scattered over a square, linked when they are within a radius."""
 
     kind = "geometric"
-    radius: Annotated[float, Field(gt=0)]
-    side: Annotated[float, Field(gt=0)] = 1.0
+    radius: Length
+    side: Length = 1.0
     seed: Seed = 0
 
     def pairs(self, count: int) -> np.ndarray:

@@ -1,6 +1,6 @@
 """How parts declare their settings."""
 
-from fadenet.parts.numbers import Count, Matrix, Numbers, Seed, Vector
+from fadenet.parts.numbers import Count, Length, Matrix, Numbers, Seed, Vector
 from fadenet.parts.part import FilePath, OneOf, Part, Places
 from fadenet.parts.profiles import (
     Fraction,

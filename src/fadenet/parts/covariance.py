@@ -6,7 +6,7 @@ import numpy as np
 
 from fadenet.engine import Table
 from fadenet.errors import InputError
-from fadenet.parts.numbers import require
+from fadenet.parts.numbers import Numbers, require
 from fadenet.parts.part import Places
 from fadenet.parts.profiles import PerLink, Profile
 
@@ -18,7 +18,7 @@ def _adjoint(matrices: np.ndarray) -> np.ndarray:
 
 
 class Covariances(Profile):
-    """Marks a field that takes variances, or positive semi-definite matrices."""
+    """Marks a field that takes variances, or positive semi-definite matrices, for each place."""
 
     def __init__(self, *ranks: int, complex_allowed: bool = True) -> None:
         super().__init__("a variance of at least 0", lambda x: (x.real >= 0) & (x.imag == 0))
@@ -49,6 +49,12 @@ class Covariances(Profile):
                 "expected a positive semi-definite matrix"
             )
         return array
+
+
+class OneCovariance(Numbers):
+    """Marks a field that takes the same, but not by node or link."""
+
+    check = staticmethod(Covariances().check)
 
 
 Covariance = Annotated[Any, Covariances(0, 1, 2, 3)]

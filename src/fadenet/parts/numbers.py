@@ -9,7 +9,8 @@ from pydantic_core import core_schema
 
 from fadenet.errors import InputError
 
-SHAPES = ("a number", "a list of numbers", "a matrix", "a list of matrices")
+SHAPES = ("a number", "a list of numbers", "a matrix", "a list of matrices", "lists of matrices")
+LARGEST = 1e100  # so that a square is still finite
 
 
 def _number(item: Any, complex_allowed: bool) -> complex:
@@ -36,9 +37,10 @@ def as_array(value: Any, ranks: tuple[int, ...], complex_allowed: bool = False) 
         raise InputError("found a complex number; expected a real one")
     array = np.array(value, complex) if value.imag.any() else np.array(value.real, float)
     if array.ndim not in ranks or not array.size:
-        found = SHAPES[array.ndim] if array.size and array.ndim < 4 else f"shape {array.shape}"
+        found = SHAPES[array.ndim] if array.size and array.ndim < 5 else f"shape {array.shape}"
         raise InputError(f"found {found}; expected {' or '.join(SHAPES[rank] for rank in ranks)}")
     require(array, np.isfinite(array), "a finite number")
+    require(array, abs(array) < LARGEST, f"a size under {LARGEST:g}")
     array.flags.writeable = False
     return array
 
@@ -97,6 +99,7 @@ def _not_a_flag(value: Any) -> Any:
 
 
 Count = Annotated[int, Field(ge=1), BeforeValidator(_not_a_flag)]
+Length = Annotated[float, Field(gt=0, lt=LARGEST)]
 Seed = Annotated[int, Field(ge=0), BeforeValidator(_not_a_flag)]
 Vector = Annotated[Any, Numbers(1)]
 Matrix = Annotated[Any, Numbers(2)]

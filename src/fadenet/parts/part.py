@@ -1,6 +1,9 @@
 """The base of everything that a scenario describes."""
 
+import ast
 import functools
+import inspect
+import itertools
 import operator
 from collections.abc import Mapping
 from contextvars import ContextVar
@@ -24,8 +27,12 @@ from fadenet.parts.messages import explain
 
 _FOLDER: ContextVar[Path] = ContextVar("fadenet.folder", default=Path())
 
-# A file that a scenario names, made absolute.
-FilePath = Annotated[Path, AfterValidator(lambda path: (_FOLDER.get() / path).absolute())]
+
+def _located(path: Path) -> Path:
+    return (_FOLDER.get() / path).parent.resolve() / path.name
+
+
+FilePath = Annotated[Path, AfterValidator(_located)]  # that a scenario names, made absolute
 
 
 class Places(Protocol):
@@ -50,6 +57,12 @@ class Part(BaseModel, Branch):
     )
     kind: ClassVar[str] = ""
 
+    def __init__(self, /, **settings: Any) -> None:
+        try:
+            super().__init__(**settings)
+        except ValidationError as error:
+            raise explain(error) from None
+
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
         if "kind" not in vars(cls):  # a user's class goes by its name
@@ -69,11 +82,13 @@ class Part(BaseModel, Branch):
     @model_validator(mode="before")
     @classmethod
     def _refuse_unknown_keys(cls, data: Any) -> Any:
-        for key in data if isinstance(data, Mapping) else ():
+        if not isinstance(data, Mapping):
+            return data
+        for key in data:
             if key not in cls.model_fields:
                 hint = suggest(key, cls.model_fields) if cls.model_fields else "none is expected"
                 raise InputError(f"unknown key; {hint}", str(key))
-        return data
+        return {key: value for key, value in data.items() if value is not None}  # None is "not set"
 
     @classmethod
     def parse(cls, data: Any, folder: Path | None = None) -> Self:
@@ -85,6 +100,19 @@ class Part(BaseModel, Branch):
             raise explain(error) from None
         finally:
             _FOLDER.reset(token)
+
+    @classmethod
+    def __get_pydantic_json_schema__(cls, schema: Any, handler: Any) -> dict[str, Any]:
+        """Each key is described by its docstring. Pydantic could read those, but at every start."""
+        described: dict[str, Any] = handler(schema)
+        keys = handler.resolve_ref_schema(described).get("properties", {})
+        for base in reversed([b for b in cls.__mro__ if issubclass(b, Part) and b.is_built_in()]):
+            (definition,) = ast.parse(inspect.getsource(base)).body
+            for field, note in itertools.pairwise(getattr(definition, "body", [])):
+                name = getattr(getattr(field, "target", None), "id", None)
+                if name in keys and isinstance(note, ast.Expr):
+                    keys[name]["description"] = ast.literal_eval(note.value)
+        return described
 
     def __eq__(self, other: Any) -> bool:
         return type(self) is type(other) and self.model_dump() == other.model_dump()

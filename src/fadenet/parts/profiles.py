@@ -89,7 +89,8 @@ class Profile(Numbers, Spreading):
 
     def __get_pydantic_json_schema__(self, schema: Any, handler: Any) -> dict[str, Any]:
         arrays = super().__get_pydantic_json_schema__(schema, handler)["anyOf"]
-        return {"anyOf": [*arrays, *schema_of(handler, Range, PerLink)["anyOf"]]}
+        options = [*arrays, *schema_of(handler, Range, PerLink)["anyOf"]]
+        return {"anyOf": options, "$comment": self.expected}
 
 
 Real = Annotated[Any, Profile("a finite number", np.isfinite)]

@@ -12,11 +12,12 @@ from fadenet.rules.rule import Rule
 
 
 class BayesianRule(Rule):
-    """A rule that holds a posterior. It `sends` that, fitted by a Gaussian, or only its mean."""
+    """A rule that holds a posterior."""
 
     bayesian = True
     adds_readings = True
     sends: Literal["posterior", "mean"] = "posterior"
+    """What `atc` pools: the posterior, fitted by a Gaussian, or only its mean."""
 
     @property
     def analogue(self) -> bool:

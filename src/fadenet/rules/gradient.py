@@ -2,7 +2,10 @@
 
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from fadenet.engine import Generator
+from fadenet.errors import InputError
 from fadenet.rules.rule import Rule
 
 
@@ -20,6 +23,10 @@ class GradientRule(Rule):
         return Estimate(prior)
 
     def adapt(self, belief: Estimate, reading: Any, weight: Any, anchor: Estimate) -> Estimate:
-        return Estimate(
-            belief.estimate + weight * self.increment(anchor.estimate, reading.u, reading.d)
-        )
+        w = anchor.estimate
+        increment = self.increment(w, reading.u, reading.d)
+        if np.shape(increment) != w.shape:
+            raise InputError(
+                f"{self.kind}.increment gave shape {np.shape(increment)}; expected {w.shape}"
+            )
+        return Estimate(belief.estimate + weight * increment)

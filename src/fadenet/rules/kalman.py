@@ -24,8 +24,9 @@ class ExtendedKalman(BayesianRule):
 
     kind = "extended-kalman"
     outliers: Outliers | None = None
+    """`true`, or a table, to discount readings that do not fit."""
 
-    @field_validator("outliers", mode="before")
+    @field_validator("outliers", mode="before", json_schema_input_type=bool | Outliers | None)
     @classmethod
     def _accept_flag(cls, value: Any) -> Any:
         return ({} if value else None) if isinstance(value, bool) else value

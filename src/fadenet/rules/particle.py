@@ -52,7 +52,7 @@ def _ancestors(weights: Any, offset: Any) -> Any:
 
 
 class Particle(BayesianRule):
-    """Resamples systematically when the effective sample size is under `resample_below` of all.
+    """The bootstrap filter, with log weights and systematic resampling.
 
     To pool, it fits a Gaussian, and draws new particles from the pooled one.
     """
@@ -61,6 +61,7 @@ class Particle(BayesianRule):
     lanes = 1  # the particles fill the vectors, in place of the runs
     particles: Annotated[int, Field(ge=2, le=MOST_PARTICLES)] = 1000
     resample_below: Probability = 0.5
+    """The share of the particles under which the effective sample size calls for it."""
 
     def _evenly(self, mean: Any, triangle: Any, particles: Any) -> Cloud:
         weights = np.full(self.particles, 1 / self.particles)

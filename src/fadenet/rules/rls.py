@@ -28,6 +28,7 @@ class RLS(Rule):
     adds_readings = True
     forgetting: Fraction = 1.0
     initial_covariance: Positive = 100.0
+    """P starts as this times I."""
     weighted: bool = True
 
     def start(self, prior: Any, rng: Generator) -> LeastSquares:

@@ -19,14 +19,20 @@ _COMBINING = ("atc", "cta", "consensus")
 
 
 class Estimator(Part):
-    """A rule under a strategy. Its `links` replace the scenario's."""
+    """A rule under a strategy."""
 
     strategy: Strategy
+    """The order in which nodes adapt, exchange and combine."""
     rule: Annotated[Rule, OneOf(Rule)]
+    """What one node does with data."""
     weights: Annotated[Weights | None, OneOf(Weights, list_as=("matrix", "rows"))] = None
+    """A name, or a matrix. By default `metropolis`, or `uniform` with one-way links."""
     measurements: Literal["own", "neighbours"] | None = None
+    """By default `neighbours` for Bayesian `atc` and `random-exchange`, else `own`."""
     rounds: Annotated[int, Field(ge=0, le=100_000)] | None = None
+    """Of flooding or Bayesian consensus in a step. By default the network's diameter."""
     links: Links | None = None
+    """In place of the scenario's. An empty table means ideal links."""
 
     @model_validator(mode="after")
     def _refuse_meaningless(self) -> Self:
@@ -75,6 +81,14 @@ class Estimator(Part):
         if self.strategy == "centralized" or (self.strategy == "isolated" and not self.sharing):
             return Graph.of(network.nodes, np.empty((0, 2)), directed=True)
         return network.ring() if self.strategy == "incremental" else network
+
+    def require_model(self, model: Model) -> None:
+        if self.rule.bayesian != model.bayesian:
+            kinds = [kind for kind, rule in Rule.kinds().items() if rule.bayesian == model.bayesian]
+            expected = f"expected one of: {', '.join(kinds)}"
+            raise InputError(
+                f"{self.rule.kind} does not fit a {model.kind} model; {expected}", "rule"
+            )
 
     def require_fit(self, links: Links) -> None:
         """Refuse links that cannot act on this estimator's messages."""
@@ -148,14 +162,6 @@ class Estimator(Part):
     ) -> Plan:
         hops, nodes = self.hops(network), network.nodes
         with within("rule"):
-            if self.rule.bayesian != model.bayesian:
-                kinds = [
-                    kind for kind, rule in Rule.kinds().items() if rule.bayesian == model.bayesian
-                ]
-                raise InputError(
-                    f"{self.rule.kind} does not fit a {model.kind} model; "
-                    f"expected one of: {', '.join(kinds)}"
-                )
             rule = self.rule.spread(nodes).suited(sensing)
         with within("weights"):
             online = isinstance(self.weights, Combiner) and self.strategy in _COMBINING

@@ -12,25 +12,30 @@ from fadenet.models import Model, Record, Sensing, World
 from fadenet.network import Graph, Network
 from fadenet.parts import Count, OneOf, Part, Seed
 from fadenet.scenario.estimator import Estimator
+from fadenet.scenario.live import Live
 from fadenet.scenario.references import resolve
 from fadenet.scenario.summary import summary
+from fadenet.scenario.sweep import Sweep
 from fadenet.strategies import Plan
 
 MOST_ITERATIONS, MOST_RUNS = 10_000_000, 1_000_000_000
 
 
 class Simulation(Part):
-    """The last `tail` iterations, by default a tenth, are averaged as the steady state.
-
-    An iteration of a state-space model takes `period` units of time.
-    """
+    """How long and how often to simulate."""
 
     iterations: Annotated[Count, Field(le=MOST_ITERATIONS)] = 1000
+    """Steps in a run."""
     tail: Count | None = None
+    """How many of the last iterations make the steady state. By default a tenth."""
     runs: Annotated[Count, Field(le=MOST_RUNS)] = 100
+    """Independent runs."""
     seed: Seed = 0
+    """Of the data and the links' faults. Drawn profiles and graphs have seeds of their own."""
     precision: Literal["float64", "float32"] = "float64"
+    """Of the compiled arithmetic. Sums over the runs are always in float64."""
     period: Annotated[float, Field(gt=0)] | None = None
+    """The time that an iteration of a state-space model takes: by default `data.period`, or 1."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -51,9 +56,15 @@ class Scenario(Part):
     network: Network
     model: Annotated[Model, OneOf(Model)]
     links: Links = Field(default_factory=Links)
+    """What happens to messages, unless an estimator has links of its own."""
     estimators: Annotated[dict[str, Estimator], Field(min_length=1)]
+    """A table for each, under a name of your choice."""
     simulation: Simulation = Field(default_factory=Simulation)
     data: Data | None = None
+    """A recorded log, for `replay`, `fit` and `live`."""
+    live: Live | None = None
+    """When and where stand-alone nodes run."""
+    sweep: Sweep = None
 
     def __repr__(self) -> str:
         return summary(self)
@@ -67,7 +78,8 @@ class Scenario(Part):
 
     @model_validator(mode="after")
     def _check_together(self) -> Self:
-        graph = self.network.graph()
+        with within("network"):
+            graph = self.network.graph()
         if self.model.complete:
             self.plans(graph, self.world(graph, iterations=1).sensing)
         elif self.data and self.data.width:
@@ -95,6 +107,8 @@ class Scenario(Part):
         plans = {}
         for name, estimator in self.estimators.items():
             key, links = f"estimators.{name}", self.links_of(name)
+            with within(key):
+                estimator.require_model(self.model)
             with within("links" if estimator.links is None else f"{key}.links"):
                 estimator.require_fit(links)
                 channel = links.channel(estimator.hops(graph), sensing.size, sensing.complex)

@@ -25,8 +25,9 @@ def _settings(part: Part, *skipped: str) -> str:
     shown = []
     for name, field in type(part).model_fields.items():
         value = getattr(part, name)
-        plain = isinstance(value, str | int | float | tuple | Part | None)
-        if name not in skipped and not (plain and value == field.default):
+        plain = isinstance(value, str | int | float | tuple | Part | dict | None)
+        default = field.get_default(call_default_factory=True)
+        if name not in skipped and not (plain and value == default):
             is_ideal = name == "links" and not _settings(value)
             shown.append(f"{name}={'ideal' if is_ideal else _value(value)}")
     return ", ".join(shown)

@@ -1,0 +1,195 @@
+"""Scenarios: what is refused and how, and what is accepted."""
+
+import copy
+import tomllib
+
+import jsonschema
+import numpy as np
+import pytest
+import table
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from paths import CASES, ROOT
+from table import estimator, scenario
+
+import fadenet
+
+ADAPTIVE = scenario(estimator("lms", "atc"), links=table.LINKS["fading"])
+BAYESIAN = scenario(estimator("kalman", "atc"))
+FILES = [*CASES.glob("*.toml"), *(ROOT / "src/fadenet/examples").glob("*.toml")]
+NOT_DEFINITE = [[1, 2, 0], [2, 1, 0], [0, 0, 1]]
+
+
+@pytest.mark.parametrize(
+    ("key", "value", "message"),
+    [
+        ("links.noise_varience", 1, "unknown key; did you mean 'noise_variance'"),
+        ("simulaton", {}, "did you mean 'simulation'"),
+        ("estimators.0.strategy", "ATC", "did you mean 'atc'"),
+        ("estimators.0.rule.kind", "lsm", "found 'lsm'; did you mean 'lms'"),
+        ("estimators.0.rule.step", -0.1, "found -0.1; expected a number above 0"),
+        (
+            "estimators.0.rule.step",
+            [0.1, 0.1],
+            "found 2 values; expected one, or one for each of the 5",
+        ),
+        ("estimators.0.rule.step", "0.1", "found '0.1'; expected a number"),
+        ("estimators.0.rule.step", None, "required"),
+        ("estimators.0.rule", "kalman", "does not fit a regression model"),
+        (
+            "estimators.0.weights",
+            np.full((5, 5), 0.2),
+            "node 0 gives weight to node 2, which it does not",
+        ),
+        ("estimators.0.weights", 0.9 * np.eye(5), "sums to 0.9"),
+        ("estimators.0.rounds", 2, "only flooding"),
+        ("model.parameter", [1, np.nan, 0], r"found nan at \[1\]; expected a finite number"),
+        ("model.parameter", [1, "1+2i", 0], 'such as 0.5 or "1.2j"'),
+        ("model.parameter", np.ones(5000), "the limit is 4,096"),
+        (
+            "model.regressor_covariance",
+            NOT_DEFINITE,
+            "eigenvalue -1; expected a positive semi-definite",
+        ),
+        ("model.regressor_covariance", np.tri(3), "expected a symmetric matrix"),
+        ("model.regressor_covariance", np.eye(2), "found 2×2; expected 3×3"),
+        ("model.regressor_covariance", [[1, 0], [0]], "rows of different lengths"),
+        ("model.noise_variance", True, "found True; expected a number"),
+        ("links.loss", 20, "expected a number from 0 to 1"),
+        ("links.loss", {"per_link": [[0, 2, 0.5]]}, "no link 0 → 2"),
+        ("links.loss", {"per_link": [[0, 1, 0.5]]}, "no value for the link 1 → 0"),
+        ("links.fading", {"kind": "moments", "mean": 1, "second_moment": 0.5}, "at least mean²"),
+        ("links.delay", 1.5, "a whole number"),
+        ("network.nodes", 10**9, "expected 1 to 1,000,000"),
+        ("network.nodes", ["a", "b", "a"], "'a' 2 times"),
+        ("network.edges", [[0, 5]], "there is no node 5; expected 0 to 4"),
+        ("network", {"nodes": 10**5, "topology": "complete"}, "the limit is 20,000,000"),
+        ("network", {"nodes": 10**5, "topology": {"kind": "geometric", "radius": 2}}, "the limit"),
+        ("simulation.tail", 13, "found 13; expected at most iterations, 12"),
+        ("simulation.iterations", 10**12, "less than or equal to 10000000"),
+    ],
+)
+def test_bad_input_names_the_key_and_the_cause(key, value, message):
+    with pytest.raises(fadenet.InputError, match=message) as error:
+        ADAPTIVE.replace({key: value})
+    assert error.value.key.startswith(key)
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"links.noise_variance": 0.1}, "links.noise_variance: .*posteriors travel as packets"),
+        ({"links.fading": "rayleigh"}, "links.threshold: .*give the threshold"),
+        ({"estimators.0.strategy": "cta"}, "for adaptive rules"),
+        (
+            {"estimators.0.strategy": "consensus", "estimators.0.weights": "uniform"},
+            "columns sum to 1",
+        ),
+        (
+            {"estimators.0.strategy": "consensus", "estimators.0.measurements": "neighbours"},
+            "twice",
+        ),
+        ({"estimators.0.strategy": "random-exchange", "network.directed": True}, "two-way"),
+        ({"estimators.0.strategy": "flooding", "estimators.0.rule.sends": "mean"}, "means"),
+        ({"estimators.0.weights": "adaptive"}, "not posteriors"),
+        ({"model.sensor": {"kind": "range", "noise_variance": 1}}, "not linear"),
+        ({"model.sensor.matrix": [[1, 0]]}, "model.sensor.matrix: found 2 columns; expected 3"),
+        ({"model.sensor.noise_variance": 0}, "above 0"),
+        (
+            {"model.motion.transition": np.eye(2)},
+            "model.motion.transition: found 2×2; expected 3×3",
+        ),
+        ({"model.prior.covariance": NOT_DEFINITE}, "model.prior.covariance: .*semi-definite"),
+    ],
+)
+def test_meaningless_filters_are_refused_with_the_reason(changes, message):
+    with pytest.raises(fadenet.InputError, match=message):
+        BAYESIAN.replace(changes)
+
+
+def test_constructors_give_the_same_messages():
+    with pytest.raises(fadenet.InputError, match=r"^fading.kind: found 'rayleig'; did you mean"):
+        fadenet.Links(fading="rayleig")
+
+
+def test_a_file_is_named_with_its_fault(tmp_path):
+    path = tmp_path / "study.toml"
+    path.write_text("[network]\nnodes = \n")
+    with pytest.raises(fadenet.InputError, match=r"study.toml: found invalid TOML.*line 2"):
+        fadenet.load(path)
+
+
+def test_a_file_saved_on_windows(tmp_path):
+    text = (CASES / "mesh.toml").read_text().replace("\n", "\r\n")
+    (tmp_path / "mesh.toml").write_bytes(text.encode("utf-8-sig"))
+    assert fadenet.load(tmp_path / "mesh.toml") == fadenet.load(CASES / "mesh.toml")
+
+
+def test_a_scenario_keeps_its_own_copy_of_arrays():
+    parameter = np.ones(3)
+    case = ADAPTIVE.replace({"model.parameter": parameter})
+    parameter[0] = np.nan
+    assert case.model.parameter.tolist() == [1, 1, 1]
+
+
+def test_drawn_profiles_do_not_follow_the_simulations_seed():
+    assert fadenet.predict(ADAPTIVE).msd.equals(
+        fadenet.predict(ADAPTIVE.replace({"simulation.seed": 7})).msd
+    )
+
+
+@pytest.fixture(scope="module")
+def validator():
+    jsonschema.Draft202012Validator.check_schema(fadenet.json_schema())
+    return jsonschema.Draft202012Validator(fadenet.json_schema())
+
+
+@pytest.mark.parametrize(
+    "path", [p for p in FILES if not p.with_suffix(".py").exists()], ids=lambda p: p.stem
+)
+def test_the_schema_accepts_our_files_but_not_a_misspelling(path, validator):
+    data = tomllib.loads(path.read_text())
+    validator.validate(data)
+    assert not validator.is_valid(data | {"model": data["model"] | {"noise_varience": 1}})
+
+
+@pytest.mark.parametrize(("rule", "strategy", "links"), table.TRIPLES[::5])
+def test_plain_data_round_trips_and_fits_the_schema(rule, strategy, links, validator):
+    case = scenario(estimator(rule, strategy), links=table.LINKS[links])
+    assert fadenet.Scenario.parse(case.to_dict()) == case
+    validator.validate(case.to_dict())
+
+
+def paths_in(data, path=()):
+    yield path
+    if isinstance(data, dict | list):
+        for key in data if isinstance(data, dict) else range(min(len(data), 2)):
+            yield from paths_in(data[key], (*path, key))
+
+
+JUNK = st.sampled_from(
+    [None, True, 0, -1, 1, 2, 0.5, 1e-300, 1e300, np.nan, np.inf, "", "ring", "1j", [], [[]], [0],
+     [1, 2], [[1, 2]], [[1.0]], ["a"], [{}], {}, {"kind": 3}, {"low": 0, "high": 1}, {"per_link": []}]
+)  # fmt: skip
+PLAIN = [
+    scenario(
+        estimator(rule, strategy), links=table.LINKS[links], iterations=3, tail=1, runs=1
+    ).to_dict()
+    for rule, strategy, links in table.TRIPLES[::3]
+]
+
+
+@settings(max_examples=400)
+@given(st.sampled_from(PLAIN), st.data())
+def test_any_damage_gets_a_message_or_runs(plain, data):
+    *path, last = data.draw(st.sampled_from(list(paths_in(plain))[1:]))
+    holder = damaged = copy.deepcopy(plain)
+    for key in path:
+        holder = holder[key]
+    holder[last] = data.draw(JUNK)
+    try:
+        result = fadenet.simulate(fadenet.Scenario.parse(damaged), device="numpy")
+    except fadenet.InputError as error:
+        assert error.key
+    else:
+        assert result.msd.shape == (1, result.sizes["node"])
