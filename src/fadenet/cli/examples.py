@@ -37,6 +37,8 @@ def _command_for(paths: list[Path]) -> str:
     first, *others = (shlex.quote(str(path)) for path in paths)
     if paths[0].suffix == ".py":
         return f"python {first}"
+    if "\n[data]" in paths[0].read_text(encoding="utf-8"):
+        return f"fadenet replay {first}, with the recording that its comments name"
     return " --plugin ".join([f"fadenet run {first}", *others])
 
 

@@ -1,0 +1,101 @@
+"""The manual's code runs, its links lead somewhere, and the examples work."""
+
+import re
+import runpy
+import shlex
+import sys
+import tomllib
+import types
+
+import pytest
+from paths import ROOT
+from typer.testing import CliRunner
+
+import fadenet
+from fadenet.cli import app
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+EXAMPLES = ROOT / "src" / "fadenet" / "examples"
+BLOCK = re.compile(r'^```(\w+)(?: title="([^"]+)")?\n(.*?)^```', re.MULTILINE | re.DOTALL)
+by_name = {"ids": lambda path: path.name}
+
+
+def run_command(*arguments):
+    result = CliRunner().invoke(app, list(map(str, arguments)))
+    assert result.exit_code == 0, result.output
+    return result.output
+
+
+@pytest.mark.parametrize("page", PAGES, **by_name)
+def test_code_blocks_run(page, tmp_path, monkeypatch):
+    """A titled block is a file. Commands run if they are about one that the page has made."""
+    monkeypatch.chdir(tmp_path)
+    script = types.ModuleType("page")
+    monkeypatch.setitem(sys.modules, "page", script)
+    for language, title, code in BLOCK.findall(page.read_text(encoding="utf-8")):
+        if title:
+            (tmp_path / title).write_text(code, encoding="utf-8")
+        elif language == "python":
+            exec(compile(code, page.name, "exec"), vars(script))
+        elif language == "toml":
+            tomllib.loads(code)
+        elif language == "sh":
+            for words in (
+                shlex.split(line, comments=True) for line in code.replace("\\\n", "").splitlines()
+            ):
+                plain = words[:1] == ["fadenet"] and not {"|", "<", ">", "&"} & set(words)
+                if (
+                    plain
+                    and words[1] != "node"
+                    and len(words) > 2
+                    and (tmp_path / words[2]).exists()
+                ):
+                    run_command(*words[1:])
+
+
+@pytest.mark.parametrize("page", PAGES, **by_name)
+def test_links_lead_to_files(page):
+    for target in re.findall(
+        r"\]\((?!https?:|#)([^)#\s]+)", BLOCK.sub("", page.read_text(encoding="utf-8"))
+    ):
+        assert (page.parent / target).exists(), target
+
+
+def test_the_readme_lists_every_page():
+    readme = PAGES[0].read_text(encoding="utf-8")
+    assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in readme] == []
+
+
+def test_the_reference_is_current():
+    generated = runpy.run_path(str(ROOT / "docs" / "make_reference.py"))["page"]()
+    stored = (ROOT / "docs" / "reference.md").read_text(encoding="utf-8")
+    assert stored == generated, "run: python docs/make_reference.py"
+
+
+SIMULATED = [
+    path
+    for path in sorted(EXAMPLES.glob("*.toml"))
+    if "file = " not in path.read_text(encoding="utf-8")
+]
+
+
+@pytest.mark.parametrize("path", SIMULATED, **by_name)
+def test_example_scenarios_run(path):
+    plugin = ["--plugin", path.with_suffix(".py")] if path.with_suffix(".py").exists() else []
+    output = run_command("run", path, "--runs", 16, *plugin)
+    assert all(
+        name in output for name in tomllib.loads(path.read_text(encoding="utf-8"))["estimators"]
+    )
+
+
+def test_the_example_of_a_model_gains_from_cooperation(capsys):
+    result = runpy.run_path(str(EXAMPLES / "own_model.py"), run_name="__main__")["result"]
+    isolated, atc, centralized = result.network_msd.values
+    assert isolated > atc > centralized
+    assert "atc" in capsys.readouterr().out
+
+
+def test_equalisation_repairs_the_example_ring():
+    theory = fadenet.predict(fadenet.load(EXAMPLES / "equalised_ring.toml"), curves=False)
+    assert theory.bias.sel(estimator="raw").min() > 0.9
+    assert theory.bias.sel(estimator="equalised").max() < 1e-9
