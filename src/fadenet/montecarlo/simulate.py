@@ -22,7 +22,8 @@ def with_settings(scenario: Scenario, rng: Any = None, **settings: Any) -> Scena
         if f"simulation.{key}" in (scenario.sweep or ()):
             raise InputError("this is swept, so it cannot be given as well", f"simulation.{key}")
     with within("simulation"):
-        simulation = scenario.simulation.parse({**dict(scenario.simulation), **given})
+        before = scenario.simulation
+        simulation = before.parse(before.model_dump(exclude_unset=True) | given)
     return scenario.model_copy(update={"simulation": simulation})
 
 
@@ -43,15 +44,10 @@ class Experiment:
         return Experiment, (self.scenario, self.curves)  # which is far smaller than its tables
 
     def launch(self, **options: Any) -> Launch:
-        """Of all the scenario's runs."""
+        """Of all the scenario's runs, unless the options say which."""
         settings = self.scenario.simulation
-        return Launch(
-            settings.runs,
-            settings.iterations,
-            settings.seed,
-            precision=settings.precision,
-            **options,
-        )
+        whole = {"runs": settings.runs, "seed": settings.seed, "precision": settings.precision}
+        return Launch(steps=settings.iterations, **whole | options)
 
 
 def simulate(

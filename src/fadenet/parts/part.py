@@ -63,6 +63,9 @@ class Part(BaseModel, Branch):
         except ValidationError as error:
             raise explain(error) from None
 
+    # As on pydantic's own: else it would call this for nested parts, and so check them twice.
+    __init__.__pydantic_base_init__ = True  # type: ignore[attr-defined]
+
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
         if "kind" not in vars(cls):  # a user's class goes by its name

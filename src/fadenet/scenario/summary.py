@@ -42,6 +42,8 @@ def summary(scenario: Any) -> str:
         "simulation": f"{simulation.runs:,} runs of {simulation.iterations:,} iterations, "
         f"the last {simulation.tail_length:,} averaged; seed {simulation.seed}",
     }
+    if scenario.sweep:
+        lines["sweep"] = ", ".join(f"{key} ({len(x)} values)" for key, x in scenario.sweep.items())
     if scenario.data:
         lines["data"] = _settings(scenario.data)
     rows = [f"  {label:<11} {text}" for label, text in lines.items()] + ["  estimators"]
