@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from harness import Drawing, draws
 
-from fadenet.engine import Launch, Process, Program, State, Target, compile_program, execute
+from fadenet.engine import Launch, Process, Program, State, Target, compile_program, execute, kernel
 from fadenet.engine.kernel import optimise, trace_module
 from fadenet.errors import InputError
 
@@ -80,3 +80,18 @@ def test_other_processors_get_vector_code(triple, processor, fused):
     assembly = machine.emit_assembly(optimise(trace_module(PROGRAM, Target(8))[0], machine))
     assert re.search(fused, assembly)
     assert not re.search(r"^\s+(callq?|bl)\s", assembly, re.MULTILINE)
+
+
+@pytest.mark.skipif(
+    kernel.instruction_set() not in ("AVX-512", "AVX2"), reason="needs x86 with AVX2"
+)
+@pytest.mark.parametrize(("processor", "tolerance"), [("haswell", 1e-12), ("nehalem", 1e-5)])
+def test_older_processors_give_the_same_results(processor, tolerance, monkeypatch):
+    def draw(rng):
+        return np.sin(np.exp(rng.standard_normal(3))) * np.log(rng.standard_gamma(2.0))
+
+    expected = draws(draw, 20, 3, runs=11, device="numpy")
+    monkeypatch.setattr(kernel, "host", lambda: (processor, ""))
+    for cached in ("_compile", "_assemble"):
+        monkeypatch.setattr(kernel, cached, getattr(kernel, cached).__wrapped__)
+    np.testing.assert_allclose(draws(draw, 20, 3, runs=11, lanes=8), expected, atol=10 * tolerance)
