@@ -47,7 +47,8 @@ class Experiment:
         """Of all the scenario's runs, unless the options say which."""
         settings = self.scenario.simulation
         whole = {"runs": settings.runs, "seed": settings.seed, "precision": settings.precision}
-        return Launch(steps=settings.iterations, **whole | options)
+        options = whole | options
+        return Launch(steps=settings.iterations, **options)
 
 
 def simulate(

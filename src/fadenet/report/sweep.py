@@ -9,6 +9,7 @@ from fadenet.report.text import counted, decibels, fixed, listed, table
 from fadenet.results import Findings, Sides, sides_of
 
 _MOST_ROWS = 120
+_FAR = 4  # standard errors, which chance seldom passes even over hundreds of points
 
 
 def swept(dimensions: Any) -> list[str]:
@@ -39,6 +40,16 @@ def diverged(sides: Sides) -> np.ndarray:
     return np.asarray(sides.simulation.get("diverged", 0) > 0)
 
 
+def _apart(sides: Sides) -> np.ndarray:
+    """Where simulation and theory both have a level, and it is not the same."""
+    if not all(sides):
+        return np.asarray(False)
+    exact, mean = (side["network_msd"] for side in sides)
+    with np.errstate(invalid="ignore"):
+        far = abs(mean - exact) > _FAR * sides.simulation["network_msd_stderr"]
+    return np.asarray(far & ~diverged(sides))
+
+
 def crossings(values: np.ndarray, sides: Sides) -> list[tuple[float, float]]:
     """The neighbouring values of one key between which theory's stability changes."""
     order = np.argsort(values)
@@ -54,7 +65,7 @@ def _axes(findings: Findings) -> dict[str, Any]:
 
 def _cells(sides: Sides, at: tuple[int, ...]) -> dict[str, str]:
     theory, simulation = ({name: x[at] for name, x in side.items()} for side in sides)
-    cells, remarks = {}, []
+    cells, remarks = {}, ["apart"] if _apart(Sides(theory, simulation)) else []
     if theory:
         cells["Theory"] = fixed(exact := decibels(theory["network_msd"]))
         remarks += ["unstable"] * bool(theory.get("stable") == 0)
@@ -95,6 +106,12 @@ def _remarks(name: str, sides: Sides, axes: dict[str, Any]) -> Iterator[str]:
         yield f"{text}."
         if sides.simulation and (unstable(sides) & ~diverged(sides)).any():
             yield f"{name}: where theory says unstable, do not trust a simulated level."
+    if count := int(_apart(sides).sum()):
+        yield (
+            f"{name}: simulation and theory are over {_FAR} standard errors apart at "
+            f"{counted(count, 'point')}. A slow one may need more iterations; "
+            "run it alone for a verdict."
+        )
     if theory and not theory["applies"].all():
         reasons = theory["reason"][~theory["applies"]]
         where = counted(len(reasons), "point")

@@ -149,7 +149,7 @@ def sweep(
         low, high = ax.get_ylim()
         ax.set_ylim(low, low + (high - low) / (0.98 - 0.025 * min(len(series), 10)))
     if len(values) > 1:
-        ax.set_xlim(_edges(values, logarithmic)[[0, -1]])
+        ax.set_xlim(*_edges(values, logarithmic)[[0, -1]])
     style.legend(ax, names + [(key, label) for label, key in kinds.items()])
     if not sound:
         style.note(ax, "No finite error to show")

@@ -39,7 +39,7 @@ def _write_sheet(
 def _draw_planes(dataset: "xarray.Dataset", folder: OutputFolder) -> None:
     """A panel for each estimator, over the two longest keys; others are at their first value."""
     x, y, *others = sorted(varying(dataset), key=lambda key: -dataset.sizes[key])
-    plane = dataset.isel(dict.fromkeys(others, 0), estimator=slice(_MOST_PANELS))
+    plane = dataset.isel(dict.fromkeys(others, 0)).isel(estimator=slice(_MOST_PANELS))
     fixed = "\n".join(literal(f"{key} = {plane[key].item():g}", 64) for key in others)
     few = np.unique(np.linspace(0, plane.sizes[y] - 1, _LINES_IN_A_PANEL).round().astype(int))
     everyone = sides_in(plane)

@@ -55,7 +55,7 @@ class Checkpoint:
     def _restore(self, file: Any) -> None:
         try:
             with np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
-                if archive.zip.testzip():  # NumPy alone may stop short of a member's checksum
+                if zipfile.ZipFile(file).testzip():  # NumPy may stop short of a checksum
                     raise zipfile.BadZipFile
                 header = json.loads(archive[_HEADER].item())
                 self._require_same(header)

@@ -14,6 +14,7 @@ from types import ModuleType
 from typing import Any
 
 from fadenet.errors import InputError
+from fadenet.studies.pieces import Piece
 from fadenet.studies.workers import Done, in_order
 
 _IN_FLIGHT = 3  # tasks for each thread of the cluster
@@ -58,7 +59,10 @@ def fadenet_piece(job: bytes, expected: str) -> Any:
     """What a worker runs, under the name that Dask's dashboard shows."""
     if _version() != expected:
         raise InputError(f"a worker has fadenet {_version()}; expected {expected}", "cluster")
-    return pickle.loads(job)()
+    work = pickle.loads(job)
+    if isinstance(work, Piece) and work.device != "numpy":
+        work.kernels()
+    return work()
 
 
 def _on_cluster(client: Any, dumps: Callable[[Any], bytes], jobs: Iterable[Any]) -> Done:
@@ -94,7 +98,9 @@ def connected(cluster: Any) -> Iterator[Callable[[Iterable[Any]], Done]]:
     try:
         from distributed import Client
     except ImportError:
-        raise InputError("a cluster needs Dask: pip install 'fadenet[dask]'", "cluster") from None
+        raise InputError(
+            'this needs Dask; in a clone of fadenet, run pip install ".[dask]"', "cluster"
+        ) from None
     with contextlib.ExitStack() as stack:
         client = cluster
         if isinstance(cluster, str) and cluster.strip():

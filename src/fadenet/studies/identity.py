@@ -45,7 +45,7 @@ def identity(scenario: Scenario, **options: Any) -> dict[str, dict[str, Any]]:
             **options,
         },
         "digests": {
-            "scenario": _digest(scenario.to_dict()),
+            "scenario": _digest(scenario.to_dict() | {"live": None}),
             "version of your own parts": _digest(_own_code(scenario)),
         },
     }

@@ -25,6 +25,8 @@ def _require(holder: Any, place: Place, optional: bool) -> None:
         if isinstance(holder, Part) and isinstance(step, str):
             if step not in (fields := type(holder).model_fields):
                 raise InputError(f"found the unknown key {step!r}; {suggest(step, fields)}")
+            if fields[step].annotation in (bool, bool | None):  # which would take 0 and 1
+                raise InputError("it holds true or false; expected a key that holds a number")
             holder = getattr(holder, step)
         elif isinstance(step, int) and (isinstance(holder, tuple | list) or np.ndim(holder)):
             if step >= len(holder):
@@ -33,7 +35,7 @@ def _require(holder: Any, place: Place, optional: bool) -> None:
         else:
             kind = "list" if isinstance(step, int) else "table"
             raise InputError(f"the scenario has no {kind} here to hold {step!r}")
-    if isinstance(holder, bool | str):
+    if isinstance(holder, str):
         raise InputError(f"it holds {holder!r}; expected a key that holds a number")
 
 

@@ -35,7 +35,7 @@ class Ledger:
     def stored(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         """As JSON and plain arrays, which `restore` takes."""
         header: dict[str, Any] = {"tallies": []}
-        arrays = {}
+        arrays: dict[str, np.ndarray] = {}
         for side, stack in self._stacks().items():
             header[side], held = stack.stored()
             arrays |= {f"{side}/{name}": array for name, array in held.items()}

@@ -4,9 +4,11 @@ They depend on the study alone, not on who runs them. Since their sums are added
 threads nor interruptions change a bit of the result.
 """
 
+import functools
 import threading
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -49,24 +51,30 @@ class Piece:
     widest: int
     device: str
 
-    def launch(self, program: Simulation) -> Launch:
-        whole = replace(self.experiment.launch(device=self.device, threads=1), runs=self.widest)
-        lanes = program.plan.rule.lanes or whole.target().lanes  # the same kernel for every piece
-        return replace(whole, first=self.first, runs=self.runs, lanes=lanes)
+    def launch(self, program: Simulation, **options: Any) -> Launch:
+        lanes = program.plan.rule.lanes or _lanes(self.widest)  # the same kernel for every piece
+        return self.experiment.launch(
+            first=self.first, runs=self.runs, device=self.device, threads=1, lanes=lanes, **options
+        )
 
-    def kernel(self, program: Simulation) -> Kernel:
-        with _COMPILING:  # or each thread would compile it for itself
-            return compile_program(program, self.launch(program).target())
+    def kernels(self) -> list[Kernel]:
+        """Ask for them before running pieces side by side, or each compiles them for itself."""
+        with _COMPILING:
+            programs = self.experiment.programs.values()
+            return [compile_program(program, self.launch(program).target()) for program in programs]
 
     def __call__(self, heed: Callable[[float], None] = lambda fraction: None) -> Sums:
         """`heed` is called many times a second, and may raise to give the piece up."""
         sums = []
         for program in self.experiment.programs.values():
-            if self.device != "numpy":
-                self.kernel(program)
-            found = execute(program, replace(self.launch(program), progress=heed))
+            found = execute(program, self.launch(program, progress=heed))
             sums.append([found[part] for part in totals(program)])
         return sums
+
+
+@functools.cache
+def _lanes(runs: int) -> int:
+    return Launch(runs, 1).target().lanes
 
 
 def _effort(program: Simulation) -> int:

@@ -53,8 +53,7 @@ def on_threads(pieces: Iterable[Piece], threads: int | None) -> Done:
     def submit(piece: Piece) -> Any:
         nonlocal room, seen
         if piece.point != seen:
-            kernels = map(piece.kernel, piece.experiment.programs.values())
-            fit = min(fitting(kernel, wanted, MOST_STATE_BYTES) for kernel in kernels)
+            fit = min(fitting(kernel, wanted, MOST_STATE_BYTES) for kernel in piece.kernels())
             room, seen = fit if fit < wanted else 3 * wanted, piece.point
         return pool.submit(piece, heed)
 

@@ -1,0 +1,141 @@
+"""On a Dask cluster of two local processes, the result is the local one."""
+
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+
+import dask
+import distributed
+import numpy as np
+import pytest
+import xarray
+from small_scenarios import RING
+
+import fadenet
+from fadenet.cli.loading import load_plugin
+from fadenet.studies import cluster, pieces
+
+STEP = "estimators.ring.rule.step"
+PLUGIN = """
+import fadenet
+from far_helper import squash
+
+class Squashed(fadenet.GradientRule):
+    step: fadenet.Positive
+    knee: fadenet.Positive = 1.0
+
+    def increment(self, w, u, d):
+        return self.step * squash(d - u @ w, self.knee) * u
+"""
+
+
+@pytest.fixture(scope="module")
+def client(tmp_path_factory):
+    # Without a dashboard, Dask still serves HTTP, and by default on every interface.
+    loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with (
+        dask.config.set({"distributed.comm.timeouts.connect": "20s"}),
+        distributed.LocalCluster(
+            n_workers=2,
+            threads_per_worker=2,
+            **loopback,
+            scheduler_kwargs={"dashboard": False},
+            local_directory=str(tmp_path_factory.mktemp("dask")),
+        ) as local,
+        distributed.Client(local, set_as_default=False) as client,
+    ):
+        yield client
+
+
+@pytest.fixture(autouse=True)
+def deadline():
+    def expire(number, frame):
+        pytest.fail("the cluster took over two minutes")
+
+    before = signal.signal(signal.SIGALRM, expire)
+    signal.alarm(120)
+    yield
+    signal.alarm(0)
+    signal.signal(signal.SIGALRM, before)
+
+
+def test_a_client_or_an_address_gives_the_local_result(ring, client, small_pieces):
+    options = {"over": {STEP: [0.05, 0.2, 3.0]}, "confidence": 0.2, "curves": True}
+    local = fadenet.sweep(ring, **options)
+    xarray.testing.assert_equal(fadenet.sweep(ring, **options, cluster=client), local)
+    remote = fadenet.simulate(ring, cluster=client.scheduler.address)
+    xarray.testing.assert_allclose(remote, fadenet.simulate(ring), rtol=1e-9)
+    assert client.status == "running"
+
+
+def test_few_tasks_are_in_flight(ring, client, small_pieces):
+    held = []
+    fadenet.simulate(ring, 800, cluster=client, progress=lambda x: held.append(len(client.futures)))
+    assert 4 < max(held) <= 2 * 4 * cluster._IN_FLIGHT < len(held)
+
+
+def test_a_users_parts_travel_to_the_workers(ring, client, tmp_path, monkeypatch):
+    (tmp_path / "far_helper.py").write_text("def squash(x, knee):\n    return x / (knee + abs(x))")
+    (tmp_path / "far.py").write_text(PLUGIN)
+    (tmp_path / "ring.toml").write_text(RING)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    load_plugin(tmp_path / "far.py")
+    rule = "estimators.ring.rule"
+    own = ring.replace({rule: {"kind": "Squashed", "step": 0.05}})
+    local = fadenet.sweep(own, {f"{rule}.knee": [0.5, 1]})
+    xarray.testing.assert_equal(
+        fadenet.sweep(own, {f"{rule}.knee": [0.5, 1]}, cluster=client), local
+    )
+
+    command = [
+        sys.executable,
+        "-m",
+        "fadenet",
+        "simulate",
+        "ring.toml",
+        "--json",
+        "--plugin=far.py",
+    ]
+    command += [f"--set={rule}.kind=Squashed", f"--cluster={client.scheduler.address}"]
+    printed = subprocess.run(command, cwd=tmp_path, check=True, stdout=subprocess.PIPE).stdout
+    msd = json.loads(printed)["estimators"]["ring"]["simulation"]["msd"]
+    np.testing.assert_allclose(msd, local.msd[0, 1], rtol=1e-9)
+
+
+def test_a_worker_of_another_version_is_refused(ring, client):
+    with pytest.raises(fadenet.InputError, match=r"a worker has fadenet .*expected 99\.0"):
+        client.submit(cluster.fadenet_piece, b"", "99.0").result()
+
+
+def test_a_worker_killed_midway_changes_nothing(ring, client, monkeypatch):
+    monkeypatch.setattr(pieces, "_LEAST_EFFORT", 1 << 22)
+    before, told = client.run(os.getpid), []
+
+    def kill_one(fraction):
+        told.append(fraction)
+        if len(told) == 5:
+            os.kill(next(iter(before.values())), signal.SIGKILL)
+
+    axes = {STEP: [0.02, 0.05]}
+    remote = fadenet.sweep(ring, axes, 60_000, cluster=client, progress=kill_one)
+    assert len(told) > 40 and next(iter(before)) not in client.nthreads()
+    xarray.testing.assert_equal(remote, fadenet.sweep(ring, axes, 60_000))
+
+
+def test_what_is_no_cluster_is_refused(ring):
+    for given in (4, ""):
+        with pytest.raises(fadenet.InputError, match="expected an open Dask client"):
+            fadenet.simulate(ring, cluster=given)
+    with socket.socket() as ours, dask.config.set({"distributed.comm.timeouts.connect": "0.2s"}):
+        ours.bind(("127.0.0.1", 0))  # and nobody listens
+        with pytest.raises(fadenet.InputError, match="found no scheduler at"):
+            fadenet.simulate(ring, cluster=f"tcp://127.0.0.1:{ours.getsockname()[1]}")
+
+
+def test_without_dask_the_message_says_what_to_install(ring, monkeypatch):
+    monkeypatch.setitem(sys.modules, "distributed", None)
+    with pytest.raises(fadenet.InputError, match=r'pip install "\.\[dask\]"'):
+        fadenet.simulate(ring, cluster=object())
