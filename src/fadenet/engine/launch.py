@@ -61,8 +61,20 @@ class Launch:
     def target(self) -> Target:
         if self.device == "cuda":
             return Target(1, self.precision, gpu=True)
-        widest = 16 if instruction_set() == "AVX-512" else 8
-        return Target(self.lanes or min(widest, 1 << (self.runs - 1).bit_length()), self.precision)
+        return Target(self.lanes or best_lanes(self.runs), self.precision)
+
+
+def cores() -> int:
+    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return usable or 1
+
+
+def best_lanes(runs: int, light: bool = False) -> int:
+    """How many runs to put side by side. A `light` program has registers to spare for more."""
+    full = 16 if instruction_set() == "AVX-512" else 8
+    if light and runs >= 8 * full * cores():
+        return 2 * full  # two independent chains of instructions hide each other's latency
+    return min(full if runs > 8 * cores() else 8, 1 << (runs - 1).bit_length())
 
 
 def _calls(blocks: range, steps: int, batching: bool) -> Iterator[tuple[int, int, int, int]]:
@@ -92,8 +104,7 @@ def fitting(kernel: Kernel, wanted: int, room: int) -> int:
 def _on_threads(kernel: Kernel, layout: Layout, launch: Launch) -> np.ndarray:
     lanes, key, stopping = kernel.target.lanes, launch.key(), threading.Event()
     blocks = -(-launch.runs // lanes)
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    threads = fitting(kernel, min(launch.threads or cores or 1, blocks), MOST_STATE_BYTES)
+    threads = fitting(kernel, min(launch.threads or cores(), blocks), MOST_STATE_BYTES)
 
     def work(share: int) -> np.ndarray:
         heap, totals = aligned(kernel.heap_bytes), aligned(layout.totals_bytes)

@@ -69,7 +69,10 @@ def simulate(
     estimators = {}
     for name, program in experiment.programs.items():
         launch = experiment.launch(
-            device=device, threads=threads, lanes=program.plan.rule.lanes, progress=advance
+            device=device,
+            threads=threads,
+            lanes=program.plan.lanes(settings.runs),
+            progress=advance,
         )
         estimators[name] = summarise(program, execute(program, launch), settings.runs)
     attributes = {"runs": settings.runs, "seed": settings.seed}

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from fadenet.engine import Branch, Table
+from fadenet.engine import Branch, Table, best_lanes
 from fadenet.links import Channel
 from fadenet.models import Sensing
 from fadenet.network import Combiner, Reliability
@@ -32,3 +32,9 @@ class Plan(Branch):
     channel: Channel
     combiner: Combiner | None
     reliability: Reliability | None
+
+    def lanes(self, runs: int) -> int:
+        """How many of so many runs to compute side by side."""
+        numbers = self.sensing.size * (1 + self.sensing.complex)
+        light = not self.rule.adds_readings and numbers <= 8 and self.nodes <= 1000
+        return self.rule.lanes or best_lanes(runs, light)
