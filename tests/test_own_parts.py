@@ -143,3 +143,26 @@ def test_an_increment_of_the_wrong_shape_is_an_error(device):
 
     with pytest.raises(fadenet.InputError, match=r"shape \(3, 1\); expected \(3,\)"):
         fadenet.simulate(scenario(LMS | {"rule": Column()}), device=device)
+
+
+def test_numpys_own_generator_is_refused_rather_than_frozen():
+    rng = np.random.default_rng(0)
+
+    class Frozen(fadenet.Effect):
+        def distort(self, x, _):
+            return x + rng.normal(size=3)
+
+    with pytest.raises(fadenet.InputError, match="draw from the rng that it is given"):
+        fadenet.simulate(scenario(LMS, links={"effects": [Frozen()]}))
+
+
+def test_a_part_may_hold_an_array():
+    class PerTap(fadenet.GradientRule):
+        steps: np.ndarray
+
+        def increment(self, w, u, d):
+            return self.steps * u * (d - u @ w)
+
+    assert_same_curves(
+        fadenet.simulate(scenario(LMS, LMS | {"rule": PerTap(steps=np.full(3, 0.05))}))
+    )

@@ -11,6 +11,10 @@ _FIXED = ("fadenet", "numpy", "math", "builtins", "pydantic")  # nobody edits th
 _OPAQUE = {"getattr", "globals", "vars", "eval", "exec", "open", "input"}
 
 
+def is_library_code(x: Any) -> bool:
+    return str(getattr(x, "__module__", "")).split(".")[0] in _FIXED
+
+
 def _names(code: types.CodeType) -> set[str]:
     nested = (constant for constant in code.co_consts if isinstance(constant, types.CodeType))
     return set(code.co_names).union(*map(_names, nested))
@@ -41,7 +45,7 @@ def fingerprint(
             if x.__name__.split(".")[0] in _FIXED
             else inner({name: vars(x)[name] for name in used})
         )
-    fixed = str(getattr(x, "__module__", "")).split(".")[0] in _FIXED
+    fixed = is_library_code(x)
     if isinstance(x, type) and not fixed and not getattr(x, "__private_attributes__", None):
         own = {k: v for k, v in vars(x).items() if not k.startswith(("__", "_abc", "model_"))}
         return x, inner(x.__bases__, own)
@@ -51,7 +55,7 @@ def fingerprint(
         captured = [cell.cell_contents for cell in x.__closure__ or ()]
         if not names & _OPAQUE:
             return x.__code__, inner(x.__defaults__, x.__kwdefaults__, vars(x), visible, captured)
-    library_code = isinstance(x, type | np.ufunc | type(np.sum)) or (
+    stateless = isinstance(x, type | np.ufunc | type(np.sum)) or (
         isinstance(x, types.FunctionType) and not x.__closure__
     )
-    return x if fixed and library_code else object()
+    return x if fixed and stateless else object()

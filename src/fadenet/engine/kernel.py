@@ -11,13 +11,14 @@ from llvmlite import binding, ir
 
 from fadenet.engine import cuda, flow
 from fadenet.engine.array import wrap
-from fadenet.engine.fingerprint import fingerprint
+from fadenet.engine.fingerprint import fingerprint, is_library_code
 from fadenet.engine.region import Region
 from fadenet.engine.scalar import Value, cast
 from fadenet.engine.state import loop, when
 from fadenet.engine.table import Table, Totals
 from fadenet.engine.trace import BYTE, I64, Target, Trace, TraceError, entered
 from fadenet.engine.tree import Branch, leaves, structure
+from fadenet.errors import InputError
 
 # A call of a kernel works on `blocks` blocks of runs from run `first`, from step `start` to `stop`.
 ARGUMENTS = ("first", "blocks", "runs", "start", "stop", "steps", "key0", "key1")
@@ -143,11 +144,13 @@ class _Shape:
 
     def __init__(self, program: Program) -> None:
         self.program: Any = program
+        self.foreign = False  # whether it has a user's code in it
         sharing: dict[int, int] = {}
 
         def describe(leaf: Any) -> Hashable:
             if isinstance(leaf, Table | Totals):
                 return leaf.signature(), sharing.setdefault(id(leaf), len(sharing))
+            self.foreign |= callable(leaf) and not is_library_code(leaf)
             return fingerprint(leaf)
 
         self.key = structure(program, describe)
@@ -167,6 +170,11 @@ def _compile(shape: _Shape, target: Target) -> Kernel:
         if isinstance(error.__cause__, TraceError):  # NumPy hides ours behind one of its own
             raise error.__cause__ from None
         raise
+    if shape.foreign and trace_module(shape.program, target)[0] != text:
+        raise InputError(
+            "a part of your own gave other numbers on a second call, and compiling would freeze "
+            "them; draw from the rng that it is given, never from np.random"
+        )
     shape.program = None  # the cache must not keep its tables alive
     return Kernel(_assemble(text, target), heap_bytes, target)
 

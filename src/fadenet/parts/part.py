@@ -132,6 +132,10 @@ class Part(BaseModel, Branch):
         return self.model_copy(update=tables)
 
 
+def _as_plain(value: Any) -> Any:
+    return value.tolist() if isinstance(value, np.ndarray | np.generic) else repr(value)
+
+
 class OneOf:
     """Marks a field that takes any subclass of its type: an instance, or a table with a `kind`.
 
@@ -173,7 +177,9 @@ class OneOf:
     def _dump(self, part: Any, info: Any) -> Any:
         if isinstance(part, tuple):
             return [self._dump(item, info) for item in part]
-        return part and {"kind": part.kind, **part.model_dump(mode=info.mode, exclude_none=True)}
+        # A user's part may hold arrays, or anything else.
+        settings = part and part.model_dump(mode=info.mode, exclude_none=True, fallback=_as_plain)
+        return part and {"kind": part.kind, **settings}
 
     def __get_pydantic_core_schema__(self, source: Any, handler: Any) -> Any:
         self.optional = type(None) in get_args(source)
