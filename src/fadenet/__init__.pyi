@@ -1,6 +1,7 @@
 from . import plot as plot
 from .api.comparison import run as run
 from .api.fitting import fit as fit
+from .api.live import live as live
 from .api.prediction import predict as predict
 from .api.replay import replay as replay
 from .api.sampling import sample as sample
@@ -9,6 +10,7 @@ from .api.tuning import design as design
 from .api.tuning import improve as improve
 from .api.tuning import improved_scenario as improved_scenario
 from .api.sweeping import sweep as sweep
+from .deployment import Node as Node
 from .engine import TraceError as TraceError
 from .errors import InputError as InputError
 from .links import Effect as Effect

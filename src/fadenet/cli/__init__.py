@@ -3,7 +3,7 @@
 A command's file imports the library inside its function, so that `--help` starts at once.
 """
 
-from fadenet.cli import design, examples, fit, predict, replay, schema, simulate, sweep
+from fadenet.cli import design, examples, fit, live, node, predict, replay, schema, simulate, sweep
 from fadenet.cli.app import app
 
 app.command()(examples.examples)
@@ -15,6 +15,8 @@ app.command()(design.design)
 app.command()(sweep.sweep)
 app.command()(replay.replay)
 app.command()(fit.fit)
+app.command()(live.live)
+app.command()(node.node)
 
 
 def main() -> None:

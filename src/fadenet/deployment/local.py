@@ -21,7 +21,7 @@ from fadenet.errors import InputError, within
 from fadenet.logs import Data, InputWarning, Log
 from fadenet.network import Graph
 from fadenet.playback import as_log, prepare
-from fadenet.playback.replay import _last_steps
+from fadenet.playback.replay import last_steps
 from fadenet.playback.samples import from_reals
 from fadenet.results import Findings, Quantities, Quantity, by_node, single
 from fadenet.scenario import Scenario
@@ -75,7 +75,7 @@ class _Network:
             int(np.diff(plan.wiring.starts.values).max()),
         )
         largest_payload(self._widths)
-        deadline = scenario.live and scenario.live.deadline
+        deadline = scenario.live.deadline if scenario.live else None
         self._timetable = _timetable(log, pace, deadline) if pace else None
         self._key, self._identity = secrets.token_bytes(32), secrets.token_bytes(32)
         self._sockets: list[socket.socket] = []
@@ -172,7 +172,7 @@ class _Network:
     @np.errstate(all="ignore")  # an unused link has no delivery
     def quantities(self, places: np.ndarray, link_count: int) -> Quantities:
         """`places` has each of its links' number among those of all estimators."""
-        reports = self._reports.swapaxes(0, 1)[_last_steps(self._log)].copy()
+        reports = self._reports.swapaxes(0, 1)[last_steps(self._log)].copy()
         estimates, counts = self._estimates(reports), np.zeros((link_count, 2), int)
         counts[places] = self._counts
         steps = np.maximum(self._steps, 0).astype(int)
@@ -216,7 +216,7 @@ def live(
         raise InputError("found only centralized ones; live nodes have no centre", "estimators")
     for name in central:
         warnings.warn(f"{name} is skipped: live nodes have no centre", InputWarning, stacklevel=3)
-    log, networks = as_log(scenario, given), {}
+    log, networks = as_log(scenario, given), dict[str, _Network]()
     for name, plan in prepare(scenario, graph, log).items():
         with within(f"estimators.{name}"):
             networks |= {} if plan.central else {name: _Network(scenario, plan, log, pace)}
@@ -229,7 +229,7 @@ def live(
         estimators[name] = network.quantities(links.find(own.senders, own.receivers), len(links))
     names = np.asarray(graph.nodes.names)
     coordinates = {
-        "time": log.times.stamps[_last_steps(log)],
+        "time": log.times.stamps[last_steps(log)],
         "node": graph.nodes.names,
         "component": range(next(iter(estimators.values()))["estimate"].values.shape[-1]),
         "link": np.array([links.describe(k) for k in range(len(links))], str),

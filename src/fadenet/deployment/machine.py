@@ -32,17 +32,6 @@ from fadenet.strategies.walk import count_numbers, sweeps_of
 _NOTHING, CATCH_UP, TAKE_SWAP, _COUNT = -1, -2, -3, -4
 
 
-def _readings(plan: Plan) -> Readings:
-    sensing: Any = plan.sensing
-
-    def row(width: int) -> Table:
-        return Table(np.full((1, width), np.nan, complex if sensing.complex else float))
-
-    if plan.rule.bayesian:
-        return Readings(row(sensing.width), None)
-    return Readings(row(1), row(sensing.size))
-
-
 @dataclass
 class _Probe(Program, Process):
     """Tracing it finds how many numbers each kind of message has."""
@@ -69,7 +58,7 @@ class _Probe(Program, Process):
 def message_widths(plan: Plan) -> dict[str, int]:
     """How many real numbers the compiled code has for each kind of message that travels."""
     heard = [phase.hears for sweep in sweeps_of(plan.schedule) for phase in sweep.phases]
-    probe = _Probe(plan, _readings(plan), [("bundle", plan.nodes)])
+    probe = _Probe(plan, Readings.blank(plan.sensing, 1), [("bundle", plan.nodes)])
     trace_module(probe, Target())
     widths = dict(probe.widths)
     widths["token"] = widths["message"]
@@ -156,7 +145,7 @@ class Machine:
         program = _Share(
             replace(plan, channel=_own_links(plan.channel, links, room)),
             Table([[index, 0, _NOTHING, 0]]),
-            _readings(plan),
+            Readings.blank(plan.sensing, 1),
             ports,
             Totals(1, plan.sensing.size * (1 + plan.sensing.complex + plan.rule.bayesian)),
             Totals(room, 2),

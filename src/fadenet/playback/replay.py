@@ -66,7 +66,7 @@ def prepare(scenario: Scenario, graph: Graph, log: Log) -> dict[str, Plan]:
     return scenario.plans(graph, sensing)
 
 
-def _last_steps(log: Log) -> np.ndarray | slice:
+def last_steps(log: Log) -> np.ndarray | slice:
     """Which steps are the last at their time."""
     stamps = log.times.stamps
     last = stamps[1:] != stamps[:-1]
@@ -100,7 +100,7 @@ def replay(
 ) -> Findings:
     """Each run has the same readings, and its own draws of the links, failures and particles."""
     log, graph, seed = as_log(scenario, given), scenario.network.graph(), scenario.simulation.seed
-    plans, shown = prepare(scenario, graph, log), _last_steps(log)
+    plans, shown = prepare(scenario, graph, log), last_steps(log)
     data = scenario.data or Data()
     first, judged = _scored(log, data.settle, shown)
 

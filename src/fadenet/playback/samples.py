@@ -7,7 +7,7 @@ import numpy as np
 
 from fadenet.engine import Branch, Table
 from fadenet.logs import Log
-from fadenet.models import Row, Values
+from fadenet.models import Row, Tracking, Values
 
 
 @dataclass
@@ -23,6 +23,17 @@ class Readings(Branch):
         return cls(
             values, None if log.regressors is None else Table(log.regressors.reshape(-1, log.width))
         )
+
+    @classmethod
+    def blank(cls, sensing: Any, rows: int) -> "Readings":
+        """Rows that are written to between the steps."""
+
+        def table(width: int) -> Table:
+            return Table(np.full((rows, width), np.nan, complex if sensing.complex else float))
+
+        if isinstance(sensing, Tracking):
+            return cls(table(sensing.width), None)
+        return cls(table(1), table(sensing.size))
 
     def sample(self, row: Any) -> Row | Values:
         y = self.values[row]

@@ -7,11 +7,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from fadenet.engine import Process, Program, Table, Totals
+from fadenet.engine import Process, Program, Totals
 from fadenet.engine.session import Session
 from fadenet.errors import InputError, suggest, within
 from fadenet.models import Record, Turn
 from fadenet.models.clock import Clock
+from fadenet.network import Graph
 from fadenet.playback import checkpoint
 from fadenet.playback.pace import Pace
 from fadenet.playback.samples import Readings, as_reals, from_reals
@@ -51,6 +52,19 @@ class _Run(Process):
             self._program.variances.add(turn.node, np.diagonal(turn.rule.covariance(turn.belief)))
 
 
+def open_ended_plan(scenario: Scenario, graph: Graph, estimator: str, taps: int | None) -> Plan:
+    """An estimator's plan for readings that are yet to come, with a clock for `Pace` to set."""
+    bayesian = scenario.model.bayesian
+    width = None if bayesian else taps or (scenario.data and scenario.data.width) or None
+    if not (bayesian or width or getattr(scenario.model, "parameter", None) is not None):
+        raise InputError("give this, since the scenario does not tell", "taps")
+    start = getattr(getattr(scenario.model, "prior", None), "time", None) or 0.0
+    sensing: Any = scenario.sensing(graph, Record(np.array([start]), 1.0, width))
+    if bayesian:
+        sensing.clock, sensing.partial = Clock.of_one_step(), sensing.width > 1
+    return scenario.plans(graph, sensing)[estimator]
+
+
 class Stream:
     """One of a scenario's estimators, run on readings as they come, as `replay` would run it.
 
@@ -66,24 +80,11 @@ class Stream:
             raise InputError(f"found {estimator!r}; {suggest(estimator, names)}", "estimator")
         self.scenario, graph = scenario, scenario.network.graph()
         self._nodes, count, bayesian = graph.nodes, len(graph.nodes), scenario.model.bayesian
-        width = None if bayesian else taps or (scenario.data and scenario.data.width) or None
-        if not (bayesian or width or getattr(scenario.model, "parameter", None) is not None):
-            raise InputError("give this, since the scenario does not tell", "taps")
-        start = getattr(getattr(scenario.model, "prior", None), "time", None) or 0.0
-        sensing: Any = scenario.sensing(graph, Record(np.array([start]), 1.0, width))
-        if bayesian:
-            sensing.clock, sensing.partial = Clock.of_one_step(), sensing.width > 1
-
-        def inbox(columns: int) -> Table:
-            return Table(np.zeros((count, columns), complex if sensing.complex else float))
-
-        readings = (
-            Readings(inbox(sensing.width), None)
-            if bayesian
-            else Readings(inbox(1), inbox(sensing.size))
-        )
+        plan = open_ended_plan(scenario, graph, self.estimator, taps)
+        sensing: Any = plan.sensing
+        readings = Readings.blank(sensing, count)
         program = _OneStep(
-            scenario.plans(graph, sensing)[self.estimator],
+            plan,
             readings,
             Totals(count, sensing.size * (1 + sensing.complex)),
             Totals(count, sensing.size) if bayesian else None,
