@@ -9,6 +9,7 @@ from benchmarks.baselines import diffusion
 from benchmarks.measure import (
     Row,
     duration,
+    import_libraries,
     in_fresh_process,
     peak_megabytes,
     race,
@@ -68,8 +69,7 @@ def warm(what, scenario, floor):
 
 
 def cold(taps, rule):
-    import xarray  # noqa: F401
-
+    import_libraries()
     scenario, simulate = atc(10, taps, rule, 100, 1000), fadenet.simulate
     began = time.perf_counter()
     result = simulate(scenario)

@@ -5,6 +5,7 @@ from benchmarks.baselines import ring_lms
 from benchmarks.measure import (
     Row,
     case,
+    import_libraries,
     in_fresh_process,
     peak_megabytes,
     race,
@@ -16,8 +17,7 @@ from benchmarks.measure import (
 
 def first_call(runs):
     """Seconds with compilation, and peak memory. Imports are not timed, here or for NumPy."""
-    import xarray  # noqa: F401
-
+    import_libraries()
     scenario, simulate = case("paper")[0], fadenet.simulate
     return seconds(lambda: simulate(scenario, runs)), peak_megabytes()
 

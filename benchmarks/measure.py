@@ -77,3 +77,10 @@ def require_same_error(result, curve, tail, decibels=0.5):
     ratio = result.network_msd.item() / curve[-tail:].mean()
     if not abs(10 * math.log10(ratio)) < decibels:
         raise RuntimeError(f"fadenet's MSD is {ratio:.3g} times the baseline's")
+
+
+def import_libraries():
+    """xarray imports more of them when it builds its first dataset. `startup` times imports."""
+    import xarray
+
+    xarray.Dataset({"x": ("k", [0.0])}, {"k": ["a"]})

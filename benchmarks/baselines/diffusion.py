@@ -13,25 +13,33 @@ def metropolis(adjacency):
     return weights + np.diag(1 - weights.sum(1))
 
 
+def _white(rng, dtype, *shape):
+    if dtype.kind == "c":
+        return rng.normal(0, 0.5**0.5, (*shape, 2)).view(complex)[..., 0]
+    return rng.standard_normal(shape)
+
+
 def _data(rng, wo, nodes, runs, noise_variance):
-    u = rng.standard_normal((nodes, runs, len(wo)))
-    return u, u @ wo + noise_variance**0.5 * rng.standard_normal((nodes, runs))
+    u = _white(rng, wo.dtype, nodes, runs, len(wo))
+    return u, u @ wo + noise_variance**0.5 * _white(rng, wo.dtype, nodes, runs)
 
 
 def _msd(w, wo):
-    return np.einsum("kra,kra->k", w - wo, w - wo) / w.shape[1]
+    error = (w - wo).view(float)
+    return np.einsum("kra,kra->k", error, error) / w.shape[1]
 
 
 def lms(weights, wo, noise_variance, step, runs, iterations, links=None):
     """`links` is the mean of a Rayleigh gain, the noise variance and the loss."""
-    rng, nodes = np.random.default_rng(1), len(weights)
-    receivers, senders = np.nonzero(weights - np.diag(np.diag(weights)))
-    count = len(senders)
-    gather = sparse.csr_array((weights[receivers, senders], (receivers, range(count))))
-    w, msd = np.zeros((nodes, runs, len(wo))), np.empty((iterations, nodes))
+    rng, nodes = np.random.default_rng(1), weights.shape[0]
+    if links:
+        receivers, senders = np.nonzero(weights - np.diag(np.diag(weights)))
+        count = len(senders)
+        gather = sparse.csr_array((weights[receivers, senders], (receivers, range(count))))
+    w, msd = np.zeros((nodes, runs, len(wo)), wo.dtype), np.empty((iterations, nodes))
     for i in range(iterations):
         u, d = _data(rng, wo, nodes, runs, noise_variance)
-        w += (step * (d - np.einsum("kra,kra->kr", u, w)))[..., None] * u
+        w += (step * (d - np.einsum("kra,kra->kr", u, w)))[..., None] * u.conj()
         if links:
             mean, link_noise, loss = links
             change = w[senders] * rng.rayleigh(mean * np.sqrt(2 / np.pi), (count, runs, 1))
