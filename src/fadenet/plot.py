@@ -1,5 +1,6 @@
 """Figures of scenarios and results. Each draws on `ax`, or new axes, and returns them."""
 
+from fadenet.report.design_figures import error_shares, step_range
 from fadenet.report.figures.errors import communication, learning_curves, steady_state
 from fadenet.report.figures.network import profile, topology
 from fadenet.report.figures.tracking import consistency, tracks
@@ -8,10 +9,12 @@ from fadenet.report.sweep_figures import heat_map, sweep
 __all__ = [
     "communication",
     "consistency",
+    "error_shares",
     "heat_map",
     "learning_curves",
     "profile",
     "steady_state",
+    "step_range",
     "sweep",
     "topology",
     "tracks",

@@ -1,0 +1,111 @@
+"""The design of every estimator of a scenario."""
+
+import functools
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from fadenet.engine import Launch
+from fadenet.errors import InputError, NoTheory
+from fadenet.results import Findings
+from fadenet.scenario import Scenario
+from fadenet.tuning.empirical import EmpiricalTuner
+from fadenet.tuning.exact import ExactTuner
+from fadenet.tuning.mixing import mixing_weights, seconds_to_mix
+from fadenet.tuning.quantities import findings_of, mixing_quantities
+from fadenet.tuning.reordering import is_rewired, reordered
+from fadenet.tuning.request import Request, Skipped
+from fadenet.tuning.ring import ring_order
+from fadenet.tuning.trial import Trial
+from fadenet.tuning.tuner import Tuner
+
+
+class Design(NamedTuple):
+    findings: Findings
+    improved: Scenario
+
+
+def _tuner(given: Trial, request: Request) -> Tuner:
+    try:
+        return ExactTuner(given, request)
+    except NoTheory as error:
+        return EmpiricalTuner(given, request, str(error))
+
+
+class _Designer:
+    def __init__(self, scenario: Scenario, request: Request) -> None:
+        self.scenario, self._request, self._graph = scenario, request, scenario.network.graph()
+        self.tuners = {
+            name: _tuner(Trial.of(scenario, name), request) for name in scenario.estimators
+        }
+        self.order: np.ndarray | None = None  # that is suggested, whether or not it is taken
+
+    def reorder(self) -> None:
+        """All estimators share the order, so it changes only if no ring loses by it."""
+        tuners = self.tuners.items()
+        rings = {name: t for name, t in tuners if t.given.estimator.strategy == "incremental"}
+        lead = next(iter((rings or self.tuners).values()))
+        lead.attempt("order", lambda: self._reorder(rings), bool(rings))
+
+    def _reorder(self, rings: dict[str, Tuner]) -> None:
+        lead, scenario = next(iter(rings.values())), self.scenario
+        self._request.afford(lead.seconds())
+        order = ring_order(lead.best, is_rewired(scenario), lead.msd(lead.best), self._request)
+        if (order == np.arange(len(order))).all():
+            self.order = order
+            return
+        estimators = {name: tuner.best.under(scenario, name) for name, tuner in self.tuners.items()}
+        try:
+            moved = reordered(scenario.model_copy(update={"estimators": estimators}), order)
+        except InputError as error:
+            raise Skipped(f"the new hops lack a setting: {error}") from None
+        self.order, trials = order, {name: Trial.of(moved, name) for name in self.tuners}
+        if not all(tuner.accepts(trials[name]) for name, tuner in rings.items()):
+            lead.notes.append("the suggested order shows no gain, so the scenario keeps its own")
+            return
+        self.scenario = moved
+        for name, tuner in self.tuners.items():
+            if name in rings:
+                tuner.keep("order", trials[name])
+            tuner.best = trials[name]
+
+    @functools.cached_property
+    def _mixing(self) -> dict[str, np.ndarray]:
+        self._request.afford(seconds_to_mix(self._graph))
+        return mixing_weights(self._graph)
+
+    def tune(self, tuner: Tuner) -> None:
+        candidates = []
+
+        def mix() -> None:
+            tuner.found |= mixing_quantities(tuner.given, self._mixing)
+            graph = tuner.best.graph
+            places = np.array([self._graph.nodes.number(name) for name in graph.nodes.names])
+            links = self._graph.find(places[graph.senders], places[graph.receivers])
+            candidates.append(self._mixing["fastest-non-negative"][links])
+
+        named = self._request.named and len(self._graph) > 0
+        tuner.attempt("mixing", mix, tuner.given.combines or named)
+        tuner.run(candidates)
+
+    def improved(self) -> Scenario:
+        estimators = {name: t.best.under(self.scenario, name) for name, t in self.tuners.items()}
+        return self.scenario.replace({"estimators": estimators})
+
+
+def design(
+    scenario: Scenario, request: Request, progress: Callable[[float], None] | None = None
+) -> Design:
+    """`progress` is told each further fraction of the estimators that is done."""
+    Launch(1, 1, 0, request.device, "float64", request.threads)  # refuse bad ones before the work
+    designer = _Designer(scenario, request)
+    designer.reorder()
+    for tuner in designer.tuners.values():
+        designer.tune(tuner)
+        if progress:
+            progress(1 / len(designer.tuners))
+    improved = designer.improved()
+    return Design(
+        findings_of(scenario, improved, designer.tuners, designer.order, request), improved
+    )

@@ -1,0 +1,215 @@
+"""The design of an LMS estimator, from its exact theory."""
+
+import functools
+
+import numpy as np
+
+from fadenet.errors import NoTheory
+from fadenet.results import Quantity, by_node, single
+from fadenet.scenario.scenario import MOST_ITERATIONS
+from fadenet.theory.lms import steady_state
+from fadenet.tuning import margins
+from fadenet.tuning.descent import MOST_EVALUATIONS, descend
+from fadenet.tuning.request import Request, Skipped
+from fadenet.tuning.sampling import Horizon
+from fadenet.tuning.sensitivity import Sensitivity, Unsettled, seconds_to_differentiate
+from fadenet.tuning.stability import seconds_to_solve, settling_time
+from fadenet.tuning.steps import CommonStep
+from fadenet.tuning.trial import Trial
+from fadenet.tuning.tuner import Tuner
+
+_SETTLINGS = 3  # before a simulation's tail, so that 120 dB of the start have gone
+_SHORTEST_TAIL = 200
+
+
+def _with_common_step(trial: Trial) -> Trial:
+    """Some rules for the weights depend on how the steps differ."""
+    return trial.replace({"rule.step": 1.0})
+
+
+def _settling(trial: Trial) -> float:
+    try:
+        return settling_time(trial.steady)
+    except NoTheory:
+        return np.inf
+
+
+class ExactTuner(Tuner):
+    """Raises `NoTheory` unless the theory applies, as it is or with a threshold."""
+
+    def __init__(self, given: Trial, request: Request) -> None:
+        super().__init__(given, request)
+        self._obstacle = ""
+        self._common = functools.cache(lambda trial: CommonStep(_with_common_step(trial).recursion))
+        try:
+            _ = given.steady
+        except NoTheory as error:
+            if not (given.equalises and "threshold" in request.wanted):
+                raise
+            self._obstacle = str(error)
+            start = given.replace({"links.threshold": float(given.thresholds()[2])})
+            _ = start.steady
+            self.keep("threshold", start)
+        settings, own = given.scenario.simulation, _settling(given)
+        # Unless told otherwise, it must still settle in the user's own simulation.
+        usual = max((settings.iterations - settings.tail_length) / _SETTLINGS, 1)
+        self._limit = request.settle or (max(usual, own) if own < np.inf else usual)
+
+    def msd(self, trial: Trial) -> float:
+        return np.inf if _settling(trial) == np.inf else float(trial.steady.msd.mean())
+
+    def rank(self, trial: Trial) -> tuple[bool, float]:
+        return _settling(trial) > self._limit * (1 + 1e-9), self.msd(trial)
+
+    def seconds(self) -> float:
+        return 2 * seconds_to_solve(self.best.recursion)
+
+    def horizon(self) -> Horizon:
+        times = [time for time in map(_settling, (self.given, self.best)) if time < np.inf]
+        slowest = max([1.0, *filter(np.isfinite, times)])
+        jumps = [jump.iteration for jump in getattr(self.given.scenario.model, "jumps", ())]
+        tail = max(_SHORTEST_TAIL, round(slowest))
+        iterations = max(jumps, default=0) + round(_SETTLINGS * slowest) + tail
+        if iterations > MOST_ITERATIONS:
+            raise Skipped(f"it would take {iterations:,} iterations to settle")
+        return Horizon(iterations, tail)
+
+    def run(self, candidates: list[np.ndarray]) -> None:
+        given, wanted = self.given, self.request.wanted
+        if self._obstacle:
+            self.found["reason"] = single(f"there is no theory: {self._obstacle}")
+        else:
+            self.attempt("step", self._survey)
+            self.attempt("margins", self._margins, len(given.hops) > 0)
+            self.attempt("shares", self._shares)
+        self.attempt("threshold", self.threshold, given.equalises)
+        self.attempt("step", self._step)
+        if "step" in self.gains:
+            self.attempt("threshold", self.threshold, given.equalises)
+        several = given.plan.nodes > 1 and not given.plan.central
+        if not (given.combines and "weights" in wanted):  # or else the two are found together
+            self.attempt("node-steps", self._node_steps, several)
+        self.attempt("weights", self._weights, given.combines)
+        self.attempt("check", self.check, bool(self.gains))
+        for name, trial in (("given", given), ("improved", self.best)):
+            self.found[f"{name}_settling"] = single(_settling(trial))
+        if _settling(self.best) > 1.1 * _settling(given) + 1 and not self.request.settle:
+            self.notes.append("it settles more slowly than before, which a settling time prevents")
+        if self.request.settle and self.rank(self.best)[0]:
+            self.notes.append(
+                f"no setting was found that settles within {self._limit:,} iterations"
+            )
+
+    def _survey(self) -> None:
+        common = self._common(self.given)
+        (least, most), best = common.limits(), common.best(self.request.settle)
+        numbers = {"min_step": least, "max_step": most.step, "best_step": best.step}
+        numbers["best_step_msd"] = np.nan if np.isnan(best.step) else common.msd(best.step)
+        self.found |= {name: single(value) for name, value in numbers.items()}
+        reasons = dict.fromkeys(filter(None, (most.reason, best.reason)))
+        self.found["reason"] = single("; ".join(reasons))
+        if self.request.curves and common.stable:
+            steps, msd = common.curve(best.step, self.given.recursion.node_steps.min())
+            self.found["step_curve"] = Quantity(("point",), steps)
+            self.found["step_msd_curve"] = Quantity(("point",), msd)
+
+    def _margins(self) -> None:
+        recursion = self.given.recursion
+        if recursion.drift is not None:
+            raise Skipped("a drifting parameter has no steady state under any fading")
+        if not self.given.equalises:  # an equaliser turns fading into noise and loss
+            self.request.afford(15 * self.seconds())
+            self.found["fading"] = single(margins.amount_of_fading(recursion.links))
+            self.found["max_fading"] = single(margins.most_fading(recursion))
+        self.request.afford(15 * seconds_to_solve(margins.with_loss(self.given)(0.5)))
+        self.found["max_loss"] = single(margins.most_loss(self.given))
+
+    def _shares(self) -> None:
+        given = self.given
+        if not 0 < self.msd(given) < np.inf:
+            raise Skipped("there is no steady error to share out")
+        self.request.afford(seconds_to_differentiate(given.recursion))
+        try:
+            total, causes, drift = Sensitivity(given.recursion).msd()
+        except Unsettled:
+            raise Skipped("it is too near its stability limit") from None
+        self.found["node_share"] = by_node(causes.node_noise / total)
+        self.found["link_noise_share"] = Quantity(("link",), causes.link_noise / total)
+        self.found["link_gain_share"] = Quantity(("link",), causes.link_gain / total)
+        self.found["drift_share"] = single(drift / total)
+
+    def _step(self) -> None:
+        start, common = self.best, self._common(self.best)
+
+        def trials(*steps: float) -> list[Trial]:
+            return [start.replace({"rule.step": step}) for step in steps if step > 0]
+
+        found = trials(common.best().step)
+        late = [trial for trial in found if self.rank(trial)[0]]
+        if late or (not found and (self.request.settle or self.msd(start) == np.inf)):
+            found += trials(common.best(self._limit).step)
+        if common.stable and not found and self.msd(start) == np.inf:
+            found = trials(common.fastest)
+        if late and len(found) > 1 and not self.request.settle:
+            self.notes.append(
+                f"the step with the least MSD takes {_settling(late[0]):,.0f} iterations to "
+                "settle, too many for this scenario's simulation, so a larger one is used"
+            )
+        self.offer("step", *found)
+
+    def _descended(self, start: Trial, steps: bool, weights: bool) -> Trial:
+        recursion, hops = start.recursion, start.recursion.hops()
+        noisy = hops.noise.any() or hops.scaling
+        # Where ever smaller steps would do ever better, what is gained must not cost time.
+        unbounded = steps and recursion.drift is None and (weights or not noisy)
+        limit = self._limit
+        if unbounded and not self.request.settle:
+            times = [time for time in map(_settling, (self.given, self.best)) if time < np.inf]
+            limit = max(times, default=limit)
+        found = descend(recursion, steps, weights, limit if unbounded else None)
+        if not unbounded and settling_time(steady_state(found)) > limit:
+            found = descend(recursion, steps, weights, limit)
+        # Rounded, for a file that people read.
+        rounded = [float(f"{step:.5g}") for step in found.node_steps]
+        trial = start.replace({"rule.step": rounded}) if steps else start
+        same = np.array_equal(trial.weights, found.weights)
+        return trial if same else trial.with_weights(np.floor(found.weights * 1e6) / 1e6)
+
+    def _afford_descent(self) -> None:
+        self.request.afford(MOST_EVALUATIONS * seconds_to_differentiate(self.best.recursion))
+
+    def _require_start(self) -> None:
+        if not 0 < self.msd(self.best) < np.inf:
+            raise Skipped("it needs a stable start, with some error")
+
+    def _node_steps(self) -> None:
+        self._require_start()
+        self._afford_descent()
+        self.offer("node-steps", self._descended(self.best, steps=True, weights=False))
+
+    def _weights(self) -> None:
+        steps = "node-steps" in self.request.wanted
+        try:
+            self._afford_descent()
+        except Skipped as reason:
+            self.request.afford(5 * self.seconds())
+            self._try_rules()
+            self.skipped |= {"node-steps": str(reason)} if steps else {}
+            raise Skipped(f"only the built-in rules were compared: {reason}") from None
+        self._try_rules()
+        self._require_start()
+        found = self._descended(self.best, steps, weights=True)
+        self.offer("weights", found)
+        if steps and self.best is found:
+            self.gains["node-steps"] = np.nan  # its gain is part of the weights'
+            if self._try_rules():  # at the new steps
+                self.offer("weights", self._descended(self.best, steps=False, weights=True))
+
+    def _try_rules(self) -> bool:
+        """A rule with less error wins even if it is slower, unless a settling time was asked."""
+        before, trials = self.best, self.best.with_each_rule(online=False)
+        least = min(trials, key=self.msd)
+        if not self.request.settle and self.msd(least) < self.msd(before):
+            self._limit = max(self._limit, _settling(least))
+        self.offer("weights", *trials)
+        return self.best is not before

@@ -1,0 +1,115 @@
+"""One estimator with some settings, as a scenario of its own."""
+
+import functools
+from typing import Any
+
+import numpy as np
+
+from fadenet.engine import Table, as_arrays
+from fadenet.errors import InputError, NoTheory
+from fadenet.links import Links
+from fadenet.models import RegressionWorld, World
+from fadenet.network import Combiner, Graph, Weights
+from fadenet.scenario import Estimator, Scenario
+from fadenet.strategies import Plan
+from fadenet.theory.lms import Recursion, SteadyState, steady_state
+
+NAME = "trial"  # a user's name may hold dots, which keys cannot
+
+
+class Trial:
+    def __init__(self, scenario: Scenario) -> None:
+        self.scenario, self.estimator = scenario, scenario.estimators[NAME]
+
+    @classmethod
+    def of(cls, scenario: Scenario, name: str) -> "Trial":
+        estimator = scenario.estimators[name].model_copy(update={"links": scenario.links_of(name)})
+        return cls(scenario.model_copy(update={"estimators": {NAME: estimator}, "links": Links()}))
+
+    def replace(self, settings: dict[str, Any]) -> "Trial":
+        """The keys are the estimator's, as in `rule.step`."""
+        keys = {f"estimators.{NAME}.{key}": value for key, value in settings.items()}
+        return Trial(self.scenario.replace(keys))
+
+    def under(self, scenario: Scenario, name: str) -> Estimator:
+        """As an estimator of the whole scenario, with links of its own only if it needs them."""
+        if self.links != scenario.links_of(name):
+            return self.estimator
+        return self.estimator.model_copy(update={"links": scenario.estimators[name].links})
+
+    @property
+    def links(self) -> Links:
+        return self.scenario.links_of(NAME)
+
+    @functools.cached_property
+    def graph(self) -> Graph:
+        return self.scenario.network.graph()
+
+    @functools.cached_property
+    def hops(self) -> Graph:
+        return self.estimator.hops(self.graph)
+
+    @functools.cached_property
+    def world(self) -> World:
+        return self.scenario.world(self.graph)
+
+    @functools.cached_property
+    def plan(self) -> Plan:
+        return self.scenario.plans(self.graph, self.world.sensing)[NAME]
+
+    @functools.cached_property
+    def recursion(self) -> Recursion:
+        if not isinstance(self.world, RegressionWorld):
+            raise NoTheory("the model is no regression")
+        return Recursion.of(self.plan, self.world)
+
+    @functools.cached_property
+    def steady(self) -> SteadyState:
+        return steady_state(self.recursion)
+
+    def setting(self, key: str) -> np.ndarray | None:
+        """One of the rule's, at each node."""
+        table = getattr(self.plan.rule, key, None)
+        return np.array(table.values, float) if isinstance(table, Table) else None
+
+    @property
+    def combines(self) -> bool:
+        return self.estimator.strategy in ("atc", "cta", "consensus") and len(self.hops) > 0
+
+    @property
+    def weights(self) -> np.ndarray:
+        return self.plan.wiring.weights.values
+
+    def with_weights(self, on_links: np.ndarray) -> "Trial":
+        return self.replace({"weights": weight_matrix(self.hops, on_links)})
+
+    def with_each_rule(self, online: bool) -> list["Trial"]:
+        """Under every built-in rule for the weights that suits it."""
+        trials = []
+        for kind, rule in Weights.kinds().items():
+            if rule.is_built_in() and (online or not issubclass(rule, Combiner)):
+                try:
+                    trials.append(self.replace({"weights": kind}))
+                except InputError:  # it needs settings, or a noise that the model lacks
+                    continue
+        return trials
+
+    @property
+    def equalises(self) -> bool:
+        return self.links.receiver == "equalise" and "fading" in self.plan.channel.stages
+
+    def thresholds(self) -> np.ndarray:
+        """From one that drops almost nothing to one that drops almost all."""
+        fade = as_arrays(self.plan.channel.stages["fading"])
+        try:
+            powers = fade.scale**2 * fade.law.moment(2, 0.0)
+        except NoTheory:  # the built-in laws all have a power near 1
+            powers = fade.scale**2
+        weak, strong = np.min(powers), np.max(powers)
+        return np.append(weak * np.array([1e-6, 1e-4]), np.geomspace(weak / 300, 4 * strong, 9))
+
+
+def weight_matrix(graph: Graph, on_links: np.ndarray) -> np.ndarray:
+    matrix = np.zeros((len(graph.nodes),) * 2)
+    matrix[graph.receivers, graph.senders] = on_links
+    return matrix + np.diag((1 - matrix.sum(axis=1)).round(14) + 0.0)

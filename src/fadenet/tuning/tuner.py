@@ -1,0 +1,113 @@
+"""The course of one estimator's design: searches in turn, each kept only if it gains."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from fadenet.errors import NoTheory
+from fadenet.results import Quantities
+from fadenet.tuning.line_search import least
+from fadenet.tuning.request import Request, Skipped
+from fadenet.tuning.sampling import (
+    BATCHES,
+    Comparison,
+    Horizon,
+    batch_runs,
+    compare,
+    gain_db,
+    seconds_to_simulate,
+)
+from fadenet.tuning.trial import Trial
+
+_NOTHING = 1e-9  # a relative gain that is only rounding
+
+
+class Tuner:
+    """`given` is the user's estimator, and `best` the best so far."""
+
+    method = "theory"
+    precision = 0.01  # of a setting that is searched for
+
+    def __init__(self, given: Trial, request: Request) -> None:
+        self.given = self.best = given
+        self.request = request
+        self.found: Quantities = {}
+        self.gains: dict[str, float] = {}  # in dB, of the searches that were kept
+        self.skipped: dict[str, str] = {}
+        self.notes: list[str] = []
+        self.comparison: Comparison | None = None
+
+    def msd(self, trial: Trial) -> float:
+        """Of the network. Infinite where it has none."""
+        raise NotImplementedError
+
+    def seconds(self) -> float:
+        """Nominal, for one `msd`."""
+        raise NotImplementedError
+
+    def horizon(self) -> Horizon:
+        """Of a simulation that compares `given` with `best`."""
+        raise NotImplementedError
+
+    def run(self, candidates: list[np.ndarray]) -> None:
+        """Make the searches. `candidates` are weights on the links that are worth a try."""
+        raise NotImplementedError
+
+    def rank(self, trial: Trial) -> tuple[bool, float]:
+        """Whether it misses a requirement, and its MSD. Less is better."""
+        return False, self.msd(trial)
+
+    def prefers(self, trial: Trial) -> bool:
+        (late, msd), best = self.rank(trial), self.rank(self.best)
+        return (late, msd * (1 + _NOTHING)) < best
+
+    def accepts(self, trial: Trial) -> bool:
+        """Whether it is sure to be no worse than `best`."""
+        late, msd = self.rank(trial)
+        return (late, msd * (1 - _NOTHING)) <= self.rank(self.best)
+
+    def keep(self, search: str, trial: Trial) -> None:
+        gain = gain_db(self.msd(self.best), self.msd(trial))
+        self.gains[search], self.best = self.gains.get(search, 0.0) + gain, trial
+
+    def offer(self, search: str, *trials: Trial) -> None:
+        if trials and self.prefers(trial := min(trials, key=self.rank)):
+            self.keep(search, trial)
+
+    def attempt(self, search: str, work: Callable[[], Any], applies: bool = True) -> None:
+        if search not in self.request.wanted:
+            return
+        if not applies:
+            if self.request.named and len(self.request.wanted) == 1:
+                self.skipped[search] = "it does not apply to this estimator"
+            return
+        try:
+            work()
+        except (Skipped, NoTheory) as reason:
+            self.skipped[search] = str(reason)
+
+    def along(self, build: Callable[[float], Trial], grid: Any) -> float:
+        """The best value of one setting. It gives up no requirement that is now met."""
+
+        def cost(value: float) -> float:
+            late, msd = self.rank(build(value))
+            return np.inf if late > self.rank(self.best)[0] else msd
+
+        return least(cost, grid, self.precision)
+
+    def threshold(self) -> None:
+        self.request.afford(25 * self.seconds())
+        start = self.best
+
+        def build(level: float) -> Trial:
+            return start.replace({"links.threshold": level})
+
+        self.offer("threshold", build(self.along(build, start.thresholds())))
+
+    def seconds_to_compare(self) -> float:
+        return seconds_to_simulate(self.given, self.horizon(), 2 * BATCHES * batch_runs(self.given))
+
+    def check(self) -> None:
+        self.request.afford(self.seconds_to_compare())
+        self.comparison = compare(self.given, self.best, self.horizon(), self.request)

@@ -1,0 +1,127 @@
+"""Searches by simulation, the check, and the command."""
+
+import json
+
+import numpy as np
+import pytest
+from matplotlib.figure import Figure
+from paths import CASES
+from small_scenarios import RING, TRACKER, scenario
+from theory.lms_networks import plain, predicted
+from typer.testing import CliRunner
+
+import fadenet
+from fadenet.cli import app
+from fadenet.rules.lms import LMS
+from fadenet.tuning import Request, sampling
+from fadenet.tuning.trial import Trial
+
+NOISY = {"links.noise_variance": 1e-3}
+
+
+class Lookalike(LMS):
+    """It has no theory, but that of LMS holds for it."""
+
+
+def command(*arguments, status=0):
+    result = CliRunner().invoke(app, ["design", *map(str, arguments)], catch_exceptions=False)
+    assert result.exit_code == status, result.output
+    return result
+
+
+def test_a_search_by_simulation_finds_what_theory_knows():
+    known = plain("incremental", step=0.02, links__noise_variance=1e-3)
+    exact = fadenet.design(known, only="step").sel(estimator="lms")
+    design = fadenet.design(known.replace({"estimators.lms.rule": Lookalike(step=0.02)}), "step")
+    found = design.sel(estimator="lms")
+    assert found.method == "simulation" and found.confirmed and np.isnan(found.max_step)
+    true = predicted(known.replace({"estimators.lms.rule.step": found.best_step.item()}))
+    assert true["network_msd"] < 1.02 * exact.best_step_msd
+    gain = 10 * np.log10(exact.given_msd / true["network_msd"])
+    assert abs(found.gain_db - gain) < 4 * found.simulated_gain_db_stderr
+
+
+def test_a_gain_that_fresh_draws_do_not_confirm_is_not_claimed():
+    best = fadenet.improve(plain("incremental", links__noise_variance=1e-3), "step")
+    given = best.replace({"estimators.lms.rule": Lookalike(step=best.estimators["lms"].rule.step)})
+    design = fadenet.design(given, "step", runs=16)
+    assert design.gain_db == 0 and "did not confirm" in design.note.item()
+    assert fadenet.improved_scenario(design).estimators == given.estimators
+
+
+def test_the_standard_error_of_a_gain_is_its_scatter():
+    comparisons = []
+    for seed in range(24):
+        given = Trial.of(plain("incremental", simulation__seed=seed), "lms")
+        other = given.replace({"rule.step": 0.03})
+        comparisons.append(sampling.compare(given, other, sampling.Horizon(200, 50), Request()))
+    scatter = np.std([found.gain_db for found in comparisons], ddof=1)
+    stated = np.sqrt(np.mean([found.stderr_db**2 for found in comparisons]))
+    assert abs(np.log(scatter / stated)) < 3 / np.sqrt(2 * 23)
+
+
+def test_bayesian_weights_gain_by_the_theory_of_tracking():
+    changes = {"estimators.filter.strategy": "atc", "model.sensor.noise_covariance": [0.1, 5, 5]}
+    given = scenario(TRACKER, changes | {"estimators.filter.measurements": "own"})
+    design = fadenet.design(given)
+    after = fadenet.predict(fadenet.improved_scenario(design)).network_msd.item()
+    assert after == pytest.approx(design.improved_msd.item())
+    assert design.gain_db > 0.2 and design.confirmed  # a search over all four weights gains 0.26
+
+
+def test_a_costly_search_is_skipped_with_its_reason():
+    design = fadenet.design(plain("isolated", nodes=3000), skip="check")
+    assert design.max_step.item() == pytest.approx(0.5)
+    assert "the limit is" in design.skipped.sel(search="node-steps").item()
+    slow = plain(
+        "incremental", estimators__lms__rule=Lookalike(step=0.1), simulation__iterations=10**6
+    )
+    assert "ask for it by name" in fadenet.design(slow).skipped.sel(search="step").item()
+
+
+def test_the_command_writes_a_scenario_that_gains_what_it_says(tmp_path):
+    result = command(CASES / "ring_real.toml", "--json", "--out", tmp_path)
+    document = json.loads(result.stdout)
+    assert document == json.loads((tmp_path / "design.json").read_text())
+    before, after = (
+        fadenet.predict(fadenet.load(path), curves=False).network_msd
+        for path in (CASES / "ring_real.toml", tmp_path / "improved.toml")
+    )
+    for name, entry in document["estimators"].items():
+        found, gain = entry["design"], 10 * np.log10(before / after).sel(estimator=name).item()
+        assert found["gain_db"] == pytest.approx(gain) and gain > 0.5 and found["confirmed"]
+        assert abs(found["simulated_gain_db"] - gain) < 4 * found["simulated_gain_db_stderr"]
+    ideal = document["estimators"]["ideal"]["design"]
+    assert ideal["best_step"] is None and ideal["max_step"] > 0 and "goes to 0" in ideal["reason"]
+    saved = fadenet.open_results(tmp_path / "design.nc")
+    assert fadenet.improved_scenario(saved) == fadenet.load(tmp_path / "improved.toml")
+    assert (tmp_path / "step.png").exists() and (tmp_path / "shares.pdf").exists()
+
+
+def test_the_table_keeps_an_awkward_name(tmp_path):
+    (tmp_path / "ring.toml").write_text(RING.replace("estimators.ring", 'estimators."[b]a.b"'))
+    printed = command(tmp_path / "ring.toml", "--settle", 50).stdout
+    assert all(words in printed for words in ("[b]a.b", "0 to 0.5", "Best common step", "--out"))
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        (("--only", "wieghts"), "did you mean 'weights'"),
+        (("--settle", 0), "expected a number of iterations"),
+        (("--device", "gpu"), "device"),
+    ],
+)
+def test_bad_options_are_refused(options, words):
+    assert words in command(CASES / "paper.toml", *options, status=2).stderr
+
+
+def test_the_figures_draw_what_was_found():
+    design = fadenet.design(scenario(RING, NOISY), only="step,shares")
+    ax = Figure().subplots()
+    assert fadenet.plot.step_range(design, ax=ax) is ax
+    steps, msd = ax.lines[0].get_data()
+    assert steps[np.argmin(msd)] == pytest.approx(design.best_step.item(), rel=0.15)
+    assert steps[-1] == pytest.approx(design.max_step.item(), rel=0.01)
+    ax = fadenet.plot.error_shares(design, ax=Figure().subplots())
+    assert sum(bar.get_width() for bar in ax.patches) == pytest.approx(100)
