@@ -47,23 +47,26 @@ LAWS = {
 }
 
 
-def _lag_one(x: np.ndarray, steps: np.ndarray) -> tuple[float, float]:
-    """The correlation of successive values, and its standard error. It is 0 unless it is clear."""
+def _lag_one(x: np.ndarray, steps: np.ndarray, links: int) -> tuple[float, float]:
+    """The correlation of successive values, and its standard error.
+
+    It is 0 unless chance is unlikely to give as much on any of so many links.
+    """
     x, pairs = x - x.mean(), np.flatnonzero(np.diff(steps) == 1)
     if len(pairs) < FEWEST_GAINS:
         return 0.0, np.nan
     products, squares = x[pairs] * x[pairs + 1], (x[pairs] ** 2 + x[pairs + 1] ** 2) / 2
-    if products.sum() <= 3.5 * squares.sum() / np.sqrt(len(pairs)):
+    if products.sum() <= squares.sum() * np.sqrt((12 + 2 * np.log(links)) / len(pairs)):
         return 0.0, np.nan
     r = products.sum() / squares.sum()
     return r, total_error(products - r * squares, steps[pairs]) / squares.sum()
 
 
 class Gains:
-    """The gains that were measured on a link."""
+    """The gains that were measured on one of so many links."""
 
-    def __init__(self, gains: np.ndarray) -> None:
-        self._steps = np.flatnonzero(~np.isnan(gains))
+    def __init__(self, gains: np.ndarray, links: int) -> None:
+        self._steps, self._links = np.flatnonzero(~np.isnan(gains)), links
         self._h = gains[self._steps]
         self._shapes: dict[str, float] = {}
 
@@ -93,12 +96,13 @@ class Gains:
         """Gains that are correlated count for as many independent ones as they are worth."""
         (h, scale), law = self._scaled(kind), LAWS[kind]
         likelihood = np.sum(law.log_density(h, self._shape(kind)) - np.log(scale))
-        r = min(_lag_one(h, self._steps)[0], 0.999)
+        r = min(_lag_one(h, self._steps, self._links)[0], 0.999)
         return float(2 * (1 + bool(law.key)) - 2 * likelihood * (1 - r) / (1 + r))
 
     def _correlation(self, kind: str) -> tuple[float, float]:
         """From that of the power, or of its logarithm, to that of what the law carries over."""
-        r, error = _lag_one(np.log(self._h) if kind == "log-normal" else self._h**2, self._steps)
+        power = np.log(self._h) if kind == "log-normal" else self._h**2
+        r, error = _lag_one(power, self._steps, self._links)
         if kind not in ("rayleigh", "rician") or not r:
             return r, error
         k = self._shape(kind) if kind == "rician" else 0.0

@@ -74,7 +74,7 @@ def _fit_links(scenario: Scenario, given: Any, what: list[str], columns: Mapping
     with within("link_log"):
         settings = LinkLog.parse(columns)
     if given is None and not (given := settings.file):
-        raise InputError("expected a log: of messages or, with a [data] table, of readings")
+        raise InputError("expected a log to fit")
     chosen = set(what or _OF_LINKS)
     messages = read_messages(given, settings, scenario.network.graph(), chosen != {"fading"})
     found = Fit(scenario, messages.account)
@@ -108,6 +108,12 @@ def fit(
         raise InputError(
             "links and the model are fitted from different logs; fit them in turn", "what"
         )
-    if any(of_links) or not (targets or described):
+    if any(of_links):
         return _fit_links(scenario, given, targets, link_log or {})
-    return _fit_model(scenario, given, targets, by)
+    if targets or described:
+        return _fit_model(scenario, given, targets, by)
+    try:
+        return _fit_links(scenario, given, targets, {})
+    except InputError as error:
+        problem = f"{error.problem}. With no [data] table, the log is read as one of messages"
+        raise InputError(problem, error.key, error.file) from None

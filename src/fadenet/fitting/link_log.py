@@ -124,11 +124,12 @@ def _link_slots(
         period = 1
         clocks = [np.unwrap(x, period=settings.wrap) if settings.wrap else x for x in clocks]
     elif not period and "delivered" not in columns:
-        if (period := _period(clocks)) is None and losses:
-            raise InputError(
-                "the times are too uneven to show which messages are missing; give the period "
-                "between messages, a sequence or delivered column, or fit only fading"
-            )
+        period = _period(clocks)
+    if losses and not period and "delivered" not in columns:
+        raise InputError(
+            "the times are too uneven to show which messages are missing; give the period "
+            "between messages, a sequence or delivered column, or fit only fading"
+        )
     slots = [_slots(x, period) for x in clocks]
     if (total := sum(x.max() + 1 for x in slots)) > MOST_MESSAGES:
         raise InputError(f"the log spans {total:.3g} messages; the limit is {MOST_MESSAGES:,}")
@@ -154,11 +155,9 @@ def _rows(given: Any, settings: LinkLog, graph: Graph) -> tuple[Any, dict[str, A
     if "sequence" in columns:
         settings = settings.model_copy(update={"time": (columns["sequence"],), "time_format": None})
     measured = [columns[key] for key in ("gain", "rssi") if key in columns]
-    taken = (
-        ends
-        | {"value0": x for x in measured}
-        | {k: columns[k] for k in columns.keys() & {"delivered"}}
-    )
+    taken = ends | dict(zip(["value0"], measured, strict=False))
+    if "delivered" in columns:
+        taken["delivered"] = columns["delivered"]
     parts = [
         (table, {key: table[x] for key, x in taken.items()} | {"time": time_cells(table, settings)})
         for table in tables
@@ -167,12 +166,20 @@ def _rows(given: Any, settings: LinkLog, graph: Graph) -> tuple[Any, dict[str, A
     rows, reasons = parse(cells, settings, measured, account)
     found = ids.match(pl.concat([ids.as_ids(cells[end]) for end in ends]), graph.nodes)
     pairs, account.unknown_ids = found.nodes.reshape(2, -1), found.unknown
-    reasons["an id is no node of the network"] = (pairs < 0).any(axis=0)
+    reasons["an id is no node of the network"] = pairs.min(axis=0) < 0
     reasons["the network has no such link"] = (graph.find(*pairs) < 0) & (
         graph.ring().find(*pairs) < 0
     )
     rows.drop(reasons)
     return rows, columns, pairs[:, rows.places]
+
+
+def _require_no_restart(sequences: list[np.ndarray], repeated: float) -> None:
+    if repeated > 0.05 and any((np.diff(x) < -np.ptp(x) / 2).any() for x in sequences):
+        raise InputError(
+            f"the sequence numbers start again, and {repeated:.0%} of the rows repeat one; "
+            "if the counter returns to 0, say where, as in wrap=256"
+        )
 
 
 def read_messages(given: Any, settings: LinkLog, graph: Graph, losses: bool) -> Messages:
@@ -189,7 +196,8 @@ def read_messages(given: Any, settings: LinkLog, graph: Graph, losses: bool) -> 
         slots, first = np.unique(slots[best], return_index=True)
         repeats[kept := link[best[first]]] = False
         history = History(
-            *pairs[:, link[0]],
+            pairs[0, link[0]],
+            pairs[1, link[0]],
             np.full(slots[-1] + 1, UNKNOWN if flagged else LOST, np.int8),
             np.full(slots[-1] + 1, np.nan),
         )
@@ -200,11 +208,11 @@ def read_messages(given: Any, settings: LinkLog, graph: Graph, losses: bool) -> 
         if not flagged and history.fates[0] == DELIVERED:
             history.fates[0] = UNKNOWN  # it is the first only because it arrived
         histories.append(history)
-    if repeats.mean() > 0.4 and "sequence" in columns and not settings.wrap:
-        raise InputError(
-            f"{repeats.mean():.0%} of the rows repeat a sequence number on their link; "
-            "if the counter returns to 0, say where, as in wrap=256"
-        )
+    if "sequence" in columns and not settings.wrap:
+        _require_no_restart([rows.times.numbers[link] for link in links], repeats.mean())
+    rows.account.notes.append(f"columns in use: {', '.join(columns) or 'time'}")
+    if not flagged:
+        rows.account.notes.append("with no delivered column, the gaps count as losses")
     rows.drop({"its link has another row for that message": repeats})
     return Messages(
         histories, rows.account, flagged, "gain" in columns or settings.reference is not None

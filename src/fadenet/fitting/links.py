@@ -53,11 +53,11 @@ def _note_rest(fit: Fit, graph: Graph, found: Collection[Ends], what: str) -> No
 
 
 def fit_losses(fit: Fit, messages: Messages, bursts: bool) -> None:
-    graph, law = fit.scenario.network.graph(), bursty_loss if bursts else mean_loss
+    graph, count = fit.scenario.network.graph(), len(messages.links)
     found: dict[Ends, Any] = {}
     for link in messages.links:
         if np.sum(link.fates != UNKNOWN) >= _FEWEST_MESSAGES:
-            found[_ends(link)] = law(link.fates)
+            found[_ends(link)] = bursty_loss(link.fates, count) if bursts else mean_loss(link.fates)
     if not found:
         raise InputError(f"found no link with {_FEWEST_MESSAGES} messages, which a fit needs")
     if not messages.flagged:
@@ -75,7 +75,7 @@ def fit_losses(fit: Fit, messages: Messages, bursts: bool) -> None:
     if bursty := np.count_nonzero(fitted["links.bursts.enter"].value):
         fit.notes.append(
             f"{bursty:,} of {len(found):,} links lose messages in bursts, and their loss is that "
-            "between bursts. Exact theory needs independent losses: for it, fit loss without bursts."
+            "between bursts. Exact theory needs independent losses: for it, leave out bursts."
         )
     else:
         fitted, tables = (
@@ -98,8 +98,8 @@ def _sends_packets(fit: Fit) -> bool:
 
 def fit_fading(fit: Fit, messages: Messages, required: bool) -> None:
     """One kind of law for all links, as a scenario has it, with settings for each."""
-    graph = fit.scenario.network.graph()
-    links = {_ends(link): x for link in messages.links if (x := Gains(link.gains)).usable}
+    graph, count = fit.scenario.network.graph(), len(messages.links)
+    links = {_ends(link): x for link in messages.links if (x := Gains(link.gains, count)).usable}
     if not links:
         problem = f"found no link with {FEWEST_GAINS} gains or RSSIs that vary"
         if required:

@@ -89,8 +89,11 @@ def _hidden(
     return -best.fun, law(x), Losses(*errors)
 
 
-def bursty_loss(fates: np.ndarray) -> tuple[Losses, Losses]:
-    """The law with the least BIC and its standard errors, so that bursts need clear evidence."""
+def bursty_loss(fates: np.ndarray, links: int) -> tuple[Losses, Losses]:
+    """The law with the least BIC, and its standard errors.
+
+    The more `links` a log has, the more evidence bursts need, or chance would give some to one.
+    """
     plain = mean_loss(fates)
     lost, delivered, loss = np.sum(fates == LOST), np.sum(fates == DELIVERED), plain[0].loss
     if min(lost, delivered) < _FEWEST or not _clustered(fates, loss):
@@ -98,7 +101,7 @@ def bursty_loss(fates: np.ndarray) -> tuple[Losses, Losses]:
     likelihood, price = _Likelihood(fates), np.log(lost + delivered) / 2
     leave = np.clip(np.sum((fates[:-1] == LOST) & (fates[1:] != LOST)) / lost, 1e-4, 0.9)
     enter = min(leave * loss / (1 - loss), 0.9)
-    candidates = [(likelihood(plain[0]) - price, *plain)]
+    candidates = [(likelihood(plain[0]) - price + np.log(links), *plain)]
     for start, free in (
         (Losses(0.0, enter, leave), [1, 2]),
         (Losses(0.0, enter / 2, leave / 3, 0.7), [1, 2, 3]),

@@ -11,6 +11,7 @@ from fadenet.fitting.robust import Mixture, mixture, outlier_notes
 from fadenet.fitting.surprise import Surprise
 from fadenet.fitting.uncertainty import Terms, likelihood_errors
 from fadenet.logs import Log
+from fadenet.models.noise import Gaussian
 from fadenet.network import Nodes
 from fadenet.parts import Range
 
@@ -26,14 +27,14 @@ class _Unknown(NamedTuple):
     """A setting, with a factor for each number of a list, or one factor for all of a matrix."""
 
     part: str  # "motion" or "sensor"
-    index: int | None  # in a list of sensors
+    place: int | None  # in a list of sensors
     name: str
     start: Any
     factors: slice
 
     @property
     def key(self) -> str:
-        return f"model.{self.part}{'' if self.index is None else f'[{self.index}]'}.{self.name}"
+        return f"model.{self.part}{'' if self.place is None else f'[{self.place}]'}.{self.name}"
 
     def value(self, logs: np.ndarray) -> Any:
         factors = np.exp(logs[self.factors])
@@ -44,12 +45,12 @@ def _unknowns(model: Any, nodes: Nodes, parts: Sequence[str]) -> list[_Unknown]:
     unknowns: list[_Unknown] = []
     for part in parts:
         held = getattr(model, part)
-        for index, holder in enumerate(held) if isinstance(held, tuple) else [(None, held)]:
+        for place, holder in enumerate(held) if isinstance(held, tuple) else [(None, held)]:
             for name in (name for name in _NAMES if getattr(holder, name, None) is not None):
                 start, first = getattr(holder, name), unknowns[-1].factors.stop if unknowns else 0
                 start = nodes.spread(start, name) if isinstance(start, Range) else start
                 count = len(start) if np.ndim(start) == 1 else 1
-                unknowns.append(_Unknown(part, index, name, start, slice(first, first + count)))
+                unknowns.append(_Unknown(part, place, name, start, slice(first, first + count)))
                 if not np.any(start):
                     raise InputError("found 0; expected a guess above it", unknowns[-1].key)
     return unknowns
@@ -57,13 +58,23 @@ def _unknowns(model: Any, nodes: Nodes, parts: Sequence[str]) -> list[_Unknown]:
 
 def _with_values(model: Any, unknowns: list[_Unknown], values: list[Any]) -> Any:
     for unknown, value in zip(unknowns, values, strict=True):
-        held, k, update = getattr(model, unknown.part), unknown.index, {unknown.name: value}
+        held, k, update = getattr(model, unknown.part), unknown.place, {unknown.name: value}
         if k is None:
             held = held.model_copy(update=update)
         else:
             held = (*held[:k], held[k].model_copy(update=update), *held[k + 1 :])
         model = model.model_copy(update={unknown.part: held})
     return model
+
+
+def _with_gaussian_noise(model: Any) -> Any:
+    """A law's heavy tails count as outliers here, and must not widen the filter's noise too."""
+    several = isinstance(model.sensor, tuple)
+    sensors = [
+        x.model_copy(update={"noise": Gaussian()})
+        for x in (model.sensor if several else [model.sensor])
+    ]
+    return model.model_copy(update={"sensor": tuple(sensors) if several else sensors[0]})
 
 
 def _maximise(terms: Terms, groups: np.ndarray) -> np.ndarray:
@@ -83,7 +94,7 @@ def _maximise(terms: Terms, groups: np.ndarray) -> np.ndarray:
 
 
 def fit_noise(fit: Fit, log: Log, parts: Sequence[str], by_truth: bool) -> None:
-    """`by_truth` makes the truth likeliest under the filter's estimates, in place of the readings."""
+    """`by_truth` makes the truth likeliest under the filter's beliefs, in place of the readings."""
     model, nodes = fit.scenario.model, fit.scenario.network.graph().nodes
     unknowns, surprise = _unknowns(model, nodes, parts), Surprise(fit.scenario, log, by_truth)
     if (count := unknowns[-1].factors.stop) > MOST_UNKNOWNS:
@@ -94,9 +105,13 @@ def fit_noise(fit: Fit, log: Log, parts: Sequence[str], by_truth: bool) -> None:
     if len(surprise.steps) < (needed := _READINGS_EACH * (count + 1)):
         what = "steps with a truth" if by_truth else "readings"
         raise InputError(f"found {len(surprise.steps)} {what} to score; this fit needs {needed}")
+    if not (np.fmax.reduce(log.values) > np.fmin.reduce(log.values)).any():
+        raise InputError("each node's readings never change: found no noise to fit")
+
+    calm = _with_gaussian_noise(model)
 
     def judged(logs: np.ndarray) -> Mixture:
-        errors = surprise(_with_values(model, unknowns, [x.value(logs) for x in unknowns]))
+        errors = surprise(_with_values(calm, unknowns, [x.value(logs) for x in unknowns]))
         sound = np.isfinite(errors.log_densities) & (errors.squares >= 0)
         squares = np.where(sound, errors.squares, 1e100)
         found = mixture(squares, errors.sizes)
@@ -113,7 +128,7 @@ def fit_noise(fit: Fit, log: Log, parts: Sequence[str], by_truth: bool) -> None:
     for unknown in unknowns:
         value, error = unknown.value(best), errors[unknown.factors]
         error = error if np.ndim(value) == 1 else error[0]
-        each_node = unknown.part == "sensor" and np.ndim(value) in (1, 3) and unknown.index is None
+        each_node = unknown.part == "sensor" and np.ndim(value) in (1, 3) and unknown.place is None
         stderr = np.where(value == 0, 0.0, error) * abs(value)
         fit.values[unknown.key] = Fitted(
             value, stderr[()], list(nodes.numbers) if each_node else ()

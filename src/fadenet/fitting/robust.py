@@ -1,10 +1,14 @@
-"""Errors that are Gaussian, but for a share of outliers from a wide Cauchy law."""
+"""Errors that are Gaussian, but for a share of outliers.
+
+The outliers' law is Cauchy's with its centre hollowed out. Otherwise it would claim some of the
+ordinary errors, and the noise would come out too low.
+"""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
-_WIDTH = 5.0  # of the outliers' law, in standard deviations of the rest
+_WIDTH = 4.0  # of the outliers' law, in standard deviations of the rest
 _MOST_OUTLIERS = 0.4
 _NOTABLE = 0.002
 
@@ -20,9 +24,11 @@ def mixture(squares: np.ndarray, sizes: Any = 1, share: float | None = None) -> 
     from scipy.optimize import brentq
     from scipy.special import gammaln
 
+    squares, half = np.maximum(squares, 1e-12), (sizes + 1) / 2
     normal = -(squares + sizes * np.log(2 * np.pi)) / 2
-    half = (sizes + 1) / 2
-    wide = gammaln(half) - half * np.log(np.pi * (1 + squares / _WIDTH**2)) - sizes * np.log(_WIDTH)
+    reach = _WIDTH**2 + squares
+    cauchy = gammaln(half) - half * np.log(np.pi * reach) + np.log(_WIDTH)
+    wide = cauchy + np.log(squares / reach * (sizes + 1) / sizes)
     ratio = np.exp(normal - wide)
 
     def slope(share: float) -> float:
@@ -35,7 +41,7 @@ def mixture(squares: np.ndarray, sizes: Any = 1, share: float | None = None) -> 
         share = brentq(slope, least, _MOST_OUTLIERS) if inside else bound
     total = (1 - share) * ratio + share
     calm = 1 - share / total
-    weights = calm + (1 - calm) * (sizes + 1) / (_WIDTH**2 + squares)
+    weights = calm + (1 - calm) * ((sizes + 3) / reach - 2 / squares)
     return Mixture(wide + np.log(total), calm, weights)
 
 

@@ -136,7 +136,7 @@ def fit_sensor(fit: Fit, log: Log) -> None:
     def everywhere(values: np.ndarray, errors: np.ndarray) -> Fitted:
         filled = np.repeat([[np.median(values)], [np.nan]], len(own), axis=1)
         filled[:, own] = values, errors
-        return Fitted(*filled, places=names)
+        return Fitted(filled[0], filled[1], names)
 
     noise = everywhere(variances, spread) if each else Fitted(variances[0], spread[0])
     values = {

@@ -28,7 +28,7 @@ def _plain(value: Any, folder: Path) -> Any:
         given = {key: x for key, x in value if key in value.model_fields_set}
         value = {"kind": value.kind} | given if value.kind else given
     if isinstance(value, Mapping):
-        table = {}
+        table: dict[str, Any] = {}
         for key, item in value.items():
             with within(key):
                 table |= {} if item is None else {key: _plain(item, folder)}
