@@ -98,6 +98,13 @@ def test_the_command_writes_a_scenario_that_gains_what_it_says(tmp_path):
     assert (tmp_path / "step.png").exists() and (tmp_path / "shares.pdf").exists()
 
 
+def test_a_sweep_is_ignored_and_kept():
+    swept = scenario(RING, NOISY | {"sweep": {"estimators.ring.rule.step": [0.01, 0.1]}})
+    improved = fadenet.improve(swept, "step")
+    assert improved.estimators == fadenet.improve(scenario(RING, NOISY), "step").estimators
+    assert list(improved.sweep) == list(swept.sweep)
+
+
 def test_the_table_keeps_an_awkward_name(tmp_path):
     (tmp_path / "ring.toml").write_text(RING.replace("estimators.ring", 'estimators."[b]a.b"'))
     printed = command(tmp_path / "ring.toml", "--settle", 50).stdout

@@ -24,7 +24,8 @@ class Trial:
     @classmethod
     def of(cls, scenario: Scenario, name: str) -> "Trial":
         estimator = scenario.estimators[name].model_copy(update={"links": scenario.links_of(name)})
-        return cls(scenario.model_copy(update={"estimators": {NAME: estimator}, "links": Links()}))
+        alone = {"estimators": {NAME: estimator}, "links": Links(), "sweep": None}
+        return cls(scenario.model_copy(update=alone))
 
     def replace(self, settings: dict[str, Any]) -> "Trial":
         """The keys are the estimator's, as in `rule.step`."""
