@@ -63,6 +63,11 @@ class Piece:
             programs = self.experiment.programs.values()
             return [compile_program(program, self.launch(program).target()) for program in programs]
 
+    def queue(self) -> int:
+        """How many like it to have waiting for each thread: more if they are small."""
+        effort = sum(map(_effort, self.experiment.programs.values())) * max(self.runs, 64)
+        return min(max(2 * _MOST_EFFORT // effort, 3), 32)
+
     def __call__(self, heed: Callable[[float], None] = lambda fraction: None) -> Sums:
         """`heed` is called many times a second, and may raise to give the piece up."""
         sums = []

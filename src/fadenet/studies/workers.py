@@ -2,14 +2,13 @@
 
 import collections
 import itertools
-import os
 import threading
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from typing import Any
 
 from fadenet.engine import execute_on_gpu
-from fadenet.engine.launch import MOST_STATE_BYTES, fitting
+from fadenet.engine.launch import MOST_STATE_BYTES, cores, fitting
 from fadenet.studies.pieces import GPU_RUNS, Piece, Sums, totals
 
 Done = Generator[tuple[Any, Any], None, None]  # each job with its result, in the order given
@@ -28,7 +27,10 @@ def in_order(jobs: Iterable[Any], submit: Callable[[Any], Any], room: Callable[[
         for job in jobs:
             flying.append((job, submit(job)))
             while len(flying) >= room():
-                yield land()
+                # In bursts, the caller's Python finds its caches warm, and is twice as fast.
+                burst = max(len(flying) // 3, 1)
+                flying[burst - 1][1].result()
+                yield from (land() for _ in range(burst))
         while flying:
             yield land()
     finally:
@@ -42,9 +44,8 @@ def one_by_one(jobs: Iterable[Callable[[], Any]]) -> Done:
 
 def on_threads(pieces: Iterable[Piece], threads: int | None) -> Done:
     """A piece to a thread, on as many threads as have room for their state."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    wanted, stopping = threads or cores or 1, threading.Event()
-    room, seen = 3 * wanted, -1
+    wanted, stopping = threads or cores(), threading.Event()
+    room, seen = 1, -1
 
     def heed(fraction: float) -> None:
         if stopping.is_set():
@@ -54,7 +55,7 @@ def on_threads(pieces: Iterable[Piece], threads: int | None) -> Done:
         nonlocal room, seen
         if piece.point != seen:
             fit = min(fitting(kernel, wanted, MOST_STATE_BYTES) for kernel in piece.kernels())
-            room, seen = fit if fit < wanted else 3 * wanted, piece.point
+            room, seen = fit if fit < wanted else piece.queue() * wanted, piece.point
         return pool.submit(piece, heed)
 
     with ThreadPoolExecutor(wanted) as pool:
