@@ -1,5 +1,6 @@
 """A stand-alone node, which keeps in step with the others by its own clock."""
 
+import contextlib
 import hashlib
 import json
 import math
@@ -108,6 +109,11 @@ class Node:
         self._station = Station(machine, self._socket, found, key, self._identity, lockstep=False)
         self._station.next_step = resumed
         self.deviation: np.ndarray | None = None  # that a Bayesian rule gives its last estimate
+        if self._state:
+            with contextlib.ExitStack() as undo:
+                undo.enter_context(self._socket)
+                self._save(self._state)  # the first save is slow, and shows whether it can be done
+                undo.pop_all()
 
     def _set_clock(self, scenario: Scenario, start: Any, period: Any) -> tuple[Live, Scenario]:
         """The settings, and the scenario whose model's time runs from its prior's at the start."""

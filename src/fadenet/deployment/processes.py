@@ -7,6 +7,7 @@ import multiprocessing
 import os
 import signal
 import threading
+import time
 import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -14,6 +15,8 @@ from typing import Any
 import numpy as np
 
 from fadenet.errors import InputError
+
+_WATCH_SECONDS = 0.2
 
 
 def shared(shape: tuple[int, ...], fill: float = 0.0) -> np.ndarray:
@@ -23,12 +26,12 @@ def shared(shape: tuple[int, ...], fill: float = 0.0) -> np.ndarray:
     return array
 
 
-def _child(work: Callable[[int], None], index: int, lifeline: int, held: int) -> None:
+def _child(work: Callable[[int], None], index: int, parent: int) -> None:
     def follow_parent() -> None:
-        os.read(lifeline, 1)  # it returns when the system closes the other end, for any reason
+        while os.getppid() == parent:  # an orphan gets another, however its own has ended
+            time.sleep(_WATCH_SECONDS)
         os._exit(0)
 
-    os.close(held)
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent to handle
     threading.Thread(target=follow_parent, daemon=True).start()
     work(index)
@@ -43,19 +46,16 @@ def children(work: Callable[[int], None], count: int) -> Iterator[list[Any]]:
     if not hasattr(os, "fork"):
         raise InputError("live nodes need Linux or macOS; on Windows, use WSL")
     context, started = multiprocessing.get_context("fork"), list[Any]()
-    lifeline, held = os.pipe()
     try:
         with warnings.catch_warnings():
             # The libraries' idle thread pools cause this warning, and a node uses none of them.
             warnings.filterwarnings("ignore", ".*fork", DeprecationWarning)
             for index in range(count):
-                process = context.Process(target=_child, args=(work, index, lifeline, held))
+                process = context.Process(target=_child, args=(work, index, os.getpid()))
                 process.start()
                 started.append(process)
         yield started
     finally:
-        os.close(held)
-        os.close(lifeline)
         for process in started:
             process.kill()
         for process in started:

@@ -1,0 +1,214 @@
+"""Local processes on loopback, against replay and the theory."""
+
+import itertools
+import os
+import signal
+
+import numpy as np
+import pytest
+from paths import CASES, SHARED, needs_recordings
+from table import ADAPTIVE_STRATEGIES, MESH, REGRESSION, TRACKING, estimator, scenario
+
+import fadenet
+from fadenet.deployment import NodeFailure
+from fadenet.deployment.mailbox import Mailbox
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*is skipped")
+ONE_WAY = {"nodes": 5, "edges": [[0, 1], [1, 2], [2, 3], [3, 1], [0, 3]], "directed": True}
+LMS = estimator("lms", "atc")
+
+
+def log_for(case, steps=25):
+    """Random readings, of which a fifth are missing."""
+    rng, nodes = np.random.default_rng(3), len(case.network.graph().nodes)
+    values = rng.standard_normal((steps, nodes, 2 if case.model.bayesian else 1))
+    values[rng.random(values.shape) < 0.2] = np.nan
+    if case.model.bayesian:
+        return fadenet.Log.of(values, times=np.cumsum(rng.integers(0, 3, steps)))
+    regressors = rng.standard_normal((steps, nodes, len(case.model.parameter)))
+    if case.model.complex:
+        values, regressors = values * (1 + 2j), regressors + 1j * regressors[::-1]
+    return fadenet.Log.of(values, regressors / np.sqrt(regressors.shape[2]))
+
+
+def assert_equals_replay(case, log, **options):
+    live, replayed = fadenet.live(case, log, **options), fadenet.replay(case, log)
+    np.testing.assert_array_equal(live.time, replayed.time)
+    assert np.isfinite(live.estimate).all()
+    for name in {"estimate", "deviation"} & set(replayed):
+        expected = replayed[name].sel(estimator=live.estimator)
+        np.testing.assert_allclose(live[name], expected, rtol=0, atol=1e-10)
+    return live
+
+
+def test_tracking_case_equals_replay_and_skips_the_centre():
+    with pytest.warns(fadenet.InputWarning, match="centralized is skipped"):
+        live = assert_equals_replay(fadenet.load(CASES / "tracking.toml"), None)
+    assert list(live.estimator) == ["atc", "isolated"]
+    assert (live.delivery.sel(estimator="atc") == 1).all()
+
+
+@needs_recordings
+def test_path_loss_case_equals_replay():
+    assert_equals_replay(fadenet.load(SHARED / "cases" / "pathloss.toml"), None)
+
+
+def test_every_adaptive_strategy_equals_replay():
+    tables = [estimator("lms", name) for name in ADAPTIVE_STRATEGIES]
+    case = scenario(*tables, estimator("lms", "cta") | {"measurements": "neighbours"})
+    assert_equals_replay(case, log_for(case))
+
+
+def test_every_gaussian_strategy_equals_replay():
+    names = "consensus", "flooding", "atc, means"
+    tables = [estimator("kalman", name) for name in names]
+    case = scenario(*tables, estimator("extended-kalman", "random-exchange"))
+    assert_equals_replay(case, log_for(case))
+
+
+CASES_OF_NOTE = {
+    "complex and large beliefs": lambda: scenario(
+        estimator("rls", "random-exchange"),
+        estimator("lms", "flooding"),
+        model=REGRESSION | {"parameter": [0.1] * 26, "complex": True},
+    ),
+    "one-way links, and a node with none": lambda: scenario(
+        LMS, estimator("lms", "flooding"), network=ONE_WAY
+    ),
+    "links with memory and settings of their own": lambda: scenario(
+        LMS, links={"delay": [0, 1, 2, 3, 1], "trigger": 0.05, "quantiser": {"bits": 6}}
+    ),
+    "nodes that fail": lambda: scenario(
+        estimator("lms", "atc, neighbours"),
+        estimator("lms", "random-exchange"),
+        network=MESH | {"failures": {"probability": 0.2, "recovery": 0.5}},
+    ),
+}
+
+
+@pytest.mark.parametrize("name", CASES_OF_NOTE)
+def test_equals_replay_with(name):
+    case = CASES_OF_NOTE[name]()
+    assert_equals_replay(case, log_for(case))
+
+
+def test_a_rule_of_the_user_needs_no_pickling():
+    class Halfway(fadenet.GradientRule):
+        def increment(self, w, u, d):
+            return 0.5 * u * (d - u @ w) / (1 + u @ u)
+
+    case = scenario({"strategy": "atc", "rule": Halfway()})
+    assert_equals_replay(case, log_for(case))
+
+
+def test_particles_swap_summaries_and_follow_the_kalman_filter():
+    particles = 20_000  # whose cloud is ten times too large for a datagram
+    case = scenario(
+        estimator("kalman", "random-exchange"),
+        estimator("particle", "random-exchange", particles=particles),
+        model=TRACKING,
+    )
+    live = fadenet.live(case, log_for(case, 10))
+    scaled = (live.estimate[1] - live.estimate[0]) / live.deviation[0]
+    # Each of a step's few redraws and reweighings adds about 1 / particles to the variance.
+    assert 0 < (scaled**2).mean() < 30 / particles
+
+
+def test_lockstep_survives_dropped_repeated_and_reordered_datagrams(monkeypatch):
+    transmit, count, held = Mailbox._transmit, itertools.count(), []
+
+    def unreliable(self, *datagram):
+        turn = next(count) % 7
+        held.extend([datagram] * (turn in (2, 4)))  # again or only, after later ones
+        if turn not in (0, 2):
+            transmit(self, *datagram)
+        while turn == 6 and held:
+            transmit(self, *held.pop())
+
+    monkeypatch.setattr(Mailbox, "_transmit", unreliable)
+    monkeypatch.setattr("fadenet.deployment.mailbox._PATIENCE", 0.002)
+    case = scenario(LMS, estimator("lms", "incremental"), estimator("lms", "random-exchange"))
+    live = assert_equals_replay(case, log_for(case))
+    assert (live.refused.sel(reason="replayed").sum("node") > 0).all()
+
+
+@pytest.mark.parametrize("strategy", ["atc", "incremental"])
+def test_lossy_network_agrees_with_theory(strategy):
+    case = scenario(estimator("lms", strategy), links={"loss": 0.2}, iterations=6500)
+    run = fadenet.sample(case)
+    live = fadenet.live(case, fadenet.Log.of(run.response.values, run.regressors.values))
+    squares = ((live.estimate.values[0] - case.model.parameter) ** 2).sum(axis=2)
+    batches = squares[500:].reshape(30, -1, 5).mean(axis=1)  # far longer than the memory of LMS
+    error = batches.std(axis=0, ddof=1) / np.sqrt(len(batches))
+    theory = fadenet.predict(case).msd.values[0]
+    assert (abs(batches.mean(axis=0) - theory) < 4 * error).all()
+    assert (error < 0.06 * theory).all()
+    assert (abs(live.delivery - 0.8) < 4 * np.sqrt(0.16 / 6500)).all()
+    assert len(set(live.delivered.values[0])) > len(live.link) / 2  # nodes do not share draws
+
+
+def test_fading_links_have_the_theory_s_bias():
+    links = {"fading": {"kind": "rayleigh", "mean": 0.9}, "noise_variance": 1e-3, "loss": 0.2}
+    case = scenario(LMS, links=links, iterations=3200)
+    run = fadenet.sample(case)
+    live = fadenet.live(case, fadenet.Log.of(run.response.values, run.regressors.values))
+    squares = ((live.estimate.values[0] - case.model.parameter) ** 2).sum(axis=2)
+    batches = squares[200:].reshape(30, -1).mean(axis=1)
+    theory = fadenet.predict(case).msd.mean()
+    assert abs(batches.mean() - theory) < 4 * batches.std(ddof=1) / np.sqrt(30) < 0.2 * theory
+
+
+def test_pace_follows_the_recorded_times():
+    case = scenario(LMS).replace({"live.deadline": 60.0})
+    live = assert_equals_replay(case, log_for(case, 11), pace=25)
+    assert live.steps_a_second.item() <= 11 / 0.4
+
+
+def kill_node_1(snapshots):
+    def watch(now):
+        if not snapshots:
+            os.kill(now.processes[1], signal.SIGKILL)
+        snapshots.append(now)
+
+    return watch
+
+
+def test_paced_nodes_go_on_without_a_dead_one():
+    case = scenario(LMS)
+    with pytest.warns(fadenet.InputWarning, match="node 1 has ended"):
+        live = fadenet.live(case, log_for(case, 50), pace=50, watch=kill_node_1([]))
+    assert list(live.steps.values[0] == 50) == [True, False, True, True, True]
+    assert np.isfinite(live.estimate.drop_sel(node=1)).all()
+    assert (live.delivery.where(live.sender == 1, drop=True) < 1).all()
+
+
+def test_lockstep_stops_for_a_dead_node_and_leaves_no_process():
+    case, snapshots = scenario(LMS), []
+    with pytest.raises(NodeFailure, match="node 1 has ended"):
+        fadenet.live(case, log_for(case, 100_000), watch=kill_node_1(snapshots))
+    for process in snapshots[0].processes:
+        with pytest.raises(ProcessLookupError):
+            os.kill(process, 0)
+
+
+def test_a_diverged_node_sends_nothing_and_spoils_no_other():
+    case = scenario(LMS)
+    log = log_for(case)
+    log.values[0, 1], log.regressors[0, 1] = 1e200, 1e200
+    last = fadenet.live(case, log).estimate[0, -1]
+    assert list(np.isfinite(last).all("component")) == [True, False, True, True, True]
+
+
+def test_refusals_come_before_any_process(monkeypatch):
+    monkeypatch.delattr(os, "fork")
+    large = scenario(
+        estimator("rls", "random-exchange"), model=REGRESSION | {"parameter": [0.1] * 91}
+    )
+    with pytest.raises(fadenet.InputError, match=r"estimators.0: a belief has up to 8,373 numbers"):
+        fadenet.live(large, log_for(large))
+    with pytest.raises(fadenet.InputError, match="only centralized"):
+        fadenet.live(scenario(estimator("lms", "centralized")))
+    with pytest.raises(fadenet.InputError, match="limit on one computer is 256"):
+        fadenet.live(scenario(LMS, network={"nodes": 257, "topology": "ring"}))
+    with pytest.raises(fadenet.InputError, match="pace: found 0"):
+        fadenet.live(large, pace=0)
