@@ -141,7 +141,7 @@ class Links(Part):
         if getattr(self, key) is None:
             return None
         with within(key):
-            root = root_table(getattr(self, key), graph, "Links.noise", size)
+            root = root_table(getattr(self, key), graph, f"Links.{key}", size)
             if np.iscomplexobj(root.stored) and not complex:
                 raise InputError("found complex entries; expected real ones, as the model is real")
         return Noise(root=root, size=size) if root.stored.any() else None

@@ -96,7 +96,10 @@ class Regression(Model):
             if isinstance(covariance, Spectrum):
                 covariance = covariance.covariances(nodes, taps)
             return root_table(
-                1.0 if covariance is None else covariance, nodes, "regressors", taps
+                1.0 if covariance is None else covariance,
+                nodes,
+                "Regression.regressor_covariance",
+                taps,
             ), None
 
     def _signal_power(self, nodes: Nodes) -> np.ndarray:

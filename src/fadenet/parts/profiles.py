@@ -32,7 +32,10 @@ class Range(Part):
         return self
 
     def draw(self, count: int, label: str) -> np.ndarray:
-        """The label keeps the profiles of different settings independent."""
+        """The label keeps the profiles of different settings independent.
+
+        It is the setting's class and key, so stored scenarios depend on those names.
+        """
         u = np.random.default_rng([self.seed, zlib.crc32(label.encode())]).random(count)
         return (
             self.low * (self.high / self.low) ** u

@@ -14,13 +14,6 @@ from fadenet.parts.part import Spreading
 from fadenet.scenario import Scenario
 from fadenet.tuning.request import Skipped
 
-# A range is drawn under the name of its class and key, but for these.
-_LABELS = {
-    "Links.noise_variance": "Links.noise",
-    "Links.noise_covariance": "Links.noise",
-    "Regression.regressor_covariance": "regressors",
-}
-
 
 def is_rewired(scenario: Scenario) -> bool:
     """Whether the network is nothing but the ring, so that it follows the order."""
@@ -70,7 +63,7 @@ class _Reordering:
         elif isinstance(value, Range):
             if value.each == "link" or label == "Links.delay":
                 raise Skipped("some values are drawn for each link, and new hops would have none")
-            value = self._nodes.spread(value, _LABELS.get(label, label))
+            value = self._nodes.spread(value, label)
         return value[self._order] if np.ndim(value) in (1, 3) else value
 
     def __call__(self, part: Any) -> Any:
