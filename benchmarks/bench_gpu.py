@@ -2,9 +2,11 @@
 
 import importlib.util
 
+import numpy as np
+
 import fadenet
 from benchmarks.baselines import diffusion_ekf, ring_lms
-from benchmarks.measure import case, race, require_same_error, speedup
+from benchmarks.measure import Row, case, duration, race, require_same_error, speedup
 
 
 def rows():
@@ -26,3 +28,13 @@ def rows():
             double, single, theirs = (time / updates for time in times)
             yield speedup(f"{title}, {runs:,} runs, float64", double, theirs, 10)
             yield speedup(f"{title}, {runs:,} runs, float32 beside float64", single, theirs)
+
+    scenario, _ = case("paper")
+    steps = {"estimators.ilms.rule.step": np.linspace(0.01, 0.05, 128)}
+    contestants = (
+        lambda: fadenet.sweep(scenario, steps, runs=1024, only="simulation", device="cuda"),
+        lambda: fadenet.simulate(scenario, 128 * 1024, device="cuda", curves=False),
+    )
+    swept, whole = race(contestants)
+    what = "Time: a sweep of 128 points of 1,024 runs, over one ring of as many"
+    yield Row(what, duration(swept), duration(whole), swept / whole)

@@ -76,3 +76,13 @@ def test_programs_fill_the_card_together():
     for program, sums in zip(programs, together, strict=True):
         for totals, expected in execute(program, Launch(300, 12, first=7)).items():
             np.testing.assert_allclose(sums[totals], expected, rtol=1e-8, atol=1e-10)
+
+
+@needs_gpu
+def test_a_sweep():
+    case = scenario(estimator("lms", "atc"), estimator("nlms", "cta"), runs=150)
+    over = {"estimators.*.rule.step": [0.01, 0.1, 0.2], "links.loss": [0, 0.3]}
+    on_cpu, on_gpu = (
+        fadenet.sweep(case, over, only="simulation", device=d) for d in ("cpu", "cuda")
+    )
+    np.testing.assert_allclose(on_gpu.msd, on_cpu.msd, rtol=1e-8)
