@@ -200,6 +200,9 @@ def test_complex_numbers(saved):
         (HEAD, "no rows of data"),
         (CLEAN.replace(",x", ",xx"), "no column 'x'; did you mean 'xx'?"),
         (CLEAN.replace("-0.5", "about 3"), "line 4: found 'about 3' in column 'x'"),
+        (CLEAN.replace("time", "when"), "data.time: it has no column 'time'"),
+        (CLEAN.replace("node", "who"), "data.node: it has no column 'node'"),
+        (CLEAN.replace("-0.5", "off").replace("1200.5", "ERR"), "'x' (further on: 'ERR')"),
         ("\n\n" + CLEAN.replace("\n1,", "\n\nnoon,"), "line 7: found 'noon' in column 'time'"),
         (CLEAN.replace("-0.5", "-0,5"), "line 4: found more cells"),
         (CLEAN.replace("-0.5", '"-0.5'), "line 4: found a quotation mark"),
@@ -212,6 +215,14 @@ def test_complex_numbers(saved):
 def test_refusals_name_the_cause(saved, content, message):
     with pytest.raises(InputError, match=f"log.csv: .*{re.escape(message)}"):
         read(saved(content))
+
+
+@pytest.mark.parametrize(
+    ("other", "keys", "noted"), [("2", {}, 1), ("-900", {}, 0), ("2", {"missing": [-999]}, 0)]
+)
+def test_a_likely_code_for_no_reading_is_pointed_out(saved, other, keys, noted):
+    log = read(saved(CLEAN.replace("-0.5", "-999").replace("1200.5", other)), **keys)
+    assert sum("missing = [-999]" in note for note in log.account.notes) == noted
 
 
 def test_keys_settle_what_is_ambiguous(saved):

@@ -45,9 +45,9 @@ def wanted_columns(settings: Timed, values: Iterable[int | str]) -> Wanted:
     return time | dict.fromkeys(values, "numbers")
 
 
-def time_cells(table: Table, settings: Timed) -> pl.Series:
+def time_cells(table: Table, settings: Timed, key: str = "") -> pl.Series:
     """The time column, or the date's and the time of day's joined."""
-    columns = [table[column] for column in settings.time]
+    columns = [table.column(column, key) for column in settings.time]
     if len(columns) == 1:
         return columns[0]
     texts = [pl.lit(column.cast(pl.String).str.strip_chars()) for column in columns]

@@ -39,7 +39,7 @@ def _adjusted(values: np.ndarray, reference: Reference) -> np.ndarray:
 
 def _list(reference: Reference, keys: list[Any], columns: Any) -> _Listing:
     """Without `columns`, it takes all but the keys."""
-    parts = []
+    parts, remedy = [], "" if columns else ". Give the columns to read in columns = [...]"
 
     def wanted(numbers: Any) -> Wanted:
         columns: Wanted = dict.fromkeys(numbers, "numbers")
@@ -64,7 +64,7 @@ def _list(reference: Reference, keys: list[Any], columns: Any) -> _Listing:
         numbers, unreadable = cells.numbers(f"value{k}")
         if unreadable.any():
             cell = cells.quoted(f"value{k}", row := int(unreadable.argmax()))
-            raise cells.error(row, f"found {cell} in column {column!r}; expected a number")
+            raise cells.error(row, f"found {cell} in column {column!r}; expected a number{remedy}")
         values.append(_adjusted(numbers, reference))
         filled.append(~np.isnan(numbers))
     rows = np.flatnonzero(np.logical_or.reduce(filled))

@@ -14,6 +14,7 @@ _MISSING = (
     *("", "-", "--", "–", "—", "?", ".", "na", "n/a", "n.a.", "<na>", "nan", "-nan", "nat", "nil"),
     *("none", "null", "\\n", "missing", "#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?"),
 )
+_CODES = (99, 99.9, 999, 999.9, 9999, 9999.9, 99999, 32767, 32768, 65535)  # of either sign
 SUMMARY = r"(?i)^(grand )?(totals?|sum|mean|average):?$"  # what heads a row below the data
 _OTHER = {".": ",", ",": "."}
 _SPACED = r"^[-+]?\d{1,3}([ '’]\d{3})+([.,]\d*)?$"  # as in 1 234,5
@@ -105,3 +106,14 @@ def read_numbers(column: pl.Series, table: Table, format: Format) -> Parsed:
             values=np.where(np.isin(parsed.values, codes), np.nan, parsed.values)
         )
     return parsed
+
+
+def missing_codes(values: np.ndarray) -> list[float]:
+    """Extremes such as -999, further from the other values than those are from each other."""
+    if np.iscomplexobj(values):
+        return []
+    extremes = float(np.fmin.reduce(values)), float(np.fmax.reduce(values))
+    codes = [x for x in extremes if abs(x) in _CODES]
+    if not codes or not len(rest := values[np.isfinite(values) & ~np.isin(values, codes)]):
+        return []
+    return [x for x in codes if abs(rest - x).min() > np.ptp(rest)]

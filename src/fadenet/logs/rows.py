@@ -16,7 +16,7 @@ from fadenet.logs.cells import Cells, Columns
 from fadenet.logs.data import NODE, Data, Timed, plain
 from fadenet.logs.dates import read_times, time_cells, wanted_columns
 from fadenet.logs.log import Times
-from fadenet.logs.numbers import SUMMARY
+from fadenet.logs.numbers import SUMMARY, missing_codes, stripped
 from fadenet.logs.sources import without_compression
 from fadenet.logs.tables import Table, read_tables
 from fadenet.network import Nodes
@@ -99,9 +99,9 @@ def _long(given: Any, data: Data, nodes: Nodes, account: Account) -> Parts:
     wanted = wanted_columns(data, data.columns)
     wanted[column] = "text" if column in wanted else "ids"
     for table in read_tables(given, data, wanted, account.notes):
-        time = time_cells(table, data)
+        time = time_cells(table, data, "data.time")
         named = None if data.node or column in table.columns else _node_of_file(table, data, nodes)
-        yield table, _part(table, time, named or table[column], data.columns)
+        yield table, _part(table, time, named or table.column(column, "data.node"), data.columns)
 
 
 def _wide(given: Any, data: Data, nodes: Nodes, account: Account) -> Parts:
@@ -116,7 +116,7 @@ def _wide(given: Any, data: Data, nodes: Nodes, account: Account) -> Parts:
     used = set(map(plain, wanted))
     key = next((k for k, column in enumerate(data.columns) if NODE in str(column)), 0)
     for table in read_tables(given, data, wanted, account.notes):
-        time = time_cells(table, data)
+        time = time_cells(table, data, "data.time")
         if not data.stride:
             others = (name for name in table.names if plain(name) not in used)
             account.unknown_ids += filter(
@@ -157,9 +157,11 @@ def parse(
     for name, column, flags, expected, remedy in checks:
         if (flags := flags & ~bare).any() and not lenient:
             row = int(flags.argmax())
+            words = stripped(cells[name].filter(flags)).unique(maintain_order=True).str.head(20)
+            others = f" (further on: {listing(words[1:].to_list(), 5)})" * (len(words) > 1)
             raise cells.error(
                 row,
-                f"found {cells.quoted(name, row)} in column {column}; expected {expected}. "
+                f"found {cells.quoted(name, row)} in column {column}{others}; expected {expected}. "
                 f'Mend it, give {remedy}, or give unreadable = "drop" in [data]',
             )
         reasons[f"column {column} is unreadable"] = flags
@@ -180,10 +182,18 @@ def read_rows(given: Any, data: Data, nodes: Nodes) -> Rows:
         account.unknown_ids += ids.as_ids(cells["node"].filter(counted)).unique().sort().to_list()
     ids.require_decoded(account.unknown_ids if data.unreadable == "refuse" else (), cells.label)
     account.unknown_ids = list(dict.fromkeys(account.unknown_ids))
-    account.notes += [f"id {found!r} was taken for {name!r}" for found, name in respelt.items()]
+    if respelt:
+        found, names = listing(list(respelt)), listing(list(respelt.values()))
+        account.notes.append(f"ids {found} were taken for nodes {names}")
     reasons["the id is no node of the network"] = rows.nodes == ids.UNKNOWN
     rows.drop(reasons)
     _mask_invalid(rows, data)
+    account.notes += [
+        f"column {column!r} holds {code:g}, far from its other values. If that means no reading, "
+        f"give missing = [{code:g}]"
+        for column, values in zip(data.columns, rows.values, strict=True)
+        for code in missing_codes(values)
+    ]
     return rows
 
 

@@ -39,6 +39,10 @@ class Table:
     surplus: pl.Series | None = None  # what rows hold beyond the last column
 
     def __getitem__(self, column: int | str) -> pl.Series:
+        return self.column(column)
+
+    def column(self, column: int | str, key: str = "") -> pl.Series:
+        """`key` is the setting that names it, for the message if it is not there."""
         if column in self.columns:
             return self.columns[column]
         if not self.width:
@@ -51,7 +55,7 @@ class Table:
             problem = f"it has no column {column!r}; {suggest(column, self.names)}"
         else:
             problem = f"found no header with {column!r}; give the columns by number, from 1"
-        raise InputError(problem, file=self.label)
+        raise InputError(problem, key if self.width else "", self.label)
 
     def points_may_group(self, format: Format) -> bool:
         """Whether 1.234 could be over a thousand."""

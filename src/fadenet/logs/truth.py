@@ -33,8 +33,11 @@ def add_truth(log: Log, given: Any, data: Data, angles: tuple[int, ...] = ()) ->
     wanted = wanted_columns(data.truth, ()) | wanted_columns(truth, truth.values)
     for table in read_tables(data.truth.file or given, truth, wanted, []):
         own = all(column in table.columns for column in data.truth.time) and data.truth.file
-        columns = {f"value{k}": table[column] for k, column in enumerate(truth.values)}
-        parts.append((table, {"time": time_cells(table, data.truth if own else truth)} | columns))
+        columns = {
+            f"value{k}": table.column(x, "data.truth.values") for k, x in enumerate(truth.values)
+        }
+        time = time_cells(table, data.truth if own else truth, "data.truth.time")
+        parts.append((table, {"time": time} | columns))
     cells, account = Cells(parts, truth), Account()
     rows, reasons = parse(cells, truth, list(truth.values), account, data.unreadable == "drop")
     rows.drop(reasons | {"a value is missing": ~np.isfinite(sum(rows.values))})
