@@ -139,6 +139,11 @@ def test_an_autoregression_is_scored_beside_repeating_the_last_value():
     errors = z[1:] - results.estimate.values.ravel()[:-1] * z[:-1]
     assert results.prediction_rmse.item() == pytest.approx(np.sqrt(np.mean(errors[48:] ** 2)))
     assert results.persistence_rmse.item() == pytest.approx(np.sqrt(np.mean(np.diff(z)[48:] ** 2)))
+    assert results.stretch.values.tolist() == list(range(0, 200, 2))
+    for name, misses in (("prediction", errors), ("persistence", np.diff(z))):
+        curve = results[f"network_{name}_rmse_curve"].values[0]
+        assert np.isnan(curve[:24]).all()
+        np.testing.assert_allclose(curve[25:] ** 2, (misses[49:] ** 2).reshape(-1, 2).mean(1))
 
 
 def walk(steps, nodes=1):
@@ -174,6 +179,31 @@ def test_verdicts(scale, spikes, outliers, words):
     rule = {"kind": "kalman", "outliers": outliers}
     scenario = tracking(WALK | {"noise_density": scale}, noise=scale, rule=rule)
     assert words in fadenet.replay(scenario, z).verdict.item()
+
+
+@pytest.mark.parametrize(
+    ("scale", "offset", "words"), [(5, 0, "too high"), (5, 2, "so keep"), (1, 2, "bias")]
+)
+def test_verdicts_with_a_truth(scale, offset, words):
+    truth, z = walk(2000)
+    scenario = tracking(WALK | {"noise_density": scale}, noise=scale)
+    assert words in fadenet.replay(scenario, fadenet.Log.of(z + offset, truth=truth)).verdict.item()
+
+
+@pytest.mark.parametrize("device", ["cpu", "numpy"])
+def test_nees_uses_the_covariance_of_the_true_components(device):
+    (truth, z), transition = walk(40), np.array([[1.0, 1.0], [0.0, 0.9]])
+    truth = np.hstack([truth, 0 * truth])
+    motion = {"kind": "linear", "transition": transition, "noise_covariance": 1.0}
+    peer, squares = KalmanFilter(2, 1), []
+    peer.F, peer.H = transition, np.eye(1, 2)
+    for reading, state in zip(z, truth, strict=True):
+        peer.update(reading)
+        squares.append((peer.x[:, 0] - state) @ np.linalg.solve(peer.P, peer.x[:, 0] - state))
+        peer.predict()
+    log = fadenet.Log.of(z, truth=truth)
+    results = fadenet.replay(tracking(motion, size=2), log, device=device, runs=2)
+    assert results.network_nees.item() == pytest.approx(np.mean(squares) / 2)
 
 
 def test_the_spread_over_lossy_links_is_that_of_a_coin():

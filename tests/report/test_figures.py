@@ -103,3 +103,22 @@ def test_misuse_is_explained(ring, ax):
 
 def test_thinning_takes_means():
     np.testing.assert_array_equal(thinned(np.arange(7), most=3), [1, 4, 6])
+
+
+def test_crowded_and_cut_off_nodes_can_be_told_apart(ax):
+    changes = {"network.positions": [[0, 0], [0.01, 0], [9, 3]]}
+    plot.topology(scenario(TRACKER, changes), ax=ax).figure.draw_without_rendering()
+    first, second, _ = (text.get_window_extent() for text in ax.texts)
+    assert not first.overlaps(second)
+    near, other, far = map(tuple, ax.collections[0].get_facecolors())
+    assert near == other != far
+
+
+def test_a_column_wide_figure_follows_the_settings_of_its_owner():
+    results = fadenet.predict(scenario(RING, {"network.nodes": 20, "model.noise_variance": 0.01}))
+    with matplotlib.rc_context({"font.size": 11}):
+        ax = plot.steady_state(results, ax=Figure((3.5, 2.6), layout="constrained").subplots())
+        ax.figure.draw_without_rendering()
+    ticks = ax.get_xticklabels()
+    assert {x.get_size() for x in (ax.xaxis.label, *ticks, *ax.get_legend().get_texts())} == {11}
+    assert not ticks[-1].get_window_extent().overlaps(ticks[-2].get_window_extent())

@@ -124,3 +124,16 @@ def test_one_run_is_no_evidence_of_a_steady_offset():
 def test_an_error_that_grows_with_a_drifting_truth_is_not_blamed_on_the_radius():
     found = verdicts(scenario(RING, FADING | {"model.drift_covariance": 0.001}))
     assert "spectral radius" not in found["unstable"] and "looks-settled" not in found
+
+
+@pytest.mark.parametrize(("speed", "leaves"), [(0.0, False), (0.3, True)])
+def test_a_target_that_leaves_the_sensors_is_noticed(speed, leaves):
+    model = {
+        "kind": "state-space",
+        "motion": {"kind": "constant-velocity", "noise_density": 1e-8},
+        "sensor": {"kind": "range", "noise_variance": 0.1, "radius": 10},
+        "prior": {"mean": [2, 1, speed, 0], "covariance": 1e-4},
+    }
+    study = scenario(TRACKER, {"model": model, "estimators.filter.rule": "extended-kalman"})
+    found = judge(montecarlo.simulate(study, curves=False))
+    assert any(verdict.kind == "out-of-reach" for verdict in found.on("filter")) == leaves

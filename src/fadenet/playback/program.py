@@ -5,7 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from fadenet.engine import Process, Program, State, Table, Totals, Variable, loop, vector
+from fadenet.engine import (
+    Process,
+    Program,
+    State,
+    Table,
+    Totals,
+    Variable,
+    loop,
+    mahalanobis,
+    vector,
+)
 from fadenet.logs import Log
 from fadenet.models import Scores, Turn
 from fadenet.models.sensors import Components, wrap
@@ -15,7 +25,15 @@ from fadenet.strategies import Plan, Traffic, Walk
 GATE = 3.0  # standard deviations, beyond which an innovation counts as surprising
 _SUMS = ("readings", "scored", "square_innovation")
 _BAYESIAN_SUMS = ("nis", "nis_dof", "log_likelihood", "surprising", "calm_nis", "calm_dof")
+_LATE_SUMS = ("discounted", "nees")  # known only at the end of a step
 SPREAD = ("rmse", "prediction_rmse")  # the scores of a whole run
+_STRETCHES = 100
+
+
+def stretches(log: Log) -> np.ndarray:
+    """The first steps of the stretches over which the one-step error is pooled."""
+    evenly = np.arange(_STRETCHES) * len(log.times) // _STRETCHES
+    return np.unique(np.searchsorted(log.seconds, log.seconds[evenly]))
 
 
 def _squared(x: Any) -> Any:
@@ -27,6 +45,7 @@ class Playback(Program):
     plan: Plan
     readings: Readings
     first: Table  # the first step that is scored
+    stretch: Table  # that each step is in
     truth: Table | None
     judged: Table | None  # whether a step counts against the truth, and how many do
     components: Components  # of the estimate, that the truth is of
@@ -34,6 +53,7 @@ class Playback(Program):
     squares: Totals | None  # of the estimates, with several runs
     variances: Totals | None
     errors: Totals | None  # squared, against the truth
+    curve: Totals  # each stretch's squared innovations, and their count
     sums: Totals  # of each node's scores
     outcomes: Totals  # each node's scores of a whole run and their squares, and then the network's
     traffic: Totals
@@ -44,10 +64,12 @@ class Playback(Program):
     ) -> "Playback":
         rows, size = len(log.times) * plan.nodes, plan.sensing.size
         known = judged is not None and log.truth is not None
+        lengths = np.diff(stretches(log), append=len(log.times))
         return cls(
             plan,
             Readings.of(log),
             Table([first, 0 if judged is None else judged.sum()]),
+            Table(np.repeat(np.arange(len(lengths)), lengths)),
             Table(log.truth) if known else None,
             Table(judged) if known else None,
             log.components,
@@ -55,6 +77,7 @@ class Playback(Program):
             Totals(rows, size) if runs > 1 else None,
             Totals(rows, size) if plan.rule.bayesian else None,
             Totals(rows, 1) if known else None,
+            Totals(_STRETCHES, 2),
             Totals(plan.nodes, len(sum_names(plan))),
             Totals(plan.nodes + 1, 2 * len(SPREAD)),
             Totals(1, len(Traffic._fields) + 1),
@@ -65,7 +88,7 @@ class Playback(Program):
 
 
 def sum_names(plan: Plan) -> tuple[str, ...]:
-    return (*_SUMS, *_BAYESIAN_SUMS, "discounted") if plan.rule.bayesian else _SUMS
+    return (*_SUMS, *_BAYESIAN_SUMS, *_LATE_SUMS) if plan.rule.bayesian else _SUMS
 
 
 class _Run(Process):
@@ -78,8 +101,8 @@ class _Run(Process):
         self._walk.begin()
         self._traffic.value = Traffic(0.0, 0.0, 0.0)
         for node in loop(0, self._plan.nodes):
-            self._sums[node] = {name: 0.0 for name in sum_names(self._plan) if name != "discounted"}
-            self._late[node] = 0.0, 0.0
+            self._sums[node] = {x: 0.0 for x in sum_names(self._plan) if x not in _LATE_SUMS}
+            self._late[node] = 0.0, 0.0, 0.0
 
     def step(self, i: Any) -> None:
         sent = self._walk.step(i)
@@ -110,6 +133,8 @@ class _Run(Process):
             scores |= self._innovation_checks(turn, sample, scores)
         counts = sample.present & (turn.step >= self._program.first[0])
         scores = {name: np.where(counts, score, 0.0) for name, score in scores.items()}
+        stretch = self._program.stretch[turn.step]
+        self._program.curve.add(stretch, scores["square_innovation"], scores["scored"])
         scores["readings"] = np.where(sample.present, 1.0, 0.0)
         self._sums[turn.node] = {
             name: x + scores[name] for name, x in self._sums[turn.node].items()
@@ -123,7 +148,7 @@ class _Run(Process):
             program.squares.add(row, _squared(estimate))
         if not program.variances and not program.errors:
             return
-        error, discounted = self._late[turn.node]
+        error, discounted, nees = self._late[turn.node]
         if program.variances:
             program.variances.add(row, np.diagonal(rule.covariance(turn.belief)))
             discounted = discounted + rule.discounted(turn.belief)
@@ -131,19 +156,23 @@ class _Run(Process):
             angles = getattr(self._plan.sensing, "angles", ())
             chosen = vector(np.stack([estimate[k] for k in program.components]))
             turning = tuple(k for k, own in enumerate(program.components) if own in angles)
-            square = _squared(wrap(chosen - program.truth[turn.step], turning)).sum()
+            miss = wrap(chosen - program.truth[turn.step], turning)
+            square = _squared(miss).sum()
             program.errors.add(row, square)
             error = error + np.where(program.judged[turn.step], square, 0.0)
-        self._late[turn.node] = error, discounted
+            if program.variances:
+                known = list(program.components)
+                block = rule.covariance(turn.belief)[known][:, known]
+                nees = nees + np.where(program.judged[turn.step], mahalanobis(miss, block)[0], 0.0)
+        self._late[turn.node] = error, discounted, nees
 
     def end(self) -> None:
         program, count = self._program, self._plan.nodes
         network, diverged = Variable(np.zeros(3)), Variable(False)
         for node in loop(0, count):
-            sums, (error, discounted) = self._sums[node], self._late[node]
-            program.sums.add(
-                node, *((sums | {"discounted": discounted})[name] for name in sum_names(self._plan))
-            )
+            error, *late = self._late[node]
+            sums = self._sums[node] | dict(zip(_LATE_SUMS, late, strict=True))
+            program.sums.add(node, *(sums[name] for name in sum_names(self._plan)))
             rmse = np.sqrt(error / program.first[1])
             outcome = np.stack([rmse, np.sqrt(sums["square_innovation"] / sums["scored"])])
             program.outcomes.add(node, outcome, outcome**2)

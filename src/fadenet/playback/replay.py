@@ -13,7 +13,7 @@ from fadenet.logs import Data, Log, read_log
 from fadenet.logs.log import require_room
 from fadenet.models import Record
 from fadenet.network import Graph
-from fadenet.playback.program import Playback
+from fadenet.playback.program import Playback, stretches
 from fadenet.playback.summary import summarise
 from fadenet.results import Findings
 from fadenet.scenario import Scenario
@@ -117,6 +117,7 @@ def replay(
         estimators[name] = summarise(program, execute(program, launch), log, shown, runs)
     coordinates = {
         "time": log.times.stamps[shown],
+        "stretch": log.times.stamps[stretches(log)],
         "node": graph.nodes.names,
         "component": range(plan.sensing.size),
         "true_component": log.components,

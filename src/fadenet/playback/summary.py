@@ -4,7 +4,7 @@ import numpy as np
 
 from fadenet.engine import Totals
 from fadenet.logs import Log
-from fadenet.playback.program import GATE, SPREAD, Playback, sum_names
+from fadenet.playback.program import GATE, SPREAD, Playback, stretches, sum_names
 from fadenet.playback.samples import from_reals
 from fadenet.results import Quantities, Quantity, by_node, single
 from fadenet.strategies import Traffic
@@ -12,6 +12,8 @@ from fadenet.strategies import Traffic
 _TRACK = ("time", "node", "component")
 _MANY_SURPRISES = 0.01  # Gaussian innovations give under 0.003
 _FEWEST_READINGS = 30
+_LEAST_NEES, _MOST_NEES = 0.5, 4  # per value, between which the uncertainty is taken to be honest
+_CALIBRATE = "fadenet fit can calibrate it."
 
 
 def _deviation(mean: np.ndarray, mean_square: np.ndarray, runs: int) -> np.ndarray:
@@ -20,8 +22,8 @@ def _deviation(mean: np.ndarray, mean_square: np.ndarray, runs: int) -> np.ndarr
     return np.asarray(np.sqrt(np.where(rounding, 0, variance) * runs / (runs - 1)))
 
 
-def _verdict(sums: dict[str, float], handles_outliers: bool) -> str:
-    """What the innovations say of the noise settings."""
+def _verdict(sums: dict[str, float], handles_outliers: bool, nees: float) -> str:
+    """What the innovations say of the noise settings. `nees` is NaN without a truth."""
     if sums["scored"] < _FEWEST_READINGS:
         return "There are too few readings to check the noise settings."
     share, nis = sums["surprising"] / sums["scored"], sums["nis"] / sums["nis_dof"]
@@ -30,8 +32,8 @@ def _verdict(sums: dict[str, float], handles_outliers: bool) -> str:
     # Without the surprising ones, a variance that is set 2 times too low gives about 1.7.
     if calm > 1.5 + 3 * np.sqrt(2 / sums["nis_dof"]) or share > 0.25:
         return (
-            f"The innovations have {nis:.3g} times the variance that the filter expects: the "
-            "sensor or motion noise is set too low, or the filter has lost the target."
+            "The innovations are larger than the filter expects. It has lost the target, or the "
+            f"sensor or motion noise is set too low: {_CALIBRATE}"
         )
     if (share > _MANY_SURPRISES and sums["surprising"] > 5) or nis > 2 * max(calm, 1):
         if handles_outliers:
@@ -41,34 +43,52 @@ def _verdict(sums: dict[str, float], handles_outliers: bool) -> str:
             "Give the rule outliers = true, or the column a valid range."
         )
     if nis < 0.5 - np.sqrt(2 / sums["nis_dof"]):
+        smaller = "The innovations are smaller than the filter expects"
+        if nees >= _LEAST_NEES:
+            return (
+                f"{smaller}, but the true errors are not. The readings' errors last from step to "
+                "step, so keep the noise settings."
+            )
+        return f"{smaller}. The sensor or motion noise is set too high: {_CALIBRATE}"
+    if nees > _MOST_NEES:
         return (
-            f"The innovations have {nis:.2g} times the variance that the filter expects: "
-            "the sensor or motion noise is set too high."
+            "The innovations agree with the noise settings, but the true errors are over twice "
+            f"what the filter expects. Check the truth, or the sensors' bias: {_CALIBRATE}"
         )
     return "The innovations agree with the noise settings."
 
 
 def _checks(sums: dict[str, np.ndarray], program: Playback) -> Quantities:
     whole = {name: values.sum() for name, values in sums.items()}
-    return {
+    found, nees = {}, np.nan
+    if program.errors:
+        by_value = sums["nees"] / (program.first.values[1] * len(program.components))
+        found = {"nees": by_node(by_value), "network_nees": single(nees := by_value.mean())}
+    handles_outliers = bool(getattr(program.plan.rule, "outliers", None))
+    return found | {
         "nis": by_node(sums["nis"] / sums["nis_dof"]),
         "network_nis": single(whole["nis"] / whole["nis_dof"]),
         "log_likelihood": by_node(sums["log_likelihood"]),
         "network_log_likelihood": single(whole["log_likelihood"]),
         "surprising": by_node(sums["surprising"]),
         "discounted": by_node(sums["discounted"]),
-        "verdict": single(_verdict(whole, bool(getattr(program.plan.rule, "outliers", None)))),
+        "verdict": single(_verdict(whole, handles_outliers, nees)),
     }
 
 
 def _persistence(log: Log, first: int) -> Quantities:
     if log.persistence is None:
         return {}
-    squares = abs(log.persistence[first:]) ** 2
+    squares = abs(log.persistence) ** 2
+    squares[:first] = np.nan
     sums, counts = np.nansum(squares, axis=0), np.isfinite(squares).sum(axis=0)
+    curve = [
+        np.sqrt(np.nansum(x) / np.isfinite(x).sum()) for x in np.split(squares, stretches(log)[1:])
+    ]
     return {
         "persistence_rmse": by_node(np.sqrt(sums / counts)),
         "network_persistence_rmse": single(np.sqrt(sums.sum() / counts.sum())),
+        "network_persistence_rmse_curve": Quantity(("stretch",), np.array(curve)),
     }
 
 
@@ -105,6 +125,8 @@ def summarise(
         )
         for key, values in scores.items():
             found |= {key: by_node(values[:-1]), f"network_{key}": single(values[-1])}
+    squares, counts = means[program.curve][: len(stretches(log))].T
+    found["network_prediction_rmse_curve"] = Quantity(("stretch",), np.sqrt(squares / counts))
     sums = dict(zip(sum_names(plan), means[program.sums].T, strict=True))
     found |= {"readings": by_node(sums["readings"])} | _persistence(log, program.first.values[0])
     if plan.rule.bayesian:

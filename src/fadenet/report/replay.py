@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fadenet.report.text import counted, fixed, listed, table
+from fadenet.report.text import counted, fixed, listed, sentences, table
 from fadenet.results import Findings, Quantities
 
 _MOST_NODES, _MOST_COMPONENTS = 60, 6  # in a printed table
@@ -15,6 +15,7 @@ _SCORES = {
     "prediction_rmse": "one-step error",
     "persistence_rmse": "repeating last",
     "nis": "NIS",
+    "nees": "NEES",
 }
 
 
@@ -22,7 +23,7 @@ def document(findings: Findings) -> dict[str, Any]:
     """All but the quantities over time, of which it has the last."""
     estimators = {}
     for name, found in findings.estimators.items():
-        entry = {key: x.values for key, x in found.items() if "time" not in x.dimensions}
+        entry = {key: x.values for key, x in found.items() if set(x.dimensions) <= {"node"}}
         last = [key for key in ("estimate", "deviation", "spread") if key in found]
         estimators[name] = {"replay": entry | {f"last_{k}": found[k].values[-1] for k in last}}
     attributes = findings.attributes
@@ -90,6 +91,6 @@ def tables(findings: Findings) -> Iterator[Any]:
     )
     title = "The network" + (f": mean +/- standard deviation of {runs:,} runs" if runs > 1 else "")
     yield table(title, ["estimator", *(_SCORES[k] for k in keys), "bits a step"], rows)
-    for name, found in estimators.items():
-        if "verdict" in found:
-            yield f"{name}: {found['verdict'].values}"
+    yield from sentences(
+        (name, found["verdict"].values) for name, found in estimators.items() if "verdict" in found
+    )

@@ -16,7 +16,7 @@ from fadenet.report.style import figure_files, save_figure
 from fadenet.results import Findings, save, to_dataset
 
 _TRACKS = {"estimates.csv": "estimate", "uncertainties.csv": "deviation", "spread.csv": "spread"}
-_ROWS_A_WRITE = 1 << 20
+_ROWS_A_WRITE = 1 << 17  # few enough that each write reuses the memory of the last
 FILE_NAMES = [
     *_TRACKS,
     *("scores.csv", "summary.json", "results.nc"),

@@ -45,15 +45,34 @@ def literal(text: Any, longest: int = 32) -> str:
     return text.replace("$", r"\$")
 
 
+def _is_ours(ax: "Axes") -> bool:
+    return ax.figure.get_gid() == _OURS
+
+
+def width(ax: "Axes") -> float:
+    """In points, before any layout."""
+    return float(72 * ax.bbox.width / ax.figure.dpi)
+
+
+def _type_size(ax: "Axes", setting: Any) -> float:
+    """Of small text. On a user's own axes, Matplotlib's setting decides."""
+    from matplotlib import font_manager, rcParams
+
+    wanted = rcParams[setting]
+    return FONT - 1 if _is_ours(ax) else font_manager.FontProperties(size=wanted).get_size()
+
+
 def axes(ax: "Axes | None", xlabel: str = "", ylabel: str = "") -> "Axes":
     """The axes to draw on, labelled. Without any, those of a new pyplot figure."""
     if ax is None:
         from matplotlib import pyplot
 
         _, ax = pyplot.subplots(figsize=(WIDTH, HEIGHT), layout="constrained", gid=_OURS)
-    ax.set_xlabel(xlabel, fontsize=FONT)
-    ax.set_ylabel(ylabel, fontsize=FONT)
-    ax.tick_params(which="both", labelsize=FONT - 1)
+    ax.set(xlabel=xlabel, ylabel=ylabel)
+    if _is_ours(ax):
+        ax.xaxis.label.set_fontsize(FONT)
+        ax.yaxis.label.set_fontsize(FONT)
+        ax.tick_params(which="both", labelsize=FONT - 1)
     ax.spines[["top", "right"]].set_visible(False)
     ax.grid(color="#e4e4e4", linewidth=0.5)
     ax.set_axisbelow(True)
@@ -77,17 +96,17 @@ def key(**look: Any) -> Any:
 
 def _make_room(ax: "Axes", points: float) -> None:
     figure: Any = ax.figure
-    if figure.get_gid() == _OURS:
+    if _is_ours(ax):
         figure.set_figheight(figure.get_figheight() + points / 72)
 
 
-def _columns(labels: Sequence[str], points: float) -> int:
+def _columns(labels: Sequence[str], points: float, size: float) -> int:
     """The columns of the legend with the fewest rows that is at most so wide."""
     from matplotlib.font_manager import FontProperties
     from matplotlib.textpath import TextToPath
 
-    font, measure = FontProperties(size=FONT - 1), TextToPath().get_text_width_height_descent
-    widths = np.array([measure(label, font, False)[0] + 2.8 * FONT for label in labels])
+    font, measure = FontProperties(size=size), TextToPath().get_text_width_height_descent
+    widths = np.array([measure(label, font, False)[0] + 3.15 * size for label in labels])
     for rows in range(1, len(labels)):
         count = -(-len(labels) // rows)
         if sum(column.max() for column in np.array_split(widths, count)) <= 1.1 * points:
@@ -100,8 +119,9 @@ def legend(ax: "Axes", entries: Sequence[tuple[Any, str]]) -> None:
     if not entries:
         return
     handles, labels = zip(*entries, strict=True)
-    columns = _columns(labels, 72 * ax.bbox.width / ax.figure.dpi)
-    _make_room(ax, ((len(labels) - 1) // columns) * 1.3 * (FONT - 1))
+    size = _type_size(ax, "legend.fontsize")
+    columns = _columns(labels, width(ax), size)
+    _make_room(ax, ((len(labels) - 1) // columns) * 1.3 * size)
     ax.legend(
         handles,
         labels,
@@ -109,7 +129,7 @@ def legend(ax: "Axes", entries: Sequence[tuple[Any, str]]) -> None:
         bbox_to_anchor=(0, 1.01),
         ncols=columns,
         frameon=False,
-        fontsize=FONT - 1,
+        fontsize=size,
         borderaxespad=0,
         borderpad=0.2,
         columnspacing=1.2,
@@ -124,13 +144,16 @@ def node_axis(ax: "Axes", names: Sequence[Any]) -> None:
     from matplotlib.ticker import MaxNLocator
 
     numbered = not isinstance(names[0], str)
-    most = 30 if not numbered else 20 if len(names) <= 20 else 10 if len(names) <= 1000 else 6
+    characters = int(1.85 * width(ax) / _type_size(ax, "xtick.labelsize"))  # that fit along it
+    most = max(2, characters // (len(str(len(names))) + 1 if numbered else 2))
+    if numbered and len(names) > most:
+        most = max(2, most // 2)
     ticks = np.arange(len(names))
     if len(names) > most:
         spaced = MaxNLocator(most, integer=True, steps=[1, 2, 5, 10]).tick_values(0, len(names) - 1)
         ticks = np.array([int(k) for k in spaced if 0 <= k < len(names)])
     labels = [literal(names[k], 14) for k in ticks.tolist()]
-    crowded = len(labels) * (max(map(len, labels)) + 1) > 64
+    crowded = len(labels) * (max(map(len, labels)) + 1) > characters
     ax.set_xticks(ticks, labels, rotation=90 if crowded else 0)
     if crowded and (place := ax.get_subplotspec()) and place.is_last_row():
         _make_room(ax, 0.5 * FONT * max(map(len, labels)))

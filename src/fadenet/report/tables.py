@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from fadenet.report.document import METRICS
-from fadenet.report.text import counted, decibels, fixed, table
+from fadenet.report.text import counted, decibels, fixed, sentences, table
 from fadenet.report.verdicts import Verdicts
 from fadenet.results import Findings, Sides, sides_of
 from fadenet.strategies import Traffic
@@ -110,6 +110,8 @@ def _network_rows(sides: Sides) -> Iterator[list[str]]:
     for name in (*METRICS, "nees", "nis"):
         if name in known:
             yield [_label(name), *_cells(sides, name, float, "network_")]
+    if "nis_dof" in known:
+        yield ["Ideal NIS", *_cells(sides, "nis_dof", float, "network_")]
     if "bias" in known and "rmse" not in known:
         yield ["Squared bias dB", *_cells(sides, "bias", _root_mean_square)]
     rmse = sides.simulation.get("rmse", sides.theory.get("rmse", np.empty((1, 0))))
@@ -157,17 +159,6 @@ def _traffic(everyone: dict[str, Sides]) -> Iterator[Any]:
         yield table("Sent in an iteration", ["Estimator", *map(str.title, Traffic._fields)], rows)
 
 
-def _sentences(verdicts: Verdicts) -> Iterator[Any]:
-    """A verdict that holds for several estimators is said once."""
-    from rich.text import Text
-
-    holders = {verdict.text: ["Network"] for verdict in verdicts.network}
-    for name, verdict in verdicts.estimators:
-        holders.setdefault(verdict.text, []).append(name)
-    for text, names in holders.items():
-        yield Text.assemble((f"{', '.join(names)}: ", "bold"), text, "\n")
-
-
 def _heading(findings: Findings) -> str:
     scenario, settings = findings.scenario, findings.scenario.simulation
     text = f"{counted(scenario.network.count, 'node')}, {scenario.model.kind}"
@@ -187,5 +178,6 @@ def tables(findings: Findings, verdicts: Verdicts) -> list[Any]:
             *_network(everyone),
             *_stability(everyone),
             *_traffic(everyone),
-            *_sentences(verdicts),
+            *sentences(("Network", verdict.text) for verdict in verdicts.network),
+            *sentences((name, verdict.text) for name, verdict in verdicts.estimators),
         ]

@@ -1,12 +1,13 @@
 """Numbers and names as tables and sentences show them. All of it is ASCII, for any terminal."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 if TYPE_CHECKING:
     from rich.table import Table
+    from rich.text import Text
 
 
 def decibels(power: Any) -> Any:
@@ -26,6 +27,17 @@ def counted(count: int, noun: str) -> str:
 def listed(names: Sequence[Any], most: int = 8) -> str:
     rest = f" and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join(map(str, names[:most])) + rest
+
+
+def sentences(said: Iterable[tuple[str, str]]) -> Iterator["Text"]:
+    """Texts, each after the names that it holds for. One that holds for several is said once."""
+    from rich.text import Text
+
+    holders: dict[str, list[str]] = {}
+    for name, text in said:
+        holders.setdefault(text, []).append(name)
+    for text, names in holders.items():
+        yield Text.assemble((f"{', '.join(names)}: ", "bold"), text, "\n")
 
 
 def table(

@@ -8,7 +8,14 @@ import numpy as np
 from fadenet.errors import InputError
 from fadenet.report import style
 from fadenet.report.document import METRICS
-from fadenet.report.figures.series import drawable, frame, require_choice, thinned
+from fadenet.report.figures.series import (
+    drawable,
+    frame,
+    line_key,
+    mark_line,
+    require_choice,
+    thinned,
+)
 from fadenet.report.text import decibels
 from fadenet.results import Sides, sides_in
 
@@ -72,7 +79,9 @@ def steady_state(
         (theory, simulation), look = sides, style.Look(color=style.colour(k))
         marks = style.Look(marker=style.marker(k), markersize=3.5, markerfacecolor="white")
         marked = few and bool(simulation)
-        names.append((style.key(**look, **marks if marked else {}), _label(name, sides)))
+        line = "" if marked and not _known(theory.get(metric)) else "-"
+        key = style.key(linestyle=line, **look, **marks if marked else {})
+        names.append((key, _label(name, sides)))
         if _known(theory.get(metric)):
             ax.plot(
                 pooled(places) if len(nodes) > 1 else [-0.3, 0.3],
@@ -129,7 +138,7 @@ def learning_curves(
     names, kinds, sound, wild = [], {}, list[Any](), list[Any]()
     for k, (name, sides) in enumerate(everyone.items()):
         look, levels = style.Look(color=style.colour(k)), wild if _failure(sides) else sound
-        names.append((style.key(**look, linewidth=2), _label(name, sides)))
+        names.append((line_key(k, len(everyone)), _label(name, sides)))
         exact, mean = (_curve(side, f"{metric}_curve", node) for side in sides)
         if _known(mean):
             interval = _interval(mean, _curve(sides.simulation, f"{metric}_curve_stderr", node))
@@ -142,6 +151,8 @@ def learning_curves(
             ax.plot(times, _level(exact), "--", linewidth=1.2, zorder=3, color=dark)
             levels.append(_level(exact))
             kinds["theory"] = style.key(linestyle="--")
+        if _known(shown := exact if _known(exact) else mean):
+            mark_line(ax, times, _level(shown), k, len(everyone))
         if metric == "msd" and _known(sides.theory.get("bound_curve")):
             bound = _level(thinned(sides.theory["bound_curve"]))
     if bound is not None:

@@ -1,5 +1,7 @@
 """Figures of the network: who hears whom, and what each node has to work with."""
 
+import itertools
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -18,6 +20,7 @@ if TYPE_CHECKING:
     from fadenet.scenario import Scenario
 
 _MOST_NAMED, _MOST_LAID_OUT, _MOST_ARROWS, _MOST_LINES = 60, 300, 400, 200_000
+_DISC, _BESIDE = 13, 9  # in points: a named node's diameter, and how far off a name is put instead
 _LABELS = {
     "noise": "Noise\n" r"$\sigma^2_{v,k}$",
     "link_noise": "Link noise\n" r"$\sigma^2_{q,k}$",
@@ -91,16 +94,17 @@ def _layout(scenario: "Scenario", graph: Graph) -> np.ndarray:
 def draw_links(ax: "Axes", graph: Graph, places: np.ndarray, colour: str = style.GREY) -> None:
     one_way = graph.find(graph.receivers, graph.senders) < 0
     arrows = one_way & (one_way.sum() <= _MOST_ARROWS)
+    width = np.clip(12 / np.sqrt((one_way.sum() + len(one_way)) / 2 + 1), 0.15, 0.9)
+    head = style.Look(arrowstyle="-|>", mutation_scale=4 + 7 * width, shrinkA=7, shrinkB=7)
     for start, end in zip(
         places[graph.senders[arrows]], places[graph.receivers[arrows]], strict=True
     ):
-        look = style.Look(arrowstyle="-|>", color=colour, linewidth=0.8, shrinkA=7, shrinkB=7)
-        ax.annotate("", end, start, arrowprops=look, zorder=4)
+        look = style.Look(color=colour, linewidth=width, alpha=width / 0.9, **head)
+        ax.annotate("", end, start, arrowprops=look, zorder=1)
     lines = np.flatnonzero((one_way | (graph.senders < graph.receivers)) & ~arrows)
     lines = lines[:: max(1, -(-len(lines) // _MOST_LINES))]  # more would be a solid blot
     ends = places[graph.senders[lines]], places[graph.receivers[lines]]
     x, y = np.stack([*ends, np.full_like(ends[0], np.nan)], axis=1).reshape(-1, 2).T
-    width = np.clip(12 / np.sqrt(len(lines) + 1), 0.15, 0.9)
     for start in range(
         0, len(x), 3000
     ):  # the renderer refuses a path that crosses itself too often
@@ -115,33 +119,55 @@ def plane(positions: np.ndarray) -> np.ndarray:
     return np.pad(positions.astype(float), [(0, 0), (0, 1)])[:, :2]
 
 
+def _label_offsets(points: np.ndarray) -> Iterator[np.ndarray]:
+    """For each node in turn, the side with most room, in points. Above it, if there is room."""
+    turns = np.pi / 4 * np.array([0, 4, 2, 6, 1, 3, 5, 7])
+    sides, taken = _BESIDE * np.column_stack([np.sin(turns), np.cos(turns)]), points
+    for k, point in enumerate(points):
+        room = np.linalg.norm((point + sides)[:, None] - np.delete(taken, k, axis=0), axis=2)
+        yield (side := sides[room.min(axis=1, initial=2 * _BESIDE).argmax()])
+        taken = np.vstack([taken, point + side])
+
+
+def _draw_nodes(ax: "Axes", names: Sequence[Any], places: np.ndarray, colours: Any) -> None:
+    """Names go inside the nodes, unless they are too long or the nodes would overlap."""
+    labels = [style.literal(name, 14) for name in names] if len(names) <= _MOST_NAMED else []
+    points = places * style.width(ax) / (np.ptp(places, axis=0).max() or 1)
+    inside = bool(labels) and max(map(len, labels)) <= 2
+    if inside:
+        apart = np.linalg.norm(points[:, None] - points, axis=2)[np.triu_indices(len(points), 1)]
+        inside = bool((apart > _DISC).all())
+    size = _DISC**2 if inside else np.clip(3000 / len(names), 0.2, 20)
+    look = style.Look(facecolors="white", linewidths=1) if inside else style.Look(linewidths=0)
+    x, y = places.T
+    ax.scatter(x, y, size, color=colours, zorder=2, rasterized=len(names) > 5000, **look)
+    lettering = style.Look(ha="center", va="center", size=7, zorder=3)
+    if not inside:
+        lettering["bbox"] = {"facecolor": "white", "linewidth": 0, "alpha": 0.9, "pad": 0.5}
+    offsets: Any = itertools.repeat((0, -0.3)) if inside else _label_offsets(points)
+    for label, place, offset in zip(labels, places, offsets, strict=False):
+        if not inside:
+            lettering["ha"] = {0: "center", 1: "left", -1: "right"}[np.sign(round(offset[0]))]
+            offset = offset * (0.45, 1)
+        ax.annotate(label, place, offset, textcoords="offset points", **lettering)
+
+
 def topology(source: "Scenario | xarray.Dataset", *, ax: "Axes | None" = None) -> "Axes":
     """The nodes and links, at their positions if they have any. Arrows are one-way links."""
+    from matplotlib.colors import to_rgba_array
+
     scenario = scenario_in(source)
     graph = scenario.network.graph()
     nodes, ax = graph.nodes, style.axes(ax, "$x$", "$y$")
     places = _layout(scenario, graph) if nodes.positions is None else plane(nodes.positions)
     draw_links(ax, graph, places)
-    labels = [style.literal(name, 14) for name in nodes.names[: _MOST_NAMED + 1]]
-    named = len(labels) <= _MOST_NAMED
-    inside = named and max(map(len, labels)) <= 2
-    size = 170 if inside else np.clip(3000 / len(nodes), 0.2, 36)
-    look = style.Look(facecolors="white", linewidths=1) if inside else style.Look(linewidths=0)
-    ax.scatter(
-        places[:, 0],
-        places[:, 1],
-        size,
-        color=style.colour(0),
-        zorder=2,
-        rasterized=len(nodes) > 5000,
-        **look,
-    )
-    lettering = style.Look(ha="center", va="center", size=7)
-    if not inside:
-        lettering["bbox"] = {"facecolor": "white", "linewidth": 0, "alpha": 0.8, "pad": 0.5}
-    for label, place in zip(labels, places, strict=True) if named else ():
-        offset = (0, -0.3) if inside else (0, 9)
-        ax.annotate(label, place, offset, textcoords="offset points", **lettering)
+    parts = graph.components() if len(nodes) > 1 else np.zeros(1, int)
+    cut_off = parts != parts[np.bincount(parts)[parts].argmax()]
+    colours = to_rgba_array([style.colour(0), style.colour(1)])
+    _draw_nodes(ax, nodes.names, places, colours[1 * cut_off] if cut_off.any() else colours[:1])
+    if cut_off.any():
+        key = style.key(color=colours[1], marker="o", linestyle="")
+        style.legend(ax, [(key, "cut off from the largest part")])
     ax.set_aspect("equal", "datalim")
     margin = 0.03 * np.ptp(places, axis=0).max() or 1
     ax.update_datalim([places.min(axis=0) - margin, places.max(axis=0) + margin])

@@ -1,4 +1,4 @@
-"""Preparing numbers for a figure."""
+"""Preparing numbers for a figure, and telling its lines apart."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -6,10 +6,12 @@ from typing import Any
 import numpy as np
 
 from fadenet.errors import InputError, suggest
+from fadenet.report import style
 from fadenet.results import scenario_of
 from fadenet.scenario import Scenario
 
 MOST_POINTS = 2000  # on a line: about one a pixel
+_MARKS = 7
 
 
 def require_choice(value: Any, choices: Iterable[Any], key: str) -> None:
@@ -39,3 +41,17 @@ def frame(ax: Any, levels: list[Any], least_span: float = 0.0) -> None:
     if len(values := values[np.isfinite(values)]):
         margin = max(0.06 * np.ptp(values), (least_span - np.ptp(values)) / 2, 1e-9)
         ax.set_ylim(values.min() - margin, values.max() + margin)
+
+
+def line_key(index: int, count: int) -> Any:
+    marker = style.marker(index) if count > 1 else ""
+    return style.key(color=style.colour(index), marker=marker, markerfacecolor="white")
+
+
+def mark_line(ax: Any, x: Any, y: Any, index: int, count: int) -> None:
+    """Markers along one of `count` lines, which tell it apart in grey, or under an equal one."""
+    if count > 1:
+        places = (np.arange(_MARKS) + (index + 0.5) / count) * len(x) / _MARKS
+        chosen = places.astype(int)
+        look = style.Look(marker=style.marker(index), markerfacecolor="white", markersize=4)
+        ax.plot(x[chosen], y[chosen], linestyle="", color=style.colour(index), zorder=5, **look)

@@ -83,6 +83,8 @@ def tracks(
     It shows the state's first two components, over the network if the nodes have positions.
     With `close` the view fits the tracks, and otherwise the network too.
     """
+    if "time" in getattr(source, "coords", ()):
+        raise InputError("found a replay; tracks simulates a run, and replay_tracks draws a log's")
     scenario = scenario_in(source)
     if not scenario.model.bayesian:
         raise InputError(f"found a {scenario.model.kind} model; tracks need a state-space one")

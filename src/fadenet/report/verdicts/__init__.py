@@ -13,6 +13,7 @@ _JUDGES = (
     stability.coverage,
     tracking.observability,
     tracking.critical_rate,
+    tracking.leaving,
     stability.instability,
     stability.divergence,
     agreement.agreement,

@@ -9,6 +9,7 @@ from fadenet.report.verdicts.agreement import chance_limit
 from fadenet.report.verdicts.case import Case, Verdict, nodes_where
 
 _NOTABLE_OFFSET = 0.1
+_THIN_COVER = 2 / 3  # of the most readings in any stretch as long as the tail
 _CONSISTENCY = {
     0: ("consistent", "The filter's covariance fits its errors"),
     1: ("overconfident", "The filter is overconfident, with too small a covariance"),
@@ -36,6 +37,25 @@ def critical_rate(case: Case) -> Iterator[Verdict]:
         yield Verdict(
             "critical-rate",
             f"The error stays bounded only if readings arrive above a critical rate: {rate}.",
+        )
+
+
+def leaving(case: Case) -> Iterator[Verdict]:
+    """A target that wanders out of the sensors' reach makes any filter look bad."""
+    sensors = getattr(case.scenario.model, "sensor", ())
+    sensors = sensors if isinstance(sensors, list | tuple) else [sensors]
+    if not case.measured or all(sensor.radius is None for sensor in sensors):
+        return
+    tail, read = case.scenario.simulation.tail_length, case.simulation["network_nis_dof_curve"]
+    totals = np.append(0, np.cumsum(read))
+    means = (totals[tail:] - totals[:-tail]) / tail
+    chance = chance_limit(case) * case.simulation["network_nis_dof_stderr"]
+    if means[-1] + chance < _THIN_COVER * means.max():
+        yield Verdict(
+            "out-of-reach",
+            f"The target leaves the sensors' radius: the tail has {means[-1] / means.max():.0%} "
+            f"of the readings taken around iteration {means.argmax() + tail // 2:,}. Runs in which "
+            "few sensors see it may decide the error. Lower simulation.iterations.",
         )
 
 
