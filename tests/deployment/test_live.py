@@ -75,6 +75,9 @@ CASES_OF_NOTE = {
     "one-way links, and a node with none": lambda: scenario(
         LMS, estimator("lms", "flooding"), network=ONE_WAY
     ),
+    "a node with nobody to swap with": lambda: scenario(
+        estimator("lms", "random-exchange"), network={"nodes": 4, "edges": [[0, 1], [1, 3]]}
+    ),
     "links with memory and settings of their own": lambda: scenario(
         LMS, links={"delay": [0, 1, 2, 3, 1], "trigger": 0.05, "quantiser": {"bits": 6}}
     ),
@@ -147,7 +150,7 @@ def test_lossy_network_agrees_with_theory(strategy):
     assert len(set(live.delivered.values[0])) > len(live.link) / 2  # nodes do not share draws
 
 
-def test_fading_links_have_the_theory_s_bias():
+def test_fading_network_agrees_with_theory():
     links = {"fading": {"kind": "rayleigh", "mean": 0.9}, "noise_variance": 1e-3, "loss": 0.2}
     case = scenario(LMS, links=links, iterations=3200)
     run = fadenet.sample(case)

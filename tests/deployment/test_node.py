@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from table import estimator, scenario
+from table import TRACKING, estimator, scenario
 
 import fadenet
 from fadenet.deployment import addresses
@@ -28,7 +28,7 @@ def no_key(monkeypatch):
 class Bench:
     """Node 0 of a scenario. All that it sends goes to sockets that the test holds."""
 
-    def __init__(self, stack, table=LMS, network=PAIR, links=None, **options):
+    def __init__(self, stack, table=LMS, network=PAIR, links=None, model=None, **options):
         self.sockets = [socket.socket(type=socket.SOCK_DGRAM) for _ in range(network["nodes"])]
         for connection in self.sockets:
             stack.enter_context(connection).bind(("127.0.0.1", 0))
@@ -36,7 +36,8 @@ class Bench:
         self.address, self._stack = self.sockets[0].getsockname(), stack
         self.sockets[0].close()
         live = {"addresses": places, "start": time.time(), "period": 0.004}
-        self.scenario = scenario(table, network=network, links=links).replace({"live": live})
+        self.scenario = scenario(table, network=network, links=links, model=model)
+        self.scenario = self.scenario.replace({"live": live})
         self.start(**options)
 
     def start(self, **options):
@@ -185,23 +186,29 @@ def test_a_resumed_filter_has_moved_on_by_the_time_that_it_missed(bench, tmp_pat
         rig.start(state=tmp_path / "state", period=0.5)
 
 
+def test_a_sensor_with_fewer_values_than_the_others_takes_only_its_own(bench):
+    narrow = {"kind": "linear", "matrix": [[0.0, 1.0, 0.0]], "noise_variance": 1.0}
+    rig = bench(
+        estimator("kalman", "isolated"),
+        model=TRACKING | {"sensor": [narrow, TRACKING["sensor"]]},
+    )
+    with pytest.raises(fadenet.InputError, match="expected 1 real number"):
+        rig.node.step([1.0, 2.0])
+    assert 3e3 < rig.node.step(2e4)[1] < 2e4
+
+
 def test_a_late_node_finds_its_place_in_the_schedule_of_swaps(bench):
     rig = bench(estimator("lms", "random-exchange"), {"nodes": 4, "topology": "complete"})
-    late = rig.node._station
-    rig.node.close()
-    rig.start(bind="{}:{}".format(*rig.address))
-    late.mailbox._socket = rig.node._socket
-    late.mailbox._poll = rig.node._station.mailbox._poll
 
-    def swaps(station, steps):
+    def swaps(steps):
         for step in steps:
-            for index in (1, 2, 3):
-                rig.wires[index] = rig.wire(index)
-            station.step(step)
+            rig.node._station.step(step)
             yield [list(rig.sent_to(index)) for index in (1, 2, 3)]
 
-    every = list(swaps(rig.node._station, range(30)))
-    assert list(swaps(late, range(4, 30, 5))) == every[4::5]
+    every = list(swaps(range(30)))
+    rig.node.close()
+    rig.start()
+    assert list(swaps(range(4, 30, 5))) == every[4::5]
     assert len({str([[label[2] for label in x] for x in step]) for step in every}) > 5
 
 

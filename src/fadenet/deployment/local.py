@@ -1,8 +1,10 @@
 """Running a scenario on a log with a local process for each node."""
 
 import contextlib
+import functools
 import json
 import math
+import os
 import secrets
 import socket
 import time
@@ -70,20 +72,16 @@ class _Network:
 
     def __init__(self, scenario: Scenario, plan: Plan, log: Log, pace: float | None) -> None:
         self._plan, self._log, self._seed = plan, log, scenario.simulation.seed
-        self._widths, self._room = (
-            message_widths(plan),
-            int(np.diff(plan.wiring.starts.values).max()),
-        )
+        self._widths = message_widths(plan)
+        self._room = int(np.diff(plan.wiring.starts.values).max())
         largest_payload(self._widths)
         deadline = scenario.live.deadline if scenario.live else None
         self._timetable = _timetable(log, pace, deadline) if pace else None
         self._key, self._identity = secrets.token_bytes(32), secrets.token_bytes(32)
         self._sockets: list[socket.socket] = []
         nodes, steps, width = plan.nodes, len(log.times), len(self._machine(0).report)
-        self._reports, self._latencies = (
-            shared((nodes, steps, width), np.nan),
-            shared((nodes, steps)),
-        )
+        self._reports = shared((nodes, steps, width), np.nan)
+        self._latencies = shared((nodes, steps))
         self._steps = shared((nodes,), -1)  # until the node is ready
         self._start, self._ends = shared((1,)), shared((nodes,))
         self._counts = shared((len(plan.wiring.senders.values), 2))
@@ -92,7 +90,7 @@ class _Network:
     def _machine(self, index: int) -> Machine:
         return Machine(self._plan, index, self._seed, self._widths, self._room)
 
-    def _work(self, index: int) -> None:
+    def _work(self, gate: int, index: int) -> None:
         addresses = [connection.getsockname() for connection in self._sockets]
         for connection in self._sockets[:index] + self._sockets[index + 1 :]:
             connection.close()
@@ -100,11 +98,8 @@ class _Network:
         station = Station(
             machine, self._sockets[index], addresses, self._key, self._identity, not timetable
         )
-        values, reports, latencies = (
-            log.values[:, index],
-            self._reports[index],
-            self._latencies[index],
-        )
+        reports, latencies = self._reports[index], self._latencies[index]
+        values = log.values[:, index]
         regressors = None if log.regressors is None else log.regressors[:, index]
         links = slice(*self._plan.wiring.starts.values[index : index + 2])
 
@@ -113,8 +108,7 @@ class _Network:
             self._refused[index] = list(station.mailbox.refused.values())
 
         self._steps[index] = 0
-        while not self._start[0]:
-            time.sleep(_GLANCE / 10)
+        os.read(gate, 1)
         start, told, opens, budget = float(self._start[0]), 0.0, 0.0, 0.0
         for step in range(len(values)):
             if timetable:
@@ -152,7 +146,11 @@ class _Network:
                     connection = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
                     self._sockets.append(stack.enter_context(connection))
                     connection.bind(("127.0.0.1", 0))
-                processes = stack.enter_context(children(self._work, self._plan.nodes))
+                gate, opener = os.pipe()  # a byte for each node lets them start
+                stack.callback(os.close, gate)
+                stack.callback(os.close, opener)
+                work = functools.partial(self._work, gate)
+                processes = stack.enter_context(children(work, self._plan.nodes))
             except OSError as error:
                 raise InputError(f"cannot start {self._plan.nodes} nodes: {error}") from None
             alive, shown = {x.sentinel: k for k, x in enumerate(processes)}, 0.0
@@ -165,6 +163,7 @@ class _Network:
                     warnings.warn(f"{ended}, and the others go on", InputWarning, stacklevel=4)
                 if not self._start[0] and (self._steps[list(alive.values())] >= 0).all():
                     self._start[0] = time.time() + (_GLANCE if self._timetable else 0)
+                    os.write(opener, bytes(len(processes)))
                 if watch and self._start[0] and time.monotonic() > shown + _REFRESH:
                     shown = time.monotonic()
                     watch(self._snapshot(name, links, processes))
@@ -218,8 +217,9 @@ def live(
         warnings.warn(f"{name} is skipped: live nodes have no centre", InputWarning, stacklevel=3)
     log, networks = as_log(scenario, given), dict[str, _Network]()
     for name, plan in prepare(scenario, graph, log).items():
-        with within(f"estimators.{name}"):
-            networks |= {} if plan.central else {name: _Network(scenario, plan, log, pace)}
+        if not plan.central:
+            with within(f"estimators.{name}"):
+                networks[name] = _Network(scenario, plan, log, pace)
     hops = {name: scenario.estimators[name].hops(graph) for name in networks}
     pairs = [np.column_stack([x.senders, x.receivers]) for x in hops.values()]
     links, estimators = Graph.of(graph.nodes, np.concatenate(pairs), directed=True), {}

@@ -86,10 +86,12 @@ class Node:
         self.name, self._intercept = self._names[index], scenario.data and scenario.data.intercept
         live, timed = self._set_clock(scenario, start, period)
         plan = open_ended_plan(timed, graph, self.estimator, taps)
-        plan, widths = plan if faults else _without_faults(plan), message_widths(plan)
+        plan = plan if faults else _without_faults(plan)
+        widths = message_widths(plan)
         with within(f"estimators.{self.estimator}"):
             largest_payload(widths)
         self._machine = machine = Machine(plan, index, scenario.simulation.seed, widths)
+        self._width = int(plan.sensing.sample_numbers(index)) if plan.rule.bayesian else 1
         clock = getattr(plan.sensing, "clock", None)
         self._pace = Pace(timed, machine.session, clock) if clock else None
         agreed = [checkpoint.fingerprint(scenario, self.estimator), self.start, self.period, widths]
@@ -191,7 +193,7 @@ class Node:
         if values is None:
             machine.values.fill(np.nan)
             return
-        _put(machine.values, values, "values")
+        _put(machine.values[: self._width], values, "values")
         if machine.regressors is not None:
             short = self._intercept and _count(regressors) == machine.regressors.size - 1
             machine.regressors[0] = 1
