@@ -29,7 +29,8 @@ def cost(what, ours, plain, ceiling="", rounds=3):
 def rows():
     scenario = case("paper")[0]
     fadenet.simulate(scenario, curves=False), fadenet.simulate(scenario)  # so that all are warm
-    for runs, rounds in ((100, 15), (1024, 2)):
+    # 100 runs take as long as 112 where the processor takes 16 at a time; 96 waste none.
+    for runs, rounds in ((96, 7), (100, 7), (1024, 2)):
         # Neither side keeps each node's learning curves, which would slow only the baseline.
         yield cost(
             f"Time of {POINTS} points of {runs:,} runs over one simulation of {POINTS * runs:,}",

@@ -5,6 +5,7 @@ threads nor interruptions change a bit of the result.
 """
 
 import functools
+import math
 import threading
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -24,7 +25,8 @@ Sums = list[list[np.ndarray]]  # for each estimator, what each of its `totals` h
 _BLOCK = 16  # runs that the widest processor takes side by side
 _PIECES = 256  # in a study, to share among many cores, if that does not make them too small
 _LEAST_EFFORT, _MOST_EFFORT = 1 << 25, 1 << 28  # roughly nanoseconds
-_RUNS_FOR_CURVES = 256  # that outweigh the cost of adding up each node's learning curves
+# Each node's learning curves make a piece dear to set up and add, so there are fewer and longer.
+_PIECES_WITH_CURVES, _EFFORT_PER_SUM = 32, 2048
 GPU_RUNS = 1 << 18  # that fill a card
 _COMPILING = threading.Lock()
 
@@ -94,10 +96,10 @@ def cut(experiment: Experiment, runs: range, points: int, device: str) -> Iterat
     """The runs in pieces. Their length is the same wherever `runs` starts."""
     programs = experiment.programs.values()
     effort = sum(map(_effort, programs))
-    most = _MOST_EFFORT // effort
-    if any(program.node_curves for program in programs):
-        most = max(most, _RUNS_FOR_CURVES)
-    length = max(min(runs.stop * points // _PIECES, most), _LEAST_EFFORT // effort, 1)
+    curves = sum(math.prod(p.node_curves.shape) for p in programs if p.node_curves)
+    most = max(_MOST_EFFORT, _EFFORT_PER_SUM * curves) // effort
+    even = runs.stop * points // (_PIECES_WITH_CURVES if curves else _PIECES)
+    length = max(min(even, most), _LEAST_EFFORT // effort, 1)
     block = max(program.plan.rule.lanes or _BLOCK for program in programs)
     length = GPU_RUNS if device == "cuda" else -(-length // block) * block
     return (runs[start : start + length] for start in range(0, len(runs), length))
