@@ -118,7 +118,8 @@ DETERMINISTIC = [*table.ADAPTIVE_RULES, "kalman", "extended-kalman", "unscented-
 @pytest.mark.parametrize("rule", DETERMINISTIC)
 def test_one_node_is_the_same_under_every_strategy(rule):
     case = scenario(*strategies_of(rule), network=table.ONE_NODE, links={"loss": 0.5})
-    assert_same_curves(fadenet.simulate(case, device="numpy"))
+    device = "cpu" if rule in ("lms", "rls", "kalman") else "numpy"  # which is quicker here
+    assert_same_curves(fadenet.simulate(case, device=device))
 
 
 @pytest.mark.parametrize("rule", DETERMINISTIC)

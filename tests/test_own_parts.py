@@ -26,6 +26,7 @@ class Copied(fadenet.GradientRule):
 class Moving(NamedTuple):
     estimate: np.ndarray
     previous: np.ndarray
+    age: float = 0
 
 
 class Momentum(fadenet.Rule):
@@ -36,9 +37,11 @@ class Momentum(fadenet.Rule):
         return Moving(prior, prior)
 
     def adapt(self, belief, reading, weight, anchor):
-        w, previous = belief
+        w, previous, age = belief
         gradient = reading.u * (reading.d - reading.u @ anchor.estimate)
-        return Moving(w + weight * (self.step * gradient + self.inertia * (w - previous)), w)
+        return Moving(
+            w + weight * (self.step * gradient + self.inertia * (w - previous)), w, age + 0.5
+        )
 
 
 class Even(fadenet.Combiner):

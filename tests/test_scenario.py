@@ -26,6 +26,8 @@ NOT_DEFINITE = [[1, 2, 0], [2, 1, 0], [0, 0, 1]]
         ("links.noise_varience", 1, "unknown key; did you mean 'noise_variance'"),
         ("simulaton", {}, "did you mean 'simulation'"),
         ("estimators.0.strategy", "ATC", "did you mean 'atc'"),
+        ("estimators.0.strategy", "diffusion", "say which diffusion"),
+        ("estimators.0.rule.kind", "MyRule", "--plugin"),
         ("estimators.0.rule.kind", "lsm", "found 'lsm'; did you mean 'lms'"),
         ("estimators.0.rule.step", -0.1, "found -0.1; expected a number above 0"),
         (

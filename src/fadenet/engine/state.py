@@ -59,8 +59,8 @@ class _Field:
         """The value, in a form that writing to these regions cannot disturb."""
         if value.shape != self.shape or "bifc".index(value.kind) > "bifc".index(self.kind):
             raise TraceError(
-                f"state that began as {self.region.dtype} of shape {self.shape} "
-                f"cannot become {value.dtype} of shape {value.shape}; start it in that form"
+                f"a part of the state that began as {self.region.dtype} of shape {self.shape} "
+                f"cannot become {value.dtype} of shape {value.shape}; have `start` give it so"
             )
         if value.unrolled:
             return value if is_small(value.shape) else value.in_memory()
@@ -96,9 +96,10 @@ class State:
         if not tracing():
             self._untraced[row] = tree_map(_copy, tree)
             return
+        if self._fields is None:  # who starts from 0 or 1 seldom means an integer
+            firsts = tree_map(lambda x: asarray(float(x) if type(x) is int else x), tree)
+            self._fields = tree_map(lambda first: _Field(first, self._rows, self._kept), firsts)
         tree = tree_map(asarray, tree)
-        if self._fields is None:
-            self._fields = tree_map(lambda first: _Field(first, self._rows, self._kept), tree)
         written = [field.region for field in leaves(self._fields)]
         tree = tree_map(lambda field, value: field.accept(value, written), self._fields, tree)
         tree_map(lambda field, value: field.store(row, value), self._fields, tree)

@@ -2,6 +2,7 @@
 
 import contextlib
 import inspect
+import traceback
 from collections.abc import Iterator
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -20,11 +21,18 @@ class TraceError(InputError):
     """Code that cannot be compiled. The message names its line and what to write instead."""
 
     def __init__(self, problem: str) -> None:
-        frame = inspect.currentframe()
-        while frame and frame.f_globals.get("__name__", "").split(".")[0] in ("fadenet", "numpy"):
-            frame = frame.f_back
-        line = f"{frame.f_code.co_filename}, line {frame.f_lineno}" if frame else ""
-        super().__init__(problem, file=line)
+        super().__init__(problem, file=_users_line())
+
+
+def _users_line() -> str:
+    """The innermost line of a user's code that the engine has called, if there is one."""
+    for frame, line in traceback.walk_stack(inspect.currentframe()):
+        module = frame.f_globals.get("__name__", "")
+        if module == "fadenet.engine.kernel":
+            break
+        if module.split(".")[0] not in ("fadenet", "numpy", "pydantic"):
+            return f"{frame.f_code.co_filename}, line {line}"
+    return ""
 
 
 @dataclass(frozen=True)

@@ -25,7 +25,8 @@ def periods(
     else:
         gaps = np.diff(times, prepend=start)
         spacings = gaps[1:][gaps[1:] > 0] if times[-1] > times[0] else gaps[gaps > 0]
-        period = np.median(spacings[spacings < 1.5 * spacings.min()]) if len(spacings) else 1.0
+        single = spacings[spacings < 1.5 * spacings.min()] if len(spacings) else [1.0]
+        period = np.quantile(single, 0.5, method="lower")  # one that occurs, unlike a mean of two
         moves = np.rint(gaps / period)
         stray = abs(gaps / period - moves) > OFF_GRID
         if stray.any() or (len(spacings) > 2 and np.median(spacings) > _SPARSEST * period):

@@ -171,7 +171,10 @@ class OneOf:
         kind = settings.pop("kind", "")
         if not isinstance(kind, str) or kind not in kinds:
             found = f"found {kind!r}" if kind else "this key is required"
-            raise InputError(f"{found}; {suggest(kind, kinds)}", "kind")
+            hint = suggest(kind, kinds)
+            if str(kind) != str(kind).lower() and str(kind).lower() not in kinds:
+                hint = "a class of your own must be imported first, as --plugin FILE.py does"
+            raise InputError(f"{found}; {hint}", "kind")
         return kinds[kind].parse(settings)
 
     def _dump(self, part: Any, info: Any) -> Any:

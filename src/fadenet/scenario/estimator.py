@@ -3,7 +3,7 @@
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from fadenet.engine import Table
 from fadenet.errors import InputError, within
@@ -33,6 +33,13 @@ class Estimator(Part):
     """Of flooding or Bayesian consensus in a step. By default the network's diameter."""
     links: Links | None = None
     """In place of the scenario's. An empty table means ideal links."""
+
+    @field_validator("strategy", mode="before")
+    @classmethod
+    def _explain_diffusion(cls, name: Any) -> Any:
+        if isinstance(name, str) and name.lower() == "diffusion":
+            raise InputError('say which diffusion: "atc" (adapt, then combine) or "cta"')
+        return name
 
     @model_validator(mode="after")
     def _refuse_meaningless(self) -> Self:
@@ -113,7 +120,7 @@ class Estimator(Part):
             chosen = self.weights or (Metropolis() if hops.two_way else Uniform())
             with within("weights"):
                 weights = chosen.on_links(hops, gradient_noise)
-        own = 1 - np.bincount(hops.receivers, weights, len(hops.nodes))
+        own = 1.0 - np.bincount(hops.receivers, weights, len(hops.nodes))
         if (
             self.rule.bayesian
             and not self.rule.analogue
