@@ -13,5 +13,6 @@ def ring():
 def small_pieces(monkeypatch):
     """Of 16 runs, so that a quick simulation has many."""
     monkeypatch.setattr(pieces, "_LEAST_EFFORT", 1)
+    monkeypatch.setattr(pieces, "_BLOCK", 16)
     monkeypatch.setattr(pieces, "_MOST_EFFORT", 1)
     monkeypatch.setattr(pieces, "_EFFORT_PER_SUM", 0)

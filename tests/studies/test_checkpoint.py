@@ -186,5 +186,6 @@ def test_memory_does_not_grow_with_the_runs(ring, tmp_path, small_pieces):
         tracemalloc.stop()
         return most
 
-    fadenet.simulate(ring, checkpoint=tmp_path / "warm.npz")
+    for runs in (320, 6400):  # so that compiling is not counted
+        fadenet.simulate(ring, runs, checkpoint=tmp_path / f"warm-{runs}.npz")
     assert peak(6400) < 2 * peak(320)

@@ -7,7 +7,7 @@ from typing import Any
 
 from fadenet.errors import InputError, within
 from fadenet.scenario import Scenario
-from fadenet.studies.keys import Place, places, with_number
+from fadenet.scenario.keys import Place, swept_places, with_value
 
 MOST_NUMBERS = 1 << 28  # in a sweep's results
 _PER_NODE, _PER_ITERATION = 16, 10  # about how many an estimator has
@@ -43,7 +43,7 @@ class Grid:
         with within("sweep"):
             for key in axes:
                 with within(key):
-                    self._targets[key] = places(scenario, key)
+                    self._targets[key] = swept_places(scenario, key)
             _require_apart(self._targets)
             self.points = [
                 self._fitting(self._point(scenario, values), curves) if axes else scenario
@@ -51,10 +51,10 @@ class Grid:
             ]
 
     def _point(self, scenario: Scenario, values: tuple[float, ...]) -> Scenario:
-        tables: Any = with_number(scenario, ("sweep",), None)
+        tables: Any = with_value(scenario, ("sweep",), None)
         for targets, value in zip(self._targets.values(), values, strict=True):
             for place in targets:
-                tables = with_number(tables, place, value)
+                tables = with_value(tables, place, value)
         try:
             return Scenario.parse(tables)
         except InputError as error:

@@ -4,7 +4,6 @@ They depend on the study alone, not on who runs them. Since their sums are added
 threads nor interruptions change a bit of the result.
 """
 
-import functools
 import math
 import threading
 from collections.abc import Callable, Iterator
@@ -22,7 +21,7 @@ from fadenet.results import Quantities
 
 Sums = list[list[np.ndarray]]  # for each estimator, what each of its `totals` holds
 
-_BLOCK = 16  # runs that the widest processor takes side by side
+_BLOCK = 32  # the most runs that a processor takes side by side
 _PIECES = 256  # in a study, to share among many cores, if that does not make them too small
 _LEAST_EFFORT, _MOST_EFFORT = 1 << 25, 1 << 28  # roughly nanoseconds
 # Each node's learning curves make a piece dear to set up and add, so there are fewer and longer.
@@ -54,7 +53,7 @@ class Piece:
     device: str
 
     def launch(self, program: Simulation, **options: Any) -> Launch:
-        lanes = program.plan.rule.lanes or _lanes(self.widest)  # the same kernel for every piece
+        lanes = program.plan.lanes(self.widest)  # the same kernel for every piece
         return self.experiment.launch(
             first=self.first, runs=self.runs, device=self.device, threads=1, lanes=lanes, **options
         )
@@ -77,11 +76,6 @@ class Piece:
             found = execute(program, self.launch(program, progress=heed))
             sums.append([found[part] for part in totals(program)])
         return sums
-
-
-@functools.cache
-def _lanes(runs: int) -> int:
-    return Launch(runs, 1).target().lanes
 
 
 def _effort(program: Simulation) -> int:
