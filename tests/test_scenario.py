@@ -109,6 +109,15 @@ def test_meaningless_filters_are_refused_with_the_reason(changes, message):
         BAYESIAN.replace(changes)
 
 
+def test_replace_takes_wildcards_and_entries():
+    case = scenario(estimator("lms", "atc"), estimator("rls", "atc"), estimator("nlms", "cta"))
+    changed = case.replace({"estimators.*.rule.step": 0.3, "model.parameter[1]": 7})
+    assert [getattr(e.rule, "step", None) for e in changed.estimators.values()] == [0.3, None, 0.3]
+    assert changed.model.parameter.tolist() == [0.6, 7, 0.5]
+    with pytest.raises(fadenet.InputError, match=r"expected at most \[2\]"):
+        case.replace({"model.parameter[3]": 7})
+
+
 def test_constructors_give_the_same_messages():
     with pytest.raises(fadenet.InputError, match=r"^fading.kind: found 'rayleig'; did you mean"):
         fadenet.Links(fading="rayleig")
@@ -171,7 +180,8 @@ def paths_in(data, path=()):
 
 JUNK = st.sampled_from(
     [None, True, 0, -1, 1, 2, 0.5, 1e-300, 1e300, np.nan, np.inf, "", "ring", "1j", [], [[]], [0],
-     [1, 2], [[1, 2]], [[1.0]], ["a"], [{}], {}, {"kind": 3}, {"low": 0, "high": 1}, {"per_link": []}]
+     [1, 2], [[1, 2]], [[1.0]], ["a"], [{}], {}, {"kind": 3},
+     {"low": 0, "high": 1}, {"per_link": []}]
 )  # fmt: skip
 PLAIN = [
     scenario(

@@ -6,10 +6,10 @@ from .api.prediction import predict as predict
 from .api.replay import replay as replay
 from .api.sampling import sample as sample
 from .api.simulation import simulate as simulate
+from .api.sweeping import sweep as sweep
 from .api.tuning import design as design
 from .api.tuning import improve as improve
 from .api.tuning import improved_scenario as improved_scenario
-from .api.sweeping import sweep as sweep
 from .deployment import Node as Node
 from .engine import TraceError as TraceError
 from .errors import InputError as InputError
@@ -28,10 +28,10 @@ from .parts import NonNegative as NonNegative
 from .parts import Positive as Positive
 from .parts import Probability as Probability
 from .parts import Real as Real
+from .playback import Stream as Stream
 from .results import open_results as open_results
 from .results import save as save
 from .results import scenario_of as scenario_of
-from .playback import Stream as Stream
 from .rules import GradientRule as GradientRule
 from .rules import Rule as Rule
 from .scenario import Estimator as Estimator

@@ -8,7 +8,6 @@ import pytest
 from paths import CASES
 
 import fadenet
-from fadenet import montecarlo
 from fadenet.cli import examples
 
 PLUGIN = """
@@ -119,13 +118,13 @@ def test_failing_midway_leaves_nothing(command, monkeypatch, error, status, word
     def fail(*arguments, **options):
         raise error
 
-    monkeypatch.setattr(montecarlo, "simulate", fail)
+    monkeypatch.setattr("fadenet.studies.pieces.execute", fail)
     assert words in command("run", "ring.toml", "--out", "a/b", status=status).stderr
     assert not Path("a").exists()
 
 
 def test_a_users_file_is_noticed_before_the_work(command, monkeypatch):
-    monkeypatch.setattr(montecarlo, "simulate", lambda *_, **__: pytest.fail("it began"))
+    monkeypatch.setattr("fadenet.studies.pieces.execute", lambda *_, **__: pytest.fail("it began"))
     Path("results.nc").write_text("mine")
     assert "results.nc" in command("run", "ring.toml", "--out", ".", status=2).stderr
     assert Path("results.nc").read_text() == "mine"

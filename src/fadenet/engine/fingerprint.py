@@ -2,7 +2,6 @@
 
 import sys
 import types
-from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
@@ -20,12 +19,10 @@ def _names(code: types.CodeType) -> set[str]:
     return set(code.co_names).union(*map(_names, nested))
 
 
-def fingerprint(
-    x: Any, names: frozenset[str] = frozenset(), path: tuple[int, ...] = ()
-) -> Hashable:
+def fingerprint(x: Any, names: frozenset[str] = frozenset(), path: tuple[int, ...] = ()) -> Any:
     """Follows a user's code to all that it names. What it cannot follow equals nothing else."""
 
-    def inner(*items: Any) -> Hashable:
+    def inner(*items: Any) -> Any:
         return tuple(fingerprint(item, names, (*path, id(x))) for item in items)
 
     if x is None or type(x) in (str, int, float, complex, bool) or isinstance(x, np.generic):

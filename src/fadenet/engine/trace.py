@@ -121,7 +121,7 @@ def current() -> Trace:
 
 
 _DTYPES = {
-    precision: dict(zip("bifc", map(np.dtype, (bool, np.int64, precision, pair)), strict=True))
+    precision: {k: np.dtype(t) for k, t in zip("bifc", ("?", "i8", precision, pair), strict=True)}
     for precision, pair in (("float32", "complex64"), ("float64", "complex128"))
 }
 

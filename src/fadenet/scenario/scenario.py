@@ -12,6 +12,7 @@ from fadenet.models import Model, Record, Sensing, World
 from fadenet.network import Graph, Network
 from fadenet.parts import Count, OneOf, Part, Seed
 from fadenet.scenario.estimator import Estimator
+from fadenet.scenario.keys import replaced
 from fadenet.scenario.live import Live
 from fadenet.scenario.references import resolve
 from fadenet.scenario.summary import summary
@@ -125,22 +126,8 @@ class Scenario(Part):
         return self.model_dump(mode="json", exclude_none=True)
 
     def replace(self, settings: dict[str, Any]) -> "Scenario":
-        """A validated copy with other values, as in `{"estimators.atc.rule.step": 0.01}`."""
-        changed: Any = self
-        for key, value in settings.items():
-            changed = _with(changed, key.split("."), value)
-        return Scenario.parse(changed) if settings else self
+        """A validated copy with other values, as in `{"estimators.atc.rule.step": 0.01}`.
 
-
-def _with(holder: Any, path: list[str], value: Any) -> Any:
-    """A table like the holder, with the value at the end of the path."""
-    if not path:
-        return value
-    if isinstance(holder, Part):
-        table = {key: getattr(holder, key) for key in holder.model_fields_set}
-        table |= {"kind": holder.kind} if holder.kind else {}
-    elif holder is None or isinstance(holder, dict):
-        table = dict(holder or {})
-    else:
-        raise InputError(f"{path[0]!r} is no key of a table")
-    return table | {path[0]: _with(table.get(path[0]), path[1:], value)}
+        A key may hold `[k]` for an entry of a list, and `*` for every estimator that has it.
+        """
+        return Scenario.parse(replaced(self, settings)) if settings else self

@@ -1,0 +1,107 @@
+"""The places in a scenario that a dotted key stands for, and putting a value there."""
+
+import re
+from typing import Any
+
+import numpy as np
+
+from fadenet.errors import InputError, suggest, within
+from fadenet.parts import Part
+
+Place = tuple[str | int, ...]
+_STEP = r"\[(\d{1,9})\]|([^.\[]+|\[)"  # an index, or a name
+
+
+def _steps(key: str) -> Place:
+    return tuple(int(index) if index else name for index, name in re.findall(_STEP, key))
+
+
+def _require(holder: Any, place: Place, optional: bool, numeric: bool = True) -> None:
+    """Refuse a place that the holder lacks. If `optional`, a table on the way may be absent."""
+    for step in place:
+        if holder is None and optional:
+            return
+        if isinstance(holder, Part) and isinstance(step, str):
+            if step not in (fields := type(holder).model_fields):
+                raise InputError(f"found the unknown key {step!r}; {suggest(step, fields)}")
+            if numeric and fields[step].annotation in (
+                bool,
+                bool | None,
+            ):  # which would take 0 and 1
+                raise InputError("it holds true or false; expected a key that holds a number")
+            holder = getattr(holder, step)
+        elif isinstance(step, int) and (isinstance(holder, tuple | list) or np.ndim(holder)):
+            if step >= len(holder):
+                raise InputError(f"found [{step}]; expected at most [{len(holder) - 1}]")
+            holder = holder[step]
+        else:
+            kind = "list" if isinstance(step, int) else "table"
+            raise InputError(f"the scenario has no {kind} here to hold {step!r}")
+    if numeric and isinstance(holder, str):
+        raise InputError(f"it holds {holder!r}; expected a key that holds a number")
+
+
+def _in_estimators(scenario: Any, key: str, numeric: bool = True) -> list[Place]:
+    estimators = scenario.estimators
+    if key.startswith("*."):
+        place, having, faults = _steps(key[2:]), [], []
+        for name, estimator in estimators.items():
+            try:
+                _require(estimator, place, optional=False, numeric=numeric)
+                having.append(("estimators", name, *place))
+            except InputError as fault:
+                faults.append(f"in {name}, {fault}")
+        if not having:
+            raise InputError(f"no estimator has this key: {faults[0]}")
+        return having
+    names = [name for name in estimators if f"{key}.".startswith(f"{name}.")]
+    if not names:
+        name = key.partition(".")[0]
+        raise InputError(f"found the estimator {name!r}; {suggest(name, [*estimators, '*'])}")
+    name = max(names, key=len)  # a name may have dots of its own
+    place = _steps(key[len(name) :])
+    if place[:1] == ("links",) and estimators[name].links is None:
+        raise InputError(f"{name} has no links of its own; give it some, or sweep the shared ones")
+    _require(estimators[name], place, optional=True)
+    return [("estimators", name, *place)]
+
+
+def swept_places(scenario: Any, key: str) -> list[Place]:
+    """Of a number: one place or, with `estimators.*.`, one in each estimator that has it."""
+    if key.startswith("estimators."):
+        return _in_estimators(scenario, key.removeprefix("estimators."))
+    place = _steps(key)
+    if len(place) < 2 or place[0] == "sweep":
+        raise InputError("expected the whole key of a number, such as links.loss")
+    _require(scenario, place, optional=True)
+    return [place]
+
+
+def replaced(scenario: Any, settings: dict[str, Any]) -> Any:
+    """The scenario's tables with other values, which may also be tables, or new keys."""
+    tables = scenario
+    for key, value in settings.items():
+        with within(key):
+            everywhere = key.startswith("estimators.*.")
+            rest = key.removeprefix("estimators.")
+            for place in _in_estimators(scenario, rest, False) if everywhere else [_steps(key)]:
+                tables = with_value(tables, place, value)
+    return tables
+
+
+def with_value(holder: Any, place: Place, value: Any) -> Any:
+    """The holder as tables and lists, with the value in its place. What it leaves is shared."""
+    if not place:
+        return value
+    step, rest = place[0], place[1:]
+    if isinstance(step, int):
+        _require(holder, (step,), optional=False, numeric=False)
+        return [with_value(x, rest, value) if k == step else x for k, x in enumerate(holder)]
+    if isinstance(holder, Part):
+        keys = holder.model_fields_set | ({step} & type(holder).model_fields.keys())
+        holder = {key: getattr(holder, key) for key in keys} | (
+            {"kind": holder.kind} if holder.kind else {}
+        )
+    elif not isinstance(holder, dict | None):
+        raise InputError(f"the scenario has no table here to hold {step!r}")
+    return {**(holder or {}), step: with_value((holder or {}).get(step), rest, value)}
