@@ -103,8 +103,10 @@ class Mailbox:
                 left = deadline - time.time()
                 if left > 0:
                     # Short polls notice a clock that is set while the node waits.
-                    if self._poll.poll(1000 * min(left, 1.0)):
+                    if self._poll.poll(int(1000 * min(left, 1.0))):
                         self._read()
+                    elif left < 1e-3:  # poll counts in whole milliseconds
+                        time.sleep(min(left, 1e-4))
                 elif grace and self._read():
                     grace -= 1
                 else:
