@@ -201,3 +201,23 @@ def test_degenerate_logs_are_explained(change, options, message):
     readings, truth = change(*(x[:200] for x in ranges()))
     with pytest.raises(InputError, match=message):
         fadenet.fit(scenario({"kind": "range"}), Log.of(readings, truth=truth), **options)
+
+
+@pytest.mark.parametrize("outliers", [0, 0.1])
+def test_rules_discount_the_outliers_that_the_noise_leaves_out(tmp_path, outliers):
+    rules = {
+        "open.1": {"kind": "unscented-kalman"},
+        "off": {"kind": "extended-kalman", "outliers": False},
+        "own": {"kind": "extended-kalman", "outliers": {"gate": 5}},
+        "cloud": {"kind": "particle"},
+    }
+    estimators = {name: {"strategy": "centralized", "rule": rule} for name, rule in rules.items()}
+    start = scenario({"kind": "range"}).replace({"estimators": estimators})
+    readings, truth = ranges(outliers)
+    found = fadenet.fit(start, Log.of(readings, truth=truth), what="sensor-law")
+    fadenet.dump(found.scenario, tmp_path / "fitted.toml")
+    written = fadenet.load(tmp_path / "fitted.toml").estimators
+    assert (written["open.1"].rule.outliers is not None) == bool(outliers)
+    assert written["off"].rule.outliers is None
+    assert written["own"].rule.outliers.gate == 5
+    assert any("now on for: 'open.1'." in note for note in found.notes) == bool(outliers)

@@ -7,7 +7,7 @@ import numpy as np
 
 from fadenet.errors import InputError
 from fadenet.fitting.outcome import Fit, Fitted, rounded
-from fadenet.fitting.robust import Mixture, mixture, outlier_notes
+from fadenet.fitting.robust import Mixture, heed_outliers, mixture
 from fadenet.fitting.surprise import Surprise
 from fadenet.fitting.uncertainty import Terms, likelihood_errors
 from fadenet.logs import Log
@@ -143,4 +143,4 @@ def fit_noise(fit: Fit, log: Log, parts: Sequence[str], by_truth: bool) -> None:
             "covers errors that last, so it may exceed the scatter of the readings."
         )
     elif not any("outliers" in note for note in fit.notes):
-        fit.notes += outlier_notes(found)
+        heed_outliers(fit, found)

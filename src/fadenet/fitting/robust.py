@@ -8,6 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fadenet.fitting.outcome import Fit
+from fadenet.logs.account import listing
+from fadenet.rules.kalman import ExtendedKalman
+from fadenet.rules.outliers import Outliers
+
 _WIDTH = 4.0  # of the outliers' law, in standard deviations of the rest
 _MOST_OUTLIERS = 0.4
 _NOTABLE = 0.002
@@ -45,11 +50,20 @@ def mixture(squares: np.ndarray, sizes: Any = 1, share: float | None = None) -> 
     return Mixture(wide + np.log(total), calm, weights)
 
 
-def outlier_notes(found: Mixture) -> list[str]:
+def heed_outliers(fit: Fit, found: Mixture) -> None:
+    """The fitted noise leaves outliers out, so the rules must too, unless the user has chosen."""
     share = np.mean(found.calm < 0.5)
     if share < _NOTABLE:
-        return []
-    return [
-        f"{share:.1%} of the readings are outliers, which the fitted noise leaves out. "
-        "A Kalman rule needs outliers = true to do the same."
-    ]
+        return
+    note = f"{share:.1%} of the readings are outliers, which the fitted noise leaves out."
+    estimators, changed = dict(fit.scenario.estimators), []
+    for name, estimator in estimators.items():
+        rule = estimator.rule
+        if isinstance(rule, ExtendedKalman) and "outliers" not in rule.model_fields_set:
+            rule = rule.model_copy(update={"outliers": Outliers()})
+            estimators[name] = estimator.model_copy(update={"rule": rule})
+            changed.append(name)
+    if changed:
+        fit.adopt({}, {"estimators": estimators})
+        note += f" To match, outlier handling is now on for: {listing(changed)}."
+    fit.notes.append(note)

@@ -9,7 +9,7 @@ import numpy as np
 
 from fadenet.errors import InputError
 from fadenet.fitting.outcome import Fit, Fitted
-from fadenet.fitting.robust import Mixture, mixture, outlier_notes
+from fadenet.fitting.robust import Mixture, heed_outliers, mixture
 from fadenet.fitting.uncertainty import scatter, stretches
 from fadenet.logs import Log
 from fadenet.logs.account import listing
@@ -146,7 +146,7 @@ def fit_sensor(fit: Fit, log: Log) -> None:
     }
     fit.adopt(values, {"model.sensor.noise_covariance": None})
     fit.notes.append(f"Readings scatter about the law with a variance of {variances.mean():.4g}.")
-    fit.notes += outlier_notes(found)
+    heed_outliers(fit, found)
     if not own.all():
         few = listing([names[k] for k in np.flatnonzero(~own)])
         fit.notes.append(f"With under {_FEWEST_READINGS} readings, these get the median: {few}.")
