@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from small_scenarios import RING
 
 import fadenet
-from fadenet.studies import checkpoint, identity
+from fadenet.studies import checkpoint, identity, pieces
 
 STEP = "estimators.ring.rule.step"
 EAGER = (
@@ -178,7 +178,7 @@ def test_a_failed_save_keeps_the_last_one_and_the_result(ring, half_done, monkey
     assert half_done.read_bytes() == before and [*half_done.parent.iterdir()] == [half_done]
 
 
-def test_memory_does_not_grow_with_the_runs(ring, tmp_path, small_pieces):
+def test_memory_does_not_grow_with_the_runs(ring, tmp_path, small_pieces, monkeypatch):
     def peak(runs):
         tracemalloc.start()
         fadenet.simulate(ring, runs, checkpoint=tmp_path / f"{runs}.npz", threads=2)
@@ -186,6 +186,7 @@ def test_memory_does_not_grow_with_the_runs(ring, tmp_path, small_pieces):
         tracemalloc.stop()
         return most
 
+    monkeypatch.setattr(pieces.Piece, "queue", lambda _: 3)  # a queue that few runs fill too
     for runs in (320, 6400):  # so that compiling is not counted
         fadenet.simulate(ring, runs, checkpoint=tmp_path / f"warm-{runs}.npz")
     assert peak(6400) < 2 * peak(320)

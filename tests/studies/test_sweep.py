@@ -46,6 +46,14 @@ def test_each_point_of_a_grid_is_that_scenario_run_alone(ring, small_pieces):
         assert_point(swept, at, fadenet.run(ring.replace(at), 40, 3))
 
 
+def test_odd_runs_of_a_long_sweep_are_neither_lost_nor_repeated(ring):
+    swept = fadenet.sweep(ring, {"links.loss": [0.1, 0.2]}, runs=2563, only="simulation")
+    alone = fadenet.simulate(ring.replace({"links.loss": 0.2}), 2563)
+    np.testing.assert_allclose(swept.msd.sel({"links.loss": 0.2}), alone.msd, rtol=1e-12)
+    with pytest.raises(fadenet.InputError, match="select one point"):
+        fadenet.plot.steady_state(swept)
+
+
 def test_a_tracker_is_swept_too():
     tracker, key = scenario(TRACKER), "model.motion.transition[0][1]"
     swept = fadenet.sweep(tracker, {key: [0.1, 0.4]})

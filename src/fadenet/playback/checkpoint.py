@@ -4,8 +4,6 @@ import contextlib
 import hashlib
 import json
 import os
-import tempfile
-import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -14,6 +12,7 @@ import numpy as np
 
 from fadenet.errors import InputError, within
 from fadenet.scenario import Scenario
+from fadenet.storing import DAMAGE, read_archive, write_archive
 
 FORMAT_VERSION = 1
 _HEADER = "fadenet_stream"
@@ -37,8 +36,7 @@ def reading(path: str | os.PathLike[str]) -> Iterator[tuple[dict[str, Any], dict
     with within(file=str(path)):
         try:
             with Path(path).open("rb") as file:
-                arrays = dict(np.lib.npyio.NpzFile(file, allow_pickle=False))
-            header = json.loads(arrays.pop(_HEADER).item())
+                header, arrays = read_archive(file, _HEADER)
             if header["format"] != FORMAT_VERSION:
                 raise InputError(
                     f"found format {header['format']}, but this fadenet reads {FORMAT_VERSION}"
@@ -48,13 +46,13 @@ def reading(path: str | os.PathLike[str]) -> Iterator[tuple[dict[str, Any], dict
             raise
         except OSError as error:
             raise InputError(f"cannot read it: {error.strerror}") from None
-        except (KeyError, TypeError, ValueError, zipfile.BadZipFile):
+        except DAMAGE:
             raise InputError("it is not a whole saved stream") from None
 
 
 def write(path: str | os.PathLike[str], header: dict[str, Any], arrays: dict[str, Any]) -> None:
     """Whole or not at all."""
-    path, arrays = Path(path), arrays | {_HEADER: json.dumps({"format": FORMAT_VERSION} | header)}
+    path = Path(path)
     if path.is_dir() or (path.exists() and path.stat().st_size):
         try:
             with reading(path):
@@ -62,9 +60,6 @@ def write(path: str | os.PathLike[str], header: dict[str, Any], arrays: dict[str
         except InputError as error:
             raise InputError(f"not overwritten: {error.problem}", file=str(path)) from None
     try:
-        with tempfile.TemporaryDirectory(prefix=".fadenet-", dir=path.parent) as staging:
-            staged = Path(staging, "stream.npz")
-            np.savez(staged, **arrays)
-            staged.replace(path)
+        write_archive(path, _HEADER, {"format": FORMAT_VERSION} | header, arrays)
     except OSError as error:
         raise InputError(f"cannot write it: {error.strerror}", file=str(path)) from None

@@ -6,15 +6,10 @@ from typing import Any
 import numpy as np
 
 from fadenet.report.text import counted, decibels, fixed, listed, table
-from fadenet.results import Findings, Sides, sides_of
+from fadenet.results import Findings, Sides, sides_of, swept
 
 _MOST_ROWS = 120
 _FAR = 4  # standard errors, which chance seldom passes even over hundreds of points
-
-
-def swept(dimensions: Any) -> list[str]:
-    """The dimensions that are keys of a scenario. No other has a dot in its name."""
-    return [name for name in dimensions if "." in name]
 
 
 def short_names(keys: Sequence[str]) -> dict[str, str]:

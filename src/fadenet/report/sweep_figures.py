@@ -10,9 +10,9 @@ from fadenet.report import style
 from fadenet.report.document import METRICS
 from fadenet.report.figures.errors import CONFIDENCE
 from fadenet.report.figures.series import drawable, frame, require_choice
-from fadenet.report.sweep import crossings, diverged, short_names, swept, unstable
+from fadenet.report.sweep import crossings, diverged, short_names, unstable
 from fadenet.report.text import decibels, listed
-from fadenet.results import Sides, sides_in
+from fadenet.results import Sides, sides_in, swept
 
 if TYPE_CHECKING:
     import xarray

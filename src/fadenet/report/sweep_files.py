@@ -8,9 +8,9 @@ from fadenet.report.folder import OutputFolder
 from fadenet.report.spreadsheet import write_csv
 from fadenet.report.strict_json import dumps
 from fadenet.report.style import HEIGHT, figure_files, literal, panels, save_figure
-from fadenet.report.sweep import document, swept
+from fadenet.report.sweep import document
 from fadenet.report.sweep_figures import MOST_LINES, heat_map, sweep, varying
-from fadenet.results import Findings, save, sides_in, to_dataset
+from fadenet.results import Findings, save, sides_in, swept, to_dataset
 
 if TYPE_CHECKING:
     import xarray

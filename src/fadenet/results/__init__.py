@@ -1,6 +1,13 @@
 """Results: in memory, as datasets, and on disk."""
 
-from fadenet.results.comparison import Sides, side_by_side, sides_in, sides_of
+from fadenet.results.comparison import (
+    Sides,
+    side_by_side,
+    sides_at_a_point,
+    sides_in,
+    sides_of,
+    swept,
+)
 from fadenet.results.dataset import to_dataset
 from fadenet.results.findings import Findings, Quantities, Quantity, by_node, single
 from fadenet.results.storage import open_results, save, scenario_of

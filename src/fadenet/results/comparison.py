@@ -45,6 +45,18 @@ def sides_of(findings: Findings) -> dict[str, Sides]:
     }
 
 
+def swept(dimensions: Any) -> list[str]:
+    """The dimensions that are keys of a scenario. No other has a dot in its name."""
+    return [name for name in dimensions if "." in name]
+
+
+def sides_at_a_point(dataset: "xarray.Dataset") -> dict[str, Sides]:
+    sides = sides_in(dataset)
+    if keys := swept(dataset.dims):
+        raise InputError(f"found a sweep; select one point of {keys[0]!r} with .sel")
+    return sides
+
+
 def sides_in(dataset: "xarray.Dataset") -> dict[str, Sides]:
     """Of a dataset, or of any selection from one."""
     verb = getattr(dataset, "attrs", {}).get("verb")

@@ -2,13 +2,13 @@
 
 import json
 import os
-import tempfile
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from fadenet.errors import InputError, within
 from fadenet.results.dataset import FORMAT_VERSION
 from fadenet.scenario import Scenario
+from fadenet.storing import replacing
 
 if TYPE_CHECKING:
     import xarray
@@ -61,10 +61,8 @@ def save(dataset: "xarray.Dataset", path: str | os.PathLike[str]) -> None:
         except InputError as error:
             raise InputError(f"not overwritten: {error.problem}", file=str(path)) from None
     try:
-        with tempfile.TemporaryDirectory(prefix=".fadenet-", dir=path.parent) as staging:
-            staged = Path(staging, "results.nc").absolute()
+        with replacing(path) as staged:
             dataset.to_netcdf(staged, engine="h5netcdf")
-            staged.replace(path)
     except OSError as error:
         raise InputError(f"cannot write it: {error.strerror or error}", file=str(path)) from None
 

@@ -24,10 +24,8 @@ def _require(holder: Any, place: Place, optional: bool, numeric: bool = True) ->
         if isinstance(holder, Part) and isinstance(step, str):
             if step not in (fields := type(holder).model_fields):
                 raise InputError(f"found the unknown key {step!r}; {suggest(step, fields)}")
-            if numeric and fields[step].annotation in (
-                bool,
-                bool | None,
-            ):  # which would take 0 and 1
+            is_flag = fields[step].annotation in (bool, bool | None)  # which would take 0 and 1
+            if numeric and is_flag:
                 raise InputError("it holds true or false; expected a key that holds a number")
             holder = getattr(holder, step)
         elif isinstance(step, int) and (isinstance(holder, tuple | list) or np.ndim(holder)):

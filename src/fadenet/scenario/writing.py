@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -13,6 +12,7 @@ from fadenet.errors import InputError, within
 from fadenet.parts import Part
 from fadenet.parts.numbers import as_plain
 from fadenet.scenario.scenario import Scenario
+from fadenet.storing import replacing
 
 _WIDTH = 100
 
@@ -108,9 +108,7 @@ def dump(scenario: Scenario, path: str | os.PathLike[str]) -> None:
                 "overwritten; move it, or choose another name",
                 file=str(path),
             )
-        with tempfile.TemporaryDirectory(prefix=".fadenet-", dir=path.parent) as staging:
-            staged = Path(staging, "scenario.toml")
+        with replacing(path) as staged:
             staged.write_bytes(content)
-            staged.replace(path)
     except OSError as error:
         raise InputError(f"cannot write it: {error.strerror or error}", file=str(path)) from None

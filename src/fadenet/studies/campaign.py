@@ -113,7 +113,15 @@ class Campaign:
                 self._tally(point),
             )
             for runs in cut(experiment, range(tally.runs, tally.wanted), len(self.points), device):
-                yield Piece(point, experiment, runs.start, len(runs), widest, device)
+                yield Piece(
+                    point,
+                    experiment,
+                    runs.start,
+                    len(runs),
+                    widest,
+                    widest * len(self.points),
+                    device,
+                )
 
     def _add(self, piece: Piece, sums: Sums) -> None:
         tally, confidence = self._tally(piece.point).plus(piece.runs, sums), self.confidence

@@ -1,17 +1,14 @@
 """A study's ledger on disk: a NumPy archive of plain arrays and a JSON header, with no pickle."""
 
-import json
 import os
 import tempfile
 import time
 import warnings
-import zipfile
 from pathlib import Path
 from typing import Any, Self
 
-import numpy as np
-
 from fadenet.errors import InputError, within
+from fadenet.storing import DAMAGE, read_archive, write_archive
 from fadenet.studies.ledger import Ledger
 
 FORMAT_VERSION = 1
@@ -19,8 +16,6 @@ SECONDS = 5.0  # between two saves, at least
 _WORK_PER_SAVE = 100  # and so many times as long as the last one took
 _HEADER = "fadenet_checkpoint"
 _WAY_OUT = "it is left as it is: delete it to start afresh, or choose another place"
-# What zipfile and NumPy raise on bytes that are not as they were written.
-_DAMAGE = (zipfile.BadZipFile, EOFError, KeyError, RuntimeError, TypeError, ValueError, OSError)
 
 
 class Checkpoint:
@@ -54,15 +49,12 @@ class Checkpoint:
 
     def _restore(self, file: Any) -> None:
         try:
-            with np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
-                if zipfile.ZipFile(file).testzip():  # NumPy may stop short of a checksum
-                    raise zipfile.BadZipFile
-                header = json.loads(archive[_HEADER].item())
-                self._require_same(header)
-                self._ledger.restore(header["ledger"], dict(archive))
+            header, arrays = read_archive(file, _HEADER)
+            self._require_same(header)
+            self._ledger.restore(header["ledger"], arrays)
         except InputError:
             raise
-        except _DAMAGE:
+        except DAMAGE:
             raise InputError(f"this is damaged, or is not a checkpoint; {_WAY_OUT}") from None
 
     def _require_same(self, header: dict[str, Any]) -> None:
@@ -84,14 +76,8 @@ class Checkpoint:
         began = time.monotonic()
         ledger, arrays = self._ledger.stored()
         header = {"format": FORMAT_VERSION, **self._identity, "ledger": ledger}
-        members: dict[str, Any] = {_HEADER: json.dumps(header), **arrays}
         try:
-            with tempfile.TemporaryDirectory(prefix=".fadenet-", dir=self._path.parent) as staging:
-                with (staged := Path(staging, "checkpoint")).open("wb") as file:
-                    np.savez(file, **members)
-                    file.flush()
-                    os.fsync(file.fileno())
-                staged.replace(self._path)
+            write_archive(self._path, _HEADER, header, arrays)
             self._unsaved = False
         except OSError as error:  # the work in memory is worth more than its copy
             warnings.warn(f"{self._name}: cannot save it: {error.strerror}", stacklevel=1)

@@ -7,7 +7,7 @@ threads nor interruptions change a bit of the result.
 import math
 import threading
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -26,6 +26,7 @@ _PIECES = 256  # in a study, to share among many cores, if that does not make th
 _LEAST_EFFORT, _MOST_EFFORT = 1 << 25, 1 << 28  # roughly nanoseconds
 # Each node's learning curves make a piece dear to set up and add, so there are fewer and longer.
 _PIECES_WITH_CURVES, _EFFORT_PER_SUM = 32, 2048
+_WORTH_TWO_KERNELS = 5000  # runs
 GPU_RUNS = 1 << 18  # that fill a card
 _COMPILING = threading.Lock()
 
@@ -43,26 +44,36 @@ def summaries(experiment: Experiment, sums: Sums, runs: int) -> dict[str, Quanti
 
 @dataclass(frozen=True)
 class Piece:
-    """Some runs of every estimator at one point. `widest` is the most runs that any point has."""
+    """Some runs of every estimator at one point."""
 
     point: int
     experiment: Experiment
     first: int
     runs: int
-    widest: int
+    widest: int  # the most runs that any point has
+    total: int  # of all points
     device: str
 
-    def launch(self, program: Simulation, **options: Any) -> Launch:
-        lanes = program.plan.lanes(self.widest)  # the same kernel for every piece
-        return self.experiment.launch(
-            first=self.first, runs=self.runs, device=self.device, threads=1, lanes=lanes, **options
+    def launches(self, program: Simulation, **options: Any) -> list[Launch]:
+        """All pieces share a kernel. A long study takes a narrower one for the odd runs."""
+        whole = self.experiment.launch(
+            first=self.first, runs=self.runs, device=self.device, threads=1, **options
         )
+        if self.device != "cpu" or self.total < _WORTH_TWO_KERNELS or self.widest < _BLOCK:
+            return [replace(whole, lanes=program.plan.lanes(self.widest))]
+        lanes = program.plan.lanes(self.total)
+        rest = self.runs % lanes if self.runs % lanes <= lanes // 2 else 0
+        bulk = replace(whole, runs=self.runs - rest, lanes=lanes)
+        narrow = replace(whole, first=bulk.end, runs=rest, lanes=min(lanes, 8 if rest <= 8 else 16))
+        return [launch for launch in (bulk, narrow) if launch.runs]
 
     def kernels(self) -> list[Kernel]:
         """Ask for them before running pieces side by side, or each compiles them for itself."""
         with _COMPILING:
             programs = self.experiment.programs.values()
-            return [compile_program(program, self.launch(program).target()) for program in programs]
+            return [
+                compile_program(p, launch.target()) for p in programs for launch in self.launches(p)
+            ]
 
     def queue(self) -> int:
         """How many like it to have waiting for each thread: more if they are small."""
@@ -73,8 +84,9 @@ class Piece:
         """`heed` is called many times a second, and may raise to give the piece up."""
         sums = []
         for program in self.experiment.programs.values():
-            found = execute(program, self.launch(program, progress=heed))
-            sums.append([found[part] for part in totals(program)])
+            first, *more = (execute(program, x) for x in self.launches(program, progress=heed))
+            with np.errstate(all="ignore"):  # diverged runs may overflow
+                sums.append([sum((x[part] for x in more), first[part]) for part in totals(program)])
         return sums
 
 

@@ -77,7 +77,7 @@ def on_gpu(pieces: Iterable[Piece]) -> Done:
         together = max(min(4 * GPU_RUNS // runs, _GPU_ROWS // size), 1)
         while group := list(itertools.islice(alike, together)):
             programs = [p for piece in group for p in piece.experiment.programs.values()]
-            found = iter(execute_on_gpu(programs, group[0].launch(programs[0])))
+            found = iter(execute_on_gpu(programs, *group[0].launches(programs[0])))
             for piece in group:
                 pairs = zip(piece.experiment.programs.values(), found, strict=False)
                 sums: Sums = [[held[part] for part in totals(program)] for program, held in pairs]

@@ -17,7 +17,7 @@ from fadenet.report.figures.series import (
     thinned,
 )
 from fadenet.report.text import decibels
-from fadenet.results import Sides, sides_in
+from fadenet.results import Sides, sides_at_a_point
 
 if TYPE_CHECKING:
     import xarray
@@ -53,7 +53,7 @@ def _known(values: Any) -> bool:
 
 
 def _begin(results: Any, metric: str, ax: "Axes | None", xlabel: str) -> tuple[Any, "Axes"]:
-    everyone = sides_in(results)
+    everyone = sides_at_a_point(results)
     require_choice(metric, METRICS, "metric")
     return everyone, style.axes(ax, xlabel, f"{metric.upper()} (dB)")
 

@@ -10,7 +10,7 @@ from fadenet.report import style
 from fadenet.report.figures.network import draw_links, plane
 from fadenet.report.figures.series import drawable, require_choice, scenario_in
 from fadenet.report.statistics import chi_square_band, uncertain_components
-from fadenet.results import sides_in
+from fadenet.results import sides_at_a_point
 
 if TYPE_CHECKING:
     import xarray
@@ -118,7 +118,7 @@ def consistency(
     from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
     require_choice(statistic, ("nees", "nis"), "statistic")
-    everyone = {name: sides.simulation for name, sides in sides_in(results).items()}
+    everyone = {name: sides.simulation for name, sides in sides_at_a_point(results).items()}
     if "network_nees_curve" not in results or "runs" not in results.attrs:
         raise InputError("expected the results of simulating a state-space model")
     ax = style.axes(ax, "Iteration", f"{statistic.upper()} per degree of freedom")
