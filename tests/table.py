@@ -81,7 +81,11 @@ ADAPTIVE = [
     if pair != ("rls", "consensus")
 ]
 BAYESIAN = list(itertools.product(BAYESIAN_RULES, BAYESIAN_STRATEGIES))
-ANALOGUE = ("incremental", "atc", "cta", "consensus", "cta, adaptive")
+
+
+def is_analogue(rule, strategy):
+    pooling = strategy in ("incremental", "atc", "cta", "consensus", "cta, adaptive")
+    return pooling and rule in ADAPTIVE_RULES and (rule, strategy) != ("rls", "incremental")
 
 
 def _with_links(pairs):
@@ -90,7 +94,7 @@ def _with_links(pairs):
         (
             rule,
             name,
-            next(analogue if rule in ADAPTIVE_RULES and name in ANALOGUE else packets),
+            next(analogue if is_analogue(rule, name) else packets),
         )
         for rule, name in pairs
     ]

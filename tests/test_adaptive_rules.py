@@ -186,3 +186,19 @@ def test_robust_rules_shrug_off_impulses(rule):
     )
     plain, robust = fadenet.simulate(case).network_msd.values
     assert robust < plain / 30
+
+
+def test_rls_on_a_ring_is_one_rls_over_the_rows_in_turn():
+    (d, u), ring = data(20, 5), estimator("rls", "incremental")
+    expected = alone(ring["rule"], d.ravel(), u.reshape(-1, 3))
+    np.testing.assert_allclose(
+        estimates(scenario(ring, model=UNKNOWN), d, u).reshape(-1, 3), expected, atol=1e-12
+    )
+
+
+def test_only_an_estimate_can_go_round_a_noisy_ring():
+    links = {"noise_variance": 1e-3}
+    with pytest.raises(fadenet.InputError, match=r'or set rule\.ring_sends = "estimate"'):
+        scenario(estimator("rls", "incremental"), links=links)
+    lean = scenario(estimator("rls", "incremental", ring_sends="estimate"), links=links)
+    assert fadenet.simulate(lean).numbers.item() == 5 * 3

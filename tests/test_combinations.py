@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import table
-from table import ANALOGUE, TRIPLES, assert_same_curves, estimator, scenario
+from table import TRIPLES, assert_same_curves, estimator, scenario
 
 import fadenet
 from fadenet.engine import Target, compile_program
@@ -42,7 +42,7 @@ def test_compiled_equals_untraced(rule, strategy, links):
 )  # fmt: skip
 def test_long_filters_compile_to_the_same(rule, strategy):
     links = {"loss": 0.3}
-    if strategy in ANALOGUE:
+    if table.is_analogue(rule, strategy):
         links |= {"noise_variance": 1e-3, "delay": 1, "trigger": 0.1, "fading": table.RICIAN}
     model = table.REGRESSION | {"parameter": {"taps": 27}, "complex": rule == "rls"}
     assert_compiled_equals_untraced(

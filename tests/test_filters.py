@@ -330,3 +330,31 @@ def test_random_failures_silence_their_share_of_senders():
     )
     result = fadenet.simulate(case)
     assert abs(result.network_nis_dof - 2 * 0.75) < 4 * result.network_nis_dof_stderr
+
+
+UNSTABLE = scalar(r=2.5) | {
+    "motion": {"kind": "linear", "transition": -1.25, "noise_covariance": 1}
+}
+
+
+def test_a_state_that_outgrows_the_arithmetic_still_has_its_error():
+    names = ("centralized", "atc", "atc, means", "consensus", "isolated")
+    case = scenario(
+        *(estimator("kalman", n) for n in names), model=UNSTABLE, iterations=4000, tail=500, runs=32
+    )
+    result = fadenet.simulate(case)
+    assert (abs(result.msd - fadenet.predict(case).msd) < 4 * result.msd_stderr).all()
+
+
+@pytest.mark.parametrize("rule", ["kalman", "particle"])
+def test_following_the_truth_changes_no_error(rule):
+    case = scenario(estimator(rule, "random-exchange"), model=UNSTABLE, iterations=20, runs=1)
+    run = fadenet.sample(case)  # which stays in the model's own frame
+    squares = ((run.estimate - run.truth) ** 2).sum("component")
+    np.testing.assert_allclose(fadenet.simulate(case).msd_curve, squares, rtol=1e-7)
+
+
+def test_growth_that_cannot_be_followed_is_refused():
+    model = UNSTABLE | {"sensor": {"kind": "function", "function": np.abs, "noise_variance": 1}}
+    with pytest.raises(fadenet.InputError, match=r"simulation\.iterations: .* at most 114"):
+        fadenet.simulate(scenario(estimator("extended-kalman", "atc"), model=model, iterations=200))

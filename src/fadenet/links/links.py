@@ -63,7 +63,7 @@ class Links(Part):
             raise InputError('pilots need receiver = "equalise"', "pilots")
         return self
 
-    def require_fit(self, analogue: bool, packets: str) -> None:
+    def require_fit(self, analogue: bool, packets: str, remedy: str = "") -> None:
         """Refuse what cannot act on the messages. `packets` names those that travel whole."""
         if packets and (self.fading or self.path_loss) and self.threshold is None:
             raise InputError(
@@ -76,7 +76,8 @@ class Links(Part):
             if isinstance(value, Part) or np.any(value):
                 raise InputError(
                     f"this acts on analogue values (estimates and means), but {packets} travel "
-                    "as packets, whole or not at all; remove it, or send means only",
+                    "as packets, whole or not at all; remove it"
+                    + (remedy and f", or set {remedy}"),
                     key,
                 )
 

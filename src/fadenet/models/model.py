@@ -82,6 +82,10 @@ class Source:
     def truth(self) -> Any:
         raise NotImplementedError
 
+    def take_origin(self) -> Any:
+        """Make the truth the origin of the state, and return where it was."""
+        raise NotImplementedError
+
     def sample(self, node: Any, step: Any) -> Any:
         """Called once a step for each node in order, so all estimators see the same data."""
         raise NotImplementedError

@@ -44,6 +44,11 @@ class _Source(Source):
     def truth(self) -> Any:
         return self._truth.value
 
+    def take_origin(self) -> Any:
+        truth = self.truth().copy()
+        self._truth.value = np.zeros(self._model.size)
+        return truth
+
     def begin(self) -> None:
         for stream in (self._motion, self._noise, self._missing):
             stream.start()

@@ -8,6 +8,7 @@ import numpy as np
 
 from fadenet.engine import Process, Program, State, Table, Totals, Variable, loop, tree_map, when
 from fadenet.models import Scores, Turn, World
+from fadenet.montecarlo.growth import follows_the_truth
 from fadenet.strategies import Plan, Traffic, Walk
 
 MOST_CURVE_NUMBERS = 1 << 24  # beyond which only the network's learning curves are kept
@@ -58,6 +59,7 @@ class Simulation(Program):
     network_curves: Totals
     nodes: Totals
     network: Totals
+    following: bool  # the truth is the origin after each step
 
     @classmethod
     def of(cls, plan: Plan, world: World, iterations: int, tail: int, curves: bool) -> "Simulation":
@@ -72,6 +74,7 @@ class Simulation(Program):
             Totals(iterations, layouts.network_curves.width),
             Totals(plan.nodes, layouts.nodes.width),
             Totals(1, layouts.network.width),
+            follows_the_truth(plan),
         )
 
     def process(self) -> Process:
@@ -110,6 +113,8 @@ class _Run(Process):
         self._network.value = dict.fromkeys(self._layouts.scalars, 0.0)
         self._source.advance(i)
         traffic = self._walk.step(i)
+        if self._program.following:
+            self._walk.shift(-self._source.take_origin())
         means = tree_map(lambda total: total * (1 / self._count), self._network.value)
         self._program.network_curves.add(
             i, *self._layouts.network_curves.terms(means | traffic._asdict())

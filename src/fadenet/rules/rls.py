@@ -1,6 +1,6 @@
 """Recursive least squares."""
 
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 
@@ -21,7 +21,7 @@ class RLS(Rule):
     """P⁻¹ = forgetting · P⁻¹ + uᴴu / σ², then w += P · conj(u) · (d − u·w) / σ².
 
     σ² is the noise variance of the node that took the reading, or 1 if that is unknown or
-    `weighted` is false. Only the estimate is sent.
+    `weighted` is false. Diffusion sends only the estimate.
     """
 
     kind = "rls"
@@ -30,6 +30,22 @@ class RLS(Rule):
     initial_covariance: Positive = 100.0
     """P starts as this times I."""
     weighted: bool = True
+    ring_sends: Literal["covariance", "estimate"] = "covariance"
+    """What goes round a ring: a packet with P too, which makes one exact RLS, or only w."""
+
+    @property
+    def analogue(self) -> bool:
+        return not vars(self).get("sends_covariance")
+
+    def on_ring(self) -> Self:
+        return self.model_copy(update={"sends_covariance": self.ring_sends == "covariance"})
+
+    def message(self, belief: LeastSquares) -> Any:
+        return belief.estimate if self.analogue else self.handed_over(belief)
+
+    def pool(self, belief: LeastSquares, mean: Any, rng: Generator) -> LeastSquares:
+        w, p = (mean, belief.covariance) if self.analogue else mean
+        return LeastSquares(w, p, belief.pending)
 
     def start(self, prior: Any, rng: Generator) -> LeastSquares:
         identity = np.eye(len(prior), dtype=prior.dtype)

@@ -28,6 +28,10 @@ class Rule(Part):
         """The rule for this model. Raises `InputError` if it cannot serve."""
         return self
 
+    def on_ring(self) -> Self:
+        """The rule as it works when one belief is handed from node to node."""
+        return self
+
     def start(self, prior: Any, rng: Generator) -> Any:
         raise NotImplementedError
 

@@ -76,6 +76,10 @@ class Estimator(Part):
         return self.strategy == "consensus" and self.rule.bayesian
 
     @property
+    def _working_rule(self) -> Rule:
+        return self.rule.on_ring() if self.strategy == "incremental" else self.rule
+
+    @property
     def sharing(self) -> bool:
         """Whether nodes adapt on their neighbours' readings."""
         if self.strategy in ("centralized", "flooding"):
@@ -101,9 +105,13 @@ class Estimator(Part):
         """Refuse links that cannot act on this estimator's messages."""
         pooling = self.strategy in (*_COMBINING, "incremental")
         packets = "measurements" if self.sharing or self.strategy == "flooding" else ""
-        if self.strategy == "random-exchange" or (pooling and not self.rule.analogue):
-            packets = "posteriors" if self.rule.bayesian else "swapped beliefs"
-        links.require_fit(pooling and self.rule.analogue, packets)
+        analogue = self._working_rule.analogue
+        if self.strategy == "random-exchange" or (pooling and not analogue):
+            packets = "posteriors" if self.rule.bayesian else "whole beliefs"
+        remedy = 'rule.sends = "mean"' if self.rule.bayesian else 'rule.ring_sends = "estimate"'
+        links.require_fit(
+            pooling and analogue, packets, remedy if self.strategy in ("atc", "incremental") else ""
+        )
 
     def _wiring(self, hops: Graph, rule: Rule, model: Model) -> Wiring:
         def gradient_noise() -> np.ndarray:
@@ -169,7 +177,7 @@ class Estimator(Part):
     ) -> Plan:
         hops, nodes = self.hops(network), network.nodes
         with within("rule"):
-            rule = self.rule.spread(nodes).suited(sensing)
+            rule = self._working_rule.spread(nodes).suited(sensing)
         with within("weights"):
             online = isinstance(self.weights, Combiner) and self.strategy in _COMBINING
             combiner: Any = self.weights.spread(nodes) if self.weights and online else None

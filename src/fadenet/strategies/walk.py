@@ -172,6 +172,12 @@ class Walk:
                 phase.perform(node)
             node.save()
 
+    def shift(self, offset: Any) -> None:
+        """Move every Bayesian belief, as for another origin of the state."""
+        for k in loop(0, 1 if self.plan.central else self.plan.nodes):
+            rule, belief = pick(self.plan.rule, k), self.beliefs[k]
+            self.beliefs[k] = rule.moved(belief, rule.moments(belief)[0] + offset)
+
     def is_up(self, node: Any) -> Any:
         return self.health.up[node] if self.health else True
 

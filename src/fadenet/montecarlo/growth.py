@@ -1,0 +1,50 @@
+"""States that grow until floating point rounds their noise away."""
+
+import functools
+
+import numpy as np
+
+from fadenet.errors import InputError
+from fadenet.models import Tracking
+from fadenet.models.motions import LinearMotion
+from fadenet.strategies import Plan
+
+_MOST_GROWTH = 1e11  # which leaves double precision five digits for the error
+_BLIND_TO_SHIFTS = {"noise", "loss", "bursts"}  # of the stages that a mean can go through
+
+
+def _log_growth(motion: LinearMotion) -> float:
+    """Of the fastest mode, in a move."""
+    cycle = motion.transition.table.values
+    sizes = np.linalg.norm(cycle, axis=(1, 2)) + 1e-300  # taken out, so that no product overflows
+    product = functools.reduce(lambda total, f: f @ total, cycle / sizes[:, None, None])
+    with np.errstate(divide="ignore"):
+        return float(
+            np.log(sizes).mean() + np.log(abs(np.linalg.eigvals(product)).max()) / len(cycle)
+        )
+
+
+def _errors_ignore_the_origin(plan: Plan, model: Tracking) -> bool:
+    sensors = [group.sensor for group in model.groups]
+    bounded = model.angles or any(sensor.angles or sensor.radius for sensor in sensors)
+    links = not plan.rule.analogue or plan.channel.stages.keys() <= _BLIND_TO_SHIFTS
+    return model.linear and not bounded and links
+
+
+def follows_the_truth(plan: Plan) -> bool:
+    """Whether to keep the truth at the origin. That changes no error, where it is allowed."""
+    model = plan.sensing
+    if not isinstance(model, Tracking) or not isinstance(model.motion, LinearMotion):
+        return False
+    rate, moves = _log_growth(model.motion), model.clock.reached.values[-1]
+    if rate * moves < np.log(10):
+        return False
+    if _errors_ignore_the_origin(plan, model):
+        return True
+    if rate * moves > np.log(_MOST_GROWTH):
+        raise InputError(
+            f"the state grows {np.exp(rate):.4g}-fold a step, until rounding swamps its noise; "
+            f"with these sensors and links, expected at most {np.log(_MOST_GROWTH) / rate:.0f}",
+            "simulation.iterations",
+        )
+    return False
