@@ -44,8 +44,8 @@ def test_the_saved_scenario_gives_the_results_again(tmp_path):
 def test_other_files_are_neither_read_nor_replaced(tmp_path):
     results = fadenet.predict(scenario(RING), curves=False)
     (tmp_path / "text.nc").write_text("mine")
-    xarray.Dataset({"x": 1}).to_netcdf(tmp_path / "other.nc", engine="h5netcdf")
-    results.assign_attrs(fadenet_format=2).to_netcdf(tmp_path / "newer.nc", engine="h5netcdf")
+    xarray.Dataset({"x": 1}).to_netcdf(tmp_path / "other.nc")
+    results.assign_attrs(fadenet_format=2).to_netcdf(tmp_path / "newer.nc")
     faults = {"text.nc": "not a whole NetCDF", "other.nc": "fadenet's", "newer.nc": "format 2"}
     for name, words in faults.items():
         before = (tmp_path / name).read_bytes()

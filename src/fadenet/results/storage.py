@@ -32,10 +32,10 @@ def _opened(path: Path) -> "xarray.Dataset":
 
     with within(file=str(path)):
         try:
-            dataset = xarray.open_dataset(path.absolute(), engine="h5netcdf")
-        except (OSError, ValueError) as error:
-            number = getattr(error, "errno", None)
-            reason = os.strerror(number) if number else "it is not a whole NetCDF-4 file"
+            dataset = xarray.open_dataset(path.absolute(), engine="netcdf4", auto_complex=True)
+        except (OSError, RuntimeError, ValueError) as error:
+            number = getattr(error, "errno", None)  # NetCDF's own are negative
+            reason = os.strerror(number) if (number or 0) > 0 else "it is not a whole NetCDF-4 file"
             raise InputError(f"cannot read it: {reason}") from None
         try:
             _require_ours(dataset)
@@ -62,9 +62,10 @@ def save(dataset: "xarray.Dataset", path: str | os.PathLike[str]) -> None:
             raise InputError(f"not overwritten: {error.problem}", file=str(path)) from None
     try:
         with replacing(path) as staged:
-            dataset.to_netcdf(staged, engine="h5netcdf")
-    except OSError as error:
-        raise InputError(f"cannot write it: {error.strerror or error}", file=str(path)) from None
+            dataset.to_netcdf(staged, engine="netcdf4", auto_complex=True)
+    except (OSError, RuntimeError) as error:  # the second is how netCDF4 reports a full disk
+        reason = getattr(error, "strerror", None) or error
+        raise InputError(f"cannot write it: {reason}", file=str(path)) from None
 
 
 def scenario_of(dataset: "xarray.Dataset") -> Scenario:
