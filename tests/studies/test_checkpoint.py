@@ -106,17 +106,18 @@ def test_another_study_is_refused(ring, half_done, changes, options, message):
     assert half_done.read_bytes() == before
 
 
-@pytest.mark.parametrize(
-    ("module", "name", "value", "message"),
-    [
-        (identity, "version", lambda name: "99.0", "but this has 99.0"),
-        (checkpoint, "FORMAT_VERSION", 2, "of format 1"),
-    ],
-)
-def test_another_version_is_refused(ring, half_done, monkeypatch, module, name, value, message):
+def test_a_later_release_goes_on_and_says_so(ring, half_done, monkeypatch):
+    monkeypatch.setattr(checkpoint, "version", lambda name: "99.0")
+    told = []
+    with pytest.warns(UserWarning, match="the work done there is kept"):
+        fadenet.simulate(ring, checkpoint=half_done, progress=told.append)
+    assert told == [0, 0.75, 0.25]
+
+
+def test_another_format_is_refused(ring, half_done, monkeypatch):
     before = half_done.read_bytes()
-    monkeypatch.setattr(module, name, value)
-    with pytest.raises(fadenet.InputError, match=message):
+    monkeypatch.setattr(checkpoint, "FORMAT_VERSION", 2)
+    with pytest.raises(fadenet.InputError, match="of format 1"):
         fadenet.simulate(ring, checkpoint=half_done)
     assert half_done.read_bytes() == before
 

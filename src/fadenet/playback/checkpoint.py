@@ -1,8 +1,6 @@
 """A saved stream: a NumPy archive of named arrays and a JSON header, with no pickle in it."""
 
 import contextlib
-import hashlib
-import json
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,6 +10,7 @@ import numpy as np
 
 from fadenet.errors import InputError, within
 from fadenet.scenario import Scenario
+from fadenet.scenario.identity import choices, digest
 from fadenet.storing import DAMAGE, read_archive, write_archive
 
 FORMAT_VERSION = 1
@@ -20,14 +19,14 @@ _HEADER = "fadenet_stream"
 
 def fingerprint(scenario: Scenario, estimator: str) -> str:
     """Of all that this estimator's steps depend on."""
-    whole, data = scenario.to_dict(), scenario.data
-    parts = [whole["network"], whole["model"], whole["links"], whole["estimators"][estimator]]
+    whole, data = choices(scenario), scenario.data
+    parts = [whole["network"], whole["model"], whole.get("links"), whole["estimators"][estimator]]
     parts += [
         data and (data.period or data.bin),
         scenario.simulation.period,
         scenario.simulation.seed,
     ]
-    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
+    return digest(parts)
 
 
 @contextlib.contextmanager

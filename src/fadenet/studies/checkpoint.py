@@ -4,6 +4,7 @@ import os
 import tempfile
 import time
 import warnings
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Self
 
@@ -26,6 +27,7 @@ class Checkpoint:
     ) -> None:
         self._path, self._identity, self._ledger = Path(path).absolute(), identity, ledger
         self._name, self._due, self._unsaved = os.fspath(path), time.monotonic() + SECONDS, False
+        self._version = version("fadenet")
 
     def __enter__(self) -> Self:
         with within(file=self._name):
@@ -52,6 +54,9 @@ class Checkpoint:
             header, arrays = read_archive(file, _HEADER)
             self._require_same(header)
             self._ledger.restore(header["ledger"], arrays)
+            if header["fadenet"] != self._version:
+                message = f"fadenet {header['fadenet']} saved it, and the work done there is kept"
+                warnings.warn(f"{self._name}: {message}", stacklevel=1)
         except InputError:
             raise
         except DAMAGE:
@@ -64,7 +69,7 @@ class Checkpoint:
                 f"format {FORMAT_VERSION}; {_WAY_OUT}"
             )
         for name, ours in self._identity["values"].items():
-            if (theirs := header["values"][name]) != ours:
+            if (theirs := header["values"].get(name)) != ours:
                 raise InputError(
                     f"found a checkpoint with {name} {theirs}, but this has {ours}; {_WAY_OUT}"
                 )
@@ -75,7 +80,8 @@ class Checkpoint:
     def _save(self) -> None:
         began = time.monotonic()
         ledger, arrays = self._ledger.stored()
-        header = {"format": FORMAT_VERSION, **self._identity, "ledger": ledger}
+        header = {"format": FORMAT_VERSION, "fadenet": self._version, "ledger": ledger}
+        header |= self._identity
         try:
             write_archive(self._path, _HEADER, header, arrays)
             self._unsaved = False

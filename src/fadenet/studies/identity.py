@@ -1,19 +1,13 @@
 """What tells one study from another."""
 
 import contextlib
-import hashlib
 import inspect
-import json
-from importlib.metadata import version
 from typing import Any
 
 from fadenet.engine import structure
 from fadenet.parts import Part
 from fadenet.scenario import Scenario
-
-
-def _digest(data: Any) -> str:
-    return hashlib.sha256(json.dumps(data).encode()).hexdigest()
+from fadenet.scenario.identity import choices, digest
 
 
 def _own_code(scenario: Scenario) -> list[str]:
@@ -36,16 +30,17 @@ def _own_code(scenario: Scenario) -> list[str]:
 def identity(scenario: Scenario, **options: Any) -> dict[str, dict[str, Any]]:
     """`values` are what a message can show; the rest is known by its `digests`."""
     settings = scenario.simulation
+    # Of the log only its period matters, and its path would tie the checkpoint to one folder.
+    tables = {key: x for key, x in choices(scenario).items() if key not in ("data", "live")}
     return {
         "values": {
-            "fadenet version": version("fadenet"),
             "seed": settings.seed,
             "precision": settings.precision,
             "runs": settings.runs,
             **options,
         },
         "digests": {
-            "scenario": _digest(scenario.to_dict() | {"live": None}),
-            "version of your own parts": _digest(_own_code(scenario)),
+            "scenario": digest([tables, scenario.data and scenario.data.period]),
+            "version of your own parts": digest(_own_code(scenario)),
         },
     }

@@ -23,9 +23,7 @@ class Stack:
                 array = self._arrays.get(name)
                 if array is None or array.shape[2:] != values.shape:
                     array = self._room(name, dimensions, values)
-                if (
-                    values.dtype.kind == "f"
-                ):  # at other points it may have been a flag, or a whole 0
+                if values.dtype.kind == "f":  # elsewhere it may have been a flag, or a whole 0
                     self._notes[name] = "f", list(dimensions)
                 corner: Any = point, row, *map(slice, values.shape)
                 array[corner] = given
