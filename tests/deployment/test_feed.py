@@ -56,6 +56,14 @@ def test_a_file_is_followed_as_it_grows_resumed_and_emptied(file):
     assert [feed.take(k).values for k in (4, 5)] == [None, [5]]
 
 
+def test_a_file_that_was_replaced_is_not_resumed_within_a_line(file):
+    writer, make = file
+    writer.write(b"1234\n")
+    feed = make()
+    feed.seek(2)
+    assert feed.take(0).values == [1234]
+
+
 def test_lines_for_a_step_wait_for_it_or_are_passed_over(file):
     writer, make = file
     writer.writelines(b'{"step": %d, "values": %d}\n' % (k, k) for k in (0, 1, 2, 4))

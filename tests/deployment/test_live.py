@@ -72,6 +72,10 @@ CASES_OF_NOTE = {
         estimator("lms", "flooding"),
         model=REGRESSION | {"parameter": [0.1] * 26, "complex": True},
     ),
+    "RLS on a ring, which passes its covariance": lambda: scenario(estimator("rls", "incremental")),
+    "complex RLS on a ring": lambda: scenario(
+        estimator("rls", "incremental"), model=REGRESSION | {"complex": True}
+    ),
     "one-way links, and a node with none": lambda: scenario(
         LMS, estimator("lms", "flooding"), network=ONE_WAY
     ),

@@ -186,6 +186,18 @@ def test_a_resumed_filter_has_moved_on_by_the_time_that_it_missed(bench, tmp_pat
         rig.start(state=tmp_path / "state", period=0.5)
 
 
+def test_a_node_that_cannot_save_goes_on_and_says_so_once(bench, tmp_path, monkeypatch):
+    monkeypatch.setattr("fadenet.deployment.node._SAVE_SECONDS", -1)
+    (folder := tmp_path / "here").mkdir()
+    rig = bench(state=folder / "state")
+    folder.rename(tmp_path / "away")
+    with pytest.warns(fadenet.InputWarning, match="cannot write it.*goes on") as notes:
+        rig.node.step(10.0, [1.0, 0.0, 0.0])
+        assert list(rig.node.step()) == [0.5, 0, 0]
+    assert len(notes) == 1
+    (tmp_path / "away").rename(folder)
+
+
 def test_a_sensor_with_fewer_values_than_the_others_takes_only_its_own(bench):
     narrow = {"kind": "linear", "matrix": [[0.0, 1.0, 0.0]], "noise_variance": 1.0}
     rig = bench(

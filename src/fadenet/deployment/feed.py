@@ -74,8 +74,8 @@ class Feed:
         self.counts = {"used": 0, "unreadable": 0, "passed over": 0}
 
     def seek(self, position: int) -> None:
-        """Go on where an earlier run stopped, if this is a file that is still that long."""
-        if self._is_file and position <= os.fstat(self._descriptor).st_size:
+        """Go on where an earlier run stopped, if this is a file in which a line ends there."""
+        if self._is_file and (not position or os.pread(self._descriptor, 1, position - 1) == b"\n"):
             self.position = self._consumed = os.lseek(self._descriptor, position, os.SEEK_SET)
 
     def _fill(self) -> bool:

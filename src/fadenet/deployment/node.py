@@ -1,11 +1,10 @@
 """A stand-alone node, which keeps in step with the others by its own clock."""
 
 import contextlib
-import hashlib
-import json
 import math
 import os
 import time
+import warnings
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
@@ -16,12 +15,14 @@ from fadenet.deployment import addresses
 from fadenet.deployment.machine import Machine, message_widths
 from fadenet.deployment.station import Station, largest_payload, peers_of
 from fadenet.errors import InputError, suggest, within
+from fadenet.logs import InputWarning
 from fadenet.models.clock import MOST_MOVES
 from fadenet.playback import checkpoint
 from fadenet.playback.pace import Pace
 from fadenet.playback.samples import from_reals
 from fadenet.playback.stream import open_ended_plan
 from fadenet.scenario import Scenario
+from fadenet.scenario.identity import digest
 from fadenet.scenario.live import DEADLINE_SHARE, Live, host_and_port
 from fadenet.strategies import Plan
 
@@ -95,7 +96,7 @@ class Node:
         clock = getattr(plan.sensing, "clock", None)
         self._pace = Pace(timed, machine.session, clock) if clock else None
         agreed = [checkpoint.fingerprint(scenario, self.estimator), self.start, self.period, widths]
-        self._identity = hashlib.sha256(json.dumps(agreed).encode()).digest()
+        self._identity = bytes.fromhex(digest(agreed))
 
         peers = addresses.stated_addresses(live, graph.nodes, {index, *peers_of(machine)})
         with within("bind"):
@@ -104,7 +105,7 @@ class Node:
         key = addresses.require_key([own, *peers.values()], addresses.read_key(key_file))
         self.notes: dict[str, Any] = {}  # your own JSON data, which is saved with the state
         self._state = Path(state) if state else None
-        self._saved, self._between_steps = -math.inf, True
+        self._saved, self._saving_fails, self._between_steps = -math.inf, False, True
         self._due: int | None = None
         resumed = self._resume()
         self._socket, found = addresses.connect(own, peers)
@@ -218,7 +219,7 @@ class Node:
         if self._pace:
             self.deviation = np.sqrt(np.maximum(report[size:], 0))
         if self._state and time.monotonic() > self._saved + _SAVE_SECONDS:
-            self._save(self._state)
+            self._save_or_warn(self._state)
         return from_reals(report[:size], sensing.complex)
 
     def _save(self, path: Path) -> None:
@@ -226,6 +227,16 @@ class Node:
         header |= {"steps": self.steps, "pace": self._pace and self._pace.state()}
         checkpoint.write(path, header | {"notes": self.notes}, self._machine.session.state())
         self._saved = time.monotonic()
+
+    def _save_or_warn(self, path: Path) -> None:
+        """A full disk must not take the node out of the network."""
+        try:
+            self._save(path)
+            self._saving_fails = False
+        except InputError as error:
+            if not self._saving_fails:
+                warnings.warn(f"{error}; the node goes on", InputWarning, stacklevel=3)
+            self._saved, self._saving_fails = time.monotonic(), True
 
     def close(self) -> None:
         """A step that was cut short is not saved."""
