@@ -42,12 +42,6 @@ def factors(covariances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return vectors * roots * sizes, vectors / roots / sizes
 
 
-def loose_inverse(covariances: np.ndarray) -> np.ndarray:
-    """The inverse on the covariance's range."""
-    _, whitening = factors(covariances)
-    return whitening @ whitening.mT
-
-
 def update(covariances: np.ndarray, information: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """(P⁻¹ + J)⁻¹ without inverting P, and I − K·H, which is what is kept of the old error."""
     kept = np.linalg.inv(np.eye(covariances.shape[-1]) + covariances @ information)
