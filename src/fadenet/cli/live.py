@@ -152,10 +152,7 @@ def _write(findings: "Findings", folder: "OutputFolder") -> None:
     from fadenet.report.style import save_figure
     from fadenet.results import save
 
-    times, nodes = findings.coordinates["time"], findings.coordinates["node"]
-    for file, key in _TRACKS.items():
-        if tracks := {name: x[key].values for name, x in findings.estimators.items() if key in x}:
-            write_tracks(folder / file, times, nodes, tracks)
+    write_tracks(findings, folder)
     write_delivery(folder / "delivery.csv", _links(findings, *findings.estimators))
     (folder / "summary.json").write_text(dumps(_document(findings)), encoding="utf-8")
     save(dataset := as_dataset(findings), folder / "results.nc")

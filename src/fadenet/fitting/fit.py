@@ -49,6 +49,8 @@ def _pace(fit: Fit, log: Log) -> None:
 
 def _fit_model(scenario: Scenario, given: Any, what: list[str], by: str | None) -> Fit:
     log = as_log(scenario, given)
+    if not np.isfinite(log.values).any():
+        raise InputError("found no reading; expected some to fit to", "log")
     obstacles = _obstacles(scenario, log)
     what = what or [target for target, obstacle in obstacles.items() if not obstacle]
     for target in what or obstacles:

@@ -27,6 +27,7 @@ class Account:
     unknown_ids: list[str] = field(default_factory=list)  # in the log, but not in the network
     silent_nodes: list[str] = field(default_factory=list)  # in the network, with no reading
     notes: list[str] = field(default_factory=list)
+    packed_dates: str = ""  # their format, if the times are numbers such as 20240131
 
     def count(self, action: Action) -> int:
         return sum(entry.count for entry in self.entries if entry.action == action)

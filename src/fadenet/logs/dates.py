@@ -36,6 +36,7 @@ class TimeColumn(NamedTuple):
     known: np.ndarray
     unreadable: np.ndarray
     note: str = ""  # how they were understood, if that took a choice
+    packed: str = ""  # the format of dates that were written as numbers
 
 
 def wanted_columns(settings: Timed, values: Iterable[int | str]) -> Wanted:
@@ -133,9 +134,8 @@ def _times_of_day(cells: Cells, text: pl.Series) -> TimeColumn:
             "the time of day goes back by over 12 hours, as at midnight; "
             'give the date too, as in time = ["date", "time"]',
         )
-    _, known, unreadable, _ = _from_nanoseconds(counts, text)
-    seconds = Times(counts.fill_null(0).to_numpy() / 1e9)
-    return TimeColumn(seconds, known, unreadable, "times of day became seconds since midnight")
+    column = _from_nanoseconds(counts, text, "times of day became seconds since midnight")
+    return column._replace(times=Times(column.times.numbers / 1e9))
 
 
 def _sample(column: pl.Series) -> pl.Series:
@@ -167,7 +167,8 @@ def _packed_dates(stamps: np.ndarray, known: np.ndarray, usual: str) -> TimeColu
     text = pl.Series(stamps).cast(pl.String).set(pl.Series(~known), None)
     counts = _parse(text, [format := _PACKED[len(usual)]])
     fits = counts.count() >= 0.9 * known.sum()
-    return _from_nanoseconds(counts, text, f"times were read as {format}") if fits else None
+    dates = _from_nanoseconds(counts, text, f"times were read as {format}")
+    return dates._replace(packed=format) if fits else None
 
 
 def _counts(cells: Cells, unit: str | None) -> TimeColumn:

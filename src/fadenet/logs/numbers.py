@@ -1,6 +1,7 @@
 """The numbers that a column's text stands for."""
 
 import contextlib
+import re
 from typing import NamedTuple
 
 import numpy as np
@@ -82,11 +83,11 @@ def _from_text(text: pl.Series) -> Parsed:
     values, failed = numbers.to_numpy(), numbers.is_null() & text.is_not_null()
     unreadable = failed.to_numpy(writable=True)
     rows = failed.arg_true()
-    if len(rows := rows.filter(text.gather(rows).str.contains(r"\d[ijJ]\)?$"))):
+    if len(rows := rows.filter(text.gather(rows).str.contains(r"(?i)(\d|nan|inf)[ij]\)?$"))):
         values = values.astype(complex)
         for row, cell in zip(rows, text.gather(rows), strict=True):
             with contextlib.suppress(ValueError):  # it stays unreadable
-                values[row] = complex(cell.replace(" ", "").replace("i", "j"))
+                values[row] = complex(re.sub(r"i\b", "j", cell.replace(" ", "")))
                 unreadable[row] = False
     return Parsed(values, unreadable)
 
@@ -110,7 +111,7 @@ def read_numbers(column: pl.Series, table: Table, format: Format) -> Parsed:
 
 def missing_codes(values: np.ndarray) -> list[float]:
     """Extremes such as -999, further from the other values than those are from each other."""
-    if np.iscomplexobj(values):
+    if np.iscomplexobj(values) or not len(values):
         return []
     extremes = float(np.fmin.reduce(values)), float(np.fmax.reduce(values))
     codes = [x for x in extremes if abs(x) in _CODES]

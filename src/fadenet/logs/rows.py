@@ -48,14 +48,16 @@ class Rows:
             examples = [f"{PurePath(file).name}, {line}" for file, line in located]
             self.account.entries.append(Entry(action, reason, count, examples))
 
-    def drop(self, reasons: dict[str, np.ndarray], keep_times: bool = False) -> None:
+    def drop(
+        self, reasons: dict[str, np.ndarray], keep_times: bool = False, even_all: bool = False
+    ) -> None:
         """A row counts under the first reason that holds for it."""
         gone = np.zeros(len(self), bool)
         for reason, flags in reasons.items():
             if flags.any():
                 self.tell("dropped", reason, flags & ~gone)
                 gone |= flags
-        if gone.all():
+        if gone.all() and not even_all:
             counts = (
                 f"{e.count:,} as {e.reason}" for e in self.account.entries if e.action == "dropped"
             )
@@ -131,7 +133,7 @@ def parse(
     cells: Cells, settings: Timed, columns: list[Any], account: Account, lenient: bool = False
 ) -> tuple[Rows, dict[str, np.ndarray]]:
     """All rows, and the reasons to drop some. An unreadable cell is an error, unless lenient."""
-    times, timed, untimely, note = read_times(cells, settings)
+    times, timed, untimely, note, account.packed_dates = read_times(cells, settings)
     account.rows, account.notes = len(cells), account.notes + ([note] if note else [])
     parsed = [cells.numbers(f"value{k}") for k in range(len(columns))]
     bare = ~timed  # such as an empty row, one of units, or a footer
@@ -202,6 +204,8 @@ def _mask_invalid(rows: Rows, data: Data) -> None:
         return
     ranges = {plain(name): bounds for name, bounds in data.valid.items()}
     reasons: dict[str, np.ndarray] = {}
+    # A log may hold no reading. Losing all to a range or to an empty regressor is a mistake.
+    silence = bool(np.isnan(rows.values[0]).all())
     for k, column in enumerate(data.columns):
         values = rows.values[k]
         invalid, reason = np.isinf(values), f"column {column!r} is infinite"
@@ -212,11 +216,12 @@ def _mask_invalid(rows: Rows, data: Data) -> None:
             reason = f"column {column!r} is outside {low:g} to {high:g}"
         reasons |= {f"column {column!r} is missing": np.isnan(values), reason: invalid}
         if invalid.any():
-            rows.values[k] = np.where(invalid, np.nan, values)
+            rows.values[k], silence = np.where(invalid, np.nan, values), False
     lacking = [np.isnan(values) for values in rows.values]
     useless = np.logical_and.reduce(lacking)
     if data.response and not any(term.looks_back for term in data.terms):
         useless = np.logical_or.reduce(lacking)
     for reason, flags in reasons.items():
         rows.tell("kept", f"{reason}, but the row has other values", flags & ~useless)
-    rows.drop({reason: flags & useless for reason, flags in reasons.items()}, keep_times=True)
+    reasons = {reason: flags & useless for reason, flags in reasons.items()}
+    rows.drop(reasons, keep_times=True, even_all=silence)

@@ -13,10 +13,14 @@ from fadenet.logs.rows import Rows
 from fadenet.models.clock import periods
 from fadenet.network import Nodes
 
+_ROUNDINGS = 4  # units in the last place, by which two spellings of one time may differ
+_FINEST = 1e-9  # a gap that is always real: the last places of seconds since 1970 are microseconds
+
 
 def _changes(*keys: np.ndarray) -> np.ndarray:
     """Which rows differ from the one before."""
-    return np.append(True, functools.reduce(np.logical_or, (x[1:] != x[:-1] for x in keys)))
+    differ = functools.reduce(np.logical_or, (x[1:] != x[:-1] for x in keys))
+    return np.append(True, differ)[: len(keys[0])]
 
 
 def _runs(starts: np.ndarray) -> np.ndarray:
@@ -33,6 +37,29 @@ def _sort(rows: Rows, count: int) -> None:
     new = _changes(rows.times.numbers)
     if ((rows.nodes[1:] < rows.nodes[:-1]) & ~new[1:]).any():
         rows.keep(np.argsort(_runs(new) * count + rows.nodes, kind="stable"))
+
+
+def _unify_roundings(rows: Rows) -> None:
+    """Times such as 0.3 and 3 × 0.1, which differ by rounding alone, get the shorter spelling."""
+    if rows.times.stamps.dtype.kind != "f":
+        return
+    ordered = np.concatenate([rows.times.stamps, rows.idle.stamps])
+    ordered.sort(kind="stable")  # quick where they are in order already
+    gaps = np.diff(ordered)
+    near = np.flatnonzero((gaps > 0) & (gaps < _FINEST))
+    near = near[gaps[near] <= _ROUNDINGS * np.spacing(abs(ordered[near]))]
+    if not len(near):
+        return
+    twins = np.union1d(ordered[near], ordered[near + 1])
+    groups = np.split(twins, np.flatnonzero(~np.isin(twins, ordered[near + 1]))[1:])
+    shortest = [min(group.tolist(), key=lambda time: len(repr(time))) for group in groups]
+    meant = np.repeat(shortest, list(map(len, groups)))
+
+    def unified(times: Times) -> Times:
+        k = np.searchsorted(twins[:-1], times.stamps)
+        return replace(times, stamps=np.where(twins[k] == times.stamps, meant[k], times.stamps))
+
+    rows.times, rows.idle = unified(rows.times), unified(rows.idle)
 
 
 def _tell_late(rows: Rows) -> None:
@@ -150,12 +177,14 @@ def _steps(rows: Rows) -> tuple[np.ndarray, Times]:
 
 def arrange(rows: Rows, data: Data, nodes: Nodes) -> Log:
     count = len(nodes)
+    _unify_roundings(rows)
     _tell_late(rows)
     _sort(rows, count)
     _drop_copies(rows)
     if data.bin:
         start = rows.idle.union(rows.times[:1])
         rows.times, rows.idle = (_binned(x, start, data.bin) for x in (rows.times, rows.idle))
+        rows.account.packed_dates = ""  # a bin's time may need more digits than the log's
         _sort(rows, count)
     _resolve_repeats(rows, data)
     period = data.period or data.bin

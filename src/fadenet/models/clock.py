@@ -13,7 +13,57 @@ from fadenet.models.motions import Tick
 
 MOST_MOVES = 1_000_000_000
 OFF_GRID = 0.01  # of a period
-_SPARSEST = 1000  # periods for each time, on average, beyond which a grid is a coincidence
+_SPARSEST = 1000  # periods in the usual gap, beyond which a few short gaps are a coincidence
+_MOST_SKIPPED = 4  # the shortest gap between whole times that are still taken to count steps
+
+
+def _spacings(times: np.ndarray, start: float) -> np.ndarray:
+    """Between the times. The start counts only if they are all one."""
+    gaps = np.diff(times) if times[-1] > times[0] else times[:1] - start
+    return gaps[gaps > 0]
+
+
+def _count_steps(spacings: np.ndarray) -> bool:
+    """Whether these are the gaps of a counter, such as 0, 2, 5, of which none happens to be 1."""
+    if not (len(spacings) and 1 < spacings.min() <= _MOST_SKIPPED and spacings.max() <= MOST_MOVES):
+        return False
+    return not (spacings % 1).any() and np.gcd.reduce(spacings.astype(int)) == 1
+
+
+def _grid(times: np.ndarray, start: float, why: str) -> tuple[float, np.ndarray]:
+    """The times' spacing, and how many of it lead to each."""
+
+    def doubt(problem: str) -> InputError:
+        return InputError(f"{why}, but {problem}; give the length of a step as data.period")
+
+    gaps, spacings = np.diff(times, prepend=start), _spacings(times, start)
+    single = spacings[spacings < 1.5 * spacings.min()] if len(spacings) else [1.0]
+    # A spacing that occurs, unlike a mean of two.
+    period = 1.0 if _count_steps(spacings) else np.quantile(single, 0.5, method="lower")
+    moves = np.rint(gaps / period)
+    if (stray := abs(gaps / period - moves) > OFF_GRID)[1:].any():
+        time = times[1 + np.argmax(stray[1:])]
+        raise doubt(f"time {time:.15g} lies on no grid of spacing {period:g}")
+    if stray[0]:
+        raise doubt(f"prior.time is {gaps[0] / period:g} spacings of {period:g} before the log")
+    rare = len(spacings) > 2 and len(single) < max(2, len(spacings) / 10)
+    if rare and (usual := np.median(spacings)) > _SPARSEST * period:
+        raise doubt(f"the times are mostly about {usual:g} apart, and seldom {period:g}")
+    return period, moves
+
+
+def grid_remark(times: np.ndarray, start: float, period: float | None) -> str:
+    """What `periods` assumes of these times, if that is not plain from them."""
+    if not period:
+        counter = _count_steps(_spacings(times, start))
+        return "no two times are 1 apart, but that was taken for data.period" * bool(counter)
+    counts = (times - start) / period
+    if not len(stray := np.unique(times[abs(counts - np.rint(counts)) > OFF_GRID])):
+        return ""
+    return (
+        f"times between two steps of {period:g} were taken at the nearer one: {len(stray):,}, "
+        f"the first {stray[0] - times[0]:g} s into the log"
+    )
 
 
 def periods(
@@ -23,17 +73,7 @@ def periods(
     if period:
         reached = np.floor((times - start) / period + 0.5)
     else:
-        gaps = np.diff(times, prepend=start)
-        spacings = gaps[1:][gaps[1:] > 0] if times[-1] > times[0] else gaps[gaps > 0]
-        single = spacings[spacings < 1.5 * spacings.min()] if len(spacings) else [1.0]
-        period = np.quantile(single, 0.5, method="lower")  # one that occurs, unlike a mean of two
-        moves = np.rint(gaps / period)
-        stray = abs(gaps / period - moves) > OFF_GRID
-        if stray.any() or (len(spacings) > 2 and np.median(spacings) > _SPARSEST * period):
-            raise InputError(
-                f"{why}, but time {times[np.argmax(stray)]:.15g} lies on no grid of spacing "
-                f"{period:g}; give the length of a step as data.period"
-            )
+        period, moves = _grid(times, start, why)
         reached = np.cumsum(moves)
     if reached[-1] > MOST_MOVES:
         raise InputError(

@@ -1,7 +1,8 @@
 """Replaying a log through every estimator of a scenario."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from fractions import Fraction
 from typing import Any
 
@@ -11,7 +12,8 @@ from fadenet.engine import Launch, execute
 from fadenet.errors import InputError
 from fadenet.logs import Data, Log, read_log
 from fadenet.logs.log import require_room
-from fadenet.models import Record
+from fadenet.models import Record, StateSpace
+from fadenet.models.clock import grid_remark
 from fadenet.network import Graph
 from fadenet.playback.program import Playback, stretches
 from fadenet.playback.summary import summarise
@@ -22,6 +24,13 @@ from fadenet.strategies import Plan
 
 def as_log(scenario: Scenario, given: Any = None) -> Log:
     """A `Log` as it is, or what `[data]` finds in files or data frames."""
+    log = _read(scenario, given)
+    if notes := [note for note in _remarks(scenario, log) if note not in log.account.notes]:
+        return replace(log, account=replace(log.account, notes=log.account.notes + notes))
+    return log
+
+
+def _read(scenario: Scenario, given: Any) -> Log:
     if isinstance(given, np.ndarray):
         return Log.of(given)
     if isinstance(given, Log):
@@ -30,6 +39,25 @@ def as_log(scenario: Scenario, given: Any = None) -> Log:
         raise InputError("this table is required, to say what the log's columns hold", "data")
     nodes, angles = scenario.network.graph().nodes, getattr(scenario.model, "angles", ())
     return read_log(scenario.data, nodes, given, angles)
+
+
+def _period(scenario: Scenario, log: Log) -> float | None:
+    return log.period or (scenario.data.period if scenario.data else None)
+
+
+def _remarks(scenario: Scenario, log: Log) -> Iterator[str]:
+    """Where the model and the log differ in ways that do not stop a replay."""
+    model = _on_model_clock(scenario, log).model
+    if isinstance(model, StateSpace) and not model.motion.continuous:
+        start = log.seconds[0] if model.prior.time is None else model.prior.time
+        if remark := grid_remark(log.seconds, start, _period(scenario, log)):
+            yield remark
+    parameter = getattr(model, "parameter", None)
+    if isinstance(parameter, np.ndarray) and len(parameter) != log.width:
+        yield (
+            f"model.parameter has length {len(parameter)}, but the estimates take theirs from "
+            f"the log's regressors: {log.width}"
+        )
 
 
 def _on_model_clock(scenario: Scenario, log: Log) -> Scenario:
@@ -55,8 +83,9 @@ def prepare(scenario: Scenario, graph: Graph, log: Log) -> dict[str, Plan]:
     if scenario.model.bayesian != (log.regressors is None):
         needed = "values" if scenario.model.bayesian else "a response and regressors"
         raise InputError(f"a {scenario.model.kind} model needs {needed}", "data")
-    period = log.period or (scenario.data.period if scenario.data else None)
-    record = Record(log.seconds, period, log.width, log.complex, log.partial)
+    if log.complex and getattr(scenario.model, "complex", None) is False:
+        raise InputError("found false, but the log has complex numbers", "model.complex")
+    record = Record(log.seconds, _period(scenario, log), log.width, log.complex, log.partial)
     sensing = _on_model_clock(scenario, log).sensing(graph, record)
     require_room(len(log.times), len(graph.nodes), sensing.size)
     if max(log.components, default=0) >= sensing.size:

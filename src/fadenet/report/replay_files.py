@@ -1,5 +1,6 @@
 """What `--out` holds after a replay."""
 
+import json
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -32,8 +33,10 @@ def _numbers(values: np.ndarray) -> Any:
     return real + sign + imaginary + "j"
 
 
-def write_tracks(path: Path, times: Any, nodes: Any, tracks: dict[str, np.ndarray]) -> None:
+def _write_track(path: Path, findings: Findings, tracks: dict[str, np.ndarray]) -> None:
     """Each estimator's array over time, node and component, as rows with every digit."""
+    times, nodes = findings.coordinates["time"], findings.coordinates["node"]
+    dates = json.loads(findings.attributes["log"])["packed_dates"] or "%Y-%m-%dT%H:%M:%S%.f"
     names = pl.Series([str(as_text(name)) for name in nodes])
     steps = max(1, _ROWS_A_WRITE // len(nodes))
     with path.open("wb") as file:
@@ -47,9 +50,13 @@ def write_tracks(path: Path, times: Any, nodes: Any, tracks: dict[str, np.ndarra
                 frame = pl.DataFrame(columns).select(
                     pl.lit(as_text(estimator)).alias("estimator"), pl.all()
                 )
-                frame.write_csv(
-                    file, include_header=not file.tell(), datetime_format="%Y-%m-%dT%H:%M:%S%.f"
-                )
+                frame.write_csv(file, include_header=not file.tell(), datetime_format=dates)
+
+
+def write_tracks(findings: Findings, folder: OutputFolder) -> None:
+    for file, key in _TRACKS.items():
+        if tracks := {name: x[key].values for name, x in findings.estimators.items() if key in x}:
+            _write_track(folder / file, findings, tracks)
 
 
 def _write_scores(findings: Findings, path: Path) -> None:
@@ -64,11 +71,7 @@ def _write_scores(findings: Findings, path: Path) -> None:
 
 
 def _write_sheets(findings: Findings, folder: OutputFolder) -> None:
-    times, nodes = findings.coordinates["time"], findings.coordinates["node"]
-    for file, key in _TRACKS.items():
-        tracks = {name: x[key].values for name, x in findings.estimators.items() if key in x}
-        if tracks:
-            write_tracks(folder / file, times, nodes, tracks)
+    write_tracks(findings, folder)
     _write_scores(findings, folder / "scores.csv")
 
 
