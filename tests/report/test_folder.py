@@ -1,5 +1,7 @@
 import csv
 import json
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -87,3 +89,20 @@ def test_json_is_strict_and_exact(numbers):
     expected = [x if np.isfinite(x) else None for x in numbers]
     forms = [numbers, np.array(numbers), list(np.array(numbers)), list(map(np.array, numbers))]
     assert json.loads(dumps(forms), parse_constant=pytest.fail) == [expected] * 4
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it has no flock")
+def test_only_a_dead_run_loses_its_hidden_folder(tmp_path):
+    dying = (
+        "import os, sys; from fadenet.report.folder import OutputFolder\n"
+        "with OutputFolder(sys.argv[1], 'run') as x: (x / 'a').write_text('half'); os._exit(0)"
+    )
+    (mine := tmp_path / ".fadenet-mine").mkdir()
+    (mine / "claim").write_text("mine")
+    with OutputFolder(tmp_path, "design") as running:
+        (running / "b").write_text("whole")
+        subprocess.run([sys.executable, "-c", dying, tmp_path], check=True)
+        assert len(list(tmp_path.glob(".fadenet-*/"))) == 3
+        write(tmp_path, {"a": "1"})
+    assert list(tmp_path.glob(".fadenet-*/")) == [mine]
+    assert (tmp_path / "b").read_text() == "whole"

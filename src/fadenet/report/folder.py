@@ -5,13 +5,12 @@ import hashlib
 import itertools
 import json
 import os
-import shutil
-import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, Self
 
 from fadenet.errors import InputError
+from fadenet.storing import staging
 
 MANIFEST, MANIFEST_VERSION = ".fadenet-manifest.json", 1
 
@@ -49,7 +48,8 @@ class OutputFolder:
                         "not overwritten; move it, or choose another folder",
                         file=str(self.path / name),
                     )
-            self._staging = Path(tempfile.mkdtemp(prefix=".fadenet-", dir=self.path))
+            self._cleanup = contextlib.ExitStack()
+            self._staging = self._cleanup.enter_context(staging(self.path))
         return self
 
     def __exit__(self, kind: Any, error: BaseException | None, traceback: Any) -> None:
@@ -60,7 +60,7 @@ class OutputFolder:
                 elif isinstance(error, OSError) and not isinstance(error, ConnectionError):
                     raise error
         finally:
-            shutil.rmtree(self._staging, ignore_errors=True)
+            self._cleanup.close()
             with contextlib.suppress(OSError):  # only an empty folder can be removed
                 for path in self._made:
                     path.rmdir()
@@ -118,9 +118,8 @@ class OutputFolder:
             name: {"name": name, "owner": self._owner, "sha256": _digest(staged)}
             for name, staged in moves.items()
         }
-        self._record(
-            [*ours.values(), *new.values()]
-        )  # both are ours, should the moves be cut short
+        # Both are ours, should the moves be cut short.
+        self._record([*ours.values(), *new.values()])
         for name, staged in moves.items():
             staged.replace(self.path / name)
         for name in ours.keys() - new.keys():
