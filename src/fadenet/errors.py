@@ -2,7 +2,8 @@
 
 import contextlib
 import difflib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from typing import Any
 
 
 class InputError(ValueError):
@@ -33,6 +34,16 @@ def within(key: str = "", file: str = "") -> Iterator[None]:
 
 def join_keys(outer: str, inner: str) -> str:
     return ".".join(filter(None, (outer, inner))).replace(".[", "[")
+
+
+def listing(names: Sequence[Any], most: int = 12, shown: Callable[[Any], str] = repr) -> str:
+    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(map(shown, names[:most])) + rest
+
+
+def require_choice(value: object, choices: Collection[Any], key: str) -> None:
+    if value not in choices:
+        raise InputError(f"found {value!r}; {suggest(value, choices)}", key)
 
 
 def suggest(word: object, choices: Iterable[object]) -> str:

@@ -57,3 +57,11 @@ def test_bad_input_and_edited_files_stop_it(command, tmp_path):
     (tmp_path / "fit/fitted.toml").write_text("# mine")
     assert "not overwritten" in command("fit tracking.toml --out fit", 2).stderr
     assert (tmp_path / "fit/fitted.toml").read_text() == "# mine"
+
+
+def test_it_names_the_files_that_it_writes_in(command, tmp_path):
+    (tmp_path / "mean.csv").write_text("x\n0\n0\n1\n1\n")
+    line = "fit tracking.toml --what sensor-noise --json --out fit --set "
+    printed = command(line + "model.prior.mean={file='mean.csv'}").stdout
+    assert "references to mean.csv, so" in json.loads(printed)["notes"][-1]
+    assert "mean.csv" not in (tmp_path / "fit/fitted.toml").read_text()

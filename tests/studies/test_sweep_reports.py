@@ -137,3 +137,22 @@ def test_figures_say_what_to_select(ring):
         fadenet.plot.sweep(fadenet.predict(ring))
     with pytest.raises(fadenet.InputError, match="did you mean 'step'"):
         fadenet.plot.sweep(results, x="stpe")
+
+
+def test_a_sweep_with_no_theory_says_so_once_and_doubts_a_chance_minimum(command, tmp_path):
+    (tmp_path / "ranges.toml").write_text("""
+        network = { nodes = 3, positions = [[0, 0], [9, 0], [0, 9]], radius = 20 }
+        simulation = { iterations = 20, runs = 16 }
+        estimators.a = { strategy = "isolated", rule = "extended-kalman" }
+        estimators.b = { strategy = "centralized", rule = "extended-kalman" }
+        [model]
+        kind = "state-space"
+        motion = { kind = "random-walk", noise_density = 0.01 }
+        sensor = { kind = "range", noise_variance = 0.04 }
+        prior = { mean = [3, 4], covariance = 0.1 }
+    """)
+    shown = " ".join(command("sweep ranges.toml --over links.loss=0,0.001").split())
+    assert shown.count("no exact theory") == 1 and "a, b: no exact theory at 2 points" in shown
+    assert not any(text in shown for text in ("no true error", "Theory", "Diff."))
+    assert "may be chance: 2 standard errors reach 1 other point" in shown
+    assert "chance" not in command("simulate swept.toml")

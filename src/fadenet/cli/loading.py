@@ -62,3 +62,11 @@ def read_scenario(
     for plugin in plugins or ():
         load_plugin(plugin)
     return with_settings(load(path).replace(changes), **simulation)
+
+
+def referenced_files(path: Path, settings: list[str] | None) -> list[str]:
+    """The files whose values `read_scenario` takes in."""
+    from fadenet.scenario.files import read_toml
+    from fadenet.scenario.references import files_in
+
+    return files_in(read_toml(path) | parse_settings(settings))

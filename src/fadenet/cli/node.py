@@ -14,7 +14,6 @@ from typer import Argument, Option
 
 from fadenet.cli import options
 from fadenet.cli.failures import reporting
-from fadenet.cli.live import DELIVERY_COLUMNS, write_delivery
 from fadenet.cli.loading import parse_value, read_scenario
 from fadenet.errors import InputError
 
@@ -76,18 +75,6 @@ def _opened(path: Path | None) -> Iterator[int]:
         os.close(descriptor)
 
 
-def _claim(path: Path) -> None:
-    """Refuse now a file that could not be written at the end, or that is not a node's own."""
-    try:
-        with path.open("a+b") as file:
-            file.seek(0)
-            header = file.readline(100)
-    except OSError as error:
-        raise InputError(f"cannot write it: {error.strerror}", file=str(path)) from None
-    if header and header.strip() != ",".join(DELIVERY_COLUMNS).encode():
-        raise InputError("not overwritten: it is not a table of delivery", file=str(path))
-
-
 def _note_conversions(scenario: "Scenario") -> None:
     from fadenet.logs import InputWarning
 
@@ -130,6 +117,7 @@ def node(
     """One node: readings in, datagrams with its neighbours, estimates out as JSON lines."""
     from fadenet.deployment import Node
     from fadenet.deployment.feed import Feed
+    from fadenet.report.live import claim_delivery, write_delivery
     from fadenet.report.strict_json import dumps
 
     with reporting(file), contextlib.ExitStack() as stack:
@@ -149,7 +137,7 @@ def node(
         )
         stack.enter_context(running)
         if delivery:
-            _claim(delivery)
+            claim_delivery(delivery)
             stack.callback(lambda: write_delivery(delivery, running.delivery()))
         feed = Feed(descriptor, not scenario.model.bayesian, running.check, latest)
         if source:

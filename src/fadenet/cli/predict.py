@@ -3,7 +3,7 @@
 from fadenet.cli import options
 from fadenet.cli.failures import reporting
 from fadenet.cli.loading import read_scenario
-from fadenet.cli.sweep import conduct
+from fadenet.cli.presenting import conduct
 
 
 def predict(

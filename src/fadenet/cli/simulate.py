@@ -5,7 +5,7 @@ from collections.abc import Callable
 from fadenet.cli import options
 from fadenet.cli.failures import reporting
 from fadenet.cli.loading import read_scenario
-from fadenet.cli.sweep import conduct
+from fadenet.cli.presenting import conduct
 
 
 def _command(name: str, summary: str, with_theory: bool) -> Callable[..., None]:

@@ -1,25 +1,14 @@
-"""`fadenet sweep`, and what predict, simulate and run share with it."""
+"""`fadenet sweep`."""
 
-import dataclasses
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Option
 
 from fadenet.cli import options
 from fadenet.cli.failures import reporting
 from fadenet.cli.loading import parse_settings, parse_value, read_scenario
-from fadenet.cli.output import output_folder, print_json, show
-from fadenet.cli.presenting import present
-from fadenet.cli.progress import progress_bar
+from fadenet.cli.presenting import conduct
 from fadenet.errors import InputError, within
-
-if TYPE_CHECKING:
-    from fadenet.results import Findings
-    from fadenet.scenario import Scenario
-    from fadenet.studies import Means
-
-CHECKPOINT = "checkpoint.npz"
 
 Over = Annotated[
     list[str] | None,
@@ -60,49 +49,6 @@ def _read_over(over: list[str] | None) -> dict[str, Any]:
                 raise InputError("found this key twice; expected it once")
             axes[key] = _values(text)
     return axes
-
-
-def conduct(
-    scenario: "Scenario",
-    means: "Means",
-    only: str | None,
-    json: bool,
-    out: Path | None,
-    settings: list[str] | None,
-    curves: bool = False,
-) -> None:
-    """Find, write and print, at one point or over a sweep. The work is checkpointed under `out`."""
-    from fadenet.report import sweep as report
-    from fadenet.studies import study
-
-    for key in parse_settings(settings).keys() & (scenario.sweep or {}).keys():
-        raise InputError("this is swept, so it cannot be set as well", f"--set {key}")
-    checkpoint = out / CHECKPOINT if out and (scenario.sweep or only != "theory") else None
-    means, remarks = dataclasses.replace(means, checkpoint=checkpoint), list[str]()
-
-    def find(curves: bool) -> "Findings":
-        with progress_bar("Predicting" if only == "theory" else "Simulating") as progress:
-            findings = study(scenario, means, only, curves, progress)
-        remarks.extend(report.confidence_remarks(findings))
-        return findings
-
-    if scenario.sweep:
-        from fadenet.report.sweep_files import FILE_NAMES, write_sweep
-
-        with output_folder(out, "run", FILE_NAMES) as folder:
-            findings = find(curves)
-            if folder:
-                write_sweep(findings, folder)
-        if json:
-            print_json(report.document(findings))
-        else:
-            show(*report.tables(findings))
-    else:
-        present(scenario, find, json, out)
-    if remarks and not json:
-        show(*remarks)
-    if checkpoint:
-        checkpoint.unlink(missing_ok=True)
 
 
 def sweep(

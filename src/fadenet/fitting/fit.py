@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fadenet.errors import InputError, suggest, within
+from fadenet.errors import InputError, require_choice, within
 from fadenet.fitting.link_log import LinkLog, read_messages
 from fadenet.fitting.links import fit_fading, fit_losses
 from fadenet.fitting.noise import fit_noise
@@ -100,10 +100,9 @@ def fit(
         target for x in listed for target in (_OF_LINKS if x.strip() == "links" else [x.strip()])
     ]
     for target in targets:
-        if target not in TARGETS:
-            raise InputError(f"found {target!r}; {suggest(target, [*TARGETS, 'links'])}", "what")
-    if by not in (None, *_CRITERIA):
-        raise InputError(f"found {by!r}; {suggest(by, _CRITERIA)}", "by")
+        require_choice(target, [*TARGETS, "links"], "what")
+    if by is not None:
+        require_choice(by, _CRITERIA, "by")
     described = scenario.data is not None or isinstance(given, Log | np.ndarray)
     of_links = [target in _OF_LINKS for target in targets] + [True] * bool(link_log)
     if any(of_links) and not all(of_links):

@@ -5,12 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from fadenet.errors import InputError
+from fadenet.errors import InputError, listing
 from fadenet.fitting.fading import FEWEST_GAINS, LAWS, Gains
 from fadenet.fitting.link_log import UNKNOWN, History, Messages
 from fadenet.fitting.losses import bursty_loss, mean_loss
 from fadenet.fitting.outcome import Fit, Fitted, rounded
-from fadenet.logs.account import listing
 from fadenet.network import Graph
 
 _FEWEST_MESSAGES = 10

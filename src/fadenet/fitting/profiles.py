@@ -3,11 +3,10 @@
 import numpy as np
 
 from fadenet.engine import as_arrays
-from fadenet.errors import InputError
+from fadenet.errors import InputError, listing
 from fadenet.fitting.outcome import Fit, Fitted
 from fadenet.fitting.uncertainty import total_error
 from fadenet.logs import Log
-from fadenet.logs.account import listing
 from fadenet.models import Regression
 
 _FEWEST_ROWS = 10  # for a node to get a profile of its own

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fadenet.errors import listing
 from fadenet.fitting.outcome import Fit
-from fadenet.logs.account import listing
 from fadenet.rules.kalman import ExtendedKalman
 from fadenet.rules.outliers import Outliers
 

@@ -7,12 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fadenet.errors import InputError
+from fadenet.errors import InputError, listing
 from fadenet.fitting.outcome import Fit, Fitted
 from fadenet.fitting.robust import Mixture, heed_outliers, mixture
 from fadenet.fitting.uncertainty import scatter, stretches
 from fadenet.logs import Log
-from fadenet.logs.account import listing
 from fadenet.network import Nodes
 
 LAWS = {"signal-strength": ("exponent", "power"), "range": ("scale", "bias")}

@@ -40,8 +40,3 @@ class Account:
         actions: tuple[Action, ...] = ("dropped", "reordered", "merged")
         counts = {str(action): self.count(action) for action in actions}
         return {"rows": self.rows, "used": self.used, **counts, **asdict(self)}
-
-
-def listing(names: list[str], most: int = 12) -> str:
-    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(map(repr, names[:most])) + rest

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from fadenet.errors import InputError, within
+from fadenet.errors import InputError, listing, within
 from fadenet.logs import ids, matlab
-from fadenet.logs.account import InputWarning, listing
+from fadenet.logs.account import InputWarning
 from fadenet.logs.cells import Cells
 from fadenet.logs.data import Reference
 from fadenet.logs.numbers import SUMMARY

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from fadenet.errors import InputError
+from fadenet.errors import InputError, listing
 from fadenet.logs import ids
-from fadenet.logs.account import Account, Action, Entry, listing
+from fadenet.logs.account import Account, Action, Entry
 from fadenet.logs.cells import Cells, Columns
 from fadenet.logs.data import NODE, Data, Timed, plain
 from fadenet.logs.dates import read_times, time_cells, wanted_columns

@@ -9,7 +9,7 @@ import numpy as np
 
 from fadenet.engine import Process, Program, Totals
 from fadenet.engine.session import Session
-from fadenet.errors import InputError, suggest, within
+from fadenet.errors import InputError, require_choice, within
 from fadenet.models import Record, Turn
 from fadenet.models.clock import Clock
 from fadenet.network import Graph
@@ -75,9 +75,9 @@ class Stream:
         self, scenario: Scenario, estimator: str | None = None, *, taps: int | None = None
     ) -> None:
         names = list(scenario.estimators)
-        self.estimator = estimator or (names[0] if len(names) == 1 else "")
-        if self.estimator not in names:
-            raise InputError(f"found {estimator!r}; {suggest(estimator, names)}", "estimator")
+        if estimator or len(names) > 1:
+            require_choice(estimator, names, "estimator")
+        self.estimator = estimator or names[0]
         self.scenario, graph = scenario, scenario.network.graph()
         self._nodes, count, bayesian = graph.nodes, len(graph.nodes), scenario.model.bayesian
         plan = open_ended_plan(scenario, graph, self.estimator, taps)

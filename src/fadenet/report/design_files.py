@@ -6,7 +6,7 @@ import numpy as np
 
 from fadenet.report import design_figures
 from fadenet.report.folder import OutputFolder
-from fadenet.report.strict_json import dumps
+from fadenet.report.strict_json import FORMAT, write_json
 from fadenet.report.style import figure_files, panels, save_figure
 from fadenet.results import Findings, Quantities, save, to_dataset
 from fadenet.scenario import Scenario
@@ -48,7 +48,7 @@ def document(findings: Findings) -> dict[str, Any]:
         reason = {"reason": entry["reason"]} if entry["reason"] else {}
         estimators[name] = {"design": entry | texts} | reason
     return {
-        "format": 1,
+        "format": FORMAT,
         "nodes": findings.coordinates["node"],
         "settle": findings.attributes.get("settle"),
         "estimators": estimators,
@@ -58,7 +58,7 @@ def document(findings: Findings) -> dict[str, Any]:
 def write_results(findings: Findings, improved: Scenario, folder: OutputFolder) -> None:
     dataset = to_dataset(findings)
     (folder / "improved.toml").write_text(to_toml(improved, folder.path), encoding="utf-8")
-    (folder / "design.json").write_text(dumps(document(findings)), encoding="utf-8")
+    write_json(folder / "design.json", document(findings))
     save(dataset, folder / "design.nc")
     if "step_curve" in dataset:
         save_figure(design_figures.step_range(dataset, ax=panels()[0]).figure, folder, "step")

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from fadenet.report.strict_json import FORMAT
 from fadenet.report.text import decibels
 from fadenet.report.verdicts import Verdicts
 from fadenet.results import Findings, Sides, sides_of
@@ -12,14 +13,14 @@ METRICS = ("msd", "emse", "mse")
 _BOUNDS = ("bound", "_lower", "_upper", "observable", "detectable")
 
 
-def _without_curves(values: dict[str, Any]) -> dict[str, Any]:
+def without_curves(values: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in values.items() if "_curve" not in name}
 
 
 def _theory(values: dict[str, Any]) -> dict[str, Any]:
     values = {
         name: None if np.asarray(value).dtype.kind == "f" and np.isnan(value).all() else value
-        for name, value in _without_curves(values).items()
+        for name, value in without_curves(values).items()
     }
     applies, reason = values.pop("applies"), values.pop("reason", None)
     if applies:
@@ -45,11 +46,11 @@ def document(findings: Findings, verdicts: Verdicts) -> dict[str, Any]:
     for name, sides in sides_of(findings).items():
         entry = _theory(sides.theory) if sides.theory else {}
         if sides.simulation:
-            entry["simulation"] = _without_curves(sides.simulation)
+            entry["simulation"] = without_curves(sides.simulation)
         if all(sides):
             entry["difference_db"] = _differences(sides) or None
         estimators[name] = entry | {"verdicts": [v._asdict() for v in verdicts.on(name)]}
-    head: dict[str, Any] = {"format": 1, "nodes": findings.coordinates["node"]}
+    head: dict[str, Any] = {"format": FORMAT, "nodes": findings.coordinates["node"]}
     if findings.verb != "theory":
         settings = findings.scenario.simulation
         head["settings"] = settings.model_dump(exclude_none=True) | {"tail": settings.tail_length}

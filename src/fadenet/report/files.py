@@ -1,7 +1,7 @@
 """What `--out` holds after predict, simulate or run."""
 
 import dataclasses
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,7 +10,7 @@ from fadenet.report import figures
 from fadenet.report.document import document
 from fadenet.report.folder import OutputFolder
 from fadenet.report.spreadsheet import write_csv
-from fadenet.report.strict_json import dumps
+from fadenet.report.strict_json import write_json
 from fadenet.report.style import figure_files, save_figure
 from fadenet.report.verdicts import Verdicts
 from fadenet.results import Findings, save, single, to_dataset
@@ -64,12 +64,19 @@ def file_names(scenario: Scenario) -> list[str]:
     return ["results.nc", "summary.json", *_SHEETS, *figure_files(*figures.pages(scenario))]
 
 
-def write_results(findings: Findings, verdicts: Verdicts, folder: OutputFolder) -> None:
-    dataset = with_verdicts(findings, verdicts)
+def write_dataset(
+    findings: Findings, dataset: "xarray.Dataset", pages: Mapping[str, Any], folder: OutputFolder
+) -> None:
+    """results.nc, and each of the pages that has something to draw."""
     save(dataset, folder / "results.nc")
-    (folder / "summary.json").write_text(dumps(document(findings, verdicts)), encoding="utf-8")
-    for file in _SHEETS:
-        _write_sheet(findings, folder, file)
-    for stem, draw in figures.pages(findings.scenario).items():
+    for stem, draw in pages.items():
         if figure := draw(findings.scenario, dataset):
             save_figure(figure, folder, stem)
+
+
+def write_results(findings: Findings, verdicts: Verdicts, folder: OutputFolder) -> None:
+    write_json(folder / "summary.json", document(findings, verdicts))
+    for file in _SHEETS:
+        _write_sheet(findings, folder, file)
+    dataset = with_verdicts(findings, verdicts)
+    write_dataset(findings, dataset, figures.pages(findings.scenario), folder)

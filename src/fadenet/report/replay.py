@@ -1,12 +1,13 @@
 """What replay prints: the account of the log's rows, scores, and the last estimates."""
 
-import json
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from fadenet.report.text import counted, fixed, listed, sentences, table
+from fadenet.report.account import account_of, account_text
+from fadenet.report.strict_json import FORMAT
+from fadenet.report.text import fixed, sentences, table
 from fadenet.results import Findings, Quantities
 
 _MOST_NODES, _MOST_COMPONENTS = 60, 6  # in a printed table
@@ -28,28 +29,12 @@ def document(findings: Findings) -> dict[str, Any]:
         estimators[name] = {"replay": entry | {f"last_{k}": found[k].values[-1] for k in last}}
     attributes = findings.attributes
     return {
-        "format": 1,
+        "format": FORMAT,
         "nodes": findings.coordinates["node"],
         "settings": {"runs": attributes["runs"], "seed": attributes["seed"]},
-        "log": json.loads(attributes["log"]) | {"times": len(findings.coordinates["time"])},
+        "log": account_of(findings),
         "estimators": estimators,
     }
-
-
-def account(findings: Findings) -> str:
-    log, times = json.loads(findings.attributes["log"]), findings.coordinates["time"]
-    lines = [
-        f"Used {log['used']:,} of {counted(log['rows'], 'row')}, at {counted(len(times), 'time')}: "
-        f"{log['dropped']:,} dropped, {log['reordered']:,} reordered, {log['merged']:,} merged."
-    ]
-    for entry in log["entries"]:
-        first = f" (first: {entry['examples'][0]})" if entry["examples"] else ""
-        lines.append(f"{entry['count']:,} {entry['action']}: {entry['reason']}{first}")
-    if log["unknown_ids"]:
-        lines.append(f"ids in the log that are no nodes: {listed(log['unknown_ids'], 20)}")
-    if log["silent_nodes"]:
-        lines.append(f"nodes with no reading: {listed(log['silent_nodes'], 20)}")
-    return "\n  ".join(lines + log["notes"])
 
 
 def _score(found: Quantities, key: str, index: Any = ()) -> str:
@@ -82,7 +67,7 @@ def _nodes(findings: Findings, name: str) -> Any:
 
 def tables(findings: Findings) -> Iterator[Any]:
     estimators, runs = findings.estimators, findings.attributes["runs"]
-    yield account(findings) + "\n"
+    yield account_text(account_of(findings))
     yield from (_nodes(findings, name) for name in estimators)
     keys = [key for key in _SCORES if key in next(iter(estimators.values()))]
     rows = (

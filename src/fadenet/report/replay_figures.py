@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fadenet.errors import InputError
+from fadenet.errors import InputError, require_choice
 from fadenet.logs.log import counted
 from fadenet.network import Network
 from fadenet.report import style
-from fadenet.report.figures.series import MOST_POINTS, line_key, mark_line, require_choice
+from fadenet.report.figures.series import MOST_POINTS, line_key, mark_line
+from fadenet.report.text import evenly
 from fadenet.scenario import Scenario
 
 if TYPE_CHECKING:
@@ -46,8 +47,7 @@ class _View:
     def __init__(self, results: Any) -> None:
         if "estimate" not in getattr(results, "data_vars", ()) or "time" not in results.dims:
             raise InputError("expected the dataset of replay or live, over time")
-        count = results.sizes["time"]
-        results = results.isel(time=np.linspace(0, count - 1, min(count, MOST_POINTS)).astype(int))
+        results = results.isel(time=evenly(results.sizes["time"], MOST_POINTS))
         selected = [x for x in ("estimator", "node", "component") if x not in results.dims]
         self._results = results.expand_dims(selected)
         self.names = self._results["estimator"].values

@@ -1,6 +1,5 @@
 """What `--out` holds after a replay."""
 
-import json
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -9,12 +8,14 @@ import numpy as np
 import polars as pl
 
 from fadenet.report import replay_figures
+from fadenet.report.account import account_of
+from fadenet.report.files import write_dataset
 from fadenet.report.folder import OutputFolder
 from fadenet.report.replay import document
 from fadenet.report.spreadsheet import as_text, write_csv
-from fadenet.report.strict_json import dumps
-from fadenet.report.style import figure_files, save_figure
-from fadenet.results import Findings, save, to_dataset
+from fadenet.report.strict_json import write_json
+from fadenet.report.style import figure_files
+from fadenet.results import Findings, to_dataset
 
 _TRACKS = {"estimates.csv": "estimate", "uncertainties.csv": "deviation", "spread.csv": "spread"}
 _ROWS_A_WRITE = 1 << 17  # few enough that each write reuses the memory of the last
@@ -36,7 +37,7 @@ def _numbers(values: np.ndarray) -> Any:
 def _write_track(path: Path, findings: Findings, tracks: dict[str, np.ndarray]) -> None:
     """Each estimator's array over time, node and component, as rows with every digit."""
     times, nodes = findings.coordinates["time"], findings.coordinates["node"]
-    dates = json.loads(findings.attributes["log"])["packed_dates"] or "%Y-%m-%dT%H:%M:%S%.f"
+    dates = account_of(findings)["packed_dates"] or "%Y-%m-%dT%H:%M:%S%.f"
     names = pl.Series([str(as_text(name)) for name in nodes])
     steps = max(1, _ROWS_A_WRITE // len(nodes))
     with path.open("wb") as file:
@@ -78,10 +79,6 @@ def _write_sheets(findings: Findings, folder: OutputFolder) -> None:
 def write_results(findings: Findings, folder: OutputFolder) -> None:
     with ThreadPoolExecutor(1) as pool:  # long sheets take as long as all the rest
         sheets = pool.submit(_write_sheets, findings, folder)
-        (folder / "summary.json").write_text(dumps(document(findings)), encoding="utf-8")
-        dataset = to_dataset(findings)
-        save(dataset, folder / "results.nc")
-        for stem, draw in replay_figures.PAGES.items():
-            if figure := draw(findings.scenario, dataset):
-                save_figure(figure, folder, stem)
+        write_json(folder / "summary.json", document(findings))
+        write_dataset(findings, to_dataset(findings), replay_figures.PAGES, folder)
         sheets.result()

@@ -3,9 +3,12 @@
 import json
 import math
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+
+FORMAT = 1  # of what --json prints
 
 
 def plain(value: Any) -> Any:
@@ -25,3 +28,7 @@ def plain(value: Any) -> Any:
 
 def dumps(document: Any) -> str:
     return json.dumps(plain(document), allow_nan=False)
+
+
+def write_json(path: Path, document: Any) -> None:
+    path.write_text(dumps(document), encoding="utf-8")

@@ -5,11 +5,24 @@ from typing import Any
 
 import numpy as np
 
-from fadenet.report.text import counted, decibels, fixed, listed, table
+from fadenet.report.document import without_curves
+from fadenet.report.strict_json import FORMAT
+from fadenet.report.text import (
+    counted,
+    decibels,
+    evenly,
+    fixed,
+    listed,
+    sentences,
+    stderr_in_decibels,
+    table,
+)
+from fadenet.report.verdicts.stability import cause
 from fadenet.results import Findings, Sides, sides_of, swept
 
 _MOST_ROWS = 120
 _FAR = 4  # standard errors, which chance seldom passes even over hundreds of points
+_NEAR = 2  # standard errors, within which two simulated points are not ranked
 
 
 def short_names(keys: Sequence[str]) -> dict[str, str]:
@@ -68,7 +81,7 @@ def _cells(sides: Sides, at: tuple[int, ...]) -> dict[str, str]:
         mean = np.nan if simulation["diverged"] else simulation["network_msd"]
         with np.errstate(all="ignore"):
             cells["Simulation"] = fixed(decibels(mean))
-            cells["s.e."] = fixed(10 / np.log(10) * simulation["network_msd_stderr"] / mean)
+            cells["s.e."] = fixed(stderr_in_decibels(simulation["network_msd_stderr"], mean))
             if theory:
                 cells["Diff."] = fixed(decibels(mean) - exact, "+z.2f")
         if "runs_used" in simulation:
@@ -80,7 +93,18 @@ def _cells(sides: Sides, at: tuple[int, ...]) -> dict[str, str]:
     return cells | {"": ", ".join(remarks)}
 
 
-def _remarks(name: str, sides: Sides, axes: dict[str, Any]) -> Iterator[str]:
+def _rivals(msd: np.ndarray, stderr: np.ndarray, best: tuple[Any, ...]) -> str:
+    """How many other points a simulation cannot tell from its best one."""
+    with np.errstate(invalid="ignore"):
+        close = msd - msd[best] <= _NEAR * np.hypot(stderr, stderr[best])
+    if (count := int(close.sum()) - 1) < 1:
+        return ""
+    return (
+        f", but that may be chance: {_NEAR} standard errors reach {counted(count, 'other point')}"
+    )
+
+
+def _remarks(sides: Sides, axes: dict[str, Any]) -> Iterator[str]:
     theory, names = sides.theory, short_names(list(axes))
     exact = bool(theory) and (theory["applies"].all() or not sides.simulation)
     msd = (theory if exact else sides.simulation)["network_msd"]
@@ -91,26 +115,27 @@ def _remarks(name: str, sides: Sides, axes: dict[str, Any]) -> Iterator[str]:
             f"{names[key]} = {axes[key][k]:g}" for key, k in zip(axes, best, strict=True)
         )
         source = "theory" if exact else "simulation"
-        yield f"{name}: the least MSD by {source} is {fixed(decibels(msd[best]))} dB, at {where}."
+        doubt = "" if exact else _rivals(msd, sides.simulation["network_msd_stderr"], best)
+        yield f"the least MSD by {source} is {fixed(decibels(msd[best]))} dB, at {where}{doubt}."
     if count := int(unstable(sides).sum()):
-        text = f"{name}: unstable at {count:,} of {counted(msd.size, 'point')}"
+        text = f"unstable at {count:,} of {counted(msd.size, 'point')}"
         (key, values), *others = axes.items()
         if not others and (pairs := crossings(np.asarray(values), sides)):
             between = listed([f"{low:g} and {high:g}" for low, high in pairs])
             text += f"; the boundary is between {names[key]} = {between}"
         yield f"{text}."
         if sides.simulation and (unstable(sides) & ~diverged(sides)).any():
-            yield f"{name}: where theory says unstable, do not trust a simulated level."
+            yield "where theory says unstable, do not trust a simulated level."
     if count := int(_apart(sides).sum()):
         yield (
-            f"{name}: simulation and theory are over {_FAR} standard errors apart at "
+            f"simulation and theory are over {_FAR} standard errors apart at "
             f"{counted(count, 'point')}. A slow one may need more iterations; "
             "run it alone for a verdict."
         )
     if theory and not theory["applies"].all():
         reasons = theory["reason"][~theory["applies"]]
         where = counted(len(reasons), "point")
-        yield f"{name}: no exact theory at {where}: {reasons[0].rstrip('.')}."
+        yield f"no exact theory at {where}: {cause(reasons[0])}."
 
 
 def tables(findings: Findings) -> Iterator[Any]:
@@ -118,19 +143,27 @@ def tables(findings: Findings) -> Iterator[Any]:
     axes, everyone = _axes(findings), sides_of(findings)
     places = list(np.ndindex(*map(len, axes.values())))
     count = min(len(places), max(_MOST_ROWS // len(everyone), 10))
-    shown = [places[k] for k in np.linspace(0, len(places) - 1, count).round().astype(int)]
+    shown = [places[k] for k in evenly(len(places), count)]
+    labels = [[f"{x[k]:g}" for x, k in zip(axes.values(), at, strict=True)] for at in shown]
     for name, sides in everyone.items():
         cells = [_cells(sides, at) for at in shown]
+        keys = list(cells[0])
+        if sides.simulation and all(row.get("Theory") == "-" for row in cells):
+            keys = [key for key in keys if key not in ("Theory", "Diff.")]
         rows = (
-            [*(f"{x[k]:g}" for x, k in zip(axes.values(), at, strict=True)), *row.values()]
+            [
+                *(f"{x[k]:g}" for x, k in zip(axes.values(), at, strict=True)),
+                *(row[x] for x in keys),
+            ]
             for at, row in zip(shown, cells, strict=True)
         )
-        headers = [*short_names(list(axes)).values(), *cells[0]]
+        headers = [*short_names(list(axes)).values(), *keys]
         yield table(f"{name}: the network's MSD (dB)", headers, rows, labels=len(axes))
     if count < len(places):
         yield f"These are {count} of {len(places):,} points; --json and --out hold them all."
-    for name, sides in everyone.items():
-        yield from _remarks(name, sides, axes)
+    yield from sentences(
+        (name, text) for name, sides in everyone.items() for text in _remarks(sides, axes)
+    )
 
 
 def confidence_remarks(findings: Findings) -> Iterator[str]:
@@ -152,14 +185,10 @@ def confidence_remarks(findings: Findings) -> Iterator[str]:
 def document(findings: Findings) -> dict[str, Any]:
     """Each value is nested by the keys of `sweep`, in their order."""
     estimators = {
-        name: {
-            side: {key: x for key, x in values.items() if "_curve" not in key}
-            for side, values in sides._asdict().items()
-            if values
-        }
+        name: {side: without_curves(values) for side, values in sides._asdict().items() if values}
         for name, sides in sides_of(findings).items()
     }
-    head = {"format": 1, "sweep": _axes(findings), "nodes": findings.coordinates["node"]}
+    head = {"format": FORMAT, "sweep": _axes(findings), "nodes": findings.coordinates["node"]}
     if findings.verb != "theory":
         settings = findings.scenario.simulation.model_dump(exclude_none=True)
         head["settings"] = {

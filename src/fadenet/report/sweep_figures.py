@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fadenet.errors import InputError
+from fadenet.errors import InputError, require_choice
 from fadenet.report import style
 from fadenet.report.document import METRICS
 from fadenet.report.figures.errors import CONFIDENCE
-from fadenet.report.figures.series import drawable, frame, require_choice
+from fadenet.report.figures.series import drawable, frame
 from fadenet.report.sweep import crossings, diverged, short_names, unstable
-from fadenet.report.text import decibels, listed
+from fadenet.report.text import decibels, listed, stderr_in_decibels
 from fadenet.results import Sides, sides_in, swept
 
 if TYPE_CHECKING:
@@ -130,7 +130,7 @@ def sweep(
         if np.isfinite(mean).any():
             stderr, power = (sides.simulation[f"network_{metric}{end}"] for end in ("_stderr", ""))
             with np.errstate(all="ignore"):
-                bars = drawable(CONFIDENCE * 10 / np.log(10) * stderr / power)
+                bars = drawable(CONFIDENCE * stderr_in_decibels(stderr, power))
             joined = "" if np.isfinite(exact).any() else "-"
             ax.errorbar(values, mean, bars, linestyle=joined, linewidth=0.7, **look, **marks)
             kinds["simulation, 95%"] = style.key(linestyle="", marker="o", markerfacecolor="white")

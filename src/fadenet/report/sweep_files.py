@@ -6,10 +6,11 @@ import numpy as np
 
 from fadenet.report.folder import OutputFolder
 from fadenet.report.spreadsheet import write_csv
-from fadenet.report.strict_json import dumps
+from fadenet.report.strict_json import write_json
 from fadenet.report.style import HEIGHT, figure_files, literal, panels, save_figure
 from fadenet.report.sweep import document
 from fadenet.report.sweep_figures import MOST_LINES, heat_map, sweep, varying
+from fadenet.report.text import evenly
 from fadenet.results import Findings, save, sides_in, swept, to_dataset
 
 if TYPE_CHECKING:
@@ -41,7 +42,7 @@ def _draw_planes(dataset: "xarray.Dataset", folder: OutputFolder) -> None:
     x, y, *others = sorted(varying(dataset), key=lambda key: -dataset.sizes[key])
     plane = dataset.isel(dict.fromkeys(others, 0)).isel(estimator=slice(_MOST_PANELS))
     fixed = "\n".join(literal(f"{key} = {plane[key].item():g}", 64) for key in others)
-    few = np.unique(np.linspace(0, plane.sizes[y] - 1, _LINES_IN_A_PANEL).round().astype(int))
+    few = evenly(plane.sizes[y], _LINES_IN_A_PANEL)
     everyone = sides_in(plane)
     for source, stem in {"": "sweep", **_MAPS}.items():
         if source and not any(getattr(sides, source) for sides in everyone.values()):
@@ -62,7 +63,7 @@ def _draw_planes(dataset: "xarray.Dataset", folder: OutputFolder) -> None:
 def write_sweep(findings: Findings, folder: OutputFolder) -> None:
     dataset = to_dataset(findings)
     save(dataset, folder / "results.nc")
-    (folder / "summary.json").write_text(dumps(document(findings)), encoding="utf-8")
+    write_json(folder / "summary.json", document(findings))
     for file in _SHEETS:
         _write_sheet(dataset, swept(findings.coordinates), folder, file)
     if len(varying(dataset)) > 1:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from fadenet.report.document import METRICS
-from fadenet.report.text import counted, decibels, fixed, sentences, table
+from fadenet.report.text import counted, decibels, fixed, sentences, stderr_in_decibels, table
 from fadenet.report.verdicts import Verdicts
 from fadenet.results import Findings, Sides, sides_of
 from fadenet.strategies import Traffic
@@ -47,7 +47,7 @@ def _cells(sides: Sides, name: str, pick: Any, prefix: str = "") -> list[str]:
     if sides.simulation:
         mean, stderr = value(sides.simulation), value(sides.simulation, "_stderr")
         if name in METRICS:
-            cells += [_shown(name, mean), fixed(10 / np.log(10) * np.divide(stderr, mean))]
+            cells += [_shown(name, mean), fixed(stderr_in_decibels(stderr, mean))]
         else:
             cells += [_shown(name, mean), "-" if name == "bias" else fixed(stderr, ".2g")]
     if all(sides):

@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from fadenet.errors import listing
+
 if TYPE_CHECKING:
     from rich.table import Table
     from rich.text import Text
@@ -13,6 +15,11 @@ if TYPE_CHECKING:
 def decibels(power: Any) -> Any:
     with np.errstate(all="ignore"):
         return 10 * np.log10(np.asarray(power, float))
+
+
+def stderr_in_decibels(stderr: Any, power: Any) -> Any:
+    with np.errstate(all="ignore"):
+        return 10 / np.log(10) * np.divide(stderr, power)
 
 
 def fixed(value: Any, style: str = "z.2f") -> str:
@@ -25,8 +32,12 @@ def counted(count: int, noun: str) -> str:
 
 
 def listed(names: Sequence[Any], most: int = 8) -> str:
-    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(map(str, names[:most])) + rest
+    return listing(names, most, str)
+
+
+def evenly(count: int, most: int) -> np.ndarray:
+    """Which of so many things to show: the first, the last, and evenly spaced ones between."""
+    return np.linspace(0, count - 1, min(count, most)).round().astype(int)
 
 
 def sentences(said: Iterable[tuple[str, str]]) -> Iterator["Text"]:

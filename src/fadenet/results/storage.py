@@ -34,7 +34,7 @@ def _opened(path: Path) -> "xarray.Dataset":
         try:
             dataset = xarray.open_dataset(path.absolute(), engine="netcdf4", auto_complex=True)
         except (OSError, RuntimeError, ValueError) as error:
-            number = getattr(error, "errno", None)  # NetCDF's own are negative
+            number = getattr(error, "errno", 0)  # NetCDF's own are negative
             reason = os.strerror(number) if (number or 0) > 0 else "it is not a whole NetCDF-4 file"
             raise InputError(f"cannot read it: {reason}") from None
         try:

@@ -12,21 +12,25 @@ from fadenet.scenario.scenario import Scenario
 LARGEST_FILE = 256 << 20
 
 
-def load(path: str | os.PathLike[str]) -> Scenario:
-    """Read a TOML scenario. Paths in it are relative to the file."""
-    path = Path(path)
+def read_toml(path: Path) -> dict[str, Any]:
     with within(file=str(path)):
         try:
             if path.stat().st_size > LARGEST_FILE:
                 raise InputError(f"the file is over the limit of {LARGEST_FILE >> 20} MiB")
-            data = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+            return tomllib.loads(path.read_text(encoding="utf-8-sig"))
         except OSError as error:
             raise InputError(f"cannot read it: {error.strerror}") from None
         except UnicodeDecodeError:
             raise InputError("found text that is not UTF-8; save the file as UTF-8") from None
         except tomllib.TOMLDecodeError as error:
             raise InputError(f"found invalid TOML: {error}") from None
-        return Scenario.parse(data, path.absolute().parent)
+
+
+def load(path: str | os.PathLike[str]) -> Scenario:
+    """Read a TOML scenario. Paths in it are relative to the file."""
+    path = Path(path)
+    with within(file=str(path)):
+        return Scenario.parse(read_toml(path), path.absolute().parent)
 
 
 def json_schema() -> dict[str, Any]:

@@ -76,6 +76,18 @@ def resolve(scenario: Any) -> Any:
     }
 
 
+def files_in(tables: Mapping[str, Any]) -> list[str]:
+    """The files that `resolve` reads. Keys may be dotted."""
+
+    def named(value: Any) -> list[str]:
+        if _is_reference(value):
+            return [str(value["file"])]
+        items = value.values() if isinstance(value, Mapping) else value
+        return [x for item in items for x in named(item)] if isinstance(value, dict | list) else []
+
+    return sorted(set(named([x for key, x in tables.items() if key.partition(".")[0] != "data"])))
+
+
 def _takes_array(schema: dict[str, Any]) -> bool:
     return schema.get("type") == "array" or any(map(_takes_array, schema.get("anyOf", ())))
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from fadenet import montecarlo
 from fadenet.engine import Launch
-from fadenet.errors import InputError, suggest
+from fadenet.errors import InputError, require_choice
 from fadenet.results import Findings, Sides, side_by_side
 from fadenet.scenario import Scenario
 from fadenet.studies.campaign import Campaign, Keeping
@@ -102,8 +102,8 @@ def study(
     progress: Callable[[float], None] | None = None,
 ) -> Findings:
     """The swept keys lead the dimensions of each quantity. With none, it is an ordinary result."""
-    if only not in (None, *Sides._fields):
-        raise InputError(f"found {only!r}; {suggest(only, Sides._fields)}", "only")
+    if only is not None:
+        require_choice(only, Sides._fields, "only")
     theory, simulation = only != "simulation", only != "theory"
     if means.confidence and not simulation:
         raise InputError("theory is exact; a confidence is for a simulation", "confidence")

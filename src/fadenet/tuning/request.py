@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fadenet.errors import InputError, suggest
+from fadenet.errors import InputError, require_choice
 
 SEARCHES = (
     "order",
@@ -32,8 +32,7 @@ def _names(given: str | Iterable[str], key: str) -> frozenset[str]:
     words = [given] if isinstance(given, str) else given
     names = [name.strip() for word in words for name in str(word).split(",")]
     for name in names:
-        if name not in (*SEARCHES, "all"):
-            raise InputError(f"found {name!r}; {suggest(name, (*SEARCHES, 'all'))}", key)
+        require_choice(name, (*SEARCHES, "all"), key)
     return frozenset(SEARCHES if "all" in names else names)
 
 

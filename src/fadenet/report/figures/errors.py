@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fadenet.errors import InputError
+from fadenet.errors import InputError, require_choice
 from fadenet.report import style
 from fadenet.report.document import METRICS
 from fadenet.report.figures.series import (
@@ -13,7 +13,6 @@ from fadenet.report.figures.series import (
     frame,
     line_key,
     mark_line,
-    require_choice,
     thinned,
 )
 from fadenet.report.text import decibels

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fadenet.errors import InputError
+from fadenet.errors import InputError, require_choice
 from fadenet.models import RegressionWorld
 from fadenet.network import Graph
 from fadenet.parts.covariance import mean_power
 from fadenet.report import style
-from fadenet.report.figures.series import MOST_POINTS, require_choice, scenario_in
+from fadenet.report.figures.series import MOST_POINTS, scenario_in
 
 if TYPE_CHECKING:
     import xarray

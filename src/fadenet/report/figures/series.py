@@ -1,22 +1,15 @@
 """Preparing numbers for a figure, and telling its lines apart."""
 
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
-from fadenet.errors import InputError, suggest
 from fadenet.report import style
 from fadenet.results import scenario_of
 from fadenet.scenario import Scenario
 
 MOST_POINTS = 2000  # on a line: about one a pixel
 _MARKS = 7
-
-
-def require_choice(value: Any, choices: Iterable[Any], key: str) -> None:
-    if value not in choices:
-        raise InputError(f"found {value!r}; {suggest(value, choices)}", key)
 
 
 def scenario_in(source: Any) -> Scenario:

@@ -5,11 +5,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from fadenet import montecarlo
-from fadenet.errors import InputError
+from fadenet.errors import InputError, require_choice
 from fadenet.report import style
 from fadenet.report.figures.network import draw_links, plane
-from fadenet.report.figures.series import drawable, require_choice, scenario_in
+from fadenet.report.figures.series import drawable, scenario_in
 from fadenet.report.statistics import chi_square_band, uncertain_components
+from fadenet.report.text import evenly
 from fadenet.results import sides_at_a_point
 
 if TYPE_CHECKING:
@@ -25,7 +26,7 @@ _RADIUS = np.sqrt(-2 * np.log(0.05))  # in deviations, of the ellipse that holds
 
 def _ellipses(ax: "Axes", means: np.ndarray, covariances: np.ndarray, colour: str) -> None:
     turns = np.linspace(0, 2 * np.pi, 61)
-    for k in np.unique(np.linspace(0, len(means) - 1, _ELLIPSES).astype(int)):
+    for k in evenly(len(means), _ELLIPSES):
         if np.isfinite(covariances[k]).all():
             variances, directions = np.linalg.eigh(covariances[k])
             outline = directions * np.sqrt(variances.clip(0)) @ [np.cos(turns), np.sin(turns)]

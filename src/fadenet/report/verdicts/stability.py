@@ -13,10 +13,15 @@ def _sentence(text: str) -> str:
     return f"{text.rstrip('.')}."
 
 
+def cause(reason: str) -> str:
+    """A theory's reason, as it reads after "no exact theory"."""
+    return reason.removeprefix("no true error: ").rstrip(".")
+
+
 def coverage(case: Case) -> Iterator[Verdict]:
     if (reason := case.theory.get("reason")) and not case.unstable:
         lack = "No steady state in theory" if case.theory["applies"] else "No exact theory"
-        yield Verdict("no-theory", _sentence(f"{lack}: {reason.removeprefix('no true error: ')}"))
+        yield Verdict("no-theory", f"{lack}: {cause(reason)}.")
 
 
 def notes(case: Case) -> Iterator[Verdict]:

@@ -1,0 +1,71 @@
+"""What `fit` prints, and what its `--out` holds."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from fadenet.fitting import Fit
+from fadenet.report.account import account_text
+from fadenet.report.folder import OutputFolder
+from fadenet.report.strict_json import FORMAT, write_json
+from fadenet.report.text import table
+from fadenet.scenario.writing import to_toml
+
+FILE_NAMES = SCENARIO_NAME, REPORT_NAME = "fitted.toml", "fit.json"
+_MOST_ROWS, _MOST_COLUMNS = 60, 3
+
+
+def document(found: Fit) -> dict[str, Any]:
+    return {
+        "format": FORMAT,
+        "log": found.account.to_dict(),
+        "fitted": {key: vars(fitted) for key, fitted in found.values.items()},
+        "notes": found.notes,
+    }
+
+
+def _cell(value: Any, stderr: Any) -> str:
+    if isinstance(value, str):
+        return value
+    known = stderr is not None and stderr == stderr
+    return f"{value:.5g}" + (f" +/- {stderr:.2g}" if known else "")
+
+
+def _entries(key: str, value: Any, stderr: Any) -> list[tuple[str, str]]:
+    """A row for each number of a list. A matrix is shown by its trace."""
+    if np.ndim(value) == 0:
+        return [(key, _cell(value, stderr))]
+    if np.ndim(value) > 1:
+        trace = np.trace(value, axis1=-2, axis2=-1).real.mean()
+        error = None if stderr is None else np.trace(stderr, axis1=-2, axis2=-1).mean()
+        return [(f"{key}, trace", _cell(trace, error))]
+    return [(f"{key}[{k}]", _cell(*x)) for k, x in enumerate(zip(value, stderr, strict=True))]
+
+
+def tables(found: Fit) -> Iterator[Any]:
+    yield account_text(found.account.to_dict())
+    shared: list[tuple[str, str]] = []
+    by_places: dict[tuple[str, ...], dict[str, list[str]]] = {}
+    for key, fitted in found.values.items():
+        if not fitted.places:
+            shared += _entries(key, fitted.value, fitted.stderr)
+            continue
+        errors = [None] * len(fitted.places) if fitted.stderr is None else fitted.stderr
+        rows = zip(fitted.value[:_MOST_ROWS], errors, strict=False)
+        cells = [_entries(key.partition(".")[2], *row)[0] for row in rows]
+        by_places.setdefault(tuple(fitted.places), {})[cells[0][0]] = [text for _, text in cells]
+    if shared:
+        yield table("Fitted, +/- a standard error", ["setting", "value"], shared[:_MOST_ROWS])
+    place = "link" if next(iter(found.values)).startswith("links") else "node"
+    for places, columns in by_places.items():
+        title = f"By {place}" + (", in part (--out writes all)" if len(places) > _MOST_ROWS else "")
+        for start in range(0, len(columns), _MOST_COLUMNS):
+            some = list(columns)[start : start + _MOST_COLUMNS]
+            yield table(title, [place, *some], zip(places, *map(columns.get, some), strict=False))
+    yield from found.notes
+
+
+def write_results(found: Fit, folder: OutputFolder) -> None:
+    (folder / SCENARIO_NAME).write_text(to_toml(found.scenario, folder.path), encoding="utf-8")
+    write_json(folder / REPORT_NAME, document(found))
