@@ -1,4 +1,5 @@
 """Running a scenario's nodes as processes that exchange datagrams."""
 
-from fadenet.deployment.local import NodeFailure, Snapshot, disagreement, live
+from fadenet.deployment.local import live
+from fadenet.deployment.local_network import NodeFailure, Snapshot, disagreement
 from fadenet.deployment.node import Node

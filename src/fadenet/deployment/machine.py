@@ -24,7 +24,7 @@ from fadenet.engine.kernel import trace_module
 from fadenet.engine.session import Session
 from fadenet.links import Channel
 from fadenet.models import Turn
-from fadenet.playback.samples import Readings, as_reals
+from fadenet.playback.samples import Readings, as_reals, from_reals
 from fadenet.strategies import Plan
 from fadenet.strategies.walk import count_numbers, sweeps_of
 
@@ -64,6 +64,14 @@ def message_widths(plan: Plan) -> dict[str, int]:
     widths["token"] = widths["message"]
     flooded = ["sample"] if "bundle" in heard else []
     return {name: widths[name] for name in heard + flooded if name}
+
+
+def read_reports(plan: Plan, reports: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
+    """The estimates and, of a Bayesian rule, their deviations. The last axis is a `report`."""
+    sensing = plan.sensing
+    estimates, variances = np.split(reports, [sensing.size * (1 + sensing.complex)], axis=-1)
+    deviations = np.sqrt(np.maximum(variances, 0)) if plan.rule.bayesian else None
+    return from_reals(estimates, sensing.complex), deviations
 
 
 def _own_links(channel: Channel, links: range, room: int) -> Channel:

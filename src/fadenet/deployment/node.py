@@ -12,14 +12,13 @@ from typing import Any, Self
 import numpy as np
 
 from fadenet.deployment import addresses
-from fadenet.deployment.machine import Machine, message_widths
+from fadenet.deployment.machine import Machine, message_widths, read_reports
 from fadenet.deployment.station import Station, largest_payload, peers_of
 from fadenet.errors import InputError, suggest, within
 from fadenet.logs import InputWarning
 from fadenet.models.clock import MOST_MOVES
 from fadenet.playback import checkpoint
 from fadenet.playback.pace import Pace
-from fadenet.playback.samples import from_reals
 from fadenet.playback.stream import open_ended_plan
 from fadenet.scenario import Scenario
 from fadenet.scenario.identity import digest
@@ -209,18 +208,16 @@ class Node:
         With `data.intercept`, the regressors' leading 1 may be left out.
         """
         self.check(values, regressors)
-        step, sensing = self.wait(), self._machine.plan.sensing
+        step = self.wait()
         self._due, self._between_steps = None, False
         if self._pace:
             self._pace.advance(self._first_time + step * self.period)
         self._station.step(step, self.start + step * self.period, self._deadline)
         self._between_steps = True
-        report, size = self._machine.report.copy(), sensing.size * (1 + sensing.complex)
-        if self._pace:
-            self.deviation = np.sqrt(np.maximum(report[size:], 0))
+        estimate, self.deviation = read_reports(self._machine.plan, self._machine.report.copy())
         if self._state and time.monotonic() > self._saved + _SAVE_SECONDS:
             self._save_or_warn(self._state)
-        return from_reals(report[:size], sensing.complex)
+        return estimate
 
     def _save(self, path: Path) -> None:
         header = dict(zip(("deployment", "node"), self._owner, strict=True))
