@@ -174,6 +174,7 @@ def test_the_schema_knows_the_table():
         ({STEP: [0.1], "estimators.*.rule.step": [0.2]}, "sets this too"),
         ({STEP: range(1, 1000), "simulation.seed": range(1000)}, "the limit is 100,000"),
         ({"simulation.iterations": [10**7], "simulation.seed": range(9)}, "the limit is 2 GiB"),
+        ({"simulation.iterations": [100, 10**7], "simulation.seed": range(50_000)}, "is 2 GiB"),
     ],
 )
 def test_bad_sweeps_are_refused_before_any_work(ring, axes, message):

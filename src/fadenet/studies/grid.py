@@ -45,6 +45,8 @@ class Grid:
                 with within(key):
                     self._targets[key] = swept_places(scenario, key)
             _require_apart(self._targets)
+            if axes:  # the last point is often the largest, and may be minutes away
+                self._fitting(self._point(scenario, tuple(x[-1] for x in axes.values())), curves)
             self.points = [
                 self._fitting(self._point(scenario, values), curves) if axes else scenario
                 for values in itertools.product(*axes.values())
