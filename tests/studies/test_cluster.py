@@ -125,6 +125,24 @@ def test_a_worker_killed_midway_changes_nothing(ring, client, monkeypatch):
     xarray.testing.assert_equal(remote, fadenet.sweep(ring, axes, 60_000))
 
 
+@pytest.mark.parametrize("reports", [1, 2])
+def test_a_client_that_closes_midway_is_reported_and_its_work_kept(
+    ring, client, small_pieces, tmp_path, reports
+):
+    told, again, path = [], [], tmp_path / "work.npz"
+    with distributed.Client(client.scheduler.address, set_as_default=False) as own:
+
+        def close(fraction):
+            told.append(fraction)
+            if len(told) == reports:
+                own.close()
+
+        with pytest.raises(fadenet.InputError, match="lost the scheduler"):
+            fadenet.simulate(ring, 800, cluster=own, checkpoint=path, progress=close)
+    fadenet.simulate(ring, 800, checkpoint=path, progress=again.append)
+    assert again[0] == pytest.approx(sum(told))
+
+
 def test_what_is_no_cluster_is_refused(ring):
     for given in (4, ""):
         with pytest.raises(fadenet.InputError, match="expected an open Dask client"):

@@ -90,6 +90,11 @@ def _on_cluster(client: Any, dumps: Callable[[Any], bytes], jobs: Iterable[Any])
         raise InputError(f"lost the scheduler: {error}", "cluster") from None
     except ModuleNotFoundError as error:
         raise InputError(f"a worker lacks {error.name}; install it there", "cluster") from None
+    except Exception:
+        if client.status == "running":
+            raise
+        # What a closed client raises depends on the call that finds it so.
+        raise InputError("lost the scheduler: the client has closed", "cluster") from None
 
 
 @contextlib.contextmanager
