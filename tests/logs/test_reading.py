@@ -243,3 +243,12 @@ def test_what_the_csv_module_writes_is_read_exactly(saved, numbers, name, separa
     rows = [(k, name, x, -x) for k, x in enumerate(numbers)]
     csv.writer(text, delimiter=separator).writerows([HEAD.split(","), *rows])
     assert read(saved(text.getvalue()), Nodes([name])).values[:, 0, 0].tolist() == numbers
+
+
+def test_a_file_that_outgrows_the_memory_is_named(saved, monkeypatch):
+    def exhausted(*_):
+        raise MemoryError
+
+    monkeypatch.setattr(gzip.GzipFile, "read", exhausted)
+    with pytest.raises(InputError, match=r"log\.csv\.gz: it holds more than fits in memory"):
+        read(saved(gzip.compress(CLEAN.encode()), "log.csv.gz"))

@@ -68,6 +68,8 @@ def _reading(path: Path) -> Iterator[None]:
     except (OSError, *_DAMAGE) as error:
         reason = getattr(error, "strerror", None) or error
         raise InputError(f"cannot read it: {reason}", file=str(path)) from None
+    except MemoryError:
+        raise InputError("it holds more than fits in memory", file=str(path)) from None
 
 
 def _require_small(size: int, path: Path) -> None:

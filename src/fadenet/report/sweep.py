@@ -99,9 +99,8 @@ def _rivals(msd: np.ndarray, stderr: np.ndarray, best: tuple[Any, ...]) -> str:
         close = msd - msd[best] <= _NEAR * np.hypot(stderr, stderr[best])
     if (count := int(close.sum()) - 1) < 1:
         return ""
-    return (
-        f", but that may be chance: {_NEAR} standard errors reach {counted(count, 'other point')}"
-    )
+    others = counted(count, "other point")
+    return f", but that may be chance: {_NEAR} standard errors reach {others}"
 
 
 def _remarks(sides: Sides, axes: dict[str, Any]) -> Iterator[str]:
@@ -150,13 +149,7 @@ def tables(findings: Findings) -> Iterator[Any]:
         keys = list(cells[0])
         if sides.simulation and all(row.get("Theory") == "-" for row in cells):
             keys = [key for key in keys if key not in ("Theory", "Diff.")]
-        rows = (
-            [
-                *(f"{x[k]:g}" for x, k in zip(axes.values(), at, strict=True)),
-                *(row[x] for x in keys),
-            ]
-            for at, row in zip(shown, cells, strict=True)
-        )
+        rows = ([*at, *(row[key] for key in keys)] for at, row in zip(labels, cells, strict=True))
         headers = [*short_names(list(axes)).values(), *keys]
         yield table(f"{name}: the network's MSD (dB)", headers, rows, labels=len(axes))
     if count < len(places):
