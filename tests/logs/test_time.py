@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -58,6 +59,11 @@ def test_times_that_cannot_be_right_are_refused():
         read(["2024-01-01", "9999-01-01"])
     with pytest.raises(InputError, match="row 3: this time is in another unit"):
         read([1_700_000_000, 1_700_000_001, 1_700_000_002_000])
+
+
+def test_decimal_times_keep_their_fractions():
+    frame = pl.DataFrame({"time": pl.Series(["0.25", "1.75"]).cast(pl.Decimal(9, 2)), "x": 1})
+    assert read_log(Data(values="x"), Nodes(["a"]), frame).seconds.tolist() == [0.25, 1.75]
 
 
 def test_dates_keep_their_nanoseconds():

@@ -146,7 +146,8 @@ def _sample(column: pl.Series) -> pl.Series:
 def _numbers(cells: Cells) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The numbers, which are whole if they can be; which are known; and which unreadable."""
     series = cells["time"]
-    if not series.dtype.is_float() and not cells.format.missing:
+    fractional = series.dtype.is_float() or series.dtype.is_decimal()  # a cast would round these
+    if not fractional and not cells.format.missing:
         whole = series.cast(pl.Int64, strict=False)
         if not whole.null_count():
             return whole.to_numpy(), np.ones(len(cells), bool), np.zeros(len(cells), bool)
