@@ -140,7 +140,7 @@ def test_a_client_that_closes_midway_is_reported_and_its_work_kept(
         with pytest.raises(fadenet.InputError, match="lost the scheduler"):
             fadenet.simulate(ring, 800, cluster=own, checkpoint=path, progress=close)
     fadenet.simulate(ring, 800, checkpoint=path, progress=again.append)
-    assert again[0] == pytest.approx(sum(told))
+    assert len(told[1:] + again[1:]) == 800 // 16  # no piece is done twice
 
 
 def test_what_is_no_cluster_is_refused(ring):
