@@ -6,6 +6,7 @@ import shlex
 import sys
 import tomllib
 import types
+from pathlib import Path
 
 import pytest
 from paths import ROOT
@@ -26,6 +27,13 @@ def run_command(*arguments):
     return result.output
 
 
+def stands_alone(words):
+    """Whether a command needs nothing but a file that is here: no shell, and no other machine."""
+    others = {"|", "<", ">", "&", "node", "--cluster", "cuda"}
+    ours = words[:1] == ["fadenet"] and len(words) > 2 and Path(words[2]).exists()
+    return ours and not others & set(words) and not any("://" in word for word in words)
+
+
 @pytest.mark.parametrize("page", PAGES, **by_name)
 def test_code_blocks_run(page, tmp_path, monkeypatch):
     """A titled block is a file. Commands run if they are about one that the page has made."""
@@ -40,16 +48,8 @@ def test_code_blocks_run(page, tmp_path, monkeypatch):
         elif language == "toml":
             tomllib.loads(code)
         elif language == "sh":
-            for words in (
-                shlex.split(line, comments=True) for line in code.replace("\\\n", "").splitlines()
-            ):
-                plain = words[:1] == ["fadenet"] and not {"|", "<", ">", "&"} & set(words)
-                if (
-                    plain
-                    and words[1] != "node"
-                    and len(words) > 2
-                    and (tmp_path / words[2]).exists()
-                ):
+            for line in code.replace("\\\n", "").splitlines():
+                if stands_alone(words := shlex.split(line, comments=True)):
                     run_command(*words[1:])
 
 
