@@ -25,6 +25,7 @@ class Row(NamedTuple):
 
 
 def seconds(function):
+    time.sleep(0.3)  # BLAS's and JAX's threads spin for a while after their own turn
     began = time.perf_counter()
     function()
     return time.perf_counter() - began

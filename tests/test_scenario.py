@@ -118,6 +118,14 @@ def test_replace_takes_wildcards_and_entries():
         case.replace({"model.parameter[3]": 7})
 
 
+def test_too_many_particles_are_refused_before_any_tracing():
+    with pytest.raises(fadenet.InputError, match=r"estimators\.0\.rule: .* the limit is 8 GiB"):
+        scenario(
+            estimator("particle", "atc", particles=10**7),
+            network={"nodes": 200, "topology": "ring"},
+        )
+
+
 def test_constructors_give_the_same_messages():
     with pytest.raises(fadenet.InputError, match=r"^fading.kind: found 'rayleig'; did you mean"):
         fadenet.Links(fading="rayleig")
@@ -200,7 +208,9 @@ def test_any_damage_gets_a_message_or_runs(plain, data):
         holder = holder[key]
     holder[last] = data.draw(JUNK)
     try:
-        result = fadenet.simulate(fadenet.Scenario.parse(damaged), device="numpy")
+        case = fadenet.Scenario.parse(damaged).replace({"simulation": {"iterations": 2, "runs": 1}})
+        many = getattr(case.estimators["0"].rule, "particles", 0) > 100
+        result = fadenet.simulate(case, device="cpu" if many else "numpy")
     except fadenet.InputError as error:
         assert error.key
     else:

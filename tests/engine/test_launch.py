@@ -79,6 +79,7 @@ def test_other_processors_get_vector_code(triple, processor, fused):
     machine = binding.Target.from_triple(triple).create_target_machine(processor)
     assembly = machine.emit_assembly(optimise(trace_module(PROGRAM, Target(8))[0], machine))
     assert re.search(fused, assembly)
+    assert triple.startswith("aarch64") or re.search(r"andq\s+\$-64, %rsp", assembly)
     assert not re.search(r"^\s+(callq?|bl)\s", assembly, re.MULTILINE)
 
 

@@ -142,8 +142,9 @@ def node(
         feed = Feed(descriptor, not scenario.model.bayesian, running.check, latest)
         if source:
             feed.seek(running.notes.get("position", 0))
-        before = signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
-        stack.callback(signal.signal, signal.SIGTERM, before)
+        for number in (signal.SIGTERM, signal.SIGHUP):
+            if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+                stack.callback(signal.signal, number, signal.signal(number, lambda *_: sys.exit(0)))
         try:
             _serve(running, feed, math.inf if steps is None else steps)
         finally:

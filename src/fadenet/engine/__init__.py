@@ -4,7 +4,15 @@ from fadenet.engine.array import vector
 from fadenet.engine.derivative import linearise
 from fadenet.engine.functions import join, tally
 from fadenet.engine.kernel import Process, Program, compile_program, instruction_set
-from fadenet.engine.launch import DEVICES, Launch, best_lanes, cores, execute, execute_on_gpu
+from fadenet.engine.launch import (
+    DEVICES,
+    MOST_STATE_BYTES,
+    Launch,
+    best_lanes,
+    cores,
+    execute,
+    execute_on_gpu,
+)
 from fadenet.engine.linalg import invert, mahalanobis, root
 from fadenet.engine.random import Generator, Stream
 from fadenet.engine.state import State, Variable, choose, columnwise, loop, once, when

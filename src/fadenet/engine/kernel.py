@@ -12,7 +12,7 @@ from llvmlite import binding, ir
 from fadenet.engine import cuda, flow
 from fadenet.engine.array import wrap
 from fadenet.engine.fingerprint import fingerprint, is_library_code
-from fadenet.engine.region import Region
+from fadenet.engine.region import ALIGNMENT, Region
 from fadenet.engine.scalar import Value, cast
 from fadenet.engine.state import loop, when
 from fadenet.engine.table import Table, Totals
@@ -72,6 +72,8 @@ def trace_module(program: Program, target: Target) -> tuple[str, int]:
         if target.gpu:
             lane, totals, tables = cuda.enter(function)
         else:
+            function.attributes.add("nounwind")  # llvmlite writes no alignment without another
+            function.attributes.alignstack = ALIGNMENT  # or spilled vectors straddle cache lines
             vector = ir.Constant(ir.VectorType(I64, target.lanes), list(range(target.lanes)))
             lane = Value(vector if target.lanes > 1 else I64(0), np.int64)
         offsets = Region(tables, np.dtype(np.int64), shared=True)

@@ -63,6 +63,9 @@ class Particle(BayesianRule):
     resample_below: Probability = 0.5
     """The share of the particles under which the effective sample size calls for it."""
 
+    def belief_numbers(self, size: int) -> int:
+        return (size + 2) * self.particles
+
     def _evenly(self, mean: Any, triangle: Any, particles: Any) -> Cloud:
         weights = np.full(self.particles, 1 / self.particles)
         return Cloud(mean, triangle, particles, np.log(weights), weights)

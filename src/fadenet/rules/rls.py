@@ -37,6 +37,9 @@ class RLS(Rule):
     def analogue(self) -> bool:
         return not vars(self).get("sends_covariance")
 
+    def belief_numbers(self, size: int) -> int:
+        return size * (size + 1)
+
     def on_ring(self) -> Self:
         return self.model_copy(update={"sends_covariance": self.ring_sends == "covariance"})
 

@@ -28,6 +28,10 @@ class Rule(Part):
         """The rule for this model. Raises `InputError` if it cannot serve."""
         return self
 
+    def belief_numbers(self, size: int) -> int:
+        """At least how many numbers a belief holds, for an estimate of this size."""
+        return size
+
     def on_ring(self) -> Self:
         """The rule as it works when one belief is handed from node to node."""
         return self

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 from pydantic import Field, field_validator, model_validator
 
-from fadenet.engine import Table
+from fadenet.engine import MOST_STATE_BYTES, Table
 from fadenet.errors import InputError, within
 from fadenet.links import Links
 from fadenet.models import Model, Sensing
@@ -178,6 +178,12 @@ class Estimator(Part):
         hops, nodes = self.hops(network), network.nodes
         with within("rule"):
             rule = self._working_rule.spread(nodes).suited(sensing)
+            beliefs = 1 if self.strategy == "centralized" else len(nodes)
+            if (needed := 8 * beliefs * rule.belief_numbers(sensing.size)) > MOST_STATE_BYTES:
+                raise InputError(
+                    f"the beliefs of one run need {needed / 2**30:,.1f} GiB; "
+                    f"the limit is {MOST_STATE_BYTES >> 30} GiB"
+                )
         with within("weights"):
             online = isinstance(self.weights, Combiner) and self.strategy in _COMBINING
             combiner: Any = self.weights.spread(nodes) if self.weights and online else None
