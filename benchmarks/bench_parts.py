@@ -1,9 +1,9 @@
-"""Every rule and strategy on a grid of 25 lossy nodes, beside the same code uncompiled."""
+"""Time of an update of each rule and strategy, over that of ATC LMS, on 25 lossy nodes."""
 
 import typing
 
 import fadenet
-from benchmarks.measure import Row, duration, race, seconds
+from benchmarks.measure import Row, duration, import_libraries, race, seconds
 from fadenet.strategies import Strategy
 
 NODES = 25
@@ -26,7 +26,7 @@ ADAPTIVE = {
 }
 
 
-def row(kind, strategy):
+def update_and_compile_seconds(kind, strategy):
     model = "regression" if kind in (*ADAPTIVE, "rls") else "state-space"
     settings = {"step": 0.02, **ADAPTIVE[kind]} if kind in ADAPTIVE else {}
     settings, runs = ({"particles": 200}, 4) if kind == "particle" else (settings, 256)
@@ -38,18 +38,18 @@ def row(kind, strategy):
         simulation={"runs": runs, "iterations": 400},
     )
     first = seconds(lambda: fadenet.simulate(scenario))
-    brief = scenario.replace({"simulation": {"runs": 1, "iterations": 2}})
-    warm, plain = race(
-        [lambda: fadenet.simulate(scenario), lambda: fadenet.simulate(brief, device="numpy")], 2
-    )
-    ours, theirs = warm / (NODES * runs * 400), plain / (NODES * 2)
-    shown = f"{duration(ours)} an update (compiles in {duration(max(first - warm, 0))})"
-    return Row(f"`{kind}`, `{strategy}`", shown, duration(theirs), theirs / ours)
+    (warm,) = race([lambda: fadenet.simulate(scenario)], rounds=1)
+    return warm / (NODES * runs * 400), max(first - warm, 0)
 
 
 def rows():
-    strategies = [name for name in typing.get_args(Strategy) if name != "atc"]
-    for kind in (*ADAPTIVE, "rls", "kalman", "extended-kalman", "unscented-kalman", "particle"):
-        yield row(kind, "atc")
-    yield from (row("lms", name) for name in strategies)
-    yield from (row("kalman", name) for name in strategies if name not in ("incremental", "cta"))
+    kinds = (*ADAPTIVE, "rls", "kalman", "extended-kalman", "unscented-kalman", "particle")
+    others = [name for name in typing.get_args(Strategy) if name != "atc"]
+    pairs = [(kind, "atc") for kind in kinds] + [("lms", name) for name in others]
+    pairs += [("kalman", name) for name in others if name not in ("incremental", "cta")]
+    import_libraries()
+    times = {pair: update_and_compile_seconds(*pair) for pair in pairs}
+    plain, _ = times["lms", "atc"]
+    for (kind, strategy), (update, compiling) in times.items():
+        shown = f"{duration(update)} (compiles in {duration(compiling)})"
+        yield Row(f"`{kind}`, `{strategy}`", shown, duration(plain), update / plain)

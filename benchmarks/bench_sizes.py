@@ -46,7 +46,9 @@ def times(nodes, taps, runs, iterations, complex):
 def rows():
     for size in SIZES:
         first, warm, script = in_fresh_process(times, *size)
-        what = "{:,} nodes, {} taps, {:,} runs of {:,}".format(*size) + ", complex" * size[-1]
+        what = (
+            "Nodes {:,}, taps {}, runs {:,}, iterations {:,}".format(*size) + ", complex" * size[-1]
+        )
         yield Row(
             what,
             f"{duration(warm)} (first call {duration(first)})",

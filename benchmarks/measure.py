@@ -25,15 +25,22 @@ class Row(NamedTuple):
 
 
 def seconds(function):
-    time.sleep(0.3)  # BLAS's and JAX's threads spin for a while after their own turn
     began = time.perf_counter()
     function()
     return time.perf_counter() - began
 
 
+def mean_seconds(function):
+    """Over at least half a second, so that short calls meet as much noise as long ones."""
+    times = [seconds(function)]
+    while sum(times) < 0.5:
+        times.append(seconds(function))
+    return sum(times) / len(times)
+
+
 def race(contestants, rounds=3):
-    """The best time of each function. They take turns, so that they share the machine's noise."""
-    times = [[seconds(function) for function in contestants] for _ in range(rounds)]
+    """The best turn of each function. They take turns, so that they share the machine's noise."""
+    times = [[mean_seconds(function) for function in contestants] for _ in range(rounds)]
     return [min(column) for column in zip(*times, strict=True)]
 
 
