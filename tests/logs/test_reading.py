@@ -205,12 +205,14 @@ def test_complex_numbers(saved):
         (CLEAN.replace("-0.5", "off").replace("1200.5", "ERR"), "'x' (further on: 'ERR')"),
         ("\n\n" + CLEAN.replace("\n1,", "\n\nnoon,"), "line 7: found 'noon' in column 'time'"),
         (CLEAN.replace("-0.5", "-0,5"), "line 4: found more cells"),
+        ("time,node,x,y\n" + "0,b,1,2\n" * 5000 + "1,b,1,2,5\n", "line 5002: found more cells"),
         (CLEAN.replace("-0.5", '"-0.5'), "line 4: found a quotation mark"),
         ('time,node,x,y\n0,b,"1,234",1\n', "line 2: found '1,234', whose comma may mark"),
         ("time,node,x,x,y\n0,b,1,2,3\n", "columns 3 and 4 are all named 'x'"),
         ("time,node,x,y\n0,c,1,2\n", "These ids are no nodes: 'c'"),
         (bytes(range(256)) * 4, ""),
     ],
+    ids=lambda value: ascii(value[:40]),
 )
 def test_refusals_name_the_cause(saved, content, message):
     with pytest.raises(InputError, match=f"log.csv: .*{re.escape(message)}"):

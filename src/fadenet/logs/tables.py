@@ -100,7 +100,7 @@ def _from_text(label: str, text: bytes, format: Format, wanted: Wanted) -> Table
         holds[k] = "text" if doubtful else wanted[column]
     frame = read_text(text, shape, holds)
     columns = {column: frame[str(k)] for column, k in places.items()}
-    return replace(table, columns=columns, surplus=frame[str(shape.width)])
+    return replace(table, columns=columns, surplus=frame.get_column(str(shape.width), default=None))
 
 
 def _sheets(content: bytes, chosen: str | None) -> Iterator[list[Any]]:

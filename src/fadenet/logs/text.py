@@ -101,7 +101,7 @@ def _single_spaced(text: bytes) -> bytes:
 def read_text(text: bytes, shape: Shape, holds: dict[int, Holds]) -> pl.DataFrame:
     """These columns, named by their place, with a row for every line.
 
-    The place after the last column catches what a row has too much.
+    The place after the last column catches what a row has too much, if any has.
     """
     above = sum(map(len, itertools.islice(io.BytesIO(text), shape.skipped)))
     body: bytes | memoryview = memoryview(text)[above:]
@@ -110,15 +110,30 @@ def read_text(text: bytes, shape: Shape, holds: dict[int, Holds]) -> pl.DataFram
     quoted = b'"' in text and re.search(
         rb'(?m)(^|%b) *"' % re.escape(shape.separator.encode()), body
     )
-    header = shape.separator.join(map(str, range(shape.width + 1)))
-    holds = holds | {shape.width: "ids"}
     read = functools.partial(
         pl.read_csv,
-        f"{header}\n".encode() + body,
         separator=shape.separator,
-        columns=[str(k) for k in sorted(holds)],
-        schema_overrides={str(k): _TYPES[kind] for k, kind in holds.items() if kind != "numbers"},
         quote_char='"' if quoted else None,  # else they are text, such as inches
+    )
+    types = {str(k): _TYPES[kind] for k, kind in holds.items() if kind != "numbers"}
+    names = [str(k) for k in range(shape.width + 1)]
+    first = bytes(body[:4096]).partition(b"\n")[0].count(shape.separator.encode())
+    if len(holds) == shape.width == first + 1 > 1 and shape.separator != " ":
+        # A plain table needs no header of ours, which would cost a copy of the whole text.
+        with contextlib.suppress(pl.exceptions.PolarsError):
+            return read(
+                text,
+                has_header=False,
+                skip_lines=shape.skipped,
+                new_columns=names[:-1],
+                schema_overrides=types,
+                infer_schema_length=_SAMPLE_LINES,
+            )
+    read = functools.partial(
+        read,
+        f"{shape.separator.join(names)}\n".encode() + body,
+        columns=[names[k] for k in sorted({*holds, shape.width})],
+        schema_overrides=types | {names[-1]: _TYPES["ids"]},
         truncate_ragged_lines=True,
     )
     try:
