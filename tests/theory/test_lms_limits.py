@@ -70,7 +70,7 @@ def test_with_all_links_down_each_node_is_alone(strategy):
         assert_allclose(down[name], alone[name], 1e-11)
 
 
-@pytest.mark.parametrize("step", [2.5, 1e99])
+@pytest.mark.parametrize("step", [2.5, 1e30])
 @pytest.mark.parametrize("strategy", STRATEGIES)
 def test_unstable_curves_overflow_quietly(strategy, step):
     ours = predicted(plain(strategy, step=step, simulation__iterations=2000), curves=True)

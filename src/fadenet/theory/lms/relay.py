@@ -16,6 +16,7 @@ from fadenet.theory.lms.system import (
     System,
     adjoint,
     gradient_spread,
+    snapped,
     trace,
     trace_of_product,
 )
@@ -122,7 +123,7 @@ class Relay(System):
         square = (self._operator(0.0) if self.rows else self._table).log_radius() + self._log_scale
         if np.isnan(square):
             raise NoTheory("the search for the mean-square radius did not converge")
-        mean, square = (0.0 if abs(x) <= self._rounding else float(x) for x in (mean, square))
+        mean, square = snapped(mean, self._rounding), snapped(square, self._rounding)
         return Growth(mean < 0 and square < 0, mean, square)
 
     def _pass_means(self, mean: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -9,7 +9,15 @@ from fadenet.theory.lms.groups import groups, labels
 from fadenet.theory.lms.operators import Operator, symmetrised
 from fadenet.theory.lms.recursion import ROUNDING, Recursion
 from fadenet.theory.lms.stages import Stage, diagonal_blocks, stages_of
-from fadenet.theory.lms.system import Errors, Growth, Moments, System, trace, trace_of_product
+from fadenet.theory.lms.system import (
+    Errors,
+    Growth,
+    Moments,
+    System,
+    snapped,
+    trace,
+    trace_of_product,
+)
 
 
 class Stack(System):
@@ -86,13 +94,12 @@ class Stack(System):
     def _own_growth(self, radius: bool) -> Growth:
         if not np.isfinite(np.linalg.norm(self._core)):
             return Growth(False, np.inf, np.inf)
-
-        def snapped(growth: float) -> float:
-            return 0.0 if abs(growth) <= 4 * self._rounding else growth
-
-        mean = snapped(self._operator.core_log_radius)
+        rounding = 4 * self._rounding
+        mean = snapped(self._operator.core_log_radius, rounding)
         stable = mean < 0 and self._operator.is_stable()
-        square = snapped(self._operator.log_radius()) if radius or stable is None else np.nan
+        square = (
+            snapped(self._operator.log_radius(), rounding) if radius or stable is None else np.nan
+        )
         if stable is None and np.isnan(square):
             raise NoTheory("the test of mean-square stability did not converge")
         stable = square < 0 if stable is None else stable

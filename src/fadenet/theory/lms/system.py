@@ -20,6 +20,11 @@ class Errors(NamedTuple):
     bias: np.ndarray
 
 
+def snapped(growth: float, rounding: float) -> float:
+    """The logarithm of a radius, or 0 if rounding explains it. It never explains a large one."""
+    return 0.0 if abs(growth) <= min(rounding, 1e-6) else float(growth)
+
+
 class Growth(NamedTuple):
     """The logarithms of the spectral radii, which neither overflow nor round to 1."""
 
