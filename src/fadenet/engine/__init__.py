@@ -5,7 +5,6 @@ from fadenet.engine.derivative import linearise
 from fadenet.engine.functions import join, tally
 from fadenet.engine.kernel import Process, Program, compile_program, instruction_set
 from fadenet.engine.launch import (
-    DEVICES,
     MOST_STATE_BYTES,
     Launch,
     best_lanes,

@@ -22,7 +22,7 @@ from fadenet.engine.layout import Layout, aligned
 from fadenet.engine.region import padded
 from fadenet.engine.table import Totals
 from fadenet.engine.trace import WARP, Target, Untraced, entered
-from fadenet.errors import InputError, suggest
+from fadenet.errors import InputError, require_choice
 
 DEVICES = ("cpu", "cuda", "numpy")
 MOST_STATE_BYTES = 8 << 30
@@ -45,8 +45,7 @@ class Launch:
     first: int = 0  # the number of the first run, so that a study can be done in pieces
 
     def __post_init__(self) -> None:
-        if self.device not in DEVICES:
-            raise InputError(f"found {self.device!r}; {suggest(self.device, DEVICES)}", "device")
+        require_choice(self.device, DEVICES, "device")
         if self.threads is not None and self.threads < 1:
             raise InputError(f"found {self.threads}; expected at least 1", "threads")
 

@@ -20,6 +20,7 @@ from fadenet.logs import Log
 from fadenet.models import Scores, Turn
 from fadenet.models.sensors import Components, wrap
 from fadenet.playback.samples import Readings, as_reals
+from fadenet.rules.outliers import gate_level
 from fadenet.strategies import Plan, Traffic, Walk
 
 GATE = 3.0  # standard deviations, beyond which an innovation counts as surprising
@@ -119,7 +120,7 @@ class _Run(Process):
             error = reading.difference(reading.y, reading(turn.rule.moments(turn.belief)[0]))
             square.value = error @ error
         nis, size = scores["nis"], scores["nis_dof"]
-        calm = nis <= (GATE + np.sqrt(size) - 1) ** 2
+        calm = nis <= gate_level(GATE, size)
         return {
             "square_innovation": square.value,
             "surprising": np.where(calm, 0.0, 1.0),

@@ -9,6 +9,11 @@ from fadenet.parts import Count, Part, Positive
 _WIDENING = 4.0  # of the covariance at each step, while no reading fits
 
 
+def gate_level(gate: Any, size: Any) -> Any:
+    """The squared innovation of `size` values that is about as rare as `gate` deviations of one."""
+    return (gate + np.sqrt(size) - 1) ** 2
+
+
 class Doubt(NamedTuple):
     seen: Any = 0.0  # readings so far in this step
     suspect: Any = 0.0  # of those, outliers
@@ -28,8 +33,7 @@ class Outliers(Part):
 
     def judge(self, square: Any, size: Any, doubt: Doubt) -> tuple[Any, Doubt]:
         """By how many times the innovation's covariance to add to the noise."""
-        # For any size, this level is about as rare as `gate` deviations of a single value.
-        excess = np.maximum(square / (self.gate + np.sqrt(size) - 1) ** 2 - 1, 0.0)
+        excess = np.maximum(square / gate_level(self.gate, size) - 1, 0.0)
         return excess, doubt._replace(seen=doubt.seen + 1, suspect=doubt.suspect + (excess > 0))
 
     def review(self, doubt: Doubt) -> tuple[Any, Doubt]:

@@ -174,7 +174,7 @@ class Walk:
 
     def shift(self, offset: Any) -> None:
         """Move every Bayesian belief, as for another origin of the state."""
-        for k in loop(0, 1 if self.plan.central else self.plan.nodes):
+        for k in self.nodes(self.plan.central):
             rule, belief = pick(self.plan.rule, k), self.beliefs[k]
             self.beliefs[k] = rule.moved(belief, rule.moments(belief)[0] + offset)
 
