@@ -14,7 +14,7 @@ from fadenet.engine.launch import (
 )
 from fadenet.engine.linalg import invert, mahalanobis, root
 from fadenet.engine.random import Generator, Stream
-from fadenet.engine.state import State, Variable, choose, columnwise, loop, once, when
+from fadenet.engine.state import State, Sum, Variable, choose, columnwise, loop, once, when
 from fadenet.engine.table import Table, Totals, as_arrays, pick
 from fadenet.engine.trace import Target, TraceError
 from fadenet.engine.tree import Branch, leaves, structure, tree_map

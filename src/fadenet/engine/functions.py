@@ -221,7 +221,7 @@ def tally(values: Any, length: int) -> Any:
     counts, clipped = evaluate((length,), "i", lambda _: 0), clipped.in_memory()
     for k in count(0, len(values)):
         position = clipped.at((k,))
-        counts.source.region.store(position, counts.at((position,)) + 1)
+        counts.source.put((position,), counts.at((position,)) + 1)
     return counts
 
 

@@ -34,7 +34,7 @@ class _Work:
         if self.array.unrolled:
             self.array.source[index] = x
         else:
-            self.array.source.region.store(self.array.source.position(index), x)
+            self.array.source.put(index, x)
 
     @classmethod
     def of(cls, matrix: Any, kind: str = "f", small: bool | None = None) -> "_Work":
@@ -44,6 +44,10 @@ class _Work:
         small = is_small(a.shape) if small is None else small
         a = a if small or not a.unrolled else a.in_memory()
         return cls((a.shape[0], a.shape[1]), "c" if a.kind == "c" else kind, a.at, small)
+
+    def column(self) -> "_Work":
+        """Zeros, one for each row."""
+        return _Work((len(self.array), 1), "f", lambda _: ZERO, self.array.unrolled)
 
     def result(self) -> Any:
         return self.array if tracing() else self.array.source.astype(float)
@@ -76,25 +80,31 @@ def _cholesky(matrix: Any) -> Any:
     return _triangle(a)
 
 
-def _semidefinite(matrix: Any, tolerance: float = 0) -> tuple[_Work, _Work]:
-    """The factors, and a column of 1 / D. A pivot too small to tell from 0 gets 0 in both."""
-    a, original = _Work.of(matrix), _Work.of(matrix)
-    tolerance = float(tolerance or 8 * len(a.array) * np.finfo(dtype_of("f")).eps)
-    inverses = _Work((len(a.array), 1), "f", lambda _: ZERO, a.array.unrolled)
+class _Pivots:
+    """D and 1 / D for a real covariance. A pivot too small to tell from 0 gets 0 in both."""
 
-    def pivot(j: Any, d: Any) -> tuple[Any, Any]:
-        null = d <= tolerance * original[j, j]
-        inverses[j, 0] = select(null, 0.0, np.divide(1.0, d))
-        return select(null, 0.0, d), inverses[j, 0]
+    def __init__(self, matrix: Any, tolerance: float = 0) -> None:
+        self._original = a = _Work.of(matrix)
+        self._tolerance = float(tolerance or 8 * len(a.array) * np.finfo(dtype_of("f")).eps)
+        self.values, self.inverses = a.column(), a.column()
 
-    with np.errstate(divide="ignore"):
-        _factor(a, pivot)
-    return a, inverses
+    def __call__(self, j: Any, d: Any) -> tuple[Any, Any]:
+        null = d <= self._tolerance * self._original[j, j]
+        with np.errstate(divide="ignore"):
+            self.inverses[j, 0] = select(null, 0.0, np.divide(1.0, d))
+        self.values[j, 0] = select(null, 0.0, d)
+        return self.values[j, 0], self.inverses[j, 0]
 
 
 def root(matrix: Any) -> Any:
     """A lower triangle L with L·Lᵀ equal to a real covariance, which may be singular."""
-    return _triangle(_semidefinite(matrix)[0])
+    a = _Work.of(matrix)
+    _factor(a, _Pivots(matrix))
+    return _triangle(a)
+
+
+def _below(i: Any, j: Any) -> tuple[Any, Any]:
+    return np.maximum(i, j), np.minimum(i, j)
 
 
 def invert(matrix: Any, tolerance: float = 0) -> tuple[Any, Any]:
@@ -103,28 +113,35 @@ def invert(matrix: Any, tolerance: float = 0) -> tuple[Any, Any]:
     If it is singular, the components that the earlier ones determine get zeros. That is where a
     pivot is under `tolerance` times its diagonal entry, by default the size of rounding.
     """
-    a, inverses = _semidefinite(matrix, tolerance)
-    n = len(a.array)
-    s = _Work((n, n), "f", lambda _: ZERO, a.array.unrolled)
-    for backwards in a.span(0, n):  # Takahashi's recurrence, S = D⁻¹·L⁻¹ + (I − Lᵀ)·S
-        j = n - 1 - backwards
-        s[j, j] = inverses[j, 0]
-        for i in a.span(j + 1, n):
-            for k in a.span(j + 1, n):
-                s[j, i] = _minus(s[j, i], _times(a[k, j], s[k, i]))
-            s[i, j] = s[j, i]
-            s[j, j] = _minus(s[j, j], _times(a[i, j], s[i, j]))
-    return s.result(), np.diagonal(a.result())
+    a, pivots = _Work.of(matrix), _Pivots(matrix, tolerance)
+    n, column = len(a.array), a.column()
+    # Gauss–Jordan sweeps need no second pass, and half the registers of a factorisation.
+    for j in a.span(0, n):
+        _, inverse = pivots(j, a[j, j])
+        for i in a.span(0, n):
+            column[i, 0] = a[_below(i, j)]
+        for i in a.span(0, n):
+            ratio = _times(column[i, 0], inverse)
+            for k in a.span(0, i + 1):
+                a[i, k] = _minus(a[i, k], _times(ratio, column[k, 0]))
+        for i in a.span(0, n):
+            a[_below(i, j)] = _times(column[i, 0], inverse)
+        a[j, j] = -inverse
+    for i in a.span(0, n):
+        for k in a.span(0, i + 1):
+            a[i, k] = a[k, i] = operate(np.negative, a[i, k])
+    return a.result(), pivots.values.result()[:, 0]
 
 
 def mahalanobis(residual: Any, matrix: Any) -> tuple[Any, Any]:
     """residual·matrix⁻¹·residual, at less cost than through `invert`, and the same pivots."""
-    a, inverses = _semidefinite(matrix)
+    a, pivots = _Work.of(matrix), _Pivots(matrix)
+    _factor(a, pivots)
     z = _Work.of(asarray(residual).reshape(-1, 1), small=a.array.unrolled)
     for i in a.span(1, len(a.array)):
         for j in a.span(0, i):
             z[i, 0] = _minus(z[i, 0], _times(a[i, j], z[j, 0]))
-    return (z.result() ** 2 * inverses.result()).sum(), np.diagonal(a.result())
+    return (z.result() ** 2 * pivots.inverses.result()).sum(), np.diagonal(a.result())
 
 
 def _solve(matrix: Any, right: Any) -> Array:

@@ -53,31 +53,35 @@ class Region:
         if any(self in viewed for viewed in current().loops.values()):
             raise RuntimeError("a loop overwrites a large array that it reads as it was before")
 
-    def load(self, position: Any) -> Any:
+    def load(self, position: Any, further: int = 0) -> Any:
+        """The scalar at position + further. Kept apart, the constant needs no register."""
         if self.dtype.kind == "c":
-            return Complex(self._load(2 * position), self._load(2 * position + 1))
-        return cast(self._load(position), self.dtype)
+            return Complex(*(self._load(position, 2 * further + k) for k in range(2)))
+        return cast(self._load(position, further), self.dtype)
 
-    def store(self, position: Any, x: Any) -> None:
-        if self.dtype.kind == "c":
-            for offset, part in enumerate(parts(x)):
-                self._store(2 * position + offset, part)
-        else:
-            self._store(position, x)
+    def store(self, x: Any, position: Any, further: int = 0) -> None:
+        units = parts(x) if self.dtype.kind == "c" else [x]
+        for k, unit in enumerate(units):
+            self._store(unit, position, len(units) * further + k)
 
-    def _pointers(self, position: Any) -> list[Any]:
+    def _pointers(self, position: Any, units: int) -> list[Any]:
         """One address for all lanes or, if the position differs between them, one for each."""
         trace, unit = current(), llvm_type(self.unit)
-        stride = ir.ArrayType(unit, 1 if self.shared else trace.target.block)
-        if not isinstance(position, Value) or not position.wide:
-            return [trace.offset(self.base, lower(position, INDEX), stride)]
-        lanes = range(trace.target.lanes)
-        rows = [trace.builder.extract_element(position.ir, I32(lane)) for lane in lanes]
-        starts = [trace.offset(self.base, row, stride) for row in rows]
-        return starts if self.shared else [trace.offset(starts[k], I64(k), unit) for k in lanes]
+        block = 1 if self.shared else trace.target.block
+        stride = ir.ArrayType(unit, block * (2 if self.dtype.kind == "c" else 1))
+        rows = [lower(position, INDEX)]
+        if isinstance(position, Value) and position.wide:
+            rows = [trace.builder.extract_element(*rows, I32(k)) for k in range(trace.target.lanes)]
+        starts = (trace.offset(self.base, row, stride) for row in rows)
+        shifts = (units * block + lane % block for lane in range(len(rows)))
+        return [
+            trace.offset(start, I64(shift), unit) if shift else start
+            for start, shift in zip(starts, shifts, strict=True)
+        ]
 
-    def _load(self, position: Any) -> Value:
-        builder, pointers, align = current().builder, self._pointers(position), self.unit.itemsize
+    def _load(self, position: Any, units: int) -> Value:
+        pointers = self._pointers(position, units)
+        builder, align = current().builder, self.unit.itemsize
         kind = llvm_type(self.unit, wide=not self.shared and len(pointers) == 1)
         loaded = [builder.load(pointer, align=align, typ=kind) for pointer in pointers]
         if len(loaded) == 1:
@@ -87,9 +91,9 @@ class Region:
             vector = builder.insert_element(vector, element, I32(lane))
         return Value(vector, self.unit)
 
-    def _store(self, position: Any, x: Any) -> None:
-        builder, pointers = current().builder, self._pointers(position)
-        vector = lower(x, self.unit, wide=True)
+    def _store(self, x: Any, position: Any, units: int) -> None:
+        builder, pointers = current().builder, self._pointers(position, units)
+        vector = lower(x, self.unit, wide=not self.shared)
         for lane, pointer in enumerate(pointers):
             stored = vector if len(pointers) == 1 else builder.extract_element(vector, I32(lane))
             builder.store(stored, pointer, align=self.unit.itemsize)
@@ -98,31 +102,36 @@ class Region:
 class Registers(Region):
     """A few scalars that LLVM keeps in registers. If `kept`, they last from call to call."""
 
-    def __init__(self, size: int, dtype: np.dtype, kept: bool = False) -> None:
-        super().__init__(None, dtype)
+    def __init__(self, size: int, dtype: np.dtype, kept: bool, shared: bool = False) -> None:
+        super().__init__(None, dtype, shared)
         trace, count = current(), size * (2 if dtype.kind == "c" else 1)
         resting = Region.allocate(count, self.unit) if kept else None
         self.place = resting.place if resting else None
         with trace.builder.goto_entry_block():
-            self.slots = [trace.builder.alloca(llvm_type(self.unit, True)) for _ in range(count)]
+            self.slots = [
+                trace.builder.alloca(llvm_type(self.unit, not shared)) for _ in range(count)
+            ]
             if resting:
                 trace.kept.append((self, resting))
-                for position in range(count):
-                    self._store(position, resting.load(position))
+                for k in range(count):
+                    self._store(resting.load(k), 0, k)
 
-    def _pointers(self, position: Any) -> list[Any]:
-        return [self.slots[position]]
+    def _pointers(self, position: Any, units: int) -> list[Any]:
+        assert position == 0
+        return [self.slots[units]]
 
     def rest_in(self, resting: Region) -> None:
-        for position in range(len(self.slots)):
-            resting.store(position, self._load(position))
+        for k in range(len(self.slots)):
+            resting.store(self._load(0, k), k)
 
 
 class Cell:
     """One scalar that a loop updates, traced or not."""
 
-    def __init__(self, dtype: Any, first: Any = None, kept: bool = False) -> None:
-        self.registers = Registers(1, np.dtype(dtype), kept) if tracing() else None
+    def __init__(
+        self, dtype: Any, first: Any = None, kept: bool = False, shared: bool = False
+    ) -> None:
+        self.registers = Registers(1, np.dtype(dtype), kept, shared) if tracing() else None
         if first is not None:
             self.set(first)
 
@@ -131,6 +140,6 @@ class Cell:
 
     def set(self, x: Any) -> None:
         if self.registers:
-            self.registers.store(0, x)
+            self.registers.store(x, 0)
         else:
             self.content = x

@@ -8,9 +8,10 @@ import numpy as np
 
 from fadenet.engine import flow
 from fadenet.engine.array import Array, asarray, convert, unroll, unwrap, wrap
-from fadenet.engine.region import Region, Registers
+from fadenet.engine.region import Cell, Region, Registers
+from fadenet.engine.scalar import Value
 from fadenet.engine.storage import View, is_small
-from fadenet.engine.trace import TraceError, current, tracing
+from fadenet.engine.trace import TraceError, current, dtype_of, tracing
 from fadenet.engine.tree import leaves, tree_map
 
 
@@ -126,6 +127,22 @@ class Variable:
         self._state[0] = tree
 
 
+class Sum:
+    """A real number that loops add to. What all runs add alike takes no vector register."""
+
+    def __init__(self) -> None:
+        self._alike, self._own = (Cell(dtype_of("f"), 0.0, shared=flag) for flag in (True, False))
+
+    def add(self, term: Any) -> None:
+        x = convert(unwrap(term), "f")
+        cell = self._own if isinstance(x, Value) and x.wide else self._alike
+        cell.set(cell.get() + x)
+
+    @property
+    def value(self) -> Any:
+        return wrap(self._alike.get() + self._own.get(), "f")
+
+
 def columnwise(function: Callable[..., Any], count: int, *arrays: Any) -> Any:
     """Stack function(k, column k of each array) along a last axis, for k from 0 to count − 1."""
     if not tracing():
@@ -142,7 +159,7 @@ def columnwise(function: Callable[..., Any], count: int, *arrays: Any) -> Any:
             Region.allocate(result.size * count, result.dtype), (*result.shape, count)
         )
         for index in np.ndindex(result.shape):
-            view.region.store(view.position((*index, k)), result.at(index))
+            view.put((*index, k), result.at(index))
         return Array(view.offsets.shape, result.kind, view)
 
     for k in flow.count(0, count):

@@ -37,11 +37,12 @@ def indices(shape: Shape, before: Index = ()) -> Iterator[Index]:
         yield from indices(shape[1:], (*before, first))
 
 
-def _linear(start: Any, index: Index, strides: list[int]) -> Any:
-    terms = [(i, stride) for i, stride in zip(index, strides, strict=True) if stride]
+def _linear(factors: Index, strides: list[int]) -> tuple[Any, int]:
+    """The sum of the products, as its traced part and its constant one."""
+    terms = [(i, stride) for i, stride in zip(factors, strides, strict=True) if stride]
     moving = [i if stride == 1 else i * stride for i, stride in terms if isinstance(i, Value)]
     fixed = sum(int(i) * stride for i, stride in terms if not isinstance(i, Value))
-    return functools.reduce(operator.add, moving, start + fixed)
+    return functools.reduce(operator.add, moving or [0]), fixed
 
 
 class View:
@@ -71,10 +72,10 @@ class View:
     def _lookup(self) -> "View":
         return View.whole(Region.constant(self.offsets.astype(np.int64)), self.offsets.shape)
 
-    def position(self, index: Index) -> Any:
+    def _position(self, index: Index) -> tuple[Any, int]:
         if self._strides is None:
-            return self.start + self._lookup.at(index)
-        return _linear(self.start + int(self.offsets.flat[0]), index, self._strides)
+            return _linear((self.start, self._lookup.at(index)), [1, 1])
+        return _linear((self.start, self.offsets.flat[0], *index), [1, 1, *self._strides])
 
     def require_fresh(self) -> None:
         if self.version != self.region.version:
@@ -85,12 +86,15 @@ class View:
         for loop, viewed in current().loops.items():
             if loop not in self.loops:
                 viewed.add(self.region)
-        return self.region.load(self.position(index))
+        return self.region.load(*self._position(index))
+
+    def put(self, index: Index, x: Any) -> None:
+        self.region.store(x, *self._position(index))
 
     def fill(self, element: Callable[[Index], Any]) -> None:
         shape = self.offsets.shape
         for index in np.ndindex(shape) if is_small(shape) else indices(shape):
-            self.region.store(self.position(index), element(index))
+            self.put(index, element(index))
 
 
 @dataclass

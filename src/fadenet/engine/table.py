@@ -98,7 +98,8 @@ class Totals:
     def _add(self, position: Any, scalars: list[Any]) -> None:
         trace = current()
         for start in range(0, len(scalars), _GROUP):
-            masked = [select(trace.active, x, 0.0) for x in scalars[start : start + _GROUP]]
+            # Adding −0 changes nothing, so LLVM can turn the choice into a masked addition.
+            masked = [select(trace.active, x, -0.0) for x in scalars[start : start + _GROUP]]
             operands = [lower(x, dtype_of("f"), wide=True) for x in masked]
             pointer = trace.offset(
                 trace.addresses[id(self)], lower(position + start, INDEX), ir.DoubleType()

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fadenet.engine import Stream, Table, Variable, mahalanobis, root, vector
+from fadenet.engine import Stream, Table, Variable, root, vector
 from fadenet.models.model import Scores, Source, Turn, World
 from fadenet.models.sensors import wrap
 from fadenet.models.tracking import Tracking, Values
@@ -84,7 +84,7 @@ class _Source(Source):
         error = wrap(self.truth() - turn.rule.estimate(turn.belief), self._model.angles)
         return {
             "msd": (error * error).sum(),
-            "nees": mahalanobis(error, turn.rule.covariance(turn.belief))[0],
+            "nees": turn.rule.nees(turn.belief, error),
             "discounted": turn.rule.discounted(turn.belief),
             "error": error,
             "square_error": error * error,

@@ -7,7 +7,7 @@ import numpy as np
 from fadenet.engine import Generator
 from fadenet.models import Tracking
 from fadenet.models.sensors import Components, wrap
-from fadenet.rules.gaussian import from_information, to_information, unpack
+from fadenet.rules.gaussian import from_information, square_length, to_information, unpack
 from fadenet.rules.rule import Rule
 
 
@@ -42,6 +42,10 @@ class BayesianRule(Rule):
     def innovation(self, belief: Any, reading: Any) -> tuple[Any, Any]:
         """A reading's normalised squared innovation and its log-likelihood, before it is used."""
         raise NotImplementedError
+
+    def nees(self, belief: Any, error: Any) -> Any:
+        """The normalised squared error of a finished belief."""
+        return square_length(error, self.covariance(belief))
 
     def moments(self, belief: Any) -> tuple[Any, Any]:
         """The mean and the covariance, at any point of a step."""

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fadenet.engine import Variable, choose, invert, mahalanobis, when
+from fadenet.engine import Variable, choose, invert, mahalanobis, once, when
 
 # A variance this far below its marginal, as a power of the precision, counts as none in a pool.
 _POOL_TOLERANCE = 2 / 3
@@ -60,4 +60,21 @@ def from_information(pooled: Information, mean: Any, covariance: Any) -> tuple[A
             singular, (mean + shift, pack(extend @ inverse @ extend.T)), result.value
         )
     mean, triangle = result.value
+    _known_inverse(unpack(triangle), (matrix, singular))
     return mean, unpack(triangle)
+
+
+def _known_inverse(covariance: Any, found: Any = None) -> Any:
+    """What the pool that has just given this covariance left here, if one has."""
+    return once(lambda: found, covariance)
+
+
+def square_length(error: Any, covariance: Any) -> Any:
+    """error·covariance⁻¹·error. Straight after a pool, that needs no factorisation."""
+    if (known := _known_inverse(covariance)) is None:
+        return mahalanobis(error, covariance)[0]
+    inverse, singular = known
+    square = Variable(error @ (inverse @ error))
+    for _ in when(singular):
+        square.value = np.where(singular, mahalanobis(error, covariance)[0], square.value)
+    return square.value

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
-from fadenet.engine import Branch, State, Stream, Table, Variable, choose, leaves, loop, pick
+from fadenet.engine import Branch, State, Stream, Sum, Table, Variable, choose, leaves, loop, pick
 from fadenet.links import OpenChannel
 from fadenet.models import Turn
 from fadenet.network import Health
@@ -112,7 +112,6 @@ class Walk:
         self.health = Health(plan.reliability) if plan.reliability else None
         self.now: Any = None
         self._named: dict[str, Any] = {}
-        self._messages, self._numbers, self._saved_bits = Variable(), Variable(), Variable()
 
     def nodes(self, centre: bool = False) -> Iterator[Any]:
         """A loop over the nodes that take part."""
@@ -148,7 +147,7 @@ class Walk:
 
     def step(self, step: Any) -> Traffic:
         self.now = step
-        self._messages.value = self._numbers.value = self._saved_bits.value = 0.0
+        self._messages, self._numbers, self._saved_bits = Sum(), Sum(), Sum()
         if self.health:
             self.health.advance(step)
         self._perform(self.plan.schedule)
@@ -183,12 +182,10 @@ class Walk:
 
     def spend(self, sent: Any, numbers: Any, bits: Any = None) -> None:
         """Count a message of so many numbers, each of so many bits, if it was sent."""
-        self._messages.value = self._messages.value + sent
-        self._numbers.value = self._numbers.value + sent * numbers
+        self._messages.add(sent)
+        self._numbers.add(sent * numbers)
         if bits is not None:
-            self._saved_bits.value = self._saved_bits.value + sent * numbers * (
-                BITS_A_NUMBER - bits
-            )
+            self._saved_bits.add(sent * numbers * (BITS_A_NUMBER - bits))
 
     def send_packet(
         self, link: Any, sender: Any, receiver: Any, numbers: Any, sent: Any = True
