@@ -10,7 +10,8 @@ from llvmlite import binding
 from table import estimator, scenario
 
 from fadenet.engine import Launch, execute
-from fadenet.engine.kernel import optimise, trace_module
+from fadenet.engine.assembly import optimise
+from fadenet.engine.kernel import trace_module
 from fadenet.engine.layout import Layout
 from fadenet.montecarlo.simulate import Experiment
 
@@ -34,13 +35,11 @@ def test_neon(rule, strategy, links, tmp_path):
     (program,) = Experiment(case, curves=True).programs.values()
     launch = Launch(11, 12, lanes=program.plan.rule.lanes or 8)
     expected, layout = execute(program, launch), Layout(program, "float64")
-    text, heap = trace_module(program, launch.target())
+    source = trace_module(program, launch.target())
     arm = binding.Target.from_triple("aarch64-linux-gnu")
     machine = arm.create_target_machine("neoverse-n1", reloc="pic", codemodel="small")
-    (tmp_path / "kernel.o").write_bytes(
-        machine.emit_object(optimise(text, machine, launch.lanes == 1))
-    )
-    sizes = {"heap": heap, "totals": layout.totals_bytes, "tables": len(layout.tables)}
+    (tmp_path / "kernel.o").write_bytes(machine.emit_object(optimise(source, machine)))
+    sizes = {"heap": source.heap_bytes, "totals": layout.totals_bytes, "tables": len(layout.tables)}
     (tmp_path / "main.c").write_text(
         CALLER.format(blocks=-(-11 // launch.lanes), key=launch.key(), **sizes)
     )

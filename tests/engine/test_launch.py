@@ -6,8 +6,18 @@ import numpy as np
 import pytest
 from harness import Drawing, draws
 
-from fadenet.engine import Launch, Process, Program, State, Target, compile_program, execute, kernel
-from fadenet.engine.kernel import optimise, trace_module
+from fadenet.engine import (
+    Launch,
+    Process,
+    Program,
+    State,
+    Target,
+    assembly,
+    compile_program,
+    execute,
+    kernel,
+)
+from fadenet.engine.kernel import trace_module
 from fadenet.errors import InputError
 
 
@@ -77,14 +87,14 @@ def test_other_processors_get_vector_code(triple, processor, fused):
     binding.initialize_all_targets()
     binding.initialize_all_asmprinters()
     machine = binding.Target.from_triple(triple).create_target_machine(processor)
-    assembly = machine.emit_assembly(optimise(trace_module(PROGRAM, Target(8))[0], machine))
-    assert re.search(fused, assembly)
-    assert triple.startswith("aarch64") or re.search(r"andq\s+\$-64, %rsp", assembly)
-    assert not re.search(r"^\s+(callq?|bl)\s", assembly, re.MULTILINE)
+    code = machine.emit_assembly(assembly.optimise(trace_module(PROGRAM, Target(8)), machine))
+    assert re.search(fused, code)
+    assert triple.startswith("aarch64") or re.search(r"andq\s+\$-64, %rsp", code)
+    assert not re.search(r"^\s+(callq?|bl)\s", code, re.MULTILINE)
 
 
 @pytest.mark.skipif(
-    kernel.instruction_set() not in ("AVX-512", "AVX2"), reason="needs x86 with AVX2"
+    assembly.instruction_set() not in ("AVX-512", "AVX2"), reason="needs x86 with AVX2"
 )
 @pytest.mark.parametrize(("processor", "tolerance"), [("haswell", 1e-12), ("nehalem", 1e-5)])
 def test_older_processors_give_the_same_results(processor, tolerance, monkeypatch):
@@ -92,7 +102,7 @@ def test_older_processors_give_the_same_results(processor, tolerance, monkeypatc
         return np.sin(np.exp(rng.standard_normal(3))) * np.log(rng.standard_gamma(2.0))
 
     expected = draws(draw, 20, 3, runs=11, device="numpy")
-    monkeypatch.setattr(kernel, "host", lambda: (processor, ""))
-    for cached in ("_compile", "_assemble"):
+    monkeypatch.setattr(assembly, "host", lambda: (processor, ""))
+    for cached in ("_compile", "assemble"):
         monkeypatch.setattr(kernel, cached, getattr(kernel, cached).__wrapped__)
     np.testing.assert_allclose(draws(draw, 20, 3, runs=11, lanes=8), expected, atol=10 * tolerance)

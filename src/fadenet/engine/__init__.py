@@ -1,9 +1,10 @@
 """Runs NumPy code once on symbolic arrays, and has LLVM compile it. Knows nothing of estimation."""
 
 from fadenet.engine.array import vector
+from fadenet.engine.assembly import instruction_set
 from fadenet.engine.derivative import linearise
 from fadenet.engine.functions import join, tally
-from fadenet.engine.kernel import Process, Program, compile_program, instruction_set
+from fadenet.engine.kernel import Process, Program, compile_program
 from fadenet.engine.launch import (
     MOST_STATE_BYTES,
     Launch,
@@ -14,7 +15,17 @@ from fadenet.engine.launch import (
 )
 from fadenet.engine.linalg import invert, mahalanobis, root
 from fadenet.engine.random import Generator, Stream
-from fadenet.engine.state import State, Sum, Variable, choose, columnwise, loop, once, when
+from fadenet.engine.state import (
+    State,
+    Sum,
+    Variable,
+    choose,
+    columnwise,
+    loop,
+    once,
+    refreshed,
+    when,
+)
 from fadenet.engine.table import Table, Totals, as_arrays, pick
 from fadenet.engine.trace import Target, TraceError
 from fadenet.engine.tree import Branch, leaves, structure, tree_map

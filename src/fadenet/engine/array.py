@@ -30,6 +30,8 @@ class Array(NDArrayOperatorsMixin):
         self.source = source  # an object array of scalars, a View or a Formula
         self.scope = current().scope if tracing() else None
         self.aliased = False
+        if not self.unrolled:
+            current().has_large_arrays = True
 
     dtype = property(lambda self: dtype_of(self.kind))
     ndim = property(lambda self: len(self.shape))

@@ -1,16 +1,16 @@
-"""From a program to machine code."""
+"""From a program to a kernel, which is traced and compiled only if its like is new."""
 
-import ctypes
 import functools
 from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from llvmlite import binding, ir
+from llvmlite import ir
 
 from fadenet.engine import cuda, flow
 from fadenet.engine.array import wrap
+from fadenet.engine.assembly import Source, assemble
 from fadenet.engine.fingerprint import fingerprint, is_library_code
 from fadenet.engine.region import ALIGNMENT, Region
 from fadenet.engine.scalar import Value, cast
@@ -53,8 +53,7 @@ def buffers(program: Program) -> list[Table | Totals]:
     return [leaf for leaf in leaves(program) if isinstance(leaf, Table | Totals)]
 
 
-def trace_module(program: Program, target: Target) -> tuple[str, int]:
-    """The program as LLVM IR, and the bytes of heap that a block of runs needs."""
+def trace_module(program: Program, target: Target) -> Source:
     module, pointer = ir.Module(), ir.PointerType()
     signature = ir.FunctionType(
         ir.VoidType(), [pointer] * 3 + [I64] * (len(ARGUMENTS) + 3 * target.gpu)
@@ -89,7 +88,7 @@ def trace_module(program: Program, target: Target) -> tuple[str, int]:
         for registers, resting in trace.kept:
             registers.rest_in(resting)
     builder.ret_void()
-    return str(module), trace.heap_bytes
+    return Source(str(module), target, trace.heap_bytes, len(ARGUMENTS), trace.has_large_arrays)
 
 
 def perform(program: Program, start: Any, stop: Any, steps: Any) -> None:
@@ -100,45 +99,6 @@ def perform(program: Program, start: Any, stop: Any, steps: Any) -> None:
         process.step(i)
     for _ in when(stop == steps):
         process.end()
-
-
-@functools.cache
-def host() -> tuple[str, str]:
-    """This processor's name and features."""
-    return binding.get_host_cpu_name(), binding.get_host_cpu_features().flatten()
-
-
-def instruction_set() -> str:
-    features = host()[1].split(",")
-    names = {"+avx512f": "AVX-512", "+avx2": "AVX2", "+neon": "NEON"}
-    return next((name for feature, name in names.items() if feature in features), "128-bit")
-
-
-def optimise(text: str, machine: Any, vectorise: bool = False) -> Any:
-    module = binding.parse_assembly(text)
-    module.triple, module.data_layout = machine.triple, str(machine.target_data)
-    module.verify()  # LLVM would abort the interpreter on malformed code
-    options = binding.create_pipeline_tuning_options(speed_level=2 if vectorise else 1)
-    options.loop_vectorization, options.loop_unrolling = vectorise, False
-    passes = binding.create_pass_builder(machine, options)
-    passes.getModulePassManager().run(module, passes)
-    return module
-
-
-@functools.lru_cache(maxsize=64)
-def _assemble(text: str, target: Target) -> Any:
-    binding.initialize_all_targets()
-    binding.initialize_all_asmprinters()
-    if target.gpu:
-        machine = cuda.machine()
-        return machine.emit_assembly(optimise(text, machine))
-    machine = binding.Target.from_default_triple().create_target_machine(*host(), opt=2, jit=True)
-    engine = binding.create_mcjit_compiler(optimise(text, machine, target.lanes == 1), machine)
-    engine.finalize_object()
-    prototype = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 3, *[ctypes.c_int64] * len(ARGUMENTS))
-    function: Any = prototype(engine.get_function_address("kernel"))
-    function.engine = engine  # it owns the machine code
-    return function
 
 
 class _Shape:
@@ -167,18 +127,18 @@ class _Shape:
 @functools.lru_cache(maxsize=64)
 def _compile(shape: _Shape, target: Target) -> Kernel:
     try:
-        text, heap_bytes = trace_module(shape.program, target)
+        source = trace_module(shape.program, target)
     except ValueError as error:
         if isinstance(error.__cause__, TraceError):  # NumPy hides ours behind one of its own
             raise error.__cause__ from None
         raise
-    if shape.foreign and trace_module(shape.program, target)[0] != text:
+    if shape.foreign and trace_module(shape.program, target) != source:
         raise InputError(
             "a part of your own gave other numbers on a second call, and compiling would freeze "
             "them; draw from the rng that it is given, never from np.random"
         )
     shape.program = None  # the cache must not keep its tables alive
-    return Kernel(_assemble(text, target), heap_bytes, target)
+    return Kernel(assemble(source), source.heap_bytes, target)
 
 
 def compile_program(program: Program, target: Target) -> Kernel:

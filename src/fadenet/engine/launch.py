@@ -9,15 +9,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fadenet.engine.assembly import instruction_set
 from fadenet.engine.card import Card
-from fadenet.engine.kernel import (
-    Kernel,
-    Program,
-    buffers,
-    compile_program,
-    instruction_set,
-    perform,
-)
+from fadenet.engine.kernel import Kernel, Program, buffers, compile_program, perform
 from fadenet.engine.layout import Layout, aligned
 from fadenet.engine.region import padded
 from fadenet.engine.table import Totals

@@ -13,7 +13,7 @@ from fadenet.engine.scalar import ZERO, operate, select
 from fadenet.engine.storage import is_small
 from fadenet.engine.trace import TraceError, dtype_of, tracing
 
-_times, _minus = functools.partial(operate, np.multiply), functools.partial(operate, np.subtract)
+_times, _plus, _minus = (functools.partial(operate, f) for f in (np.multiply, np.add, np.subtract))
 
 
 class _Work:
@@ -120,16 +120,16 @@ def invert(matrix: Any, tolerance: float = 0) -> tuple[Any, Any]:
         _, inverse = pivots(j, a[j, j])
         for i in a.span(0, n):
             column[i, 0] = a[_below(i, j)]
-        for i in a.span(0, n):
-            ratio = _times(column[i, 0], inverse)
-            for k in a.span(0, i + 1):
-                a[i, k] = _minus(a[i, k], _times(ratio, column[k, 0]))
-        for i in a.span(0, n):
-            a[_below(i, j)] = _times(column[i, 0], inverse)
-        a[j, j] = -inverse
+        for rows, factor in ((a.span(j + 1, n), -inverse), (a.span(0, j), inverse)):
+            for i in rows:
+                ratio = _times(column[i, 0], factor)
+                for k in a.span(0, i + 1):
+                    a[i, k] = _plus(a[i, k], _times(ratio, column[k, 0]))
+                a[_below(i, j)] = ratio
+        a[j, j] = inverse
     for i in a.span(0, n):
-        for k in a.span(0, i + 1):
-            a[i, k] = a[k, i] = operate(np.negative, a[i, k])
+        for k in a.span(0, i):
+            a[k, i] = a[i, k]
     return a.result(), pivots.values.result()[:, 0]
 
 

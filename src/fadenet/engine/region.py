@@ -19,6 +19,7 @@ def padded(size: int) -> int:
 
 class Region:
     place: tuple[int, int] | None = None  # on the heap: the first byte, and how many
+    read_only = property(lambda self: self.shared)
 
     def __init__(self, base: Any, dtype: np.dtype, shared: bool = False) -> None:
         self.base, self.dtype, self.shared = base, dtype, shared
@@ -84,6 +85,8 @@ class Region:
         builder, align = current().builder, self.unit.itemsize
         kind = llvm_type(self.unit, wide=not self.shared and len(pointers) == 1)
         loaded = [builder.load(pointer, align=align, typ=kind) for pointer in pointers]
+        for load in loaded if self.read_only else ():  # so that repeated reads count as one
+            load.set_metadata("invariant.load", builder.module.add_metadata([]))
         if len(loaded) == 1:
             return Value(loaded[0], self.unit)
         vector = lower(0, self.unit, wide=True)
@@ -101,6 +104,8 @@ class Region:
 
 class Registers(Region):
     """A few scalars that LLVM keeps in registers. If `kept`, they last from call to call."""
+
+    read_only = property(lambda self: False)
 
     def __init__(self, size: int, dtype: np.dtype, kept: bool, shared: bool = False) -> None:
         super().__init__(None, dtype, shared)

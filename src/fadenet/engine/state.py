@@ -39,16 +39,20 @@ def choose(condition: Any, a: Any, b: Any) -> Any:
 class _Field:
     """The memory for one array in each row of a state."""
 
-    def __init__(self, first: Array, rows: int | None, kept: bool) -> None:
+    def __init__(self, first: Array, rows: int | None, kept: bool, in_place: bool) -> None:
         self.shape, self.kind, self.size = first.shape, first.kind, first.size
-        if rows is None and is_small(first.shape):
-            self.region: Region = Registers(first.size, first.dtype, kept)
+        self._borrowed = getattr(first.source, "row", None) if in_place else None
+        if self._borrowed is not None:
+            self.region: Region = first.source.region
+        elif rows is None and is_small(first.shape):
+            self.region = Registers(first.size, first.dtype, kept)
         else:
             self.region = Region.allocate((rows or 1) * first.size, first.dtype)
 
     def view(self, row: Any) -> View:
-        view = View.whole(self.region, self.shape, unwrap(row) * self.size)
-        view.row = unwrap(row)
+        row = unwrap(row) if self._borrowed is None else self._borrowed
+        view = View.whole(self.region, self.shape, row * self.size)
+        view.row = row
         return view
 
     def load(self, row: Any) -> Array:
@@ -70,11 +74,11 @@ class _Field:
         return value if safe else value.copy()
 
     def store(self, row: Any, value: Array) -> None:
-        source = value.source
-        if isinstance(source, View) and source.region is self.region and source.row is unwrap(row):
+        source, view = value.source, self.view(row)
+        if isinstance(source, View) and source.region is self.region and source.row is view.row:
             source.require_fresh()
             return  # it is there already
-        self.view(row).fill(lambda index: convert(value.at(index), self.kind))
+        view.fill(lambda index: convert(value.at(index), self.kind))
         self.region.overwritten()
         if not value.unrolled and self.region in source.reads and value.scope is current().scope:
             value.source = self.view(row)  # what it was computed from has just been replaced
@@ -83,8 +87,8 @@ class _Field:
 class State:
     """Rows of trees of arrays. The first tree that is stored sets their shapes and types."""
 
-    def __init__(self, rows: int | None, kept: bool = True) -> None:
-        self._rows, self._kept = rows, kept
+    def __init__(self, rows: int | None, kept: bool = True, in_place: bool = False) -> None:
+        self._layout = rows, kept, in_place
         self._fields: Any = None
         self._untraced: dict[int, Any] = {}
 
@@ -99,11 +103,22 @@ class State:
             return
         if self._fields is None:  # who starts from 0 or 1 seldom means an integer
             firsts = tree_map(lambda x: asarray(float(x) if type(x) is int else x), tree)
-            self._fields = tree_map(lambda first: _Field(first, self._rows, self._kept), firsts)
+            self._fields = tree_map(lambda first: _Field(first, *self._layout), firsts)
         tree = tree_map(asarray, tree)
         written = [field.region for field in leaves(self._fields)]
         tree = tree_map(lambda field, value: field.accept(value, written), self._fields, tree)
         tree_map(lambda field, value: field.store(row, value), self._fields, tree)
+
+
+def refreshed(tree: Any, stored: Any) -> Any:
+    """A tree that was just stored, with what that disturbed, or only computed, read back."""
+
+    def at_hand(a: Any) -> bool:
+        return isinstance(a, Array) and (
+            a.unrolled or (isinstance(a.source, View) and a.source.fresh)
+        )
+
+    return tree_map(lambda a, back: a if at_hand(a) else back, tree, stored)
 
 
 def _copy(x: Any) -> Any:
@@ -111,10 +126,13 @@ def _copy(x: Any) -> Any:
 
 
 class Variable:
-    """One tree that a loop updates. If `kept`, it also lasts from one step to the next."""
+    """One tree that a loop updates. If `kept`, it also lasts from one step to the next.
 
-    def __init__(self, first: Any = None, kept: bool = False) -> None:
-        self._state = State(None, kept)
+    With `in_place`, large arrays that come from a `State` are not copied, but may change there.
+    """
+
+    def __init__(self, first: Any = None, kept: bool = False, in_place: bool = False) -> None:
+        self._state = State(None, kept, in_place)
         if first is not None:
             self.value = first
 

@@ -77,8 +77,12 @@ class View:
             return _linear((self.start, self._lookup.at(index)), [1, 1])
         return _linear((self.start, self.offsets.flat[0], *index), [1, 1, *self._strides])
 
+    @property
+    def fresh(self) -> bool:
+        return self.version == self.region.version
+
     def require_fresh(self) -> None:
-        if self.version != self.region.version:
+        if not self.fresh:
             raise RuntimeError("a large array was read after its state was overwritten; copy it")
 
     def at(self, index: Index) -> Any:

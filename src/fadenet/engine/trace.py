@@ -62,6 +62,7 @@ class Trace:
     kept: list[tuple[Any, Any]] = field(default_factory=list)  # registers, and where they rest
     computed: dict[Any, Any] = field(default_factory=dict)
     heap_bytes: int = 0
+    has_large_arrays: bool = False
     scope: object = None  # the innermost loop or branch
     # The open loops, each with the regions that it reads through views made before it began.
     loops: dict[Any, set[Any]] = field(default_factory=dict)

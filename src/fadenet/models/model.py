@@ -52,8 +52,8 @@ class Sensing(Branch):
         raise NotImplementedError
 
     def motions(self, step: Any) -> Iterator[Any]:
-        """A loop over the moves that lead to this step."""
-        raise NotImplementedError
+        """A loop over the moves that lead to this step. Without a motion, it yields None."""
+        yield None
 
     @property
     def branching(self) -> bool:

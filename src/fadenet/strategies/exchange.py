@@ -20,6 +20,7 @@ class Send(Phase):
     posts = "message"
 
     def perform(self, node: Node) -> None:
+        node.save()
         node.walk.each_node("message")[node.index] = node.rule.message(node.belief)
 
 

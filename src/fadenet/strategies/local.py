@@ -27,20 +27,16 @@ def absorb(
 class Predict(Phase):
     def perform(self, node: Node) -> None:
         walk = node.walk
-        if not node.rule.bayesian:
-            node.belief = node.rule.predict(node.belief, None, walk.rng)
-            return
-        node.save()
-        for motion in walk.plan.sensing.motions(walk.now):
-            walk.beliefs[node.row] = node.rule.predict(walk.beliefs[node.row], motion, walk.rng)
+        with node.revising() as belief:
+            for motion in walk.plan.sensing.motions(walk.now):
+                belief.value = node.rule.predict(belief.value, motion, walk.rng)
 
 
 @dataclass
 class Sense(Phase):
-    """Take a sample, and have the driver judge how well it was foreseen."""
+    """Take a sample."""
 
     post: bool = False  # keep it for later sweeps
-    on_ring: bool = False  # the forecast is what the node before sent
 
     def __post_init__(self) -> None:
         self.posts = "sample" if self.post else None
@@ -52,14 +48,21 @@ class Sense(Phase):
             node.sample = node.sample._replace(
                 present=is_present(node.sample) & walk.is_up(node.index)
             )
-        belief = (
-            node.rule.pool(node.belief, walk.single("token").value, walk.rng)
-            if self.on_ring
-            else node.belief
-        )
-        walk.driver.before(node.turn(belief), node.sample)
         if self.post:
             walk.each_node("sample")[node.index] = node.sample
+
+
+@dataclass
+class Forecast(Phase):
+    """Have the driver judge how well the sample was foreseen."""
+
+    on_ring: bool = False  # the forecast is what the node before sent
+
+    def perform(self, node: Node) -> None:
+        walk, belief = node.walk, node.belief
+        if self.on_ring:
+            belief = node.rule.pool(belief, walk.single("token").value, walk.rng)
+        walk.driver.before(node.turn(belief), node.sample)
 
 
 class Keep(Phase):
@@ -97,11 +100,12 @@ class Finish(Phase):
     def perform(self, node: Node) -> None:
         node.belief = node.rule.finish(node.belief, node.walk.rng)
         if node.rule.renews:
-            node.save()
-            for belief in node.rule.renewals(node.walk.beliefs[node.row], node.walk.rng):
-                node.walk.beliefs[node.row] = belief
+            with node.revising() as belief:
+                for renewed in node.rule.renewals(belief.value, node.walk.rng):
+                    belief.value = renewed
 
 
 class Report(Phase):
     def perform(self, node: Node) -> None:
+        node.save()
         node.walk.driver.after(node.turn(node.belief))

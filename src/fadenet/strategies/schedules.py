@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from fadenet.engine import Table
 from fadenet.strategies.exchange import Combine, CombineOnline, PassOn, Receive, Send, Swap
-from fadenet.strategies.local import Adapt, Finish, Keep, Predict, Report, Sense
+from fadenet.strategies.local import Adapt, Finish, Forecast, Keep, Predict, Report, Sense
 from fadenet.strategies.sharing import AdaptAll, AdaptNeighbours, Collect, Offer, Originate
 from fadenet.strategies.walk import Phase, Repeat, Sweep
 
@@ -40,17 +40,18 @@ def schedule(strategy: Strategy, variant: Variant) -> tuple[Any, ...]:
     combine = CombineOnline() if variant.online else Combine()
     adapt = AdaptNeighbours() if variant.sharing else Adapt()
     post, end, rounds = (
-        (Predict(), Sense(post=True)),
+        (Sense(post=True), Predict(), Forecast()),
         (Finish(), Report()),
         Table.constant(variant.rounds),
     )
     # Shared readings need a sweep of their own. A node's own one is taken where it is used.
     early: tuple[Sweep, ...] = (_sweep(*post),) if variant.sharing else ()
-    sense: tuple[Phase, ...] = () if variant.sharing else (Predict(), Sense())
+    sense: tuple[Phase, ...] = () if variant.sharing else (Sense(), Predict(), Forecast())
 
     match strategy:
         case "incremental" if variant.nodes > 1:
-            return (_sweep(Predict(), Sense(on_ring=True), Receive(), adapt, *end, PassOn()),)
+            start = Sense(), Predict(), Forecast(on_ring=True)
+            return (_sweep(*start, Receive(), adapt, *end, PassOn()),)
         case "isolated" | "incremental":
             return *early, _sweep(*sense, adapt, *end)
         case "atc":
@@ -66,7 +67,7 @@ def schedule(strategy: Strategy, variant: Variant) -> tuple[Any, ...]:
             update = _sweep(AdaptAll(), Finish(), centre=True)
             return (
                 _sweep(Predict(), centre=True),
-                _sweep(Sense(post=True)),
+                _sweep(Sense(post=True), Forecast()),
                 update,
                 _sweep(Report()),
             )

@@ -1,10 +1,23 @@
 """One run of a plan: the nodes' state, and the walk through the schedule at each step."""
 
+import contextlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
-from fadenet.engine import Branch, State, Stream, Sum, Table, Variable, choose, leaves, loop, pick
+from fadenet.engine import (
+    Branch,
+    State,
+    Stream,
+    Sum,
+    Table,
+    Variable,
+    choose,
+    leaves,
+    loop,
+    pick,
+    refreshed,
+)
 from fadenet.links import OpenChannel
 from fadenet.models import Turn
 from fadenet.network import Health
@@ -59,9 +72,19 @@ class Node:
         self._belief = belief
 
     def save(self) -> None:
+        """Store the belief. The sooner that is done, the sooner its registers are free."""
         if self._changed:
             self.walk.beliefs[self.row] = self._belief
-        self._belief, self._changed = None, False
+            self._belief = refreshed(self._belief, self.walk.beliefs[self.row])
+            self._changed = False
+
+    @contextlib.contextmanager
+    def revising(self) -> Iterator[Variable]:
+        """The belief as a variable, which a loop or a branch can change."""
+        self.save()
+        belief = Variable(self.walk.beliefs[self.row], in_place=True)
+        yield belief
+        self.belief = belief.value
 
     def turn(self, belief: Any) -> Turn:
         return Turn(self.index, self.walk.now, self.rule, belief)

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from fadenet.errors import NoTheory
 from fadenet.strategies.exchange import Combine, CombineOnline, PassOn, Receive, Send, Swap
-from fadenet.strategies.local import Adapt, Finish, Keep, Predict, Report, Sense
+from fadenet.strategies.local import Adapt, Finish, Forecast, Keep, Predict, Report, Sense
 from fadenet.strategies.sharing import AdaptAll, AdaptNeighbours, Originate
 from fadenet.strategies.walk import Sweep
 
@@ -38,7 +38,7 @@ class Order:
             for phase in sweep.phases:
                 move: Move
                 match phase:
-                    case Predict() | Sense() | Send() | PassOn() | Finish() | Report():
+                    case Sense() | Predict() | Forecast() | Send() | PassOn() | Finish() | Report():
                         continue
                     case Keep():
                         stages.append(kept := [])

@@ -9,7 +9,7 @@ from fadenet.errors import NoTheory
 from fadenet.rules import ExtendedKalman
 from fadenet.strategies import Plan
 from fadenet.strategies.exchange import Combine, CombineOnline, Send, Swap
-from fadenet.strategies.local import Adapt, Finish, Predict, Report, Sense
+from fadenet.strategies.local import Adapt, Finish, Forecast, Predict, Report, Sense
 from fadenet.strategies.sharing import AdaptAll, AdaptNeighbours, Collect, Offer, Originate
 from fadenet.strategies.walk import Repeat
 
@@ -73,7 +73,16 @@ def flow_of(plan: Plan) -> Flow:
                     raise NoTheory("random exchange makes each node's gains random")
                 case CombineOnline():
                     raise NoTheory("weights that are learned online depend on the readings")
-                case Predict() | Sense() | Send() | Originate() | Offer() | Finish() | Report():
+                case (
+                    Sense()
+                    | Predict()
+                    | Forecast()
+                    | Send()
+                    | Originate()
+                    | Offer()
+                    | Finish()
+                    | Report()
+                ):
                     pass
                 case _:
                     raise NoTheory(f"the phase {type(phase).__name__} has no theory")
