@@ -154,5 +154,9 @@ class Particle(BayesianRule):
     def renewals(self, belief: Cloud, rng: Generator) -> Iterator[Cloud]:
         offset, weights = rng.random(), belief.weights
         for _ in when((weights @ weights) * self.particles * self.resample_below > 1):
-            particles = np.take(belief.particles, _ancestors(weights, offset), axis=1, mode="clip")
+            particles = columnwise(
+                lambda k, ancestor: np.take(belief.particles, ancestor, axis=1, mode="clip"),
+                self.particles,
+                _ancestors(weights, offset),
+            )
             yield self._evenly(belief.estimate, belief.triangle, particles)
