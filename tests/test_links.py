@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from scipy import integrate, stats
+from statistical import assert_mean
 
 import fadenet
 from fadenet.engine import Launch, Process, Program, Table, Totals, execute, loop
@@ -46,11 +47,6 @@ def send(links, inputs, graph=PAIR):
 
 def moments(links):
     return fadenet.Links.parse(links).channel(PAIR, 1, False).moments()
-
-
-def assert_mean(samples, expected):
-    error = np.std(samples, axis=0) / np.sqrt(len(samples))
-    assert np.all(abs(np.mean(samples, axis=0) - expected) <= 4 * error + 1e-12)
 
 
 ONES = np.ones(400_000)

@@ -4,16 +4,12 @@ import numpy as np
 import pytest
 import table
 from scipy import integrate, linalg, stats
+from statistical import assert_mean
 from table import estimator, scenario
 
 import fadenet
 from fadenet.models.motions import ConstantVelocity, CoordinatedTurn, Tick
 from fadenet.models.noise import Impulsive, StudentT
-
-
-def assert_mean(samples, expected):
-    error = np.std(samples, axis=0) / np.sqrt(len(samples))
-    assert np.all(abs(np.mean(samples, axis=0) - expected) <= 4.5 * error + 1e-12)
 
 
 def regression(iterations=50_000, **model):

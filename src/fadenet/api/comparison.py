@@ -35,7 +35,6 @@ def run(
     The arguments are those of `simulate`. With a `[sweep]` there is no verdict.
     """
     scenario = montecarlo.with_settings(scenario, rng, runs=runs, precision=precision)
-    goal = studies.Confidence.of(confidence, max_runs)
-    means = studies.Means(device, threads, goal, checkpoint, cluster)
+    means = studies.Means(device, threads, confidence, max_runs, checkpoint, cluster)
     findings = studies.study(scenario, means, None, curves, progress)
     return to_dataset(findings) if scenario.sweep else with_verdicts(findings, judge(findings))

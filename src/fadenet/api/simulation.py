@@ -39,6 +39,5 @@ def simulate(
     `cluster` is a Dask client, or a scheduler's address.
     """
     scenario = montecarlo.with_settings(scenario, rng, runs=runs, precision=precision)
-    goal = studies.Confidence.of(confidence, max_runs)
-    means = studies.Means(device, threads, goal, checkpoint, cluster)
+    means = studies.Means(device, threads, confidence, max_runs, checkpoint, cluster)
     return to_dataset(studies.study(scenario, means, "simulation", curves, progress))

@@ -37,6 +37,5 @@ def sweep(
     """
     scenario = studies.with_sweep(scenario, over)
     scenario = montecarlo.with_settings(scenario, rng, runs=runs, precision=precision)
-    goal = studies.Confidence.of(confidence, max_runs)
-    means = studies.Means(device, threads, goal, checkpoint, cluster)
+    means = studies.Means(device, threads, confidence, max_runs, checkpoint, cluster)
     return to_dataset(studies.study(scenario, means, only, curves, progress))

@@ -25,12 +25,12 @@ def _command(name: str, summary: str, with_theory: bool) -> Callable[..., None]:
         cluster: options.Cluster = None,
     ) -> None:
         with reporting(file):
-            from fadenet.studies import Confidence, Means
+            from fadenet.studies import Means
 
             scenario = read_scenario(
                 file, settings, plugins, runs=runs, seed=seed, precision=precision
             )
-            means = Means(device, threads, Confidence.of(confidence, max_runs), cluster=cluster)
+            means = Means(device, threads, confidence, max_runs, cluster=cluster)
             conduct(scenario, means, None if with_theory else "simulation", json, out, settings)
 
     command.__name__, command.__doc__ = name, summary

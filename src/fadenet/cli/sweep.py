@@ -75,6 +75,5 @@ def sweep(
 
         scenario = studies.with_sweep(read_scenario(file, settings, plugins), _read_over(over))
         scenario = montecarlo.with_settings(scenario, runs=runs, seed=seed, precision=precision)
-        goal = studies.Confidence.of(confidence, max_runs)
-        means = studies.Means(device, threads, goal, cluster=cluster)
+        means = studies.Means(device, threads, confidence, max_runs, cluster=cluster)
         conduct(scenario, means, only, json, out, settings, curves)

@@ -27,14 +27,19 @@ class Means:
 
     device: str = "cpu"
     threads: int | None = None
-    confidence: Confidence | None = None
+    confidence: float | None = None  # in dB
+    max_runs: int | None = None
     checkpoint: str | os.PathLike[str] | None = None
     cluster: Any = None
 
     def __post_init__(self) -> None:
         Launch(1, 1, device=self.device, threads=self.threads)  # which checks them
+        self.goal()
         if self.threads and self.cluster is not None:
             raise InputError("a cluster's workers have their own threads; give either", "threads")
+
+    def goal(self) -> Confidence | None:
+        return Confidence.of(self.confidence, self.max_runs)
 
     def locally(self) -> Callable[..., Done]:
         if self.device == "cpu":
@@ -51,7 +56,7 @@ def _fill(
     progress: Callable[[float], None],
 ) -> Ledger:
     """`shares` names the sides to work on, with the part of the progress that each is."""
-    ledger, confidence = Ledger(len(grid.points), list(scenario.estimators)), means.confidence
+    ledger, confidence = Ledger(len(grid.points), list(scenario.estimators)), means.goal()
     # One simulation always has the network's curves; a sweep never has each node's.
     keeping = Keeping(network=curves or not grid.axes, nodes=curves and not grid.axes)
     campaign = Campaign(grid.points, ledger, keeping, confidence, lambda: None)
