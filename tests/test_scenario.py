@@ -2,9 +2,11 @@
 
 import copy
 import tomllib
+import weakref
 
 import jsonschema
 import numpy as np
+import pydantic
 import pytest
 import table
 from hypothesis import given, settings
@@ -215,3 +217,65 @@ def test_any_damage_gets_a_message_or_runs(plain, data):
         assert error.key
     else:
         assert result.msd.shape == (1, result.sizes["node"])
+
+
+def drawn_scenario():
+    model = {"kind": "regression", "parameter": {"taps": 6}, "noise_variance": 0.1}
+    return fadenet.Scenario.parse(
+        {
+            "network": {"nodes": 4, "topology": "ring"},
+            "model": model | {"regressor_covariance": {"eigenvalue_spread": 5}},
+            "links": {"loss": 0.1},
+            "estimators": {"a": {"strategy": "incremental", "rule": {"kind": "lms", "step": 0.01}}},
+            "simulation": {"iterations": 20, "runs": 2},
+        }
+    )
+
+
+def test_drawn_covariances_are_factorised_once_for_a_whole_study(monkeypatch):
+    qr, calls = np.linalg.qr, []
+    monkeypatch.setattr(np.linalg, "qr", lambda x: calls.append(x.shape) or qr(x))
+    fadenet.sweep(drawn_scenario(), {"links.loss": [0.1, 0.2, 0.3]})
+    assert calls.count((4, 6, 6)) == 1
+
+
+def test_remembered_tables_go_with_their_scenario():
+    scenario = drawn_scenario()
+    graph = scenario.network.graph()
+    world = scenario.world(graph)
+    held = graph, graph.ring(), world, scenario.channel("a", graph, world.sensing)
+    references = list(map(weakref.ref, held))
+    del scenario, graph, world, held
+    assert [reference() for reference in references] == [None] * 4
+
+
+def test_a_copy_with_other_settings_has_tables_of_its_own():
+    network = drawn_scenario().network
+    assert len(network.graph()) == 8
+    assert len(network.model_copy(update={"nodes": 5}).graph()) == 10
+
+
+def test_a_nested_part_is_checked_once_and_explained_either_way():
+    checks = []
+
+    class Counted(fadenet.Links):
+        @pydantic.model_validator(mode="after")
+        def _count(self):
+            checks.append(self.loss)
+            return self
+
+    class Holder(fadenet.Links):
+        inner: Counted
+
+    Holder(inner={"loss": 0.5})
+    assert checks == [0.5]
+    for build in (Holder.parse, lambda settings: Holder(**settings)):
+        with pytest.raises(fadenet.InputError, match=r"^inner\.loss: found 2; expected a number"):
+            build({"inner": {"loss": 2}})
+
+
+@pytest.mark.parametrize("value", ["[" * 5000, "1" * 5000], ids=["brackets", "digits"])
+def test_endless_toml_is_refused_in_words(value, tmp_path):
+    (tmp_path / "odd.toml").write_text(f"x = {value}")
+    with pytest.raises(fadenet.InputError, match="found invalid TOML"):
+        fadenet.load(tmp_path / "odd.toml")

@@ -2,13 +2,13 @@
 
 import functools
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from fadenet.errors import InputError, suggest, within
-from fadenet.parts import PerLink, Range
+from fadenet.parts import PerLink, Range, remembered
 
 MOST_NODES, MOST_LINKS = 1_000_000, 20_000_000
 
@@ -16,6 +16,12 @@ MOST_NODES, MOST_LINKS = 1_000_000, 20_000_000
 def require_few_links(count: float) -> None:
     if count > MOST_LINKS:
         raise InputError(f"this makes {count:,.0f} one-way links; the limit is {MOST_LINKS:,}")
+
+
+def _fixed(array: np.ndarray) -> np.ndarray:
+    """A graph is shared by all who ask a network for it."""
+    array.flags.writeable = False
+    return array
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,20 +81,20 @@ class Graph:
         pairs = pairs if directed else np.concatenate([pairs, pairs[:, ::-1]])
         keys = np.sort(pairs[:, 1] * len(nodes) + pairs[:, 0])
         receivers, senders = np.divmod(keys[np.diff(keys, prepend=-1) > 0], len(nodes))
-        return cls(nodes, senders, receivers)
+        return cls(nodes, _fixed(senders), _fixed(receivers))
 
     def __len__(self) -> int:
         return len(self.senders)
 
-    @property
+    @functools.cached_property
     def degrees(self) -> np.ndarray:
         """How many neighbours each node hears."""
-        return np.bincount(self.receivers, minlength=len(self.nodes))
+        return _fixed(np.bincount(self.receivers, minlength=len(self.nodes)))
 
-    @property
+    @functools.cached_property
     def starts(self) -> np.ndarray:
         """Node k hears the links from starts[k] up to starts[k + 1]."""
-        return np.concatenate([[0], np.cumsum(self.degrees)])
+        return _fixed(np.concatenate([[0], np.cumsum(self.degrees)]))
 
     def find(self, senders: Any, receivers: Any) -> np.ndarray:
         """The number of each link, or −1 where there is none."""
@@ -98,14 +104,18 @@ class Graph:
         found = np.searchsorted(keys, wanted)
         return np.where(keys[found] == wanted, found, -1)
 
-    @property
+    @functools.cached_property
     def two_way(self) -> bool:
-        return bool((self.find(self.receivers, self.senders) >= 0).all())
+        size = len(self.nodes)
+        backwards = np.sort(self.senders * size + self.receivers)
+        return bool(np.array_equal(backwards, self.receivers * size + self.senders))
 
+    @remembered
     def ring(self) -> "Graph":
         """The cycle through the nodes in their order: link k leads to node k."""
-        receivers = np.arange(len(self.nodes) if len(self.nodes) > 1 else 0)
-        return Graph(self.nodes, np.roll(receivers, 1), receivers, whole=self)
+        receivers = _fixed(np.arange(len(self.nodes) if len(self.nodes) > 1 else 0))
+        # With a copy for its whole, the remembered ring does not keep this graph alive.
+        return Graph(self.nodes, _fixed(np.roll(receivers, 1)), receivers, whole=replace(self))
 
     def describe(self, link: int) -> str:
         return f"{self.nodes.names[self.senders[link]]} → {self.nodes.names[self.receivers[link]]}"
@@ -114,18 +124,19 @@ class Graph:
         """A sparse matrix with a 1 in row k and column l if k hears l."""
         from scipy.sparse import csr_array
 
-        return csr_array(
-            (np.ones(len(self)), self.senders, self.starts), shape=(len(self.nodes),) * 2
-        )
+        rows = np.ones(len(self)), self.senders, self.starts
+        return csr_array(rows, shape=(len(self.nodes),) * 2, copy=True)
 
     def components(self) -> np.ndarray:
         """A label for each node, the same for nodes that can reach each other."""
-        if (self.find(self.ring().senders, self.ring().receivers) >= 0).all():
+        ring = self.ring()
+        if (self.find(ring.senders, ring.receivers) >= 0).all():
             return np.zeros(len(self.nodes), int)  # the common case needs no SciPy import
         from scipy.sparse.csgraph import connected_components
 
         return np.asarray(connected_components(self.adjacency(), connection="strong")[1])
 
+    @remembered
     def diameter(self) -> int:
         """The most hops that a message needs to get anywhere that it can."""
         from scipy.sparse.csgraph import shortest_path

@@ -11,7 +11,7 @@ from fadenet.errors import InputError, within
 from fadenet.network.failures import Failures, Outage, Reliability
 from fadenet.network.graph import MOST_NODES, Graph, Nodes
 from fadenet.network.topologies import Topology, within_radius
-from fadenet.parts import Matrix, OneOf, Part
+from fadenet.parts import Matrix, OneOf, Part, remembered
 
 
 def _nodes(value: Any) -> int | list[str]:
@@ -93,6 +93,7 @@ class Network(Part):
     def count(self) -> int:
         return self.nodes if isinstance(self.nodes, int) else len(self.nodes)
 
+    @remembered
     def graph(self) -> Graph:
         positions = self.positions
         if positions is None and self.topology:
@@ -100,17 +101,12 @@ class Network(Part):
         nodes = Nodes(range(self.nodes) if isinstance(self.nodes, int) else self.nodes, positions)
         with within("topology" if self.topology else "edges" if self.radius is None else "radius"):
             if self.topology:
-                pairs = self.topology.pairs(self.count)
+                pairs, mutual = self.topology.pairs(self.count), self.topology.mutual
             elif self.radius is not None:
-                pairs = within_radius(self.positions, self.radius)
+                pairs, mutual = within_radius(self.positions, self.radius), True
             else:
-                pairs = np.array(
-                    [[nodes.number(name) for name in edge] for edge in self.edges or []]
-                )
-            mutual = self.radius is not None or getattr(self.topology, "kind", "") in (
-                "complete",
-                "geometric",
-            )
+                ends = [nodes.number(name) for edge in self.edges or () for name in edge]
+                pairs, mutual = np.array(ends), False
             return Graph.of(nodes, pairs, self.directed and not mutual)
 
     def reliability(self, nodes: Nodes) -> Reliability | None:

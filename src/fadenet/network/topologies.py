@@ -1,7 +1,7 @@
 """Networks that follow from a name and the number of nodes."""
 
 import math
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 import numpy as np
 from pydantic import Field
@@ -22,6 +22,8 @@ def within_radius(positions: np.ndarray, radius: float) -> np.ndarray:
 
 
 class Topology(Part):
+    mutual: ClassVar[bool] = False  # whether its links are two-way, even if `directed`
+
     def pairs(self, count: int) -> np.ndarray:
         """Rows of two nodes. On one-way links, the first sends to the second."""
         raise NotImplementedError
@@ -61,6 +63,7 @@ class Complete(Topology):
     """Every node is linked to every other."""
 
     kind = "complete"
+    mutual = True
 
     def pairs(self, count: int) -> np.ndarray:
         require_few_links(count * (count - 1))
@@ -93,6 +96,7 @@ class Geometric(Topology):
     """Nodes scattered over a square, linked when they are within a radius."""
 
     kind = "geometric"
+    mutual = True
     radius: Length
     side: Length = 1.0
     seed: Seed = 0

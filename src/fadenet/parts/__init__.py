@@ -1,5 +1,6 @@
 """How parts declare their settings."""
 
+from fadenet.parts.memory import remembered
 from fadenet.parts.numbers import Count, Length, Matrix, Numbers, Seed, Vector
 from fadenet.parts.part import FilePath, OneOf, Part, Places
 from fadenet.parts.profiles import (

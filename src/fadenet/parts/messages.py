@@ -12,9 +12,8 @@ _TABLES = ("model_type", "dict_type", "model_attributes_type")
 
 def _explain(finding: Any) -> InputError:
     steps = [step for step in finding["loc"] if step not in ("int", "str")]  # a union's branches
-    key = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in steps).lstrip(
-        "."
-    )
+    key = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in steps)
+    key = key.removeprefix(".")
     cause, found = finding.get("ctx", {}).get("error"), f"found {finding['input']!r:.60}"
     if isinstance(cause, InputError):
         return InputError(cause.problem, join_keys(key, cause.key), cause.file)
@@ -25,9 +24,8 @@ def _explain(finding: Any) -> InputError:
         return InputError(f"{found}; {suggest(finding['input'], choices)}", key)
     if finding["type"] in _TABLES:
         return InputError(f"{found}; expected a table", key)
-    expected = re.sub(r"^Input should be", "expected", finding["msg"]).replace(
-        "valid tuple", "list"
-    )
+    expected = re.sub(r"^Input should be", "expected", finding["msg"])
+    expected = expected.replace("valid tuple", "list")
     return InputError(f"{found}; {expected[0].lower()}{expected[1:]}", key)
 
 

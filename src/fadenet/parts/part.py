@@ -45,7 +45,17 @@ class Spreading:
     """Marks a field that has a value at each node or link."""
 
 
-class Part(BaseModel, Branch):
+class _Explaining(type(BaseModel)):  # type: ignore[misc]
+    """Explains the faults of `Part(...)`. With an `__init__` for that, checks would run twice."""
+
+    def __call__(cls, /, *arguments: Any, **settings: Any) -> Any:
+        try:
+            return super().__call__(*arguments, **settings)
+        except ValidationError as error:
+            raise explain(error) from None
+
+
+class Part(BaseModel, Branch, metaclass=_Explaining):
     """Validated, immutable settings, and the functions that use them."""
 
     model_config = ConfigDict(
@@ -56,15 +66,6 @@ class Part(BaseModel, Branch):
         arbitrary_types_allowed=True,
     )
     kind: ClassVar[str] = ""
-
-    def __init__(self, /, **settings: Any) -> None:
-        try:
-            super().__init__(**settings)
-        except ValidationError as error:
-            raise explain(error) from None
-
-    # As on pydantic's own: else it would call this for nested parts, and so check them twice.
-    __init__.__pydantic_base_init__ = True  # type: ignore[attr-defined]
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
@@ -78,9 +79,12 @@ class Part(BaseModel, Branch):
     @classmethod
     def kinds(cls) -> dict[str, type[Self]]:
         """The subclasses that a scenario can name. A user's class cannot hide a built-in one."""
-        found = [cls] if cls.kind else []
-        found += [kind for subclass in cls.__subclasses__() for kind in subclass.kinds().values()]
+        found = [kind for kind in cls._family() if kind.kind]
         return {kind.kind: kind for kind in sorted(found, key=lambda kind: kind.is_built_in())}
+
+    @classmethod
+    def _family(cls) -> list[type[Self]]:
+        return [cls, *(kind for subclass in cls.__subclasses__() for kind in subclass._family())]
 
     @model_validator(mode="before")
     @classmethod

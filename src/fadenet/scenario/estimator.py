@@ -7,7 +7,7 @@ from pydantic import Field, field_validator, model_validator
 
 from fadenet.engine import MOST_STATE_BYTES, Table
 from fadenet.errors import InputError, within
-from fadenet.links import Links
+from fadenet.links import Channel, Links
 from fadenet.models import Model, Sensing
 from fadenet.network import Combiner, Graph, Metropolis, Reliability, Uniform, Weights
 from fadenet.parts import OneOf, Part
@@ -80,6 +80,11 @@ class Estimator(Part):
         return self.rule.on_ring() if self.strategy == "incremental" else self.rule
 
     @property
+    def pooling(self) -> bool:
+        """Whether nodes take in the estimates or posteriors that they hear."""
+        return self.strategy in (*_COMBINING, "incremental")
+
+    @property
     def sharing(self) -> bool:
         """Whether nodes adapt on their neighbours' readings."""
         if self.strategy in ("centralized", "flooding"):
@@ -103,9 +108,8 @@ class Estimator(Part):
 
     def require_fit(self, links: Links) -> None:
         """Refuse links that cannot act on this estimator's messages."""
-        pooling = self.strategy in (*_COMBINING, "incremental")
         packets = "measurements" if self.sharing or self.strategy == "flooding" else ""
-        analogue = self._working_rule.analogue
+        pooling, analogue = self.pooling, self._working_rule.analogue
         if self.strategy == "random-exchange" or (pooling and not analogue):
             packets = "posteriors" if self.rule.bayesian else "whole beliefs"
         remedy = 'rule.sends = "mean"' if self.rule.bayesian else 'rule.ring_sends = "estimate"'
@@ -172,7 +176,7 @@ class Estimator(Part):
         network: Graph,
         model: Model,
         sensing: Sensing,
-        channel: Any,
+        channel: Channel,
         reliability: Reliability | None,
     ) -> Plan:
         hops, nodes = self.hops(network), network.nodes

@@ -22,7 +22,7 @@ def read_toml(path: Path) -> dict[str, Any]:
             raise InputError(f"cannot read it: {error.strerror}") from None
         except UnicodeDecodeError:
             raise InputError("found text that is not UTF-8; save the file as UTF-8") from None
-        except tomllib.TOMLDecodeError as error:
+        except (ValueError, RecursionError) as error:  # also of endless digits or brackets
             raise InputError(f"found invalid TOML: {error}") from None
 
 

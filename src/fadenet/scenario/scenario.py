@@ -6,11 +6,11 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from fadenet.errors import InputError, within
-from fadenet.links import Links
+from fadenet.links import Channel, Links
 from fadenet.logs import Data
 from fadenet.models import Model, Record, Sensing, World
-from fadenet.network import Graph, Network
-from fadenet.parts import Count, OneOf, Part, Seed
+from fadenet.network import Graph, Network, Nodes
+from fadenet.parts import Count, OneOf, Part, Seed, remembered
 from fadenet.scenario.estimator import Estimator
 from fadenet.scenario.keys import replaced
 from fadenet.scenario.live import Live
@@ -49,6 +49,14 @@ class Simulation(Part):
     @property
     def tail_length(self) -> int:
         return self.tail or max(1, self.iterations // 10)
+
+
+@remembered
+def _timeless_world(model: Model, nodes: Nodes) -> World:
+    return model.world(nodes, Record(np.zeros(1)))
+
+
+_remembered_channel = remembered(Links.channel)
 
 
 class Scenario(Part):
@@ -91,10 +99,12 @@ class Scenario(Part):
 
     def world(self, graph: Graph, iterations: int | None = None) -> World:
         """The model over the simulated times, which start at 0 or the prior's, if later."""
-        period = self.simulation.period or (self.data and self.data.period) or 1.0
-        first = max(0.0, getattr(getattr(self.model, "prior", None), "time", None) or 0.0)
-        times = first + period * np.arange(iterations or self.simulation.iterations)
         with within("model"):
+            if not self.model.bayesian:
+                return _timeless_world(self.model, graph.nodes)
+            period = self.simulation.period or (self.data and self.data.period) or 1.0
+            first = max(0.0, getattr(getattr(self.model, "prior", None), "time", None) or 0.0)
+            times = first + period * np.arange(iterations or self.simulation.iterations)
             return self.model.world(graph.nodes, Record(times, period))
 
     def sensing(self, graph: Graph, record: Record) -> Sensing:
@@ -112,10 +122,18 @@ class Scenario(Part):
                 estimator.require_model(self.model)
             with within("links" if estimator.links is None else f"{key}.links"):
                 estimator.require_fit(links)
-                channel = links.channel(estimator.hops(graph), sensing.size, sensing.complex)
+                channel = self.channel(name, graph, sensing)
             with within(key):
                 plans[name] = estimator.plan(graph, self.model, sensing, channel, reliability)
         return plans
+
+    def channel(self, estimator: str, graph: Graph, sensing: Sensing) -> Channel:
+        """The stages on the links that an estimator uses."""
+        links, hops = self.links_of(estimator), self.estimators[estimator].hops(graph)
+        # A user's law gives its moments by code, which may have changed since.
+        fixed = len(hops) and (not links.fading or links.fading.is_built_in())
+        build = _remembered_channel if fixed else Links.channel
+        return build(links, hops, sensing.size, sensing.complex)
 
     def links_of(self, estimator: str) -> Links:
         own = self.estimators[estimator].links

@@ -107,21 +107,12 @@ class Campaign:
     def _pieces(self, points: Iterable[int], device: str) -> Iterator[Piece]:
         widest = max(point.simulation.runs for point in self.points)
         widest = self.confidence.cap if self.confidence else widest
+        total = widest * len(self.points)
         for point in points:
-            experiment, tally = (
-                Experiment(self.points[point], self.keeping.nodes),
-                self._tally(point),
-            )
-            for runs in cut(experiment, range(tally.runs, tally.wanted), len(self.points), device):
-                yield Piece(
-                    point,
-                    experiment,
-                    runs.start,
-                    len(runs),
-                    widest,
-                    widest * len(self.points),
-                    device,
-                )
+            experiment = Experiment(self.points[point], self.keeping.nodes)
+            done, wanted, _ = self._tally(point)
+            for runs in cut(experiment, range(done, wanted), len(self.points), device):
+                yield Piece(point, experiment, runs.start, len(runs), widest, total, device)
 
     def _add(self, piece: Piece, sums: Sums) -> None:
         tally, confidence = self._tally(piece.point).plus(piece.runs, sums), self.confidence

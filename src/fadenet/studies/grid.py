@@ -45,15 +45,17 @@ class Grid:
                 with within(key):
                     self._targets[key] = swept_places(scenario, key)
             _require_apart(self._targets)
-            if axes:  # the last point is often the largest, and may be minutes away
-                self._fitting(self._point(scenario, tuple(x[-1] for x in axes.values())), curves)
-            self.points = [
-                self._fitting(self._point(scenario, values), curves) if axes else scenario
-                for values in itertools.product(*axes.values())
-            ]
+            self.points = [scenario]
+            if axes:
+                fixed = with_value(scenario, ("sweep",), None)
+                # The point of the largest values often takes most room, and may be minutes away.
+                self._fitting(self._point(fixed, tuple(map(max, axes.values()))), curves)
+                self.points = [
+                    self._fitting(self._point(fixed, values), curves)
+                    for values in itertools.product(*axes.values())
+                ]
 
-    def _point(self, scenario: Scenario, values: tuple[float, ...]) -> Scenario:
-        tables: Any = with_value(scenario, ("sweep",), None)
+    def _point(self, tables: Any, values: tuple[float, ...]) -> Scenario:
         for targets, value in zip(self._targets.values(), values, strict=True):
             for place in targets:
                 tables = with_value(tables, place, value)

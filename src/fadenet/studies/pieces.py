@@ -6,7 +6,7 @@ threads nor interruptions change a bit of the result.
 
 import math
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -67,13 +67,19 @@ class Piece:
         narrow = replace(whole, first=bulk.end, runs=rest, lanes=min(lanes, 8 if rest <= 8 else 16))
         return [launch for launch in (bulk, narrow) if launch.runs]
 
-    def kernels(self) -> list[Kernel]:
-        """Ask for them before running pieces side by side, or each compiles them for itself."""
+    def kernels(self, known: Container[Kernel] = ()) -> list[Kernel]:
+        """Each estimator's widest. Its narrower one is compiled too, unless the widest is `known`.
+
+        Ask for them before running pieces side by side, or each compiles them for itself.
+        """
+        found = []
         with _COMPILING:
-            programs = self.experiment.programs.values()
-            return [
-                compile_program(p, launch.target()) for p in programs for launch in self.launches(p)
-            ]
+            for program in self.experiment.programs.values():
+                widest, *narrower = self.launches(program)
+                found.append(compile_program(program, widest.target()))
+                for launch in () if found[-1] in known else narrower:
+                    compile_program(program, launch.target())
+        return found
 
     def queue(self) -> int:
         """How many like it to have waiting for each thread: more if they are small."""

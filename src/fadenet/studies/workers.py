@@ -45,16 +45,17 @@ def one_by_one(jobs: Iterable[Callable[[], Any]]) -> Done:
 def on_threads(pieces: Iterable[Piece], threads: int | None) -> Done:
     """A piece to a thread, on as many threads as have room for their state."""
     wanted, stopping = threads or cores(), threading.Event()
-    room, seen = 1, -1
+    room, seen, kernels = 1, -1, list[Any]()
 
     def heed(fraction: float) -> None:
         if stopping.is_set():
             raise CancelledError
 
     def submit(piece: Piece) -> Any:
-        nonlocal room, seen
+        nonlocal room, seen, kernels
         if piece.point != seen:
-            fit = min(fitting(kernel, wanted, MOST_STATE_BYTES) for kernel in piece.kernels())
+            kernels = piece.kernels(known=kernels)
+            fit = min(fitting(kernel, wanted, MOST_STATE_BYTES) for kernel in kernels)
             room, seen = fit if fit < wanted else piece.queue() * wanted, piece.point
         return pool.submit(piece, heed)
 

@@ -36,9 +36,9 @@ def profiles(scenario: "Scenario") -> dict[str, np.ndarray]:
         raise InputError(f"found a {scenario.model.kind} model; profiles are for regression")
     sensing, link_noise = world.sensing, np.zeros(count)
     for name, estimator in scenario.estimators.items():
-        hops = estimator.hops(graph)
-        stages: Any = scenario.links_of(name).channel(hops, sensing.size, sensing.complex).stages
+        stages: Any = scenario.channel(name, graph, sensing).stages
         if "noise" in stages:
+            hops = estimator.hops(graph)
             totals = np.bincount(hops.receivers, mean_power(stages["noise"].root), count)
             link_noise = totals / np.maximum(hops.degrees, 1)
             break
@@ -105,9 +105,8 @@ def draw_links(ax: "Axes", graph: Graph, places: np.ndarray, colour: str = style
     lines = lines[:: max(1, -(-len(lines) // _MOST_LINES))]  # more would be a solid blot
     ends = places[graph.senders[lines]], places[graph.receivers[lines]]
     x, y = np.stack([*ends, np.full_like(ends[0], np.nan)], axis=1).reshape(-1, 2).T
-    for start in range(
-        0, len(x), 3000
-    ):  # the renderer refuses a path that crosses itself too often
+    # The renderer refuses a path that crosses itself too often.
+    for start in range(0, len(x), 3000):
         piece = slice(start, start + 3000)
         ax.plot(
             x[piece], y[piece], color=colour, linewidth=width, zorder=1, rasterized=len(x) > 3e4

@@ -18,17 +18,10 @@ _ROUNDING = 1e-24  # an MSD that is zero but for rounding
 
 def _raw_gain(case: Case) -> tuple[float, float] | None:
     """The links' mean gain, and the mean square of gain over mean, if nothing undoes them."""
-    scenario, estimator = case.scenario, case.scenario.estimators[case.name]
-    links = scenario.links_of(case.name)
-    if links.receiver != "raw" or estimator.strategy not in (
-        "incremental",
-        "atc",
-        "cta",
-        "consensus",
-    ):
+    scenario, name = case.scenario, case.name
+    if scenario.links_of(name).receiver != "raw" or not scenario.estimators[name].pooling:
         return None
-    sensing = scenario.world(case.graph, iterations=1).sensing
-    stages = links.channel(estimator.hops(case.graph), sensing.size, sensing.complex).stages
+    stages = scenario.channel(name, case.graph, scenario.world(case.graph).sensing).stages
     if "fading" not in stages:
         return None
     fade: Any = as_arrays(stages["fading"])
