@@ -1,8 +1,10 @@
 """Local processes on loopback, against replay and the theory."""
 
-import itertools
 import os
 import signal
+import subprocess
+import sys
+import threading
 
 import numpy as np
 import pytest
@@ -10,8 +12,7 @@ from paths import CASES, SHARED, needs_recordings
 from table import ADAPTIVE_STRATEGIES, MESH, REGRESSION, TRACKING, estimator, scenario
 
 import fadenet
-from fadenet.deployment import NodeFailure
-from fadenet.deployment.mailbox import Mailbox
+from fadenet.deployment import NodeFailure, local, mailbox
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*is skipped")
 ONE_WAY = {"nodes": 5, "edges": [[0, 1], [1, 2], [2, 3], [3, 1], [0, 3]], "directed": True}
@@ -99,13 +100,67 @@ def test_equals_replay_with(name):
     assert_equals_replay(case, log_for(case))
 
 
-def test_a_rule_of_the_user_needs_no_pickling():
+def test_a_rule_that_no_module_holds_reaches_the_nodes():
+    unrelated = threading.Lock()  # noqa: F841, which cannot be pickled, and need not be
+
     class Halfway(fadenet.GradientRule):
         def increment(self, w, u, d):
             return 0.5 * u * (d - u @ w) / (1 + u @ u)
 
     case = scenario({"strategy": "atc", "rule": Halfway()})
     assert_equals_replay(case, log_for(case))
+
+
+SCRIPT = """
+import os, sys, numpy as np, fadenet, tuning
+
+os.register_at_fork(before=lambda: print("forked"))
+print("started")
+tuning.GAIN = 0.25
+
+class Own(fadenet.GradientRule):
+    def increment(self, w, u, d):
+        return tuning.GAIN * u * (d - u @ w)
+
+case = fadenet.Scenario(
+    network={"nodes": 2, "topology": "ring"},
+    model={"kind": "regression"},
+    estimators={"own": {"strategy": "atc", "rule": Own()}},
+)
+log = fadenet.Log.of(np.full((1, 2), 8.0), np.ones((1, 2, 1)))
+print(fadenet.live(case, log).estimate.values.ravel())
+"""
+
+
+def test_a_script_without_a_main_guard_runs_once_and_is_never_forked(tmp_path):
+    (tmp_path / "tuning.py").write_text("GAIN = 1.0")
+    (tmp_path / "script.py").write_text(SCRIPT)
+    done = subprocess.run([sys.executable, tmp_path / "script.py"], capture_output=True, text=True)
+    assert (done.stdout, done.stderr) == ("started\n[2. 2.]\n", "")
+
+
+def test_a_fault_in_a_users_rule_has_its_own_traceback():
+    class Faulty(fadenet.GradientRule):
+        def increment(self, w, u, d):
+            return {}["absent"]
+
+    case = scenario(LMS, {"strategy": "atc", "rule": Faulty()})
+    with pytest.raises(KeyError, match="absent") as raised:
+        fadenet.live(case, log_for(case), watch=lambda now: pytest.fail("the first one ran"))
+    assert raised.traceback[-1].name == "increment"
+
+
+def test_a_rule_that_cannot_travel_is_refused_in_words():
+    lock = threading.Lock()
+
+    class Locked(fadenet.GradientRule):
+        def increment(self, w, u, d):
+            with lock:
+                return u * d
+
+    case = scenario({"strategy": "atc", "rule": Locked()})
+    with pytest.raises(fadenet.InputError, match=r"cannot send your own parts to the nodes.*lock"):
+        fadenet.live(case, log_for(case))
 
 
 def test_particles_swap_summaries_and_follow_the_kalman_filter():
@@ -122,18 +177,23 @@ def test_particles_swap_summaries_and_follow_the_kalman_filter():
 
 
 def test_lockstep_survives_dropped_repeated_and_reordered_datagrams(monkeypatch):
-    transmit, count, held = Mailbox._transmit, itertools.count(), []
+    turns, held = [], []
 
-    def unreliable(self, *datagram):
-        turn = next(count) % 7
+    def unreliable(self, transmit, *datagram):
+        turn = len(turns) % 7
+        turns.append(turn)
         held.extend([datagram] * (turn in (2, 4)))  # again or only, after later ones
         if turn not in (0, 2):
             transmit(self, *datagram)
         while turn == 6 and held:
             transmit(self, *held.pop())
 
-    monkeypatch.setattr(Mailbox, "_transmit", unreliable)
-    monkeypatch.setattr("fadenet.deployment.mailbox._PATIENCE", 0.002)
+    def run_unreliably(*arguments):  # in the interpreter that starts the nodes
+        transmit, mailbox._PATIENCE = mailbox.Mailbox._transmit, 0.002
+        mailbox.Mailbox._transmit = lambda self, *datagram: unreliable(self, transmit, *datagram)
+        return local._run(*arguments)
+
+    monkeypatch.setattr(local, "_run", run_unreliably)
     case = scenario(LMS, estimator("lms", "incremental"), estimator("lms", "random-exchange"))
     live = assert_equals_replay(case, log_for(case))
     assert (live.refused.sel(reason="replayed").sum("node") > 0).all()
@@ -198,6 +258,20 @@ def test_lockstep_stops_for_a_dead_node_and_leaves_no_process():
             os.kill(process, 0)
 
 
+def test_an_interrupted_run_leaves_no_process():
+    case, processes = scenario(LMS), []
+
+    def interrupt(now):
+        processes.extend(now.processes)
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        fadenet.live(case, log_for(case), pace=1e-3, watch=interrupt)
+    for process in processes:
+        with pytest.raises(ProcessLookupError):
+            os.kill(process, 0)
+
+
 def test_a_diverged_node_sends_nothing_and_spoils_no_other():
     case = scenario(LMS)
     log = log_for(case)
@@ -206,8 +280,7 @@ def test_a_diverged_node_sends_nothing_and_spoils_no_other():
     assert list(np.isfinite(last).all("component")) == [True, False, True, True, True]
 
 
-def test_refusals_come_before_any_process(monkeypatch):
-    monkeypatch.delattr(os, "fork")
+def test_refusals_come_before_any_node_runs():
     large = scenario(
         estimator("rls", "random-exchange"), model=REGRESSION | {"parameter": [0.1] * 91}
     )

@@ -1,5 +1,6 @@
 """On a Dask cluster of two local processes, the result is the local one."""
 
+import asyncio
 import json
 import os
 import signal
@@ -149,8 +150,27 @@ def test_what_is_no_cluster_is_refused(ring):
             fadenet.simulate(ring, cluster=given)
     with socket.socket() as ours, dask.config.set({"distributed.comm.timeouts.connect": "0.2s"}):
         ours.bind(("127.0.0.1", 0))  # and nobody listens
-        with pytest.raises(fadenet.InputError, match="found no scheduler at"):
-            fadenet.simulate(ring, cluster=f"tcp://127.0.0.1:{ours.getsockname()[1]}")
+        for protocol in ("tcp", "tls"):
+            with pytest.raises(fadenet.InputError, match="found no scheduler at"):
+                fadenet.simulate(ring, cluster=f"{protocol}://127.0.0.1:{ours.getsockname()[1]}")
+
+
+def test_an_asynchronous_client_is_refused(ring, client):
+    async def attempt():
+        async with distributed.Client(client.scheduler.address, asynchronous=True) as own:
+            fadenet.simulate(ring, cluster=own)
+
+    with pytest.raises(fadenet.InputError, match="found an asynchronous client"):
+        asyncio.run(attempt())
+
+
+def test_a_fault_in_a_users_part_is_not_put_down_to_the_scheduler(ring, client):
+    class Reading(fadenet.GradientRule):
+        def increment(self, w, u, d):
+            raise FileNotFoundError("gains.csv")
+
+    with pytest.raises(FileNotFoundError, match="gains"):
+        fadenet.simulate(ring.replace({"estimators.ring.rule": Reading()}), cluster=client)
 
 
 def test_without_dask_the_message_says_what_to_install(ring, monkeypatch):

@@ -1,24 +1,79 @@
 """All the estimators of a scenario on a log, as local networks one after the other."""
 
+import functools
 import json
 import math
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Generator
 from typing import Any
 
 import numpy as np
 
+from fadenet.deployment.interpreter import Crash, fresh_interpreter
 from fadenet.deployment.local_network import LocalNetwork, Snapshot
+from fadenet.deployment.machine import message_widths
+from fadenet.deployment.processes import require_unix
 from fadenet.deployment.wire import REASONS
 from fadenet.errors import InputError, within
-from fadenet.logs import Data, InputWarning
+from fadenet.logs import Data, InputWarning, Log
 from fadenet.network import Graph
 from fadenet.playback import as_log, prepare
 from fadenet.playback.replay import last_steps
-from fadenet.results import Findings
+from fadenet.results import Findings, Quantities
 from fadenet.scenario import Scenario
 
 MOST_PROCESSES = 256
+
+
+def _networks(scenario: Scenario, log: Log, pace: float | None) -> dict[str, LocalNetwork]:
+    """All are checked before any is compiled, and compiled before any runs."""
+    plans, widths = prepare(scenario, scenario.network.graph(), log), {}
+    for name, plan in plans.items():
+        with within(f"estimators.{name}"):
+            widths[name] = message_widths(plan)
+    networks = {}
+    for name, plan in plans.items():
+        with within(f"estimators.{name}"):
+            networks[name] = LocalNetwork(scenario, plan, widths[name], log, pace)
+    return networks
+
+
+def _links(scenario: Scenario) -> Graph:
+    """Those that any estimator uses."""
+    graph = scenario.network.graph()
+    hops = [estimator.hops(graph) for estimator in scenario.estimators.values()]
+    pairs = [np.column_stack([x.senders, x.receivers]) for x in hops]
+    return Graph.of(graph.nodes, np.concatenate(pairs), directed=True)
+
+
+def _run(scenario: Scenario, log: Log, pace: float | None) -> Generator[Any, None, None]:
+    """Snapshots and warnings as they arise, and each estimator's quantities when it is done."""
+    networks, links = _networks(scenario, log, pace), _links(scenario)
+    for name, estimator in scenario.estimators.items():
+        network, own = networks.pop(name), estimator.hops(scenario.network.graph())
+        yield from network.run(name, own)
+        yield {name: network.quantities(links.find(own.senders, own.receivers), len(links))}
+
+
+def _conduct(
+    scenario: Scenario, given: Any, pace: float | None, watch: Callable[[Snapshot], None] | None
+) -> tuple[Log, dict[str, Quantities]]:
+    estimators: dict[str, Quantities] = {}
+    with fresh_interpreter() as perform:
+        log = as_log(scenario, given)
+        try:
+            for news in perform(functools.partial(_run, scenario, log, pace)):
+                if isinstance(news, dict):
+                    estimators |= news
+                elif isinstance(news, Warning):
+                    warnings.warn(news, stacklevel=4)
+                elif watch:
+                    watch(news)
+            return log, estimators
+        except Crash as crash:
+            failure = crash
+    _networks(scenario, log, pace)  # a fault in a user's part arises again, with its own traceback
+    raise failure
 
 
 def live(
@@ -31,10 +86,10 @@ def live(
     """The estimators one after the other, in lockstep or at `pace` times the recorded speed."""
     if pace is not None and not 0 < pace < math.inf:
         raise InputError(f"found {pace:g}; expected a number above 0", "pace")
-    graph = scenario.network.graph()
-    if len(graph.nodes) > MOST_PROCESSES:
+    require_unix()
+    if scenario.network.count > MOST_PROCESSES:
         raise InputError(
-            f"found {len(graph.nodes):,}; the limit on one computer is {MOST_PROCESSES}",
+            f"found {scenario.network.count:,}; the limit on one computer is {MOST_PROCESSES}",
             "network.nodes",
         )
     central = [name for name, x in scenario.estimators.items() if x.strategy == "centralized"]
@@ -42,22 +97,14 @@ def live(
         raise InputError("found only centralized ones; live nodes have no centre", "estimators")
     for name in central:
         warnings.warn(f"{name} is skipped: live nodes have no centre", InputWarning, stacklevel=3)
-    log, networks = as_log(scenario, given), dict[str, LocalNetwork]()
-    for name, plan in prepare(scenario, graph, log).items():
-        if not plan.central:
-            with within(f"estimators.{name}"):
-                networks[name] = LocalNetwork(scenario, plan, log, pace)
-    hops = {name: scenario.estimators[name].hops(graph) for name in networks}
-    pairs = [np.column_stack([x.senders, x.receivers]) for x in hops.values()]
-    links, estimators = Graph.of(graph.nodes, np.concatenate(pairs), directed=True), {}
-    for name, own in hops.items():
-        network = networks.pop(name)
-        network.run(name, own, watch)
-        estimators[name] = network.quantities(links.find(own.senders, own.receivers), len(links))
-    names = np.asarray(graph.nodes.names)
+    distributed = {name: x for name, x in scenario.estimators.items() if name not in central}
+    running = scenario.model_copy(update={"estimators": distributed})
+    log, estimators = _conduct(running, given, pace, watch)
+    links = _links(running)
+    names = np.asarray(links.nodes.names)
     coordinates = {
         "time": log.times.stamps[last_steps(log)],
-        "node": graph.nodes.names,
+        "node": links.nodes.names,
         "component": range(next(iter(estimators.values()))["estimate"].values.shape[-1]),
         "link": np.array([links.describe(k) for k in range(len(links))], str),
         "reason": REASONS,

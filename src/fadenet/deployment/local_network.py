@@ -7,16 +7,15 @@ import os
 import secrets
 import socket
 import time
-import warnings
-from collections.abc import Callable
+from collections.abc import Iterator
 from multiprocessing.connection import wait
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from fadenet.deployment.machine import Machine, message_widths, read_reports
-from fadenet.deployment.processes import children, shared
-from fadenet.deployment.station import Station, largest_payload
+from fadenet.deployment.machine import Machine, read_reports
+from fadenet.deployment.processes import NodeFailure, children, shared
+from fadenet.deployment.station import Station
 from fadenet.deployment.wire import REASONS
 from fadenet.errors import InputError
 from fadenet.logs import InputWarning, Log
@@ -29,10 +28,6 @@ from fadenet.strategies import Plan
 
 _GLANCE, _REFRESH = 0.02, 0.25  # seconds between the parent's looks, and between snapshots
 _TRACK = ("time", "node", "component")
-
-
-class NodeFailure(RuntimeError):
-    """A node's process ended, and the others cannot go on without it."""
 
 
 class Snapshot(NamedTuple):
@@ -66,11 +61,12 @@ def _timetable(log: Log, pace: float, deadline: float | None) -> tuple[np.ndarra
 class LocalNetwork:
     """One estimator's processes, and the memory in which they leave their results."""
 
-    def __init__(self, scenario: Scenario, plan: Plan, log: Log, pace: float | None) -> None:
+    def __init__(
+        self, scenario: Scenario, plan: Plan, widths: dict[str, int], log: Log, pace: float | None
+    ) -> None:
         self._plan, self._log, self._seed = plan, log, scenario.simulation.seed
-        self._widths = message_widths(plan)
+        self._widths = widths
         self._room = int(np.diff(plan.wiring.starts.values).max())
-        largest_payload(self._widths)
         deadline = scenario.live.deadline if scenario.live else None
         self._timetable = _timetable(log, pace, deadline) if pace else None
         self._key, self._identity = secrets.token_bytes(32), secrets.token_bytes(32)
@@ -132,7 +128,7 @@ class LocalNetwork:
         ids = [process.pid for process in processes]
         return Snapshot(name, links, len(self._log.times), steps, latest, self._counts.copy(), ids)
 
-    def run(self, name: str, links: Graph, watch: Callable[[Snapshot], None] | None) -> None:
+    def run(self, name: str, links: Graph) -> Iterator[Snapshot | InputWarning]:
         with contextlib.ExitStack() as stack:
             try:
                 for _ in range(self._plan.nodes):
@@ -153,13 +149,13 @@ class LocalNetwork:
                     ended = f"{name}: the process of node {links.nodes.names[index]} has ended"
                     if not self._timetable or not alive:
                         raise NodeFailure(ended)
-                    warnings.warn(f"{ended}, and the others go on", InputWarning, stacklevel=4)
+                    yield InputWarning(f"{ended}, and the others go on")
                 if not self._start[0] and (self._steps[list(alive.values())] >= 0).all():
                     self._start[0] = time.time() + (_GLANCE if self._timetable else 0)
                     os.write(opener, bytes(len(processes)))
-                if watch and self._start[0] and time.monotonic() > shown + _REFRESH:
+                if self._start[0] and time.monotonic() > shown + _REFRESH:
                     shown = time.monotonic()
-                    watch(self._snapshot(name, links, processes))
+                    yield self._snapshot(name, links, processes)
 
     @np.errstate(all="ignore")  # an unused link has no delivery
     def quantities(self, places: np.ndarray, link_count: int) -> Quantities:

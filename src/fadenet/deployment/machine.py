@@ -7,7 +7,9 @@ import numpy as np
 
 from fadenet.deployment.posts import Port
 from fadenet.deployment.walk import NodeWalk, post_type, swapped
+from fadenet.deployment.wire import LARGEST_PAYLOAD
 from fadenet.engine import (
+    Launch,
     Process,
     Program,
     Stream,
@@ -15,6 +17,7 @@ from fadenet.engine import (
     Target,
     Totals,
     Variable,
+    execute,
     loop,
     pick,
     tree_map,
@@ -22,9 +25,11 @@ from fadenet.engine import (
 )
 from fadenet.engine.kernel import trace_module
 from fadenet.engine.session import Session
+from fadenet.errors import InputError
 from fadenet.links import Channel
 from fadenet.models import Turn
 from fadenet.playback.samples import Readings, as_reals, from_reals
+from fadenet.rules.particle import Particle
 from fadenet.strategies import Plan
 from fadenet.strategies.walk import count_numbers, sweeps_of
 
@@ -34,7 +39,7 @@ _NOTHING, CATCH_UP, TAKE_SWAP, _COUNT = -1, -2, -3, -4
 
 @dataclass
 class _Probe(Program, Process):
-    """Tracing it finds how many numbers each kind of message has."""
+    """Running it finds how many numbers each kind of message has."""
 
     plan: Plan
     readings: Readings
@@ -56,14 +61,35 @@ class _Probe(Program, Process):
 
 
 def message_widths(plan: Plan) -> dict[str, int]:
-    """How many real numbers the compiled code has for each kind of message that travels."""
+    """How many real numbers each kind of message that travels has. Refuses one that is too long."""
     heard = [phase.hears for sweep in sweeps_of(plan.schedule) for phase in sweep.phases]
     probe = _Probe(plan, Readings.blank(plan.sensing, 1), [("bundle", plan.nodes)])
-    trace_module(probe, Target())
-    widths = dict(probe.widths)
-    widths["token"] = widths["message"]
+    large = 8 * plan.rule.belief_numbers(plan.sensing.size) > LARGEST_PAYLOAD
+    if large and not isinstance(plan.rule, Particle):  # tracing such a matrix takes many seconds
+        execute(probe, Launch(runs=1, steps=0, device="numpy"))
+    else:
+        trace_module(probe, Target())
+    known = dict(probe.widths)
+    known["token"] = known["message"]
     flooded = ["sample"] if "bundle" in heard else []
-    return {name: widths[name] for name in heard + flooded if name}
+    widths = {name: known[name] for name in heard + flooded if name}
+    largest_payload(widths)
+    return widths
+
+
+def largest_payload(widths: dict[str, int]) -> int:
+    """In bytes. Raises `InputError` if a datagram cannot hold it."""
+    numbers = dict(widths)
+    if "bundle" in widths:
+        numbers["bundle"] *= 1 + widths["sample"]
+    for name, count in numbers.items():
+        if 8 * count > LARGEST_PAYLOAD:
+            remedy = "fewer nodes, or another strategy" if name == "bundle" else "a smaller state"
+            raise InputError(
+                f"a {name} has up to {count:,} numbers, but a datagram holds "
+                f"{LARGEST_PAYLOAD // 8:,}; use {remedy}"
+            )
+    return 8 * max(numbers.values(), default=0)
 
 
 def read_reports(plan: Plan, reports: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:

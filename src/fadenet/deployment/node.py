@@ -13,7 +13,8 @@ import numpy as np
 
 from fadenet.deployment import addresses
 from fadenet.deployment.machine import Machine, message_widths, read_reports
-from fadenet.deployment.station import Station, largest_payload, peers_of
+from fadenet.deployment.processes import require_unix
+from fadenet.deployment.station import Station, peers_of
 from fadenet.errors import InputError, suggest, within
 from fadenet.logs import InputWarning
 from fadenet.models.clock import MOST_MOVES
@@ -81,15 +82,15 @@ class Node:
         faults: bool = True,
         taps: int | None = None,
     ) -> None:
+        require_unix()
         self.estimator, graph = _chosen(scenario, estimator), scenario.network.graph()
         self._names, index = graph.nodes.names, graph.nodes.number(name)
         self.name, self._intercept = self._names[index], scenario.data and scenario.data.intercept
         live, timed = self._set_clock(scenario, start, period)
         plan = open_ended_plan(timed, graph, self.estimator, taps)
         plan = plan if faults else _without_faults(plan)
-        widths = message_widths(plan)
         with within(f"estimators.{self.estimator}"):
-            largest_payload(widths)
+            widths = message_widths(plan)
         self._machine = machine = Machine(plan, index, scenario.simulation.seed, widths)
         self._width = int(plan.sensing.sample_numbers(index)) if plan.rule.bayesian else 1
         clock = getattr(plan.sensing, "clock", None)
@@ -107,15 +108,17 @@ class Node:
         self._saved, self._saving_fails, self._between_steps = -math.inf, False, True
         self._due: int | None = None
         resumed = self._resume()
-        self._socket, found = addresses.connect(own, peers)
-        self._station = Station(machine, self._socket, found, key, self._identity, lockstep=False)
-        self._station.next_step = resumed
         self.deviation: np.ndarray | None = None  # that a Bayesian rule gives its last estimate
-        if self._state:
-            with contextlib.ExitStack() as undo:
-                undo.enter_context(self._socket)
+        self._socket, found = addresses.connect(own, peers)
+        with contextlib.ExitStack() as undo:
+            undo.enter_context(self._socket)
+            self._station = Station(
+                machine, self._socket, found, key, self._identity, lockstep=False
+            )
+            self._station.next_step = resumed
+            if self._state:
                 self._save(self._state)  # the first save is slow, and shows whether it can be done
-                undo.pop_all()
+            undo.pop_all()
 
     def _set_clock(self, scenario: Scenario, start: Any, period: Any) -> tuple[Live, Scenario]:
         """The settings, and the scenario whose model's time runs from its prior's at the start."""

@@ -5,10 +5,8 @@ import math
 import mmap
 import multiprocessing
 import os
-import signal
 import threading
 import time
-import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -17,6 +15,15 @@ import numpy as np
 from fadenet.errors import InputError
 
 _WATCH_SECONDS = 0.2
+
+
+class NodeFailure(RuntimeError):
+    """A node's process ended, and the others cannot go on without it."""
+
+
+def require_unix() -> None:
+    if os.name != "posix":
+        raise InputError("live nodes need Linux or macOS; on Windows, use WSL")
 
 
 def shared(shape: tuple[int, ...], fill: float = 0.0) -> np.ndarray:
@@ -32,7 +39,6 @@ def _child(work: Callable[[int], None], index: int, parent: int) -> None:
             time.sleep(_WATCH_SECONDS)
         os._exit(0)
 
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent to handle
     threading.Thread(target=follow_parent, daemon=True).start()
     work(index)
 
@@ -41,19 +47,14 @@ def _child(work: Callable[[int], None], index: int, parent: int) -> None:
 def children(work: Callable[[int], None], count: int) -> Iterator[list[Any]]:
     """Runs work(k) in a process for each k, until the block ends.
 
-    They are forks, so they have the compiled code and the user's own parts with nothing pickled.
+    They are forks, which share the compiled code. So call this only in a `fresh_interpreter`.
     """
-    if not hasattr(os, "fork"):
-        raise InputError("live nodes need Linux or macOS; on Windows, use WSL")
     context, started = multiprocessing.get_context("fork"), list[Any]()
     try:
-        with warnings.catch_warnings():
-            # The libraries' idle thread pools cause this warning, and a node uses none of them.
-            warnings.filterwarnings("ignore", ".*fork", DeprecationWarning)
-            for index in range(count):
-                process = context.Process(target=_child, args=(work, index, os.getpid()))
-                process.start()
-                started.append(process)
+        for index in range(count):
+            process = context.Process(target=_child, args=(work, index, os.getpid()))
+            process.start()
+            started.append(process)
         yield started
     finally:
         for process in started:

@@ -7,17 +7,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fadenet.deployment.machine import CATCH_UP, TAKE_SWAP, Machine
+from fadenet.deployment.machine import CATCH_UP, TAKE_SWAP, Machine, largest_payload
 from fadenet.deployment.mailbox import Mailbox
 from fadenet.deployment.posts import DIRECT, LOST
 from fadenet.deployment.ring import Ring
-from fadenet.deployment.wire import KINDS, LARGEST_PAYLOAD, Label, Wire, finite
-from fadenet.errors import InputError
+from fadenet.deployment.wire import KINDS, Label, Wire, finite
 from fadenet.strategies import Plan
 from fadenet.strategies.walk import Repeat, sweeps_of
 
 _TOKEN, _BUNDLE, _BELIEF, _CALL = (KINDS[x] for x in ("token", "bundle", "belief", "call"))
-_RECEIVE_BUFFER = 4 << 20  # bytes, of which the system grants what it allows
+_BUFFER = 4 << 20  # bytes each way, of which the system grants what it allows
 
 
 class _Leg(NamedTuple):
@@ -39,21 +38,6 @@ def _legs(plan: Plan) -> Iterator[_Leg]:
             posts = [(x.posts, rounds[x.posts]) for x in sweep.phases if x.posts in heard]
             rounds.update(name for name, _ in posts)
             yield _Leg(stages[id(sweep)], hears, posts)
-
-
-def largest_payload(widths: dict[str, int]) -> int:
-    """In bytes. Raises `InputError` if a datagram cannot hold it."""
-    numbers = dict(widths)
-    if "bundle" in widths:
-        numbers["bundle"] *= 1 + widths["sample"]
-    for name, count in numbers.items():
-        if 8 * count > LARGEST_PAYLOAD:
-            remedy = "fewer nodes, or another strategy" if name == "bundle" else "a smaller state"
-            raise InputError(
-                f"a {name} has up to {count:,} numbers, but a datagram holds "
-                f"{LARGEST_PAYLOAD // 8:,}; use {remedy}"
-            )
-    return 8 * max(numbers.values(), default=0)
 
 
 def listeners_of(plan: Plan, index: int) -> list[int]:
@@ -99,7 +83,8 @@ class Station:
         }
         self._heard = {name: heard.data for name, heard in machine.heard.items()}
         wire, largest = Wire(key, identity, index, peers), largest_payload(machine.widths)
-        connection.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, _RECEIVE_BUFFER)
+        for way in (socket.SO_RCVBUF, socket.SO_SNDBUF):  # macOS sends nothing over its buffer
+            connection.setsockopt(socket.SOL_SOCKET, way, _BUFFER)
         self.mailbox = Mailbox(connection, wire, addresses, self._fits, largest, lockstep)
         self._ring = Ring(self.mailbox, index, plan.nodes) if "token" in machine.widths else None
         self._floods = "bundle" in machine.widths

@@ -45,6 +45,11 @@ class Spreading:
     """Marks a field that has a value at each node or link."""
 
 
+def family(base: type[Any]) -> list[Any]:
+    """A class, and all that derive from it."""
+    return [base, *(kind for subclass in base.__subclasses__() for kind in family(subclass))]
+
+
 class _Explaining(type(BaseModel)):  # type: ignore[misc]
     """Explains the faults of `Part(...)`. With an `__init__` for that, checks would run twice."""
 
@@ -79,12 +84,8 @@ class Part(BaseModel, Branch, metaclass=_Explaining):
     @classmethod
     def kinds(cls) -> dict[str, type[Self]]:
         """The subclasses that a scenario can name. A user's class cannot hide a built-in one."""
-        found = [kind for kind in cls._family() if kind.kind]
+        found = [kind for kind in family(cls) if kind.kind]
         return {kind.kind: kind for kind in sorted(found, key=lambda kind: kind.is_built_in())}
-
-    @classmethod
-    def _family(cls) -> list[type[Self]]:
-        return [cls, *(kind for subclass in cls.__subclasses__() for kind in subclass._family())]
 
     @model_validator(mode="before")
     @classmethod
