@@ -62,6 +62,7 @@ NOT_DEFINITE = [[1, 2, 0], [2, 1, 0], [0, 0, 1]]
         ("links.loss", 20, "expected a number from 0 to 1"),
         ("links.loss", {"per_link": [[0, 2, 0.5]]}, "no link 0 → 2"),
         ("links.loss", {"per_link": [[0, 1, 0.5]]}, "no value for the link 1 → 0"),
+        ("links.loss", {"per_link": [[0, 1, 0.5], [1, 0, 2]]}, "per_link[1]: found 2"),
         ("links.fading", {"kind": "moments", "mean": 1, "second_moment": 0.5}, "at least mean²"),
         ("links.delay", 1.5, "a whole number"),
         ("network.nodes", 10**9, "expected 1 to 1,000,000"),
@@ -272,6 +273,17 @@ def test_a_nested_part_is_checked_once_and_explained_either_way():
     for build in (Holder.parse, lambda settings: Holder(**settings)):
         with pytest.raises(fadenet.InputError, match=r"^inner\.loss: found 2; expected a number"):
             build({"inner": {"loss": 2}})
+
+
+def test_limits_are_named_before_anything_large_is_read_or_built(tmp_path, monkeypatch):
+    with (tmp_path / "large.toml").open("wb") as file:
+        file.truncate(257 << 20)
+    with pytest.raises(fadenet.InputError, match="toml: the file is over the limit of 256 MiB"):
+        fadenet.load(tmp_path / "large.toml")
+    drawn = drawn_scenario()
+    monkeypatch.delattr(fadenet.Network, "graph")
+    with pytest.raises(fadenet.InputError, match=r"estimators\.a: .* for flooding is 5,000"):
+        drawn.replace({"network.nodes": 5001, "estimators.a.strategy": "flooding"})
 
 
 @pytest.mark.parametrize("value", ["[" * 5000, "1" * 5000], ids=["brackets", "digits"])

@@ -159,13 +159,13 @@ class Graph:
         given = [row[2] for row in table.per_link] + (
             [] if table.default is None else [table.default]
         )
-        if len({np.shape(value) for value in given}) != 1:
+        if len({getattr(value, "shape", ()) for value in given}) != 1:
             raise InputError(
                 "expected values that are all numbers, or all matrices of one size", "per_link"
             )
         with within("per_link"):
-            ends = [[self.nodes.number(name) for name in row[:2]] for row in table.per_link]
-        pairs, rows = np.reshape(ends, (-1, 2)), np.arange(len(ends))
+            ends = [self.nodes.number(name) for row in table.per_link for name in row[:2]]
+        pairs, rows = np.reshape(ends, (-1, 2)), np.arange(len(table.per_link))
         network = self.whole or self
         unknown = (network.find(*pairs.T) < 0) & (network.ring().find(*pairs.T) < 0)
         if unknown.any():

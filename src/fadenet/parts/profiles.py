@@ -1,5 +1,6 @@
 """Settings with a value at each node or link: a number, a list, a range, or a table of links."""
 
+import contextlib
 import zlib
 from collections.abc import Callable, Mapping
 from typing import Annotated, Any, Literal, Self
@@ -65,23 +66,27 @@ class Profile(Numbers, Spreading):
 
     def validate(self, value: Any) -> Any:
         if isinstance(value, Mapping):
-            value = (PerLink if {"per_link", "default"} & value.keys() else Range).model_validate(
-                value
-            )
+            kind = PerLink if {"per_link", "default"} & value.keys() else Range
+            value = kind.model_validate(value)
         if isinstance(value, Range):
             for bound in ("low", "high"):
                 with within(bound):
                     super().validate(getattr(value, bound))
             return value
         if isinstance(value, PerLink):
-            rows = [
-                (a, b, self._single(x, f"per_link[{k}]"))
-                for k, (a, b, x) in enumerate(value.per_link)
-            ]
+            checked = self._column([x for _, _, x in value.per_link])
+            rows = [(a, b, x) for (a, b, _), x in zip(value.per_link, checked, strict=True)]
             return value.model_copy(
                 update={"per_link": rows, "default": self._single(value.default, "default")}
             )
         return super().validate(value)
+
+    def _column(self, values: list[Any]) -> list[Any]:
+        """Plain numbers are checked together, unless it takes finding the row of a fault."""
+        if set(map(type, values)) <= {int, float}:
+            with contextlib.suppress(InputError):
+                return list(super().validate(values).tolist())
+        return [self._single(x, f"per_link[{k}]") for k, x in enumerate(values)]
 
     def _single(self, value: Any, key: str) -> Any:
         with within(key):

@@ -63,7 +63,7 @@ class Estimator(Part):
                 else "they would count twice"
             )
             raise InputError(f'expected "own" under "{strategy}": {reason}', "measurements")
-        if self.rounds is not None and strategy != "flooding" and not self._averages_information:
+        if self.rounds is not None and not self._has_rounds:
             raise InputError("only flooding and Bayesian consensus have rounds", "rounds")
         if isinstance(self.weights, Combiner) and not rule.analogue:
             raise InputError(
@@ -74,6 +74,10 @@ class Estimator(Part):
     @property
     def _averages_information(self) -> bool:
         return self.strategy == "consensus" and self.rule.bayesian
+
+    @property
+    def _has_rounds(self) -> bool:
+        return self.strategy == "flooding" or self._averages_information
 
     @property
     def _working_rule(self) -> Rule:
@@ -97,6 +101,14 @@ class Estimator(Part):
         if self.strategy == "centralized" or (self.strategy == "isolated" and not self.sharing):
             return Graph.of(network.nodes, np.empty((0, 2)), directed=True)
         return network.ring() if self.strategy == "incremental" else network
+
+    def require_few_nodes(self, count: int) -> None:
+        flooding = self.strategy == "flooding"
+        if count > MOST_FLOODED_NODES and (flooding or (self._has_rounds and self.rounds is None)):
+            what = "flooding" if flooding else "consensus without rounds"
+            raise InputError(
+                f"found {count:,} nodes; the limit for {what} is {MOST_FLOODED_NODES:,}"
+            )
 
     def require_model(self, model: Model) -> None:
         if self.rule.bayesian != model.bayesian:
@@ -160,15 +172,8 @@ class Estimator(Part):
         return Wiring(Table(hops.starts), Table(hops.senders), Table(weights), Table(own), reverse)
 
     def _rounds(self, hops: Graph) -> int:
-        if self.strategy != "flooding" and not self._averages_information:
+        if not self._has_rounds:
             return 1
-        if len(hops.nodes) > MOST_FLOODED_NODES and (
-            self.strategy == "flooding" or self.rounds is None
-        ):
-            what = "flooding" if self.strategy == "flooding" else "consensus without rounds"
-            raise InputError(
-                f"found {len(hops.nodes):,} nodes; the limit for {what} is {MOST_FLOODED_NODES:,}"
-            )
         return hops.diameter() if self.rounds is None else self.rounds
 
     def plan(

@@ -17,12 +17,14 @@ def read_toml(path: Path) -> dict[str, Any]:
         try:
             if path.stat().st_size > LARGEST_FILE:
                 raise InputError(f"the file is over the limit of {LARGEST_FILE >> 20} MiB")
-            return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+            text = path.read_text(encoding="utf-8-sig")
         except OSError as error:
             raise InputError(f"cannot read it: {error.strerror}") from None
         except UnicodeDecodeError:
             raise InputError("found text that is not UTF-8; save the file as UTF-8") from None
-        except (ValueError, RecursionError) as error:  # also of endless digits or brackets
+        try:
+            return tomllib.loads(text)
+        except (ValueError, RecursionError) as error:  # also for endless digits or brackets
             raise InputError(f"found invalid TOML: {error}") from None
 
 

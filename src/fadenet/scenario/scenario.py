@@ -87,6 +87,9 @@ class Scenario(Part):
 
     @model_validator(mode="after")
     def _check_together(self) -> Self:
+        for name, estimator in self.estimators.items():  # first, since tables may take long
+            with within(f"estimators.{name}"):
+                estimator.require_few_nodes(self.network.count)
         with within("network"):
             graph = self.network.graph()
         if self.model.complete:
