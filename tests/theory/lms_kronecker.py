@@ -33,7 +33,7 @@ class Kronecker:
     noise: np.ndarray
     parameter: np.ndarray
     weights: np.ndarray  # a matrix, whose rows sum to 1
-    arrival: float = 1.0
+    arrival: float = 1.0  # or one a receiver
     mean: float = 1.0
     second: float = 1.0
     link_noise: float = 0.0
@@ -65,7 +65,8 @@ class Kronecker:
     def link(self, k, sender, weight):
         out, truth = self.real(weight) * self.block(k).T, self.block(self.nodes)
         gained, plain = out @ (self.block(sender) - truth), out @ (truth - self.block(k))
-        p, m, s = map(self.real, (self.arrival, self.mean, self.second))
+        arrival = np.broadcast_to(self.arrival, self.nodes)[k]
+        p, m, s = map(self.real, (arrival, self.mean, self.second))
         mean = p * (m * gained + plain)
         both = square(gained, plain) + square(plain, gained)
         second = p * (s * square(gained) + m * both + square(plain))

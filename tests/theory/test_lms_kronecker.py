@@ -7,6 +7,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from theory.lms_networks import STRATEGIES, draw, predicted, scenario_of
 
+from fadenet.theory.lms.stein import Stein
+
 FADING = {"mean": 0.95, "second": 0.93, "link_noise": 0.002}
 LINKS = {"ideal": {}, "fading": FADING, "lossy": FADING | {"arrival": 0.7}}
 
@@ -46,9 +48,11 @@ def test_curves_with_drift_and_jumps(strategy, links, complex):
         assert_allclose(ours[f"{name}_curve"], expected, 1e-10)
 
 
+@pytest.mark.parametrize("arrival", [1, 0.7])
 @pytest.mark.parametrize("strategy", STRATEGIES)
-def test_curves_that_settle_early_still_follow_the_drift_to_a_jump(strategy):
+def test_curves_that_settle_early_still_follow_the_drift_to_a_jump(strategy, arrival):
     book = draw(strategy, 6, 1, drift=0.01, link_noise=0.002, covariances=np.ones((6, 1, 1)))
+    book.arrival = arrival
     jumps = {600: -book.parameter}
     scenario = scenario_of(book, 1200, jumps)
     ours = predicted(scenario, curves=True)
@@ -58,9 +62,12 @@ def test_curves_that_settle_early_still_follow_the_drift_to_a_jump(strategy):
 
 
 @pytest.mark.parametrize("complex", [False, True])
-@pytest.mark.parametrize("strategy", ["incremental", "centralized", "atc"])
-def test_more_taps_than_are_tabulated(strategy, complex):
-    book = draw(strategy, 2, 9, complex, **FADING)
+@pytest.mark.parametrize(
+    ("strategy", "arrival"),
+    [("incremental", 1), ("incremental", 0.4), ("centralized", 1), ("atc", 1)],
+)
+def test_more_taps_than_are_tabulated(strategy, arrival, complex):
+    book = draw(strategy, 2, 9, complex, arrival=arrival, **FADING)
     assert_same_steady_state(book)
     ours = predicted(scenario_of(book, 5), curves=True)
     for name, expected in book.curves(5, {}).items():
@@ -68,7 +75,7 @@ def test_more_taps_than_are_tabulated(strategy, complex):
 
 
 @pytest.mark.parametrize("complex", [False, True])
-def test_more_states_than_one_block_of_the_stein_solver(complex):
+def test_complex_modes(complex):
     ring = np.roll(np.eye(13), 1, axis=1)  # one way round, so that the modes are complex
     book = draw("cta", 13, 4, complex, weights=0.6 * np.eye(13) + 0.4 * ring, **LINKS["lossy"])
     first, second, noise = book.maps
@@ -101,6 +108,32 @@ def test_any_network(strategy, nodes, taps, complex, seed, scale, arrival, gain)
     book.steps, book.arrival = book.steps * scale * rng.choice([0.1, 1], nodes), arrival
     book.mean, book.second = gain
     assert_same_steady_state(book, rtol=1e-8)
+
+
+@pytest.mark.parametrize("complex", [False, True])
+@pytest.mark.parametrize("shape", ["dense", "slow", "defective"])
+def test_the_preconditioner_solves_the_stein_equation(shape, complex):
+    """A wrong one would only make the other tests slow."""
+    rng, size = np.random.default_rng(0), 101
+    a, root = rng.normal(size=(2, size, size, 2)) @ [1, 1j if complex else 0] / (3 * size**0.5)
+    b = np.triu(a, 1) + 0.5 * np.eye(size) if shape == "defective" else a
+    b = b * (1 - 1e-6) / abs(np.linalg.eigvals(b)).max() if shape == "slow" else b
+    stein, right = Stein.of(b - np.eye(size)), root @ root.conj().T
+    for solver, matrix, shift in [
+        (stein, b, 0),
+        (stein, b, 0.3),
+        (stein.backward(), b.conj().T, 0),
+    ]:
+        x = solver.solve(right, shift)
+        assert_allclose((1 + shift) * x - matrix @ x @ matrix.conj().T, right, atol=1e-5)
+
+
+def test_a_ring_whose_links_differ_in_loss():
+    """One lossless link and one that is dead or nearly so, against the stacked recursion."""
+    for worst in (0.95, 1.0):
+        book = draw("incremental", 4, **FADING)
+        book.arrival = 1 - np.array([0.3, 0, worst, 0.5])
+        assert_same_steady_state(book)
 
 
 def test_defective_weights():

@@ -94,6 +94,16 @@ def test_a_long_rings_radius_leaves_the_range_of_a_float(step, radius):
         assert_allclose(ours["msd"], predicted(scenario.replace({"network.nodes": 2}))["msd"][0])
 
 
+def test_a_long_ring_with_loss_is_like_a_short_one_of_the_same_nodes():
+    scenario = plain("incremental", 1500, links={"fading": RAYLEIGH, "loss": 0.3})
+    ours, short = predicted(scenario), predicted(scenario.replace({"network.nodes": 2}))
+    assert_allclose(ours["msd"], short["msd"][0], 1e-10)
+    assert ours["mean_stable"] and np.isnan(ours["mean_spectral_radius"]) and ours["note"]
+    # At the rate σ, a node passes on p·s·a / (1 − q·a / σ) of what it hears, and a lap σ.
+    rate, a, s = ours["spectral_radius"], 1 - 2 * 0.05 + 4 * 0.05**2, 0.7**2 * 4 / np.pi
+    assert_allclose(0.7 * s * a / (1 - 0.3 * a / rate), rate ** (1 / 1500), 1e-9)
+
+
 def test_a_hundred_thousand_isolated_nodes():
     steps = np.linspace(0.01, 0.1, 100_000)
     ours = predicted(plain("isolated", 100_000, step=steps, simulation__iterations=50), curves=True)
@@ -111,7 +121,7 @@ def test_a_solver_that_does_not_converge_gives_no_number(monkeypatch):
     monkeypatch.setattr(operators, "_MOST_EXPANSIONS", 1)
     ours = predicted(scenario_of(draw("atc")))
     assert ours["stable"] and np.isnan(ours["spectral_radius"]) and "radius" in ours["note"]
-    monkeypatch.setattr(operators, "_MOST_CYCLES", 1)
+    monkeypatch.setattr(operators, "_MOST_CYCLES", 0)
     ours = predicted(scenario_of(draw("atc")))
     assert not ours["applies"] and np.isnan(ours["msd"]).all()
 

@@ -4,16 +4,15 @@ The price Λ of a moment P says what a change costs: d(MSD) = tr(Λ·dP). Both a
 blocks of taps: one for each estimate that is held, and a last one for the truth.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from fadenet.theory.lms import Recursion
 from fadenet.theory.lms.recursion import Hops
-from fadenet.theory.lms.stages import diagonal_blocks
 from fadenet.theory.lms.steady import is_lossless_ring
-from fadenet.theory.lms.system import adjoint, gradient_spread, trace_of_product
+from fadenet.theory.lms.system import adjoint, diagonal_blocks, gradient_spread, trace_of_product
 
 
 @dataclass
@@ -154,7 +153,7 @@ def stages_of(recursion: Recursion) -> list[Stage]:
     like = np.zeros((held + 1, taps) * 2, recursion.parameter.dtype)
     # A link with no weight has a slope all the same.
     live = np.flatnonzero(np.broadcast_to(recursion.links.arrival, len(recursion.senders)))
-    hops = replace(recursion, weights=np.ones(1)).hops()._replace(weights=recursion.weights[live])
+    hops = recursion.every_hop().only(live)
     idle = (hops.mean == 1) & (hops.variance == 0) & ~hops.noise.any(axis=(1, 2)) & (held == 1)
     stages = []
     for turn in nodes[:, None] if recursion.order.in_turn else nodes[None]:

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from fadenet.theory.lms import Recursion
-from fadenet.theory.lms.operators import log_radius, symmetrised
+from fadenet.theory.lms.operators import krylov, log_radius
 from fadenet.theory.lms.stein import Stein
-from fadenet.theory.lms.system import adjoint, trace_of_product
+from fadenet.theory.lms.system import adjoint, symmetrised, trace_of_product
 from fadenet.tuning.adjoint import Slopes, held_estimates, stages_of
 from fadenet.tuning.request import Skipped
 
@@ -47,7 +47,8 @@ class Sensitivity:
             raise Unsettled
         self._eye, self._fed = np.eye(size, dtype=means.dtype), means[:size, size:]
         self._core = means[:size, :size] - self._eye
-        self._steins = Stein(self._core), Stein(adjoint(self._core))
+        stein = Stein.of(self._core)
+        self._steins = stein, stein.backward()
 
     def _bordered(self, errors: np.ndarray) -> np.ndarray:
         whole = np.zeros((self._size + self._recursion.taps,) * 2, errors.dtype)
@@ -84,29 +85,21 @@ class Sensitivity:
     @np.errstate(divide="ignore")  # the radius of a long ring rounds to 0
     def _solve(self, right: np.ndarray, backward: bool, log_rate: float = 0.0) -> np.ndarray:
         """The X for which exp(log_rate)·X − L(X) = right, for the iteration L or its adjoint."""
-        from scipy.sparse.linalg import LinearOperator, gmres
-
         stein, rate = self._steins[backward], np.exp(log_rate)
         sweep: Callable[[np.ndarray], np.ndarray] = self._backward if backward else self._forward
-        if not (floor := 2 * log_radius(stein.eigenvalues())) < log_rate:
+        if not (floor := 2 * log_radius(stein.eigenvalues)) < log_rate:
             raise Unsettled
 
-        def guess(vector: np.ndarray) -> np.ndarray:
-            return stein.solve(vector.view(right.dtype).reshape(right.shape), rate - 1)
-
-        def apply(vector: np.ndarray) -> np.ndarray:
-            x = guess(vector)
-            return np.asarray(
-                (rate * x - self._errors(sweep(self._bordered(x)))).ravel().view(float)
-            )
-
-        flat = right.ravel().view(float)
-        operator = LinearOperator((len(flat),) * 2, apply, dtype=float)
-        tolerance = max(_TOLERANCE, 1e-14 / -np.expm1(floor))
-        found, failed = gmres(operator, flat, rtol=tolerance, restart=_ROOM, maxiter=3)
-        if failed:
+        found, converged = krylov(
+            lambda x: rate * x - self._errors(sweep(self._bordered(x))),
+            lambda x: stein.solve(x, rate - 1),
+            right,
+            max(_TOLERANCE, 1e-14 / -np.expm1(floor)),
+            cycles=3,
+        )
+        if not converged:
             raise Unsettled
-        return guess(found)
+        return found
 
     def _positive(self, matrix: np.ndarray) -> np.ndarray:
         """Lyapunov's test: the solution for a positive right side is positive only if L decays."""

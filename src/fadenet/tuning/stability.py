@@ -36,7 +36,7 @@ def log_radius(recursion: Recursion, exact: bool = True) -> float:
     except NoTheory:  # the test cannot decide within rounding of the limit
         return 0.0
     if np.isnan(growth.mean_square):
-        return -1e-12 if growth.stable else max(2 * growth.mean, 1e-12)
+        return -1e-12 if growth.stable else float(np.fmax(2 * growth.mean, 1e-12))
     return growth.mean_square if growth.stable else max(growth.mean_square, 0.0)
 
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from fadenet.theory.lms.recursion import ROUNDING, Recursion, distinct
-from fadenet.theory.lms.system import Errors, Growth, Moments, System
+from fadenet.theory.lms.recursion import Recursion, distinct
+from fadenet.theory.lms.system import ROUNDING, Errors, Growth, Moments, System
 
 _HALVINGS = 60
 
@@ -15,18 +15,18 @@ class Alone(System):
 
     def __init__(self, recursion: Recursion) -> None:
         self._recursion, steps = recursion, recursion.node_steps
-        powers, self._bases = np.linalg.eigh(distinct(recursion.covariances))
+        powers, self.bases = np.linalg.eigh(distinct(recursion.covariances))
         self._powers = np.where(powers > ROUNDING * powers[:, -1:], powers, 0).T.copy()
-        self._pulls = steps * self._powers
-        self._losses = self._pulls * (2 - recursion.gamma * self._pulls)
-        self._inputs = steps * self._pulls  # of the squared innovation, into each mode
+        self.pulls = steps * self._powers
+        self._losses = self.pulls * (2 - recursion.gamma * self.pulls)
+        self._inputs = steps * self.pulls  # of the squared innovation, into each mode
 
     def radii_less_one(self) -> np.ndarray:
         """ρ(F) − 1 at each node, where F = I − diag(losses) + pulls·pullsᵀ.
 
         It is the largest root of the secular equation, which bisection finds to full precision.
         """
-        least, squares = self._losses.min(axis=0), self._pulls**2
+        least, squares = self._losses.min(axis=0), self.pulls**2
         gaps, low, width = self._losses - least, np.zeros(len(least)), squares.sum(axis=0)
         for _ in range(_HALVINGS):
             width = width / 2
@@ -34,7 +34,7 @@ class Alone(System):
         return np.where(np.isfinite(width), low - least, np.inf)
 
     def growth(self, radius: bool) -> Growth:
-        pulls = self._pulls
+        pulls = self.pulls
         mean = np.log1p(np.maximum(-pulls, pulls - 2).max())
         mean_square = np.log1p(self.radii_less_one().max())
         return Growth(bool(mean_square < 0), float(mean), float(mean_square))
@@ -52,7 +52,7 @@ class Alone(System):
         return Errors(msd.sum(axis=0), emse, np.zeros_like(emse))
 
     def advance(self, moments: Moments) -> tuple[Moments, Errors]:
-        mean, second, kept = moments.mean.copy(), moments.second.copy(), 1 - self._pulls
+        mean, second, kept = moments.mean.copy(), moments.second.copy(), 1 - self.pulls
         errors, square = mean[0, 0], second[0, 0, 0, 0].real
         emse = (self._powers * square).sum(axis=0)
         square += self._inputs * (emse + self._recursion.noise_variances) - self._losses * square
@@ -62,12 +62,11 @@ class Alone(System):
         return Moments(mean, second), Errors(square.sum(axis=0), emse, bias)
 
     def work(self, iterations: float) -> float:
-        return iterations * (4e5 + 300 * self._pulls.size)
+        return iterations * (4e5 + 300 * self.pulls.size)
 
     def vector(self, parameter: np.ndarray) -> np.ndarray:
-        return np.broadcast_to((parameter @ self._bases.conj()).T, (1, *self._pulls.shape))
+        return np.broadcast_to((parameter @ self.bases.conj()).T, (1, *self.pulls.shape))
 
     def matrix(self, covariance: np.ndarray) -> np.ndarray:
-        return np.asarray((self._bases.conj() * (covariance @ self._bases)).sum(axis=1).real.T)[
-            None, None
-        ]
+        variances = (self.bases.conj() * (covariance @ self.bases)).sum(axis=1).real
+        return np.asarray(variances.T[None, None])

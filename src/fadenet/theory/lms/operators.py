@@ -18,7 +18,7 @@ Map = Callable[[np.ndarray], np.ndarray]
 _SOUGHT, _ACCEPTED = 1e-12, 1e-7  # relative errors of a fixed point
 _RADIUS_ERROR = 1e-10  # relative to the radius's distance from 1
 _MOST_CYCLES, _MOST_EXPANSIONS = 20, 400
-_BASIS_BYTES, _BASIS_SIZES = 1.5e9, (16, 120)
+_BASIS_BYTES, _BASIS_SIZES = 7.5e8, (12, 60)  # of each of the two bases that a solver holds
 
 
 def log_radius(changes: np.ndarray) -> float:
@@ -31,6 +31,33 @@ def log_radius(changes: np.ndarray) -> float:
 def _flat(matrix: np.ndarray) -> np.ndarray:
     """Hermitian matrices are a vector space over the reals only."""
     return matrix.ravel().view(float)
+
+
+def krylov(
+    apply: Map, guess: Map, right: np.ndarray, tolerance: float, cycles: int = 1
+) -> tuple[np.ndarray, bool]:
+    """Towards the X with apply(X) = right by flexible GMRES, which lets the `guess` be rough.
+
+    Also whether a cycle began within the tolerance.
+    """
+    from scipy.sparse.linalg import LinearOperator, gcrotmk
+
+    def square(vector: np.ndarray) -> np.ndarray:
+        return vector.view(right.dtype).reshape(right.shape)
+
+    def operator(function: Map) -> LinearOperator:
+        shape = (_flat(right).size,) * 2
+        return LinearOperator(shape, lambda vector: _flat(function(square(vector))), dtype=float)
+
+    if not np.isfinite(right).all():
+        return right, False
+    limits = {"rtol": tolerance, "maxiter": cycles, "m": _room(right), "k": 0}
+    found, failed = gcrotmk(operator(apply), _flat(right), M=operator(guess), **limits)
+    return square(found), not failed
+
+
+def _room(like: np.ndarray) -> int:
+    return int(np.clip(_BASIS_BYTES / like.nbytes, *_BASIS_SIZES))
 
 
 class Tabulated:
@@ -61,38 +88,29 @@ class Operator:
     """L as a function, with the Stein equation of B as the preconditioner."""
 
     def __init__(self, change: Map, core: np.ndarray, rounding: float) -> None:
-        self._change, self._stein, self._rounding = change, Stein(core), rounding
+        self._change, self._stein, self._rounding = change, Stein.of(core), rounding
         self._eye = np.eye(len(core), dtype=core.dtype)
-        self._room = int(np.clip(_BASIS_BYTES / core.nbytes, *_BASIS_SIZES))
-        self.core_log_radius = log_radius(self._stein.eigenvalues())
+        self.core_log_radius = log_radius(self._stein.eigenvalues)
 
     def _square(self, vector: np.ndarray) -> np.ndarray:
         return vector.view(self._eye.dtype).reshape(self._eye.shape)
 
     def _correction(self, residual: np.ndarray, tolerance: float) -> np.ndarray:
         """One cycle of GMRES towards the X for which X − L(X) = residual."""
-        from scipy.sparse.linalg import LinearOperator, gmres
-
-        def apply(vector: np.ndarray) -> np.ndarray:
-            return -_flat(self._change(self._stein.solve(self._square(vector))))
-
-        right = _flat(residual)
-        operator = LinearOperator((len(right),) * 2, apply, dtype=float)
-        found, _ = gmres(operator, right, rtol=tolerance, restart=self._room, maxiter=1)
-        return self._stein.solve(self._square(found))
+        return krylov(self._change, self._stein.solve, -residual, tolerance)[0]
 
     def solve(self, residual: Map) -> np.ndarray:
         """The X at which `residual`, an accurate L(X) − X + C, vanishes."""
-        x, last = self._stein.solve(residual(0 * self._eye)), np.inf
+        x, error = 0 * self._eye, 1.0
+        left = residual(x)
         for _ in range(_MOST_CYCLES):
-            left = residual(x)
-            miss = np.linalg.norm(self._stein.solve(left))
-            error = float(miss / np.linalg.norm(x)) if miss else 0.0
+            x = x + self._correction(left, max(0.1 * _SOUGHT / error, 1e-13))
+            miss = np.linalg.norm(self._stein.solve(left := residual(x)))
+            last, error = error, float(miss / np.linalg.norm(x)) if miss else 0.0
             if error <= _SOUGHT or last / 2 < error <= _ACCEPTED:  # or rounding is all that is left
                 return x
             if not np.isfinite(error):
                 break
-            x, last = x + self._correction(left, max(0.1 * _SOUGHT / error, 1e-13)), error
         raise NoTheory("the steady state is too ill-conditioned to be found in double precision")
 
     @functools.cached_property
@@ -118,7 +136,7 @@ class Operator:
 
         The radius is an eigenvalue, the rightmost one, since L keeps matrices positive.
         """
-        floor, room = np.expm1(2 * self.core_log_radius), self._room // 2
+        floor, room = np.expm1(2 * self.core_log_radius), _room(self._eye)
         basis, images = np.empty((2, room, _flat(self._eye).size))
         table, count, new = np.empty((room, room)), 0, _flat(self._eye).copy()
         for _ in range(_MOST_EXPANSIONS):
@@ -151,7 +169,3 @@ class Operator:
             shift = shift if abs(shift - floor - above) < 0.01 * above else floor + above
             new = _flat(self._stein.solve(self._square(left), shift))
         return np.nan
-
-
-def symmetrised(matrix: np.ndarray) -> np.ndarray:
-    return np.asarray((matrix + adjoint(matrix)) / 2)

@@ -14,6 +14,7 @@ from fadenet.theory.lms.curves import (
     Truth,
     learning_curves,
 )
+from fadenet.theory.lms.lossy_ring import MOST_MEANS
 from fadenet.theory.lms.recursion import Recursion
 from fadenet.theory.lms.steady import SteadyState, is_lossless_ring, settle, split
 from fadenet.theory.lms.threads import threads_for
@@ -24,7 +25,7 @@ def _steady_quantities(recursion: Recursion, steady: SteadyState) -> Quantities:
     return {
         "reason": single(steady.reason),
         "stable": single(steady.stable),
-        "mean_stable": single(steady.mean_log_radius < 0),
+        "mean_stable": single(steady.stable or steady.mean_log_radius < 0),
         "spectral_radius": single(float(np.exp(steady.log_radius))),
         "mean_spectral_radius": single(float(np.exp(steady.mean_log_radius))),
         **{name: by_node(values) for name, values in (means | {"bias": steady.bias}).items()},
@@ -66,6 +67,11 @@ def predict_lms(
     quantities, notes = _steady_quantities(recursion, steady), []
     if np.isnan(steady.log_radius):
         notes.append("the mean-square radius is left out: the search for it did not converge")
+    if np.isnan(steady.mean_log_radius):
+        notes.append(
+            "the mean's radius is left out, and mean_stable only repeats stable: "
+            f"nodes × taps is above {MOST_MEANS:,}"
+        )
     if is_lossless_ring(recursion):
         quantities |= _paper_condition(recursion)
     if curves:

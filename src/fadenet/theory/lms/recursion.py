@@ -13,13 +13,13 @@ from fadenet.parts.covariance import squared
 from fadenet.rules.lms import LMS
 from fadenet.strategies import Plan
 from fadenet.theory.lms.order import Order
+from fadenet.theory.lms.system import ROUNDING
 
 MOST_COVARIANCE_ENTRIES = 50_000_000
-ROUNDING = 16 * np.finfo(float).eps
 
 
 class Hops(NamedTuple):
-    """The links that carry something, with a row each."""
+    """Links, with a row each."""
 
     senders: np.ndarray
     receivers: np.ndarray
@@ -116,7 +116,11 @@ class Recursion:
         """μ·R at each node."""
         return np.asarray(self.node_steps[:, None, None] * self.covariances)
 
-    def hops(self) -> Hops:
+    def step_noises(self) -> np.ndarray:
+        """μ²·σ²·R at each node."""
+        return np.asarray((self.node_steps * self.noise_variances)[:, None, None] * self.pulls())
+
+    def every_hop(self) -> Hops:
         links, count = self.links, len(self.senders)
         weights, arrival, mean, square = (
             np.broadcast_to(np.asarray(value, float), count)
@@ -126,8 +130,12 @@ class Recursion:
         variance = np.where(square - mean**2 > ROUNDING * square, square - mean**2, 0)
         mean = np.where(abs(mean - 1) > ROUNDING, mean, 1)
         noise = np.broadcast_to(links.noise, (count, self.taps, self.taps))
-        every = Hops(self.senders, self.receivers, weights, arrival, mean, variance, noise)
-        return every.only(np.flatnonzero(weights * arrival))
+        return Hops(self.senders, self.receivers, weights, arrival, mean, variance, noise)
+
+    def hops(self) -> Hops:
+        """Those that carry something."""
+        every = self.every_hop()
+        return every.only(np.flatnonzero(every.weights * every.arrival))
 
     def among(self, nodes: np.ndarray, hops: Hops) -> "Recursion":
         """Some nodes, in ascending order, with the links that they hear.

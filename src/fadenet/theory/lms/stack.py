@@ -6,15 +6,18 @@ import numpy as np
 
 from fadenet.errors import NoTheory
 from fadenet.theory.lms.groups import groups, labels
-from fadenet.theory.lms.operators import Operator, symmetrised
-from fadenet.theory.lms.recursion import ROUNDING, Recursion
-from fadenet.theory.lms.stages import Stage, diagonal_blocks, stages_of
+from fadenet.theory.lms.operators import Operator
+from fadenet.theory.lms.recursion import Recursion
+from fadenet.theory.lms.stages import Stage, stages_of
 from fadenet.theory.lms.system import (
+    ROUNDING,
     Errors,
     Growth,
     Moments,
     System,
+    diagonal_blocks,
     snapped,
+    symmetrised,
     trace,
     trace_of_product,
 )
@@ -34,13 +37,12 @@ class Stack(System):
         x = x.reshape(self.blocks, self._recursion.taps, -1)
         total = np.zeros_like(x)
         for stage in self._stages:
-            total[stage.nodes] += stage.shift(x, careful=True) + stage.shift(total)
+            total = stage.moved(total) + stage.shift(x)
         return total[:-1].reshape(self.rows, -1)
 
     def _pass(self, second: np.ndarray, forced: bool) -> np.ndarray:
-        """An iteration, in place."""
         for stage in self._stages:
-            stage.add(second, stage.half_change(second, forced))
+            second = stage.passed(second, forced)
         return second
 
     def _whole(self, errors: np.ndarray, mean: np.ndarray | None = None) -> np.ndarray:
@@ -70,7 +72,7 @@ class Stack(System):
     @functools.cached_property
     def _operator(self) -> Operator:
         def change(x: np.ndarray) -> np.ndarray:
-            return symmetrised(self._errors_only(self._pass(self._whole(x), forced=False)) - x)
+            return np.asarray(self._errors_only(self._pass(self._whole(x), forced=False)) - x)
 
         return Operator(change, self._core, self._rounding)
 
@@ -113,10 +115,9 @@ class Stack(System):
 
         def residual(errors: np.ndarray) -> np.ndarray:
             second = self._whole(errors, mean)
-            total = np.zeros_like(second)
-            for stage in self._stages:
-                half = stage.half_change(second, forced=True, careful=True)
-                stage.add(total, half + stage.half_change(total, forced=False))
+            total = self._stages[0].change(second)
+            for stage in self._stages[1:]:
+                total = stage.passed(total, forced=False) + stage.change(second)
             if recursion.drift is not None:
                 total += recursion.drift[:, None]
             return symmetrised(self._errors_only(total))
@@ -125,20 +126,14 @@ class Stack(System):
         return self.advance(Moments(mean.reshape(self.blocks, -1), second))[1]
 
     def advance(self, moments: Moments) -> tuple[Moments, Errors]:
-        mean, second = (
-            moments.mean[..., None].copy(),
-            self._pass(moments.second.copy(), forced=True),
-        )
+        mean, second = moments.mean[..., None], self._pass(moments.second, forced=True)
         for stage in self._stages:
-            mean[stage.nodes] += stage.shift(mean)
+            mean = stage.moved(mean)
         before, after = diagonal_blocks(moments.second)[:-1], diagonal_blocks(second)[:-1]
-        if self._recursion.order.in_turn:  # a node is judged by what the one before it sent
-            before = np.concatenate([before[-1:], after[:-1]])
         emse = trace_of_product(self._recursion.covariances, before)
         bias = np.linalg.norm(mean[:-1, :, 0], axis=1)
         return Moments(mean[..., 0], second), Errors(trace(after), emse, bias)
 
     def work(self, iterations: float) -> float:
-        recursion, order = self._recursion, self._recursion.order
-        calls = len(order.stages) * (recursion.nodes if order.in_turn else 1)
+        recursion, calls = self._recursion, len(self._recursion.order.stages)
         return iterations * (8e5 * calls + self.rows**2 * (400 + recursion.nodes + recursion.taps))

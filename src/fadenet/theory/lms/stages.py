@@ -1,8 +1,8 @@
 """Each phase as a random affine map of the stacked errors, which moves their moments exactly.
 
-A move adds D·x to some blocks of the stack x, and a shock that is uncorrelated with x and between
-nodes. With `careful`, a move subtracts before it multiplies, which is slower but keeps the digits
-in which the nodes' nearly equal errors differ under a tiny step.
+A move adds D·x to the stack x, and a shock that is uncorrelated with x and between nodes. A `shift`
+subtracts before it multiplies, which is slower but keeps the digits in which the nodes' nearly
+equal errors differ under a tiny step.
 """
 
 from collections.abc import Sequence
@@ -10,136 +10,119 @@ from typing import Any
 
 import numpy as np
 
-from fadenet.theory.lms.recursion import Hops, Recursion
-from fadenet.theory.lms.system import adjoint, gradient_spread
-
-
-def diagonal_blocks(second: np.ndarray) -> np.ndarray:
-    """A view that can be written to."""
-    return np.asarray(np.einsum("kikj->kij", second))
+from fadenet.theory.lms.recursion import Recursion
+from fadenet.theory.lms.system import adjoint, diagonal_blocks, gradient_spread
 
 
 class Adapting:
-    def __init__(self, recursion: Recursion, pulls: np.ndarray, nodes: slice) -> None:
-        self._nodes, self._gamma, self._pushes = nodes, recursion.gamma, -pulls[nodes]
-        powers = recursion.node_steps[nodes] * recursion.noise_variances[nodes]
-        self.noise = powers[:, None, None] * pulls[nodes]
+    def __init__(self, recursion: Recursion) -> None:
+        rest = np.zeros((1, recursion.taps, recursion.taps))  # the truth takes no step
+        self._pushes, self._gamma = np.concatenate([-recursion.pulls(), rest]), recursion.gamma
+        self._kept = self._pushes + np.eye(recursion.taps)
+        self.noise = np.concatenate([recursion.step_noises(), rest])
 
-    def shift(self, x: np.ndarray, careful: bool) -> np.ndarray:
-        return np.asarray(self._pushes @ x[self._nodes])
+    def shift(self, x: np.ndarray) -> np.ndarray:
+        return np.asarray(self._pushes @ x)
 
-    def half_shock(self, second: np.ndarray, careful: bool) -> np.ndarray:
-        return gradient_spread(self._pushes, diagonal_blocks(second)[self._nodes], self._gamma) / 2
+    def moved(self, x: np.ndarray) -> np.ndarray:
+        return np.asarray(self._kept @ x)
+
+    def half_shock(self, second: np.ndarray) -> np.ndarray:
+        return gradient_spread(self._pushes, diagonal_blocks(second), self._gamma) / 2
+
+    careful_half_shock = half_shock
 
 
 class Combining:
     """A link adds a·β·(g·eₗ + (1 − g)·w − q − eₖ) to eₖ, where β says that its message arrived."""
 
-    def __init__(self, recursion: Recursion, hops: Hops, nodes: slice) -> None:
-        own, truth = np.arange(nodes.start, nodes.stop), recursion.nodes
-        hops = hops.only(np.flatnonzero(np.isin(hops.receivers, own)))
-        sources = np.union1d(np.append(own, truth), hops.senders)
-        self._nodes, self._sources = nodes, sources if len(sources) <= truth else slice(None)
-        rows = hops.receivers - nodes.start
-        columns: list[Any] = [
-            np.searchsorted(sources, ends) for ends in (hops.senders, hops.receivers)
-        ]
+    def __init__(self, recursion: Recursion) -> None:
+        hops, blocks = recursion.hops(), recursion.nodes + 1
 
-        def table(on_sender: Any, on_receiver: Any, on_truth: Any) -> np.ndarray:
-            sums = np.zeros((len(own), len(sources)))
-            for column, terms in zip(
-                [*columns, -1], (on_sender, on_receiver, on_truth), strict=True
-            ):
-                np.add.at(sums, (rows, column), terms)
+        def table(*terms: Any) -> np.ndarray:
+            """From what each link takes of its sender, its receiver and the truth."""
+            sums = np.zeros((blocks, blocks))
+            for column, term in zip((hops.senders, hops.receivers, -1), terms, strict=True):
+                np.add.at(sums, (hops.receivers, column), term)
             return sums
 
         a, p, m = hops.weights, hops.arrival, hops.mean
         lost, faded = a * a * p * (1 - p), a * a * p * hops.variance
         self._mixing = table(a * p * m, -a * p, a * p * (1 - m))
-        self._random = bool(lost.any() or faded.any())
+        self._kept, self._random = self._mixing + np.eye(blocks), bool(lost.any() or faded.any())
         self._on_squares = table(lost * m * m + faded, lost, lost * (1 - m) ** 2 + faded) / 2
         self._on_truth = table(lost * m * (1 - m) - faded, 0, 0)
         self._on_own = table(-lost * m, 0, -lost * (1 - m))
-        self.noise = np.zeros((len(own), *hops.noise.shape[1:]), hops.noise.dtype)
-        np.add.at(self.noise, rows, (a * a * p)[:, None, None] * hops.noise)
+        self.noise = np.zeros((blocks, *hops.noise.shape[1:]), hops.noise.dtype)
+        np.add.at(self.noise, hops.receivers, (a * a * p)[:, None, None] * hops.noise)
 
-    def shift(self, x: np.ndarray, careful: bool) -> np.ndarray:
-        x = x[self._sources]
-        return _mixed(self._mixing, x - x[0] if careful else x)
+    def shift(self, x: np.ndarray) -> np.ndarray:
+        return _mixed(self._mixing, x - x[0])
 
-    def half_shock(self, second: np.ndarray, careful: bool) -> Any:
+    def moved(self, x: np.ndarray) -> np.ndarray:
+        return _mixed(self._kept, x)
+
+    def half_shock(self, second: np.ndarray) -> Any:
         if not self._random:
             return 0.0
-        squares, heard = diagonal_blocks(second)[self._sources], second[self._sources]
-        truth, own = heard[:, :, -1], heard[:, :, self._nodes]
-        if careful:
-            squares, truth, own = (
-                squares - squares[0],
-                truth - squares[0],
-                own - squares[0, :, None],
-            )
         return (
-            _mixed(self._on_squares, squares)
-            + _mixed(self._on_truth, truth)
-            + np.einsum("kl,likj->kij", self._on_own, own)
+            _mixed(self._on_squares, diagonal_blocks(second))
+            + _mixed(self._on_truth, second[:, :, -1])
+            + adjoint((self._on_own[:, None, None] @ second)[:, :, 0])
         )
+
+    def careful_half_shock(self, second: np.ndarray) -> Any:
+        return self.half_shock(second - second[0, :, :1]) if self._random else 0.0
 
 
 def _mixed(table: np.ndarray, blocks: np.ndarray) -> np.ndarray:
-    return np.asarray(table @ blocks.reshape(len(blocks), -1)).reshape(-1, *blocks.shape[1:])
+    """The table is real, so complex blocks take half the time as pairs of reals."""
+    reals = np.ascontiguousarray(blocks).reshape(len(blocks), -1).view(float)
+    return np.asarray(table @ reals).view(blocks.dtype).reshape(blocks.shape)
+
+
+def _turned(x: np.ndarray) -> np.ndarray:
+    """The adjoint of a square matrix whose rows are in blocks."""
+    return np.conjugate(x.reshape(-1, x.shape[-1]).T, order="C").reshape(x.shape)
 
 
 class Stage:
-    """Moves that some nodes make at once."""
+    """Moves that all nodes make at once, on arrays of blocks, taps and columns."""
 
-    def __init__(self, moves: Sequence[Adapting | Combining], nodes: slice) -> None:
-        self._moves, self.nodes = moves, nodes
-        self._half_noise = sum(move.noise for move in moves) / 2
+    def __init__(self, moves: Sequence[Adapting | Combining]) -> None:
+        self._moves, self._noise = moves, sum(move.noise for move in moves)
 
-    def shift(self, x: np.ndarray, careful: bool = False) -> np.ndarray:
-        """D·x at its nodes, for an x of blocks, taps and columns."""
-        total = self._moves[0].shift(x, careful)
+    def shift(self, x: np.ndarray) -> np.ndarray:
+        """D·x."""
+        return np.asarray(sum(move.shift(x) for move in self._moves))
+
+    def moved(self, x: np.ndarray) -> np.ndarray:
+        """x + D·x."""
+        total = self._moves[0].moved(x)
         for move in self._moves[1:]:
-            total += move.shift(x, careful)
+            total += move.shift(x)
         return total
 
-    def half_change(self, second: np.ndarray, forced: bool, careful: bool = False) -> np.ndarray:
-        """Its nodes' rows of an H for which it adds H + Hᴴ. Unless `forced`, there is no noise."""
-        blocks, taps = second.shape[:2]
-        rows = self.shift(second.reshape(blocks, taps, -1), careful)
-        twice = self.shift(
-            adjoint(rows.reshape(-1, blocks * taps)).reshape(blocks, taps, -1), careful
-        )
-        rows = rows.reshape(-1, taps, blocks, taps)
-        square = rows[:, :, self.nodes]
-        square += twice.reshape(square.shape) / 2
-        diagonal = diagonal_blocks(square)
-        for move in self._moves:
-            diagonal += move.half_shock(second, careful)
-        if forced:
-            diagonal += self._half_noise
-        return rows
+    def _shocked(self, second: np.ndarray, half: Any, forced: bool) -> np.ndarray:
+        diagonal_blocks(second)[...] += half + adjoint(half) + forced * self._noise
+        return second
 
-    def add(self, second: np.ndarray, half: np.ndarray) -> None:
-        second[self.nodes] += half
-        second[:, :, self.nodes] += half.conj().transpose(2, 3, 0, 1)
+    def passed(self, second: np.ndarray, forced: bool) -> np.ndarray:
+        """The second moment after it. Unless `forced`, there is no noise."""
+        moved = self.moved(_turned(self.moved(second.reshape(*second.shape[:2], -1))))
+        half = sum((move.half_shock(second) for move in self._moves), 0 * self._noise)
+        return self._shocked(moved.reshape(second.shape), half, forced)
+
+    def change(self, second: np.ndarray) -> np.ndarray:
+        """What it adds to a second moment, with the noise."""
+        rows = self.shift(second.reshape(*second.shape[:2], -1))
+        columns = _turned(rows)
+        half = sum((move.careful_half_shock(second) for move in self._moves), 0 * self._noise)
+        return self._shocked(
+            (rows + columns + self.shift(columns)).reshape(second.shape), half, True
+        )
 
 
 def stages_of(recursion: Recursion) -> list[Stage]:
-    order, count, pulls, hops = (
-        recursion.order,
-        recursion.nodes,
-        recursion.pulls(),
-        recursion.hops(),
-    )
-    turns = [slice(k, k + 1) for k in range(count)] if order.in_turn else [slice(0, count)]
-
-    def made(move: str, nodes: slice) -> Adapting | Combining:
-        adapts = move == "adapt"
-        return Adapting(recursion, pulls, nodes) if adapts else Combining(recursion, hops, nodes)
-
-    return [
-        Stage([made(move, nodes) for move in moves], nodes)
-        for nodes in turns
-        for moves in order.stages
-    ]
+    kinds: dict[str, Any] = {"adapt": Adapting, "combine": Combining}
+    return [Stage([kinds[move](recursion) for move in moves]) for moves in recursion.order.stages]

@@ -8,6 +8,7 @@ import numpy as np
 from fadenet.errors import NoTheory
 from fadenet.theory.lms.alone import Alone
 from fadenet.theory.lms.groups import groups, labels
+from fadenet.theory.lms.lossy_ring import LossyRing
 from fadenet.theory.lms.recursion import Recursion
 from fadenet.theory.lms.relay import Relay
 from fadenet.theory.lms.stack import Stack
@@ -42,12 +43,10 @@ def _require_stackable(recursion: Recursion, sizes: Any) -> None:
 def split(recursion: Recursion) -> Parts:
     """Parts whose errors do not affect each other's. Raises `NoTheory` if they are too large."""
     nodes, taps, hops = recursion.nodes, recursion.taps, recursion.hops()
-    if recursion.order.central or is_lossless_ring(recursion):
+    if recursion.order.central or recursion.order.in_turn:
         _require(nodes * taps**3, MOST_RELAYED, "nodes × taps³")
-        return [(slice(None), Relay(recursion))]
-    if recursion.order.in_turn:  # even over a dead link, a node's EMSE depends on the one before
-        _require_stackable(recursion, nodes)
-        return [(slice(None), Stack(recursion))]
+        whole = recursion.order.central or is_lossless_ring(recursion)
+        return [(slice(None), Relay(recursion) if whole else LossyRing(recursion))]
     _require(nodes * taps, MOST_ALONE, "nodes × taps")
     if not len(hops.senders):
         return [(slice(None), Alone(recursion))]
@@ -82,6 +81,8 @@ def _obstacle(recursion: Recursion, growth: Growth) -> str:
             "the spectral radius is 1: some part of the error never decays, "
             "as when the regressors leave a direction unexcited"
         )
+    if not growth.stable and np.isnan(growth.mean):
+        return "the error's mean square grows without bound"
     if not growth.stable:
         bounded = "settles" if growth.mean < 0 else "is bounded"
         return f"the mean error {bounded}, but its mean square grows without bound"
@@ -106,5 +107,5 @@ def settle(recursion: Recursion, parts: Parts, radius: bool) -> SteadyState:
 
 @np.errstate(all="ignore")
 def steady_state(recursion: Recursion, *, radius: bool = True) -> SteadyState:
-    """Without `radius`, linked nodes are tested for stability alone, in about half the time."""
+    """Without `radius`, linked nodes are tested for stability alone, which is quicker."""
     return settle(recursion, split(recursion), radius)

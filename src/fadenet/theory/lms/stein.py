@@ -1,10 +1,13 @@
-"""The Stein equation σ·X − B·X·Bᴴ = C, by the Schur form, which a defective B has too."""
+"""The Stein equation σ·X − B·X·Bᴴ = C, as a preconditioner: to about three digits or better."""
+
+import contextlib
 
 import numpy as np
 
 from fadenet.theory.lms.system import adjoint
 
 _LEAF = 48  # LAPACK's solver is not blocked, so larger matrices are halved
+_ERROR = 1e-2  # of a bound that is rarely approached
 
 
 def _halves(triangle: np.ndarray) -> tuple[slice, slice]:
@@ -50,25 +53,99 @@ def _lyapunov(a: np.ndarray, c: np.ndarray) -> None:
 class Stein:
     """It takes B − I and σ − 1, which keep the digits of a tiny step."""
 
-    def __init__(self, change: np.ndarray) -> None:
+    eigenvalues: np.ndarray  # of B − I
+    shift = np.nan  # that it is prepared for
+
+    @staticmethod
+    @np.errstate(all="ignore")
+    def of(change: np.ndarray) -> "Stein":
+        """By eigenvectors, in the least precision that their conditioning allows, if any does."""
+        (values, vectors), real = np.linalg.eig(change), np.isrealobj(change)
+        basis = vectors.real + vectors.imag if real else vectors
+        with contextlib.suppress(np.linalg.LinAlgError):
+            inverse, size = np.linalg.inv(basis), abs(values).max()
+            gap = abs((2 * values.real + abs(values) ** 2).max())
+            condition = np.linalg.norm(inverse, axis=1).max() ** 2 * max(size / gap, size**2, 1)
+            for kind in (np.float32, np.float64) if real else (np.complex64, np.complex128):
+                if np.finfo(kind).eps * condition < _ERROR and gap > np.finfo(kind).tiny ** 0.5:
+                    return _ByEigenvectors(values, _flushed(basis, kind), _flushed(inverse, kind))
         from scipy.linalg import schur
 
-        self._triangle, self._basis = schur(change)
-        self.shift = np.nan
-
-    def eigenvalues(self) -> np.ndarray:
-        """Of B − I. Both of a conjugate pair have the positive imaginary part."""
-        triangle = self._triangle
-        pairs = np.sqrt(abs(np.diagonal(triangle, 1) * np.diagonal(triangle, -1)))
-        return np.asarray(np.diagonal(triangle) + 1j * (np.append(pairs, 0) + np.append(0, pairs)))
+        return _BySchur(values, *schur(change))
 
     def solve(self, right: np.ndarray, shift: float = 0.0) -> np.ndarray:
-        if shift != self.shift:  # a Cayley transform turns it into a Lyapunov equation
-            root, eye = np.sqrt(1 + shift), np.eye(len(right))
-            inverse = np.linalg.inv(self._triangle + (1 + root) * eye)
-            self._generator = inverse @ (self._triangle - shift / (1 + root) * eye)
-            self._entry, self.shift = inverse @ adjoint(self._basis), shift
+        if shift != self.shift:
+            self._prepare(shift)
+            self.shift = shift
+        half = self._half(right)
+        return np.asarray(half + adjoint(half))
+
+    def backward(self) -> "Stein":
+        """For Bᴴ."""
+        raise NotImplementedError
+
+    def _prepare(self, shift: float) -> None:
+        raise NotImplementedError
+
+    def _half(self, right: np.ndarray) -> np.ndarray:
+        """An H for which X = H + Hᴴ."""
+        raise NotImplementedError
+
+
+class _BySchur(Stein):
+    """For any B, even a defective one."""
+
+    def __init__(self, eigenvalues: np.ndarray, triangle: np.ndarray, basis: np.ndarray) -> None:
+        self.eigenvalues, self._triangle, self._basis = eigenvalues, triangle, basis
+
+    def backward(self) -> Stein:
+        flipped = np.flip(adjoint(self._triangle)), np.fliplr(self._basis).copy()
+        return _BySchur(self.eigenvalues.conj(), *flipped)
+
+    def _prepare(self, shift: float) -> None:
+        """A Cayley transform turns it into a Lyapunov equation."""
+        root, eye = np.sqrt(1 + shift), np.eye(len(self._basis))
+        inverse = np.linalg.inv(self._triangle + (1 + root) * eye)
+        self._generator = inverse @ (self._triangle - shift / (1 + root) * eye)
+        self._entry = inverse @ adjoint(self._basis)
+
+    def _half(self, right: np.ndarray) -> np.ndarray:
         x = self._entry @ right @ adjoint(self._entry)
         _lyapunov(self._generator, x)
-        x = self._basis @ x @ adjoint(self._basis)
-        return np.asarray(-(x + adjoint(x)))
+        return np.asarray(-self._basis @ x @ adjoint(self._basis))
+
+
+class _ByEigenvectors(Stein):
+    """A real B has a real basis, in which to swap the two of a conjugate pair multiplies by i."""
+
+    def __init__(self, eigenvalues: np.ndarray, basis: np.ndarray, inverse: np.ndarray) -> None:
+        self.eigenvalues, self._basis, self._inverse = eigenvalues, basis, inverse
+        paired = np.flatnonzero(eigenvalues.imag * np.isrealobj(basis)).reshape(-1, 2)
+        self._partners, self._paired = np.arange(len(basis)), len(paired) > 0
+        self._partners[paired] = paired[:, ::-1]
+
+    def backward(self) -> Stein:
+        bases = adjoint(self._inverse), adjoint(self._basis)
+        return _ByEigenvectors(self.eigenvalues.conj(), *bases)
+
+    def _prepare(self, shift: float) -> None:
+        z = self.eigenvalues[:, None]
+        kernels = [kernel := 0.5 / (shift - z - (1 + z) * adjoint(z))]
+        if self._paired:
+            other = kernel[:, self._partners]
+            kernels = [(kernel + other).real / 2, -(kernel + other).imag, (kernel - other).real / 2]
+        self._kernels = [kernel.astype(self._basis.dtype) for kernel in kernels]
+
+    def _half(self, right: np.ndarray) -> np.ndarray:
+        size = np.linalg.norm(right) or np.float64(1)  # single precision has a short range
+        x = self._inverse @ (right / size).astype(self._basis.dtype) @ adjoint(self._inverse)
+        y = self._kernels[0] * x
+        if self._paired:
+            x = x[self._partners]
+            y += self._kernels[1] * x + self._kernels[2] * x.take(self._partners, axis=1)
+        return np.asarray(self._basis @ y @ adjoint(self._basis) * size)
+
+
+def _flushed(matrix: np.ndarray, kind: type) -> np.ndarray:
+    """Without entries whose products would be subnormal, which are slow."""
+    return np.where(abs(matrix) > np.finfo(kind).eps ** 1.5, matrix, 0).astype(kind)

@@ -4,6 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+ROUNDING = 16 * np.finfo(float).eps
+
 
 class Moments(NamedTuple):
     """Of a stack of blocks: the errors, truth − estimate, and last of all the truth itself."""
@@ -29,8 +31,8 @@ class Growth(NamedTuple):
     """The logarithms of the spectral radii, which neither overflow nor round to 1."""
 
     stable: bool
-    mean: float
-    mean_square: float  # NaN if it was not asked for, or not found
+    mean: float  # either is NaN if it was not asked for, or not found
+    mean_square: float
 
     @classmethod
     def worst(cls, parts: "list[Growth]") -> "Growth":
@@ -48,7 +50,7 @@ class System:
         return np.inf
 
     def growth(self, radius: bool) -> Growth:
-        """Without `radius`, the mean-square one may be left out where that saves time."""
+        """Without `radius`, a radius may be left out where that saves time."""
         raise NotImplementedError
 
     def settled(self) -> Errors:
@@ -73,6 +75,15 @@ class System:
 
 def adjoint(matrices: np.ndarray) -> np.ndarray:
     return matrices.conj().swapaxes(-1, -2)
+
+
+def symmetrised(matrices: np.ndarray) -> np.ndarray:
+    return np.asarray((matrices + adjoint(matrices)) / 2)
+
+
+def diagonal_blocks(second: np.ndarray) -> np.ndarray:
+    """A view that can be written to."""
+    return np.asarray(np.einsum("kikj->kij", second))
 
 
 def trace(matrices: np.ndarray) -> Any:
