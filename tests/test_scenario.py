@@ -62,7 +62,7 @@ NOT_DEFINITE = [[1, 2, 0], [2, 1, 0], [0, 0, 1]]
         ("links.loss", 20, "expected a number from 0 to 1"),
         ("links.loss", {"per_link": [[0, 2, 0.5]]}, "no link 0 → 2"),
         ("links.loss", {"per_link": [[0, 1, 0.5]]}, "no value for the link 1 → 0"),
-        ("links.loss", {"per_link": [[0, 1, 0.5], [1, 0, 2]]}, "per_link[1]: found 2"),
+        ("links.loss", {"per_link": [[0, 1, 0.5], [1, 0, 2]]}, r"per_link\[1\]: found 2"),
         ("links.fading", {"kind": "moments", "mean": 1, "second_moment": 0.5}, "at least mean²"),
         ("links.delay", 1.5, "a whole number"),
         ("network.nodes", 10**9, "expected 1 to 1,000,000"),
