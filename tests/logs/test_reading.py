@@ -87,8 +87,19 @@ SPELLINGS = {
 
 
 @pytest.mark.parametrize("content", SPELLINGS.values(), ids=list(SPELLINGS))
-def test_spellings(saved, content):
-    check(read(saved(content)))
+def test_spellings(saved, content, monkeypatch):
+    check(whole := read(saved(content)))
+    monkeypatch.setattr("fadenet.logs.text._BLOCK", 5)
+    check(in_blocks := read(saved(content)))
+    assert in_blocks.account == whole.account
+
+
+def test_cells_of_several_lines_are_noted_and_counted(saved, monkeypatch):
+    monkeypatch.setattr("fadenet.logs.text._BLOCK", 5)
+    rows = [f"{HEAD},remark", BODY[0], f'{BODY[1]},"one\ntwo"', *BODY[2:], "3,c,1,1"]
+    check(log := read(saved("\n".join(rows))))
+    assert log.account.notes[0].startswith("log.csv, line 3: a quoted cell runs over")
+    assert log.account.entries[0].examples == ["log.csv, line 7"]
 
 
 @pytest.mark.parametrize("above", ["", "a,b,c,d\n", "A title\n\n", "# 1, 2, 3, 4\n"])
@@ -108,6 +119,19 @@ def test_unpacked_size_is_limited(saved, monkeypatch):
     monkeypatch.setattr(sources, "MOST_BYTES", 1000)
     with pytest.raises(InputError, match="limit"):
         read(saved(gzip.compress(CLEAN.encode() * 100), "log.gz"))
+
+
+@pytest.mark.parametrize(("suffix", "module"), [("gz", gzip), ("bz2", bz2), ("xz", lzma)])
+def test_a_packed_file_is_judged_by_its_start(saved, monkeypatch, suffix, module):
+    monkeypatch.setattr(sources, "_TRIAL", 0)
+    with pytest.raises(InputError, match=r"by its first 16 MiB, .* limit of 8 GiB"):
+        read(saved(module.compress(bytes(1 << 20)) * 12_000, f"log.{suffix}"))
+
+
+def test_a_packed_file_in_an_archive(tmp_path):
+    with zipfile.ZipFile(tmp_path / "all.zip", "w") as bundle:
+        bundle.writestr("log.csv.gz", gzip.compress(CLEAN.encode()))
+    check(read(tmp_path / "all.zip"))
 
 
 def test_frames_and_typed_files(tmp_path):
@@ -134,6 +158,17 @@ def test_matlab(tmp_path):
     scipy.io.savemat(tmp_path / "matrix.mat", {"log": np.transpose(list(columns.values()))})
     check(read(tmp_path / "named.mat", nodes))
     check(read(tmp_path / "matrix.mat", nodes, time=1, node=2, values=[3, 4]))
+
+
+def test_what_matlab_keeps_for_itself_is_no_data(tmp_path):
+    scipy.io.savemat(tmp_path / "log.mat", {"xxfunction_workspace__": np.ones((4, 4), np.uint8)})
+    content = (tmp_path / "log.mat").read_bytes()
+    (tmp_path / "log.mat").write_bytes(content.replace(b"xxfunction", b"__function"))
+    with pytest.raises(InputError, match="found no numeric array"):
+        read(tmp_path / "log.mat", time=1, node=2, values=[3, 4])
+    (tmp_path / "log.mat").write_bytes(content[:124] + b"\0\2IM")
+    with pytest.raises(InputError, match=r"version 7\.3"):
+        read(tmp_path / "log.mat")
 
 
 def test_wide(saved):
@@ -191,6 +226,9 @@ def test_other_columns_show_what_a_point_means(saved):
 def test_complex_numbers(saved):
     log = read(saved("time,node,x,y\n0,b,1+2j,(3-4j)\n1,b,5,-1.5j\n"))
     assert log.values[:, 1].tolist() == [[1 + 2j, 3 - 4j], [5, -1.5j]]
+    exact = [[1 / 3 - 1e-9j, -2e30 + 0j]]
+    frame = pd.DataFrame(exact, columns=["x", "y"]).assign(time=0, node="b")
+    assert read(frame).values[:, 1].tolist() == exact
 
 
 @pytest.mark.parametrize(
@@ -208,6 +246,9 @@ def test_complex_numbers(saved):
         ("time,node,x,y\n" + "0,b,1,2\n" * 5000 + "1,b,1,2,5\n", "line 5002: found more cells"),
         (CLEAN.replace("-0.5", '"-0.5'), "line 4: found a quotation mark"),
         ('time,node,x,y\n0,b,"1,234",1\n', "line 2: found '1,234', whose comma may mark"),
+        (CLEAN + "time,node,y,x\n3,b,1,2\n", "line 6: found the header again"),
+        ("title\n" * 200 + CLEAN, "in its first 200 lines"),
+        (CLEAN.encode("utf-16-le"), "give its encoding"),
         ("time,node,x,x,y\n0,b,1,2,3\n", "columns 3 and 4 are all named 'x'"),
         ("time,node,x,y\n0,c,1,2\n", "These ids are no nodes: 'c'"),
         (bytes(range(256)) * 4, ""),
@@ -241,10 +282,10 @@ def test_keys_settle_what_is_ambiguous(saved):
     st.sampled_from(",;\t|"),
 )
 def test_what_the_csv_module_writes_is_read_exactly(saved, numbers, name, separator):
-    text = io.StringIO()
+    file = io.StringIO()
     rows = [(k, name, x, -x) for k, x in enumerate(numbers)]
-    csv.writer(text, delimiter=separator).writerows([HEAD.split(","), *rows])
-    assert read(saved(text.getvalue()), Nodes([name])).values[:, 0, 0].tolist() == numbers
+    csv.writer(file, delimiter=separator).writerows([HEAD.split(","), *rows])
+    assert read(saved(file.getvalue()), Nodes([name])).values[:, 0, 0].tolist() == numbers
 
 
 def test_a_file_that_outgrows_the_memory_is_named(saved, monkeypatch):

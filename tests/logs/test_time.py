@@ -1,5 +1,7 @@
 """Times in their usual spellings, and how rows become steps."""
 
+import datetime
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -68,6 +70,37 @@ def test_decimal_times_keep_their_fractions():
 
 def test_dates_keep_their_nanoseconds():
     assert read([f"2024-01-01T00:00:00.00000000{k}" for k in (1, 3)]).seconds[1] == 2e-9
+
+
+@pytest.mark.parametrize(
+    ("format", "times", "gap"),
+    [
+        ("%Y-%m-%d %H:%M:%S:%f", ["2024-01-01 10:00:00:250", "2024-01-01 10:00:00:750000"], 0.5),
+        ("%Y-%m-%d %I %p", ["2024-01-01 11 AM", "2024-01-01 1 PM"], 7200),
+        ("%Hh%M", ["10h00", "10h30"], 1800),
+        ("%M:%S.%f", ["00:59.5", "01:01.25"], 1.75),
+    ],
+)
+def test_a_format_means_what_it_does_in_python(format, times, gap):
+    assert np.ptp(read(times, time_format=format).seconds) == gap
+
+
+def test_typed_times_of_day_keep_their_fractions():
+    frame = pl.DataFrame({"time": [datetime.time(0, 1, 2, 500_000)], "x": 1})
+    assert read_log(Data(values="x"), Nodes(["a"]), frame).seconds.tolist() == [62.5]
+
+
+def test_dates_may_span_centuries():
+    dates = np.array(["1700-01-01", "2024-01-01", "2500-01-01"], "M8[s]")
+    assert read(dates[:2]).seconds[1] == pytest.approx((dates[1] - dates[0]).astype(int), 1e-15)
+    with pytest.raises(InputError, match="row 3: found '2500-01-01"):
+        read(dates)
+
+
+def test_a_code_for_no_reading_may_be_a_real_time():
+    assert read([0, 1, 2, -1], x=[5, 0, 7, 8], missing=[0, -1]).seconds.tolist() == [0, 1, 2]
+    unset_clock = read([0, 1_700_000_000, 1_700_000_001], x=1, missing=[0])
+    assert unset_clock.seconds.tolist() == [0, 1]
 
 
 def test_day_or_month_first_is_never_guessed():
@@ -168,6 +201,19 @@ def test_lags_and_differences_count_periods_not_rows():
     expected[np.isnan(expected).any(axis=2)] = NAN
     np.testing.assert_array_equal(np.dstack([log.values, log.regressors]), expected)
     assert log.account.used == np.isfinite(expected[..., 0]).sum()
+
+
+def test_too_many_lags_are_refused_before_they_are_laid_out():
+    with pytest.raises(InputError, match="the limit is"):
+        read(np.arange(200_000), response="x", regressors={"column": "x", "lags": [1] * 4000})
+
+
+def test_a_truth_in_another_unit_than_the_log_is_noted(tmp_path):
+    (tmp_path / "truth.csv").write_text("time,p\n0,0\n1000,1\n")
+    truth = {"file": tmp_path / "truth.csv", "values": "p"}
+    assert "read as seconds" in read([0, 1000], time_unit="ms", truth=truth).account.notes[0]
+    log = read([0, 1000], time_unit="ms", truth=truth | {"time_unit": "ms"})
+    assert (log.truth.ravel().tolist(), log.account.notes) == ([0, 1], [])
 
 
 def test_lags_need_a_grid():

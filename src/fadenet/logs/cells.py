@@ -5,7 +5,7 @@ import polars as pl
 
 from fadenet.errors import InputError
 from fadenet.logs.data import Format
-from fadenet.logs.numbers import Parsed, filled_text, read_numbers, stripped
+from fadenet.logs.numbers import Parsed, filled_text, given_codes, read_numbers, stripped
 from fadenet.logs.tables import Table
 
 Columns = dict[str, pl.Series]
@@ -44,10 +44,17 @@ class Cells:
     def text(self, name: str) -> pl.Series:
         return filled_text(self[name], self.format)
 
-    def numbers(self, name: str) -> Parsed:
-        """Each table may write them in its own way."""
+    def written(self, name: str) -> Parsed:
+        """The numbers, which each table may write in its own way."""
         found = [read_numbers(columns[name], table, self.format) for table, columns in self._parts]
         return Parsed(*map(np.concatenate, zip(*found, strict=True))) if found[1:] else found[0]
+
+    def numbers(self, name: str) -> Parsed:
+        """Without the codes for a missing value."""
+        values, unreadable = self.written(name)
+        if codes := given_codes(self.format):
+            values = np.where(np.isin(values, codes), np.nan, values)
+        return Parsed(values, unreadable)
 
     def overlong(self) -> np.ndarray:
         """The rows with more cells than their table has columns."""

@@ -1,6 +1,7 @@
 """A column of times: plain numbers, counts since 1970, dates, or times of day."""
 
 import functools
+import re
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import NamedTuple
@@ -12,7 +13,7 @@ from fadenet.errors import InputError
 from fadenet.logs.cells import Cells
 from fadenet.logs.data import Timed
 from fadenet.logs.log import NANOSECOND, UNITS, Times, counted
-from fadenet.logs.numbers import stripped
+from fadenet.logs.numbers import far_out, given_codes, stripped
 from fadenet.logs.tables import Table
 from fadenet.logs.text import Wanted
 
@@ -57,20 +58,22 @@ def time_cells(table: Table, settings: Timed, key: str = "") -> pl.Series:
 
 def _nanoseconds(dates: pl.Series, exact: pl.Series | None = None) -> pl.Series:
     """Since 1970. Null over 290 years away from it, where the count would wrap round."""
-    beyond = (dates.dt.timestamp("us").abs() >= 2**63 // 1000).fill_null(True)
-    return (dates if exact is None else exact).set(beyond, None).dt.timestamp("ns")
+    within = dates.dt.timestamp("us").abs() < 2**63 // 1000
+    kept = pl.when(within).then(dates if exact is None else exact)
+    return pl.select(kept.dt.timestamp("ns")).to_series()
 
 
 def _parse(text: pl.Series, formats: list[str]) -> pl.Series:
     """Nanoseconds since 1970, by the first of the formats that fits each cell."""
     found = pl.Series(dtype=pl.Int64).extend_constant(None, len(text))
-    fine = _sample(text).str.contains(r"\.\d{7}").any()
+    fine = _sample(text).str.contains(r"\d{7}").any()
     for format in formats:
-        rows = (found.is_null() & text.is_not_null()).arg_true()
-        if len(rows):
-            read = functools.partial(text.gather(rows).str.to_datetime, format, strict=False)
-            exact = read(time_unit="ns") if fine else None
-            found = found.scatter(rows, _nanoseconds(read(time_unit="us"), exact))
+        if found.count() == text.count():
+            break
+        rest = text.set(found.is_not_null(), None) if found.count() else text
+        read = functools.partial(rest.str.to_datetime, format, strict=False)
+        exact = read(time_unit="ns") if fine and "f" in format else None
+        found = found.fill_null(_nanoseconds(read(time_unit="us"), exact))
     return found
 
 
@@ -101,7 +104,7 @@ def _spelt_dates(cells: Cells, found: pl.Series) -> TimeColumn:
         text = text.str.replace_all(pattern, replacement)
     sample = _sample(text)
     if sample.str.contains(r"^\d\d?:\d\d").any():
-        return _times_of_day(cells, text)
+        return _times_of_day(cells, text, _CLOCKS)
     long_years = sample.str.contains(r"^[^:]*\d{4}")
     if long_years.any():
         sample = sample.filter(long_years)
@@ -109,10 +112,12 @@ def _spelt_dates(cells: Cells, found: pl.Series) -> TimeColumn:
         days = [day for day in (*_DAYS, *_DAYS_IN_FULL) if day.startswith("%Y") == first]
     else:
         days = [day.replace("%Y", "%y") for day in _DAYS]
+    fits = {day: {day + x: _parse(sample, [day + x]).count() for x in _CLOCKS} for day in days}
+    hits = {day: sum(counts.values()) for day, counts in fits.items() if any(counts.values())}
     readings = {
-        day: _parse(text, formats)
-        for day in days
-        if _parse(sample, formats := [day + clock for clock in _CLOCKS]).count()
+        day: _parse(text, sorted(fits[day], key=fits[day].__getitem__, reverse=True))
+        for day in hits
+        if hits[day] == max(hits.values())
     } or {"": _parse(text, [])}
     most = max(counts.count() for counts in readings.values())
     (day, counts), *rivals = (item for item in readings.items() if item[1].count() == most)
@@ -123,11 +128,11 @@ def _spelt_dates(cells: Cells, found: pl.Series) -> TimeColumn:
                 f"found {found[rows[0]]!r}, which may be {day} or {other}; "
                 f'give time_format, such as "{day} %H:%M:%S"',
             )
-    return _from_nanoseconds(counts, text, f"dates were read as {day}" if len(readings) > 1 else "")
+    return _from_nanoseconds(counts, text, f"dates were read as {day}" if len(hits) > 1 else "")
 
 
-def _times_of_day(cells: Cells, text: pl.Series) -> TimeColumn:
-    counts = _parse("1970-01-01 " + text, ["%Y-%m-%d" + clock for clock in _CLOCKS])
+def _times_of_day(cells: Cells, text: pl.Series, clocks: Iterable[str]) -> TimeColumn:
+    counts = _parse("1970-01-01 " + text, ["%Y-%m-%d " + clock.strip() for clock in clocks])
     if len(rows := (counts.forward_fill().diff() < -12 * 3600 * 10**9).arg_true()):
         raise cells.error(
             rows[0],
@@ -151,9 +156,11 @@ def _numbers(cells: Cells) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         whole = series.cast(pl.Int64, strict=False)
         if not whole.null_count():
             return whole.to_numpy(), np.ones(len(cells), bool), np.zeros(len(cells), bool)
-    stamps, unreadable = cells.numbers("time")
+    (stamps, unreadable), codes = cells.written("time"), given_codes(cells.format)
+    # A code such as 0 or 255 is meant for the readings, and may well be a time too.
+    codes = [x for x in codes if x < 0] + far_out(codes, stamps.real)
     unreadable = unreadable | (stamps.imag != 0)
-    known = np.isfinite(stamps) & ~unreadable
+    known = np.isfinite(stamps) & ~unreadable & ~np.isin(stamps, codes)
     stamps = np.where(known, stamps.real, 0.0)
     if (stamps == np.rint(stamps)).all() and abs(stamps).max() < 2**63:
         exact = stripped(series).cast(pl.Int64, strict=False)  # floats end at 2⁵³
@@ -192,6 +199,21 @@ def _counts(cells: Cells, unit: str | None) -> TimeColumn:
     return TimeColumn(times, known, unreadable, note)
 
 
+def _formatted(cells: Cells, format: str) -> TimeColumn:
+    """By a format as Python means it. Polars reads %f as nanoseconds, and wants a whole clock."""
+    text, format = cells.text("time"), format.replace(".%f", "%.f")
+    hour, minute = bool(re.search("%-?[HIkl]", format)), bool(re.search("%-?M", format))
+    if hour != minute:
+        text, format = text + " 00", f"{format} {'%M' if hour else '%H'}"
+    formats = list(dict.fromkeys(format.replace("%f", f"%{digits}f") for digits in (3, 6, 9)))
+    try:
+        if not re.search("%[YyGFDxcs+]", format):
+            return _times_of_day(cells, text, formats)
+        return _from_nanoseconds(_parse(text, formats), text)
+    except pl.exceptions.PolarsError as error:
+        raise InputError(str(error).splitlines()[0], "time_format") from None
+
+
 def read_times(cells: Cells, settings: Timed) -> TimeColumn:
     series = cells["time"]
     if series.dtype in (pl.Datetime, pl.Date):
@@ -199,15 +221,9 @@ def read_times(cells: Cells, settings: Timed) -> TimeColumn:
     if series.dtype == pl.Duration:
         column = _from_nanoseconds(series.dt.total_nanoseconds(), series)
         return column._replace(times=Times(column.times.numbers / 1e9))
-    if not settings.time_format:
-        like_dates = _sample(series).cast(pl.String).str.contains(_LIKE_A_DATE)
-        if 2 * like_dates.sum() > len(like_dates):
-            return _iso_dates(series) or _spelt_dates(cells, cells.text("time"))
-        return _counts(cells, settings.time_unit)
-    text, format = cells.text("time"), settings.time_format.replace(".%f", "%.f")
-    if "%H" in format and "%M" not in format:  # the parser takes no hour without its minute
-        text, format = text + " 00", f"{format} %M"
-    try:
-        return _from_nanoseconds(_parse(text, [format]), text)
-    except pl.exceptions.PolarsError as error:
-        raise InputError(str(error).splitlines()[0], "time_format") from None
+    if settings.time_format:
+        return _formatted(cells, settings.time_format)
+    like_dates = _sample(series).cast(pl.String).str.contains(_LIKE_A_DATE)
+    if 2 * like_dates.sum() > len(like_dates):
+        return _iso_dates(series) or _spelt_dates(cells, cells.text("time"))
+    return _counts(cells, settings.time_unit)

@@ -64,14 +64,19 @@ def coded(column: pl.Series) -> pl.Series:
     )
 
 
+def translated(column: pl.Series, distinct: pl.Series, numbers: list[int], null: int) -> np.ndarray:
+    """For each row, the number that stands beside its category."""
+    table = pl.LazyFrame({"key": distinct, "number": pl.Series(numbers, dtype=pl.Int32)})
+    rows = pl.LazyFrame({"key": column}).join(table, "key", "left", maintain_order="left")
+    return rows.select(pl.col("number").fill_null(null)).collect().to_series().to_numpy()
+
+
 def match(column: pl.Series, nodes: Nodes) -> Matched:
     column = coded(column)
-    codes, distinct = column.fill_null("").to_physical(), column.unique().fill_null("")
+    distinct = column.unique().drop_nulls()
     ids = as_ids(distinct).to_list()
     named = sorted(set(ids) - {""})
     respelt = _respellings(named, nodes)
     numbers = [nodes.numbers.get(respelt.get(x, x), UNKNOWN) if x else BLANK for x in ids]
     unknown = [name for name in named if name not in nodes.numbers and name not in respelt]
-    by_code = np.zeros(1 + distinct.to_physical().to_numpy().max(), np.int32)
-    by_code[distinct.to_physical().to_numpy()] = numbers
-    return Matched(by_code[codes.to_numpy()], unknown, respelt)
+    return Matched(translated(column, distinct, numbers, BLANK), unknown, respelt)

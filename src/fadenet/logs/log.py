@@ -80,7 +80,11 @@ class Times:
         if not origin and self.unit == 1:
             return np.asarray(self.numbers, float)
         whole = int(origin / self.unit)
-        counts = (self.numbers - whole).astype(float) - float(origin / self.unit - whole)
+        if self.numbers.dtype.kind == "f":
+            counts = self.numbers - whole
+        else:  # in halves, since three centuries of nanoseconds would overflow
+            counts = 2.0 * ((self.numbers >> 1) - (whole >> 1)) + ((self.numbers & 1) - (whole & 1))
+        counts = counts - float(origin / self.unit - whole)
         return np.asarray(counts * self.unit.numerator / self.unit.denominator)
 
 

@@ -1,7 +1,5 @@
 """The numbers that a column's text stands for."""
 
-import contextlib
-import re
 from typing import NamedTuple
 
 import numpy as np
@@ -48,7 +46,7 @@ def _shows_decimal(text: pl.Series, mark: str) -> bool:
 
 def _decimal_mark(text: pl.Series, table: Table) -> str:
     """The column's own numbers settle it, or else its neighbours', or else the separator."""
-    if not any("," in x for x in table.numbers) and not text.str.contains(",", literal=True).any():
+    if not table.has_commas and not text.str.contains(",", literal=True).any():
         return "."
     for numbers in (text, pl.Series(table.numbers, dtype=pl.String)):
         shown = [mark for mark in ".," if _shows_decimal(numbers, mark)]
@@ -78,43 +76,64 @@ def _tidied(text: pl.Series, table: Table, format: Format) -> pl.Series:
     return text.str.replace(",", ".", literal=True) if mark == "," else text
 
 
+def _complex(cell: str) -> complex | None:
+    try:
+        return complex(cell)
+    except ValueError:
+        return None
+
+
 def _from_text(text: pl.Series) -> Parsed:
     numbers = text.cast(pl.Float64, strict=False)
     values, failed = numbers.to_numpy(), numbers.is_null() & text.is_not_null()
     unreadable = failed.to_numpy(writable=True)
     rows = failed.arg_true()
     if len(rows := rows.filter(text.gather(rows).str.contains(r"(?i)(\d|nan|inf)[ij]\)?$"))):
-        values = values.astype(complex)
-        for row, cell in zip(rows, text.gather(rows), strict=True):
-            with contextlib.suppress(ValueError):  # it stays unreadable
-                values[row] = complex(re.sub(r"i\b", "j", cell.replace(" ", "")))
-                unreadable[row] = False
+        cells = text.gather(rows).str.replace_all(" ", "").str.replace(r"i\b", "j")
+        found, values = list(map(_complex, cells.to_list())), values.astype(complex)
+        values[rows] = [np.nan if x is None else x for x in found]
+        unreadable[rows] = [x is None for x in found]
     return Parsed(values, unreadable)
 
 
+def _untidied(text: pl.Series, table: Table, format: Format) -> pl.Series | None:
+    """The numbers, if all that are not missing have one decimal mark and nothing else to tidy."""
+    if table.points_may_group(format):
+        commas = format.decimal or _shows_decimal(text.head(100), ",")
+        if not commas or text.str.contains(".", literal=True).any():
+            return None
+        text = text.str.replace(",", ".", literal=True)
+    numbers = text.cast(pl.Float64, strict=False)
+    rest = text.filter(numbers.is_null())
+    return None if rest.count() and filled_text(rest, format).count() else numbers
+
+
 def read_numbers(column: pl.Series, table: Table, format: Format) -> Parsed:
-    if column.dtype == pl.String and not table.points_may_group(format):
-        plain = column.cast(pl.Float64, strict=False)
-        rest = filled_text(column.filter(plain.is_null()), format)
-        column = column if rest.count() else plain
+    if column.dtype == pl.Duration:
+        column = column.dt.total_nanoseconds() / 1e9
+    if column.dtype == pl.String and (numbers := _untidied(column, table, format)) is not None:
+        column = numbers
     if column.dtype.is_numeric() or column.dtype == pl.Boolean:
-        parsed = Parsed(column.cast(pl.Float64).to_numpy(), np.zeros(len(column), bool))
-    else:
-        parsed = _from_text(_tidied(filled_text(column, format), table, format))
+        return Parsed(column.cast(pl.Float64).to_numpy(), np.zeros(len(column), bool))
+    return _from_text(_tidied(filled_text(column, format), table, format))
+
+
+def given_codes(format: Format) -> list[float]:
+    """The numbers that `missing` names."""
     words = pl.Series(list(map(str, format.missing)), dtype=pl.String)
-    if codes := words.cast(pl.Float64, strict=False).drop_nulls().to_list():
-        return parsed._replace(
-            values=np.where(np.isin(parsed.values, codes), np.nan, parsed.values)
-        )
-    return parsed
+    return words.cast(pl.Float64, strict=False).drop_nulls().to_list()
 
 
-def missing_codes(values: np.ndarray) -> list[float]:
-    """Extremes such as -999, further from the other values than those are from each other."""
-    if np.iscomplexobj(values) or not len(values):
-        return []
-    extremes = float(np.fmin.reduce(values)), float(np.fmax.reduce(values))
-    codes = [x for x in extremes if abs(x) in _CODES]
+def far_out(codes: list[float], values: np.ndarray) -> list[float]:
+    """Those that are further from the other values than those are from each other."""
     if not codes or not len(rest := values[np.isfinite(values) & ~np.isin(values, codes)]):
         return []
     return [x for x in codes if abs(rest - x).min() > np.ptp(rest)]
+
+
+def likely_codes(values: np.ndarray) -> list[float]:
+    """Extremes such as -999, which may stand for no reading."""
+    if np.iscomplexobj(values) or not len(values):
+        return []
+    extremes = float(np.fmin.reduce(values)), float(np.fmax.reduce(values))
+    return far_out([x for x in extremes if abs(x) in _CODES], values)

@@ -13,10 +13,10 @@ from fadenet.errors import InputError, listing
 from fadenet.logs import ids
 from fadenet.logs.account import Account, Action, Entry
 from fadenet.logs.cells import Cells, Columns
-from fadenet.logs.data import NODE, Data, Timed, plain
+from fadenet.logs.data import NODE, Data, Timed, Truth, plain
 from fadenet.logs.dates import read_times, time_cells, wanted_columns
 from fadenet.logs.log import Times
-from fadenet.logs.numbers import SUMMARY, missing_codes, stripped
+from fadenet.logs.numbers import SUMMARY, likely_codes, stripped
 from fadenet.logs.sources import without_compression
 from fadenet.logs.tables import Table, read_tables
 from fadenet.network import Nodes
@@ -91,7 +91,7 @@ def _node_of_file(table: Table, data: Data, nodes: Nodes) -> str | None:
 
 def _part(table: Table, time: pl.Series, node: str | pl.Series, columns: list[Any]) -> Columns:
     if isinstance(node, str):
-        node = pl.repeat(node, len(time), dtype=pl.String, eager=True)
+        node = pl.Series([node], dtype=pl.Categorical).new_from_index(0, len(time))
     values = {f"value{k}": table[column] for k, column in enumerate(columns)}
     return {"time": time, "node": ids.coded(node)} | values
 
@@ -144,11 +144,11 @@ def parse(
         summary = cells.text("time").str.contains(SUMMARY).fill_null(False).to_numpy()
         reasons["the row is a total"], bare = summary, bare | summary
     overlong = cells.overlong() & ~bare
+    drop = 'or give unreadable = "drop"' + " in [data]" * isinstance(settings, Data | Truth)
     if overlong.any() and not lenient:
         raise cells.error(
             int(overlong.argmax()),
-            "found more cells than the table has columns; mend the row, "
-            'or give unreadable = "drop" in [data]',
+            f"found more cells than the table has columns; mend the row, {drop}",
         )
     reasons["the row has too many cells"] = overlong
     checks = [("time", " and ".join(map(repr, settings.time)), untimely, "a time", "time_format")]
@@ -164,7 +164,7 @@ def parse(
             raise cells.error(
                 row,
                 f"found {cells.quoted(name, row)} in column {column}{others}; expected {expected}. "
-                f'Mend it, give {remedy}, or give unreadable = "drop" in [data]',
+                f"Mend it, give {remedy}, {drop}",
             )
         reasons[f"column {column} is unreadable"] = flags
     reasons["the time is missing"] = ~timed
@@ -194,7 +194,7 @@ def read_rows(given: Any, data: Data, nodes: Nodes) -> Rows:
         f"column {column!r} holds {code:g}, far from its other values. If that means no reading, "
         f"give missing = [{code:g}]"
         for column, values in zip(data.columns, rows.values, strict=True)
-        for code in missing_codes(values)
+        for code in likely_codes(values)
     ]
     return rows
 

@@ -4,6 +4,7 @@ import bz2
 import contextlib
 import glob
 import gzip
+import io
 import lzma
 import os
 import tarfile
@@ -13,10 +14,11 @@ from collections.abc import Iterator
 from pathlib import Path, PurePath
 from typing import Any, NamedTuple
 
-from fadenet.errors import InputError
+from fadenet.errors import InputError, within
 from fadenet.logs.data import NODE
 
 MOST_BYTES = 8 << 30  # of a file or an archive, unpacked
+_TRIAL = 64 << 20  # bytes that are unpacked before the whole is judged by them
 _OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _DAMAGE = (EOFError, lzma.LZMAError, zlib.error, tarfile.TarError, zipfile.BadZipFile, RuntimeError)
 
@@ -64,7 +66,8 @@ def _visible(name: str) -> bool:
 @contextlib.contextmanager
 def _reading(path: Path) -> Iterator[None]:
     try:
-        yield
+        with within(file=str(path)):
+            yield
     except (OSError, *_DAMAGE) as error:
         reason = getattr(error, "strerror", None) or error
         raise InputError(f"cannot read it: {reason}", file=str(path)) from None
@@ -72,34 +75,56 @@ def _reading(path: Path) -> Iterator[None]:
         raise InputError("it holds more than fits in memory", file=str(path)) from None
 
 
-def _require_small(size: int, path: Path) -> None:
+def _require_small(size: int, share: float = 1.0) -> None:
+    """`size` bytes have come out of this share of a packed file, which does not tell its whole."""
+    limit = f"the limit of {MOST_BYTES >> 30} GiB"
     if size > MOST_BYTES:
-        raise InputError(f"it holds more than the limit of {MOST_BYTES >> 30} GiB", file=str(path))
+        raise InputError(f"it holds more than {limit}")
+    if size > max(_TRIAL, share * MOST_BYTES):
+        raise InputError(
+            f"by its first {size >> 20:,} MiB, it unpacks to more than {limit}. "
+            "If it does not, unpack it first"
+        )
+
+
+class _Packed(io.BytesIO):
+    """Gives little at a time, so that what was taken is close to what was unpacked."""
+
+    def __init__(self, content: bytes) -> None:
+        super().__init__(content)
+        self.size = len(content)
+
+    def read(self, size: Any = -1) -> bytes:
+        return super().read(min(size, 16 + self.size // 4096))
+
+
+def _source(label: str, name: PurePath, content: bytes) -> Source:
+    if name.suffix.lower() not in _OPENERS:
+        return Source(label, name, content)
+    packed, unpacked = _Packed(content), io.BytesIO()
+    with _OPENERS[name.suffix.lower()](packed) as stream:
+        while unpacked.write(stream.read(1 << 24)):
+            _require_small(unpacked.tell(), packed.tell() / packed.size)
+    return Source(label, without_compression(name), unpacked.getvalue())
 
 
 def _unpack(path: Path) -> Iterator[Source]:
     def member(name: str, content: bytes) -> Source:
-        return Source(f"{path}/{name}", PurePath(name), content)
+        return _source(f"{path}/{name}", PurePath(name), content)
 
+    _require_small(size := path.stat().st_size)
     suffixes = [suffix.lower() for suffix in path.suffixes] or [""]
     if suffixes[-1] == ".zip":
         with zipfile.ZipFile(path) as bundle:
             files = [f for f in bundle.infolist() if not f.is_dir() and _visible(f.filename)]
-            _require_small(sum(file.file_size for file in files), path)
+            _require_small(sum(file.file_size for file in files))
             yield from (member(file.filename, bundle.read(file)) for file in files)
     elif {".tar", ".tgz"} & {*suffixes[-2:]}:
-        with tarfile.open(path) as tar:
+        with path.open("rb") as file, tarfile.open(fileobj=file) as tar:
             for entry in tar:
-                _require_small(entry.offset_data + entry.size, path)
+                _require_small(entry.offset_data + entry.size)
+                _require_small(entry.offset_data, file.tell() / size)
                 if entry.isfile() and _visible(entry.name) and (stream := tar.extractfile(entry)):
                     yield member(entry.name, stream.read())
-    elif suffixes[-1] in _OPENERS:
-        content = bytearray()
-        with _OPENERS[suffixes[-1]](path) as packed:
-            while block := packed.read(1 << 24):
-                content += block
-                _require_small(len(content), path)
-        yield Source(str(path), without_compression(path), bytes(content))
     else:
-        _require_small(path.stat().st_size, path)
-        yield Source(str(path), path, path.read_bytes())
+        yield _source(str(path), path, path.read_bytes())

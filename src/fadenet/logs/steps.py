@@ -188,6 +188,8 @@ def arrange(rows: Rows, data: Data, nodes: Nodes) -> Log:
         _sort(rows, count)
     _resolve_repeats(rows, data)
     period = data.period or data.bin
+    # Before the lags are laid out, which may be many. There are at least so many steps.
+    require_room(len(rows) // count, count, data.width)
     with_change = _evaluate(rows, data, count)
     steps, times = _steps(rows)
     if len(rows.idle) and len(idle := np.setdiff1d(rows.idle.stamps, times.stamps)):
@@ -205,7 +207,7 @@ def arrange(rows: Rows, data: Data, nodes: Nodes) -> Log:
             dense[places] = stacked
         return dense.reshape(len(times), count, -1)
 
-    silent = np.flatnonzero(np.bincount(rows.nodes, minlength=count) == 0)
+    silent = np.delete(np.arange(count), rows.nodes)
     rows.account.silent_nodes = [str(nodes.names[k]) for k in silent.tolist()]
     change = spread([rows.values.pop()])[..., 0] if with_change else None
     if not data.response:

@@ -1,6 +1,7 @@
 """The wanted columns of a text file, a workbook, a Parquet or MATLAB file, or a data frame."""
 
 import csv
+import functools
 import io
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -15,11 +16,12 @@ from fadenet.logs import matlab
 from fadenet.logs.data import Format, plain
 from fadenet.logs.sources import Source, find
 from fadenet.logs.text import (
-    UNDECODED,
+    SAMPLE_LINES,
     WRONG_ENCODING,
     Holds,
     Wanted,
     as_utf8,
+    complex_text,
     find_shape,
     read_text,
 )
@@ -37,6 +39,8 @@ class Table:
     separator: str = ""  # of a text file
     numbers: Sequence[str] = ()  # from its first lines, which show how it writes them
     surplus: pl.Series | None = None  # what rows hold beyond the last column
+    lines: np.ndarray | None = None  # on which each row starts, from 0, if some row has several
+    garbled: bool = False
 
     def __getitem__(self, column: int | str) -> pl.Series:
         return self.column(column)
@@ -49,21 +53,28 @@ class Table:
             problem = "it is empty"
         elif isinstance(column, int):
             problem = f"found {self.width} columns; expected at least {column}"
-        elif any(UNDECODED in name for name in self.names):
+        elif self.garbled:
             problem = f"it has no column {column!r}, and {WRONG_ENCODING}"
         elif self.names:
             problem = f"it has no column {column!r}; {suggest(column, self.names)}"
         else:
-            problem = f"found no header with {column!r}; give the columns by number, from 1"
+            problem = (
+                f"found no header with {column!r} in its first {SAMPLE_LINES} lines; "
+                "give the columns by number, from 1"
+            )
         raise InputError(problem, key if self.width else "", self.label)
+
+    @functools.cached_property
+    def has_commas(self) -> bool:
+        return any("," in number for number in self.numbers)
 
     def points_may_group(self, format: Format) -> bool:
         """Whether 1.234 could be over a thousand."""
-        commas = self.separator == ";" or any("," in number for number in self.numbers)
-        return format.decimal == "," if format.decimal else commas
+        return format.decimal == "," if format.decimal else self.has_commas
 
     def where(self, row: int) -> str:
-        return f"{'line' if self.separator else 'row'} {self.first_line + row}"
+        line = self.first_line + (row if self.lines is None else self.lines[row])
+        return f"{'line' if self.separator else 'row'} {line}"
 
 
 def _places(names: list[str], width: int, wanted: Wanted) -> dict[int | str, int]:
@@ -85,22 +96,40 @@ def _places(names: list[str], width: int, wanted: Wanted) -> dict[int | str, int
     return places
 
 
+def _require_one_order(table: Table, places: dict[int | str, int]) -> None:
+    """Files that were joined repeat their header, which must not move the columns."""
+    columns = {k: table.columns[column] for column, k in places.items()}
+    if len(columns) < 2 or not table.names or any(x.dtype.is_numeric() for x in columns.values()):
+        return
+    frame = pl.DataFrame(list(columns.values()))
+    header = pl.all_horizontal(pl.all().is_in(table.names))
+    moved = pl.any_horizontal(pl.col(str(k)) != table.names[k] for k in columns)
+    if len(rows := frame.select(header & moved).to_series().arg_true()):
+        raise InputError(
+            "found the header again, with its columns in another order; split the file here",
+            table.where(rows[0]),
+        )
+
+
 def _from_text(label: str, text: bytes, format: Format, wanted: Wanted) -> Table:
     shape = find_shape(text, format, wanted)
     places = _places(shape.names, shape.width, wanted)
-    if not places:
-        return Table(label, shape.names, shape.width, {})
     table = Table(
         label, shape.names, shape.width, {}, shape.skipped + 1, shape.separator, shape.numbers
     )
+    table.garbled = shape.garbled
+    if not places:
+        return table
     points_may_group = table.points_may_group(format)
     holds: dict[int, Holds] = {}
     for column, k in places.items():
         doubtful = k in holds or (points_may_group and wanted[column] == "numbers")
         holds[k] = "text" if doubtful else wanted[column]
-    frame = read_text(text, shape, holds)
-    columns = {column: frame[str(k)] for column, k in places.items()}
-    return replace(table, columns=columns, surplus=frame.get_column(str(shape.width), default=None))
+    frame, table.lines = read_text(text, shape, holds)
+    table.columns = {column: frame[str(k)] for column, k in places.items()}
+    table.surplus = frame[str(shape.width)]
+    _require_one_order(table, places)
+    return table
 
 
 def _sheets(content: bytes, chosen: str | None) -> Iterator[list[Any]]:
@@ -142,13 +171,24 @@ def _series(values: Any) -> pl.Series:
     series = pd.Series(values)
     if isinstance(series.dtype, pd.DatetimeTZDtype):
         series = series.dt.tz_convert(None)
-    if isinstance(series.dtype, np.dtype) and series.dtype.kind in "biufmM":
-        array = series.to_numpy()
-        return pl.Series(
-            array.astype(f"{array.dtype.kind}8[ns]") if array.dtype.kind in "mM" else array
-        )
+    kind = series.dtype.kind if isinstance(series.dtype, np.dtype) else "O"
+    if kind in "mM" and series.dt.unit == "s":  # the one unit that Polars lacks
+        series = series.dt.as_unit("ms")
+    if kind in "biufmM":
+        return pl.Series(series.to_numpy())
+    if kind == "c":
+        parts = pl.DataFrame({"real": np.real(series), "imaginary": np.imag(series)})
+        return parts.select(complex_text(pl.col("real"), pl.col("imaginary"))).to_series()
     codes, distinct = series.factorize()
     return pl.Series([*map(str, distinct), None], dtype=pl.String).gather(codes)
+
+
+def _usable(series: pl.Series, name: int | str) -> pl.Series:
+    if series.dtype.is_nested() or series.dtype in (pl.Binary, pl.Object):
+        raise InputError(f"found {series.dtype} in column {name!r}; expected single values")
+    if series.dtype == pl.Time:  # a cast to text would drop the fractions of a second
+        return series.dt.to_string("%H:%M:%S%.f")
+    return series.cast(pl.Duration("ns")) if series.dtype == pl.Duration else series
 
 
 def _columns(source: Source, format: Format) -> tuple[list[str], int, Callable[[int], pl.Series]]:
@@ -185,12 +225,8 @@ def read_table(source: Source, format: Format, wanted: Wanted) -> Table:
         if isinstance(content, bytes) and suffix not in (".mat", ".parquet", ".pq"):
             return _from_text(source.label, as_utf8(content, format.encoding), format, wanted)
         names, width, get = _columns(source, format)
-        columns = {
-            column: get(k).alias(str(k)) for column, k in _places(names, width, wanted).items()
-        }
-        for name, series in columns.items():
-            if series.dtype.is_nested() or series.dtype in (pl.Binary, pl.Object):
-                raise InputError(f"found {series.dtype} in column {name!r}; expected single values")
+        places = _places(names, width, wanted)
+        columns = {column: _usable(get(k), column).alias(str(k)) for column, k in places.items()}
         if len({len(series) for series in columns.values()}) > 1:
             lengths = ", ".join(f"{len(x)} in {name!r}" for name, x in columns.items())
             raise InputError(f"found columns of different lengths: {lengths}")
@@ -205,9 +241,14 @@ def read_tables(given: Any, format: Format, wanted: Wanted, notes: list[str]) ->
     if not any(table.columns for table in tables):
         yield tables[0]  # whose first column to be asked for gives the message
     for table in tables:
+        name = PurePath(table.label).name
+        if table.lines is not None:
+            first = table.where(int(np.argmax(np.diff(table.lines) > 1)))
+            notes.append(
+                f"{name}, {first}: a quoted cell runs over several lines. If a quotation mark "
+                "is astray there, those lines' rows are lost"
+            )
         if table.columns:
             yield table
         else:
-            notes.append(
-                f"{PurePath(table.label).name} was passed over: it has none of the columns"
-            )
+            notes.append(f"{name} was passed over: it has none of the columns")

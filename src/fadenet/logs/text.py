@@ -1,12 +1,12 @@
-"""Delimited text: which separator it has, and where its table starts."""
+"""Delimited text: which separator it has, where its table starts, and its cells."""
 
 import contextlib
 import csv
-import functools
 import io
 import itertools
 import re
-from typing import Literal, NamedTuple
+from collections.abc import Iterator
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -22,7 +22,8 @@ UNDECODED = "\ufffd"
 WRONG_ENCODING = 'the text is not UTF-8; give its encoding, as in encoding = "windows-1252"'
 _TYPES = {"ids": pl.Categorical, "text": pl.String}
 _SEPARATORS = "\t;|, "  # a later one can occur within the cells of an earlier one
-_SAMPLE_LINES = 200
+SAMPLE_LINES, _SAMPLE_BYTES = 200, 1 << 20
+_BLOCK = 1 << 23  # bytes for each hundred columns, that are parsed at a time
 _NUMBER = re.compile(r"\s*[-+−]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?\s*", re.IGNORECASE)
 _MARKED = re.compile(r"[-+]?[\d.,]*[.,]\d+")
 
@@ -33,6 +34,7 @@ class Shape(NamedTuple):
     skipped: int  # lines above the first row of data
     width: int
     numbers: list[str]  # with a comma or a point, from the first lines
+    garbled: bool = False  # the first lines are no text in this encoding
 
 
 def as_utf8(content: bytes, encoding: str | None) -> bytes:
@@ -54,7 +56,7 @@ def _cells(line: str, separator: str) -> list[str]:
 
 def _shape(lines: list[str], separator: str, names: set[str], header: bool | None) -> Shape:
     rows = [_cells(line, separator) for line in lines]
-    numbers = [cell for row in rows for cell in row if _MARKED.fullmatch(cell)]
+    numbers = list(filter(_MARKED.fullmatch, itertools.chain(*rows)))
     matches = [len(names & set(map(plain, row))) for row in rows]
     if header is not False and max(matches) > 0:
         top = matches.index(max(matches))
@@ -74,9 +76,8 @@ def _shape(lines: list[str], separator: str, names: set[str], header: bool | Non
 
 def find_shape(text: bytes, format: Format, wanted: Wanted) -> Shape:
     """The header is the line with most of the wanted names, or else the one above the numbers."""
-    lines = [
-        line.decode().rstrip("\n") for line in itertools.islice(io.BytesIO(text), _SAMPLE_LINES)
-    ]
+    head = b"".join(io.BytesIO(text).readlines(_SAMPLE_BYTES)[:SAMPLE_LINES]).decode()
+    lines = head.split("\n")
     names = {plain(column) for column in wanted if isinstance(column, str)}
     filled = [line.strip() for line in lines if line.strip()]
     if not filled:
@@ -87,8 +88,10 @@ def find_shape(text: bytes, format: Format, wanted: Wanted) -> Shape:
         found = len(names & set(map(plain, shape.names)))
         return found, usual, not usual and shape.separator == ","
 
-    separators = format.separator or _SEPARATORS
-    return max((_shape(lines, s, names, format.header) for s in separators), key=merit)
+    occurring = set(head + "," + " " * ("\t" in head))
+    separators = format.separator or [s for s in _SEPARATORS if s in occurring]
+    best = max((_shape(lines, s, names, format.header) for s in separators), key=merit)
+    return best._replace(garbled=bool({UNDECODED, "\0"} & occurring))
 
 
 def _single_spaced(text: bytes) -> bytes:
@@ -98,49 +101,68 @@ def _single_spaced(text: bytes) -> bytes:
     return text.replace(b"\n ", b"\n").replace(b" \n", b"\n").strip(b" ")
 
 
-def read_text(text: bytes, shape: Shape, holds: dict[int, Holds]) -> pl.DataFrame:
-    """These columns, named by their place, with a row for every line.
+def _blocks(text: bytes, start: int, shape: Shape, quoted: bool) -> Iterator[bytes]:
+    """Whole rows under a header of ours, so that the text is never copied all at once."""
+    header = shape.separator.join(map(str, range(shape.width + 1))).encode() + b"\n"
+    while True:
+        end = text.find(b"\n", start + _BLOCK * (1 + shape.width // 100)) + 1
+        if not end or (quoted and text.count(b'"', start, end) % 2):
+            end = len(text)
+        rows = memoryview(text)[start:end]
+        yield header + (_single_spaced(bytes(rows)) if shape.separator == " " else rows)
+        if (start := end) == len(text):
+            return
+
+
+def _quotes(text: bytes, shape: Shape) -> np.ndarray:
+    """How many quotation marks each line below the header has."""
+    lines = itertools.islice(io.BytesIO(text), shape.skipped, None)
+    return np.array([line.count(b'"') for line in lines])
+
+
+def read_text(
+    text: bytes, shape: Shape, holds: dict[int, Holds]
+) -> tuple[pl.DataFrame, np.ndarray | None]:
+    """These columns, named by their place, and each row's line if some row has several.
 
     The place after the last column catches what a row has too much, if any has.
     """
-    above = sum(map(len, itertools.islice(io.BytesIO(text), shape.skipped)))
-    body: bytes | memoryview = memoryview(text)[above:]
-    if shape.separator == " ":
-        body = _single_spaced(bytes(body))
-    quoted = b'"' in text and re.search(
-        rb'(?m)(^|%b) *"' % re.escape(shape.separator.encode()), body
-    )
-    read = functools.partial(
-        pl.read_csv,
-        separator=shape.separator,
-        quote_char='"' if quoted else None,  # else they are text, such as inches
-    )
-    types = {str(k): _TYPES[kind] for k, kind in holds.items() if kind != "numbers"}
-    names = [str(k) for k in range(shape.width + 1)]
-    first = bytes(body[:4096]).partition(b"\n")[0].count(shape.separator.encode())
-    if len(holds) == shape.width == first + 1 > 1 and shape.separator != " ":
-        # A plain table needs no header of ours, which would cost a copy of the whole text.
-        with contextlib.suppress(pl.exceptions.PolarsError):
-            return read(
-                text,
-                has_header=False,
-                skip_lines=shape.skipped,
-                new_columns=names[:-1],
-                schema_overrides=types,
-                infer_schema_length=_SAMPLE_LINES,
+    start = sum(map(len, itertools.islice(io.BytesIO(text), shape.skipped)))
+    opening = re.compile(rb'(?m)(^|%b) *"' % re.escape(shape.separator.encode()))
+    quoted = text.find(b'"', start) >= 0 and bool(opening.search(text, start))
+
+    def read(infer: bool) -> pl.DataFrame:
+        frames: list[pl.DataFrame] = []
+        types: Any = {str(k): _TYPES[kind] for k, kind in holds.items() if kind != "numbers"}
+        types[str(shape.width)] = pl.Boolean if infer else pl.String  # the cheapest to leave empty
+        for block in _blocks(text, start, shape, quoted):
+            frame = pl.read_csv(
+                block,
+                separator=shape.separator,
+                quote_char='"' if quoted else None,  # else they are text, such as inches
+                columns=[str(k) for k in sorted({*holds, shape.width})],
+                schema_overrides=frames[0].schema if frames else types,
+                infer_schema=infer and not frames,
+                infer_schema_length=SAMPLE_LINES,
+                truncate_ragged_lines=True,
             )
-    read = functools.partial(
-        read,
-        f"{shape.separator.join(names)}\n".encode() + body,
-        columns=[names[k] for k in sorted({*holds, shape.width})],
-        schema_overrides=types | {names[-1]: _TYPES["ids"]},
-        truncate_ragged_lines=True,
-    )
-    try:
-        with contextlib.suppress(pl.exceptions.ComputeError):  # clean numbers need no tidying
-            return read(infer_schema_length=_SAMPLE_LINES)
-        return read(infer_schema_length=0)
-    except pl.exceptions.PolarsError:
-        quotes = np.array([line.count(b'"') for line in io.BytesIO(body)])
+            frames.append(frame)
+        return pl.concat(frames)
+
+    for infer in (True, False):  # clean numbers need no tidying
+        with contextlib.suppress(pl.exceptions.PolarsError):
+            frame = read(infer)
+            break
+    else:
+        quotes = _quotes(text, shape)
         line = shape.skipped + 1 + np.argmax(quotes % 2 + (quotes > 0))
-        raise InputError("found a quotation mark that encloses no cell", f"line {line}") from None
+        raise InputError("found a quotation mark that encloses no cell", f"line {line}")
+    if not quoted or frame.height > text.count(b"\n", start, -1):
+        return frame, None
+    runs_on = np.cumsum(_quotes(text, shape)) % 2 == 1
+    return frame, np.flatnonzero(np.append(True, ~runs_on))
+
+
+def complex_text(real: pl.Expr, imaginary: pl.Expr) -> pl.Expr:
+    """As Python reads it, with every digit. Polars has no complex numbers."""
+    return pl.format("{}+{}j", real, imaginary).str.replace("+-", "-", literal=True)

@@ -67,6 +67,11 @@ def add_truth(log: Log, given: Any, data: Data, angles: tuple[int, ...] = ()) ->
         for entry in account.entries
         if data.truth.file
     ]
+    if data.time_unit not in (None, "s") and not (truth.time_unit or rows.times.epoch):
+        log.account.notes.append(
+            f"truth: its times were read as seconds, and the log's as {data.time_unit}; "
+            "give time_unit in [data.truth]"
+        )
     if not covered.all():
         log.account.notes.append(f"{np.sum(~covered):,} of {len(now):,} steps have no truth")
 
