@@ -2,11 +2,11 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import polars as pl
 
+from fadenet.logs.text import complex_text
 from fadenet.report import replay_figures
 from fadenet.report.account import account_of
 from fadenet.report.files import write_dataset
@@ -18,7 +18,6 @@ from fadenet.report.style import figure_files
 from fadenet.results import Findings, to_dataset
 
 _TRACKS = {"estimates.csv": "estimate", "uncertainties.csv": "deviation", "spread.csv": "spread"}
-_ROWS_A_WRITE = 1 << 17  # few enough that each write reuses the memory of the last
 FILE_NAMES = [
     *_TRACKS,
     *("scores.csv", "summary.json", "results.nc"),
@@ -26,32 +25,29 @@ FILE_NAMES = [
 ]
 
 
-def _numbers(values: np.ndarray) -> Any:
-    if not np.iscomplexobj(values):
-        return pl.Series(values)
-    sign = pl.Series(["+", "-"]).gather((values.imag < 0).astype(int))
-    real, imaginary = (pl.Series(part).cast(pl.String) for part in (values.real, abs(values.imag)))
-    return real + sign + imaginary + "j"
+def _components(track: np.ndarray) -> pl.LazyFrame:
+    """A row for each time and node. Polars reads them where they lie."""
+    size, part = track.shape[2], pl.col("parts").arr.get
+    parts = np.ascontiguousarray(track).reshape(-1, size).view(float)
+    columns = {
+        f"x{k}": complex_text(part(2 * k), part(2 * k + 1)) if np.iscomplexobj(track) else part(k)
+        for k in range(size)
+    }
+    return pl.LazyFrame({"parts": parts}).select(**columns)
 
 
 def _write_track(path: Path, findings: Findings, tracks: dict[str, np.ndarray]) -> None:
-    """Each estimator's array over time, node and component, as rows with every digit."""
-    times, nodes = findings.coordinates["time"], findings.coordinates["node"]
+    """Each estimator's array over time, node and component, as rows with every digit.
+
+    It is one query, which never waits for the interpreter while that draws the figures.
+    """
+    rows = pl.LazyFrame({"estimator": list(map(as_text, tracks))})
+    nodes = [str(as_text(name)) for name in findings.coordinates["node"]]
+    for labels in ({"time": findings.coordinates["time"]}, {"node": nodes}):
+        rows = rows.join(pl.LazyFrame(labels), how="cross", maintain_order="left_right")
+    rows = pl.concat([rows, pl.concat(map(_components, tracks.values()))], how="horizontal")
     dates = account_of(findings)["packed_dates"] or "%Y-%m-%dT%H:%M:%S%.f"
-    names = pl.Series([str(as_text(name)) for name in nodes])
-    steps = max(1, _ROWS_A_WRITE // len(nodes))
-    with path.open("wb") as file:
-        for estimator, track in tracks.items():
-            for start in range(0, len(times), steps):
-                block = track[start : start + steps]
-                columns = {
-                    "time": np.repeat(times[start : start + steps], len(nodes)),
-                    "node": names.gather(np.tile(np.arange(len(nodes)), len(block))),
-                } | {f"x{k}": _numbers(block[..., k].ravel()) for k in range(block.shape[2])}
-                frame = pl.DataFrame(columns).select(
-                    pl.lit(as_text(estimator)).alias("estimator"), pl.all()
-                )
-                frame.write_csv(file, include_header=not file.tell(), datetime_format=dates)
+    rows.sink_csv(path, datetime_format=dates)
 
 
 def write_tracks(findings: Findings, folder: OutputFolder) -> None:
