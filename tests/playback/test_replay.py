@@ -217,6 +217,9 @@ def test_the_spread_over_lossy_links_is_that_of_a_coin():
     np.testing.assert_allclose(results.spread[0, :, 0], [deviation, 0])
     np.testing.assert_allclose([results.rmse[0], results.rmse_spread[0]], [1 - heard, deviation])
     assert results.network_rmse_spread.item() == pytest.approx(deviation / 2)
+    northing = scenario.replace({"model.prior.mean": [5e6]})
+    far = fadenet.replay(northing, np.array([[NAN, 5e6 + 2]]), runs=runs, rng=1)
+    np.testing.assert_allclose(far.spread[0, 0, :, 0], [deviation, 0], rtol=1e-5)
 
 
 @pytest.mark.parametrize(

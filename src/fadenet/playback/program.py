@@ -17,7 +17,7 @@ from fadenet.engine import (
     vector,
 )
 from fadenet.logs import Log
-from fadenet.models import Scores, Turn
+from fadenet.models import Scores, Tracking, Turn
 from fadenet.models.sensors import Components, wrap
 from fadenet.playback.samples import Readings, as_reals
 from fadenet.rules.outliers import gate_level
@@ -51,7 +51,8 @@ class Playback(Program):
     judged: Table | None  # whether a step counts against the truth, and how many do
     components: Components  # of the estimate, that the truth is of
     estimates: Totals
-    squares: Totals | None  # of the estimates, with several runs
+    squares: Totals | None  # of the estimates' distances from the centre, with several runs
+    centre: Table  # or their spread would drown in the squares of map coordinates
     variances: Totals | None
     errors: Totals | None  # squared, against the truth
     curve: Totals  # each stretch's squared innovations, and their count
@@ -76,6 +77,7 @@ class Playback(Program):
             log.components,
             Totals(rows, size * (1 + plan.sensing.complex)),
             Totals(rows, size) if runs > 1 else None,
+            plan.sensing.mean if isinstance(plan.sensing, Tracking) else Table([np.zeros(size)]),
             Totals(rows, size) if plan.rule.bayesian else None,
             Totals(rows, 1) if known else None,
             Totals(_STRETCHES, 2),
@@ -146,7 +148,7 @@ class _Run(Process):
         estimate = rule.estimate(turn.belief)
         program.estimates.add(row, *as_reals(estimate))
         if program.squares:
-            program.squares.add(row, _squared(estimate))
+            program.squares.add(row, _squared(estimate - program.centre[0]))
         if not program.variances and not program.errors:
             return
         error, discounted, nees = self._late[turn.node]

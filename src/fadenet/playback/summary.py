@@ -16,9 +16,13 @@ _LEAST_NEES, _MOST_NEES = 0.5, 4  # per value, between which the uncertainty is 
 _CALIBRATE = "fadenet fit can calibrate it."
 
 
-def _deviation(mean: np.ndarray, mean_square: np.ndarray, runs: int) -> np.ndarray:
-    variance = mean_square - abs(mean) ** 2
-    rounding = variance < 4 * np.finfo(float).eps * np.sqrt(runs) * mean_square
+def _deviation(
+    mean: np.ndarray, mean_square: np.ndarray, runs: int, centre: np.ndarray | float = 0.0
+) -> np.ndarray:
+    """`mean_square` is about the centre. What rounding alone could give counts as 0."""
+    distance = abs(mean - centre)
+    variance, size = mean_square - distance**2, mean_square + distance * abs(centre)
+    rounding = variance < 4 * np.finfo(float).eps * np.sqrt(runs) * size
     return np.asarray(np.sqrt(np.where(rounding, 0, variance) * runs / (runs - 1)))
 
 
@@ -112,7 +116,8 @@ def summarise(
     if program.variances:
         found["deviation"] = Quantity(_TRACK, np.sqrt(np.maximum(track(program.variances), 0)))
     if program.squares:
-        found["spread"] = Quantity(_TRACK, _deviation(estimates, track(program.squares), runs))
+        spread = _deviation(estimates, track(program.squares), runs, program.centre.values[0])
+        found["spread"] = Quantity(_TRACK, spread)
     if program.errors and log.truth is not None:
         found["error"] = Quantity(_TRACK[:2], np.sqrt(track(program.errors)[..., 0]))
         found["truth"] = Quantity(("time", "true_component"), log.truth[shown])
