@@ -9,6 +9,7 @@ from scipy import signal, stats
 
 import fadenet
 from fadenet import InputError, Scenario
+from fadenet.fitting.fading import Gains
 from fadenet.fitting.link_log import DELIVERED, LOST, UNKNOWN
 from fadenet.fitting.losses import Losses, _Likelihood
 
@@ -52,7 +53,10 @@ def test_the_likelihood_is_the_sum_over_all_paths(fates):
             arrives = 0.9 * (0.4 if bad else 1)
             chance *= {LOST: 1 - arrives, DELIVERED: arrives, UNKNOWN: 1}[fate]
         total += chance
-    assert _Likelihood(np.array(fates))(law) == pytest.approx(np.log(total))
+    found = _Likelihood(np.array(fates))(np.array([Losses(0.5), law]))
+    assert found == pytest.approx(
+        [np.log(0.5) * (len(fates) - fates.count(UNKNOWN)), np.log(total)]
+    )
 
 
 def test_independent_losses_stay_within_the_theory(recovers):
@@ -165,6 +169,30 @@ def test_packets_get_the_measured_loss_and_no_more():
     sharing = SCENARIO.replace({"estimators.atc.measurements": "neighbours"})
     log = link(gain=stats.rayleigh.rvs(size=200, random_state=0))
     assert fadenet.fit(sharing, log).scenario.links.threshold == 0
+
+
+@pytest.mark.parametrize("shape", [0.3, 0.8, 40])
+def test_shapes_are_the_likeliest(shape):
+    gains = stats.nakagami(shape, scale=3).rvs(500, random_state=0)
+    found = Gains(gains, 1)
+    likeliest = max(stats.gamma.fit(gains**2, floc=0)[0], 0.5)
+    assert found.settings("nakagami")["shape"][0] == pytest.approx(likeliest)
+    sigma_db = stats.lognorm.fit(gains, floc=0)[0] * 20 / np.log(10)
+    assert found.settings("log-normal")["sigma_db"][0] == pytest.approx(sigma_db)
+
+
+def test_garbled_messages_can_be_passed_over():
+    log = link(delivered=["1", "0", "x?", "1"] * 10, rssi=["-70", "", "", "-7@"] * 10)
+    with pytest.raises(InputError, match=r'give unreadable = "drop"$'):
+        fadenet.fit(SCENARIO, log, what="loss")
+    found = fadenet.fit(SCENARIO, log, what="loss", link_log={"unreadable": "drop"})
+    assert (found.values["links.loss"].value, found.account.used) == (0.5, 30)
+
+
+def test_sequence_numbers_are_never_dates():
+    log = link(rssi=np.zeros(20)).assign(sequence=20_240_101 + np.arange(20))
+    found = fadenet.fit(SCENARIO, log, what="loss")
+    assert found.values["links.loss"].value == 0
 
 
 UNEVEN = np.cumsum(np.random.default_rng(0).exponential(size=99))

@@ -1,5 +1,6 @@
 """One link's gains under each law of fading, by maximum likelihood."""
 
+import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -33,17 +34,43 @@ def _log_normal(h: np.ndarray, sigma_db: Any) -> np.ndarray:
     return np.asarray(-((np.log(h) / s) ** 2) / 2 - np.log(h * s * np.sqrt(2 * np.pi)))
 
 
+def _rician_shape(h: np.ndarray) -> float:
+    from scipy.optimize import minimize_scalar
+
+    h, counts = np.unique(h, return_counts=True)  # radios report few
+    best = minimize_scalar(lambda x: -counts @ _rician(h, np.exp(x)), bounds=np.log([1e-4, 1e8]))
+    return float(np.exp(best.x))
+
+
+def _nakagami_shape(h: np.ndarray) -> float:
+    """It solves log m − ψ(m) = −mean log h², and is at least ½."""
+    from scipy.optimize import brentq
+    from scipy.special import digamma
+
+    def left(inverse: float) -> float:
+        """Nearly a line in 1 / m."""
+        return float(-np.log(inverse) - digamma(1 / inverse))
+
+    ends = 1e-8, 2.0
+    right = np.clip(-2 * np.log(h).mean(), *map(left, ends))
+    return float(1 / brentq(lambda inverse: left(inverse) - right, *ends))
+
+
+def _log_normal_shape(h: np.ndarray) -> float:
+    return float(np.clip(_DECIBELS * np.log(h).std(), 1e-4, 100))
+
+
 class Law(NamedTuple):
     log_density: Callable[[np.ndarray, Any], np.ndarray]  # of gains over their scale
     key: str = ""  # of its shape
-    bounds: tuple[float, float] = (1, 1)
+    likeliest_shape: Callable[[np.ndarray], float] = lambda h: 1.0
 
 
 LAWS = {
     "rayleigh": Law(_rayleigh),
-    "rician": Law(_rician, "k_factor", (1e-4, 1e8)),
-    "nakagami": Law(_nakagami, "shape", (0.5, 1e8)),
-    "log-normal": Law(_log_normal, "sigma_db", (1e-4, 100)),
+    "rician": Law(_rician, "k_factor", _rician_shape),
+    "nakagami": Law(_nakagami, "shape", _nakagami_shape),
+    "log-normal": Law(_log_normal, "sigma_db", _log_normal_shape),
 }
 
 
@@ -81,23 +108,20 @@ class Gains:
         return h / scale, scale
 
     def _shape(self, kind: str) -> float:
-        from scipy.optimize import minimize_scalar
+        if kind not in self._shapes:
+            self._shapes[kind] = LAWS[kind].likeliest_shape(self._scaled(kind)[0])
+        return self._shapes[kind]
 
-        if kind not in self._shapes and LAWS[kind].key:
-            h, counts = np.unique(self._scaled(kind)[0], return_counts=True)  # radios report few
-            best = minimize_scalar(
-                lambda x: -counts @ LAWS[kind].log_density(h, np.exp(x)),
-                bounds=np.log(LAWS[kind].bounds),
-            )
-            self._shapes[kind] = np.exp(best.x)
-        return self._shapes.get(kind, 1.0)
+    @functools.cached_property
+    def _worth(self) -> float:
+        """Gains that are correlated count for as many independent ones as they are worth."""
+        r = min(_lag_one(self._h, self._steps, self._links)[0], 0.999)
+        return (1 - r) / (1 + r)
 
     def aic(self, kind: str) -> float:
-        """Gains that are correlated count for as many independent ones as they are worth."""
         (h, scale), law = self._scaled(kind), LAWS[kind]
         likelihood = np.sum(law.log_density(h, self._shape(kind)) - np.log(scale))
-        r = min(_lag_one(h, self._steps, self._links)[0], 0.999)
-        return float(2 * (1 + bool(law.key)) - 2 * likelihood * (1 - r) / (1 + r))
+        return float(2 * (1 + bool(law.key)) - 2 * likelihood * self._worth)
 
     def _correlation(self, kind: str) -> tuple[float, float]:
         """From that of the power, or of its logarithm, to that of what the law carries over."""

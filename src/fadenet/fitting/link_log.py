@@ -1,6 +1,6 @@
 """A log of messages, as each link's history."""
 
-from typing import Annotated, Any, NamedTuple, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -12,6 +12,7 @@ from fadenet.network import Graph
 
 LOST, DELIVERED, UNKNOWN = 0, 1, 2
 MOST_MESSAGES = 200_000_000
+_STRANGE = -1  # the fate of a row whose word for it is none of those below
 _OPTIONAL = ("sequence", "delivered", "gain", "rssi")
 _WORDS = {
     **dict.fromkeys(
@@ -37,6 +38,7 @@ class LinkLog(Timed):
     reference: float | None = None
     wrap: Annotated[int, Field(ge=4)] | None = None
     period: Duration | None = None
+    unreadable: Literal["refuse", "drop"] = "refuse"
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -73,13 +75,21 @@ def _columns(settings: LinkLog, tables: list[Any]) -> dict[str, Any]:
     return found
 
 
-def _fates(cells: Any) -> np.ndarray:
-    words = cells.text("delivered").str.to_lowercase()
-    fates = words.replace_strict(_WORDS, default=UNKNOWN).to_numpy()
-    if (strange := (fates == UNKNOWN) & words.is_not_null().to_numpy()).any():
-        row = int(strange.argmax())
-        raise cells.error(row, f"found {words[row]!r:.60} for delivered; expected 1 or 0")
-    return np.asarray(fates)
+def _fates(rows: Any, lenient: bool) -> np.ndarray:
+    from fadenet.logs import ids
+    from fadenet.logs.numbers import filled_text
+
+    column = ids.coded(rows.cells["delivered"])
+    distinct = column.unique().drop_nulls()
+    words = filled_text(distinct, rows.cells.format).str.to_lowercase()
+    meant = [_WORDS.get(word, _STRANGE) if word else UNKNOWN for word in words]
+    fates = ids.translated(column, distinct, meant, UNKNOWN)[rows.places]
+    if (strange := fates == _STRANGE).any() and not lenient:
+        row = int(rows.places[strange.argmax()])
+        found = rows.cells.quoted("delivered", row)
+        raise rows.cells.error(row, f"found {found} for delivered; expected 1 or 0")
+    rows.tell("kept", "it does not say whether the message was delivered", strange)
+    return np.where(strange, UNKNOWN, fates)
 
 
 def _gains(rows: Any, columns: dict[str, Any], settings: LinkLog) -> np.ndarray:
@@ -148,12 +158,13 @@ def _rows(given: Any, settings: LinkLog, graph: Graph) -> tuple[Any, dict[str, A
 
     account, ends = Account(), {"sender": settings.sender, "receiver": settings.receiver}
     wanted = wanted_columns(settings, (getattr(settings, key) or key for key in _OPTIONAL))
-    wanted[settings.delivered or "delivered"] = "text"
+    wanted[settings.delivered or "delivered"] = "ids"
     wanted.update(dict.fromkeys(ends.values(), "ids"))
     tables = list(read_tables(given, settings, wanted, account.notes))
     columns = _columns(settings, tables)
     if "sequence" in columns:
-        settings = settings.model_copy(update={"time": (columns["sequence"],), "time_format": None})
+        counter = {"time": (columns["sequence"],), "time_format": None, "time_unit": "s"}
+        settings = settings.model_copy(update=counter)  # with a unit, it is never taken for a date
     measured = [columns[key] for key in ("gain", "rssi") if key in columns]
     taken = ends | dict(zip(["value0"], measured, strict=False))
     if "delivered" in columns:
@@ -163,9 +174,11 @@ def _rows(given: Any, settings: LinkLog, graph: Graph) -> tuple[Any, dict[str, A
         for table in tables
     ]
     cells = Cells(parts, settings)
-    rows, reasons = parse(cells, settings, measured, account)
-    found = ids.match(pl.concat([ids.as_ids(cells[end]) for end in ends]), graph.nodes)
+    rows, reasons = parse(cells, settings, measured, account, settings.unreadable == "drop")
+    found = ids.match(pl.concat([ids.coded(cells[end]) for end in ends]), graph.nodes)
     pairs, account.unknown_ids = found.nodes.reshape(2, -1), found.unknown
+    ids.require_decoded(found.unknown if settings.unreadable == "refuse" else (), cells.label)
+    reasons["the sender or the receiver is missing"] = (pairs == ids.BLANK).any(axis=0)
     reasons["an id is no node of the network"] = pairs.min(axis=0) < 0
     reasons["the network has no such link"] = (graph.find(*pairs) < 0) & (
         graph.ring().find(*pairs) < 0
@@ -186,10 +199,13 @@ def read_messages(given: Any, settings: LinkLog, graph: Graph, losses: bool) -> 
     """Without a delivered column, a message is lost if it has no row, or no gain in its row."""
     rows, columns, pairs = _rows(given, settings, graph)
     gains, flagged = _gains(rows, columns, settings), "delivered" in columns
-    fates = np.where(np.isnan(gains) & bool(rows.values), LOST, DELIVERED)
-    fates = _fates(rows.cells)[rows.places] if flagged else fates
-    order = np.lexsort(pairs[::-1])
-    links = np.split(order, np.flatnonzero(np.diff(pairs[:, order]).any(axis=0)) + 1)
+    if flagged:
+        fates = _fates(rows, settings.unreadable == "drop")
+    else:
+        fates = np.where(np.isnan(gains) & bool(rows.values), LOST, DELIVERED)
+    keys = pairs[0].astype(int) * len(graph.nodes) + pairs[1]
+    order = np.argsort(keys, kind="stable")
+    links = np.split(order, np.flatnonzero(np.diff(keys[order])) + 1)
     histories, repeats = [], np.ones(len(rows), bool)
     for link, slots in zip(links, _link_slots(rows, links, columns, settings, losses), strict=True):
         best = np.lexsort((fates[link] != DELIVERED, slots))  # a retry that arrives counts

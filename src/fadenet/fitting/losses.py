@@ -9,6 +9,7 @@ from fadenet.fitting.uncertainty import total_error
 
 _FEWEST = 10  # of lost messages and of delivered ones, for bursts to be looked for
 _EDGE = 12.0  # of a logit, where a chance counts as 0 or 1
+_FOR_SLOPE, _FOR_CURVATURE = 1e-6, 0.01  # nudges of a logit
 
 
 class Losses(NamedTuple):
@@ -34,18 +35,22 @@ class _Likelihood:
             self._levels.append((*np.divmod(pairs, kinds + 1), np.bincount(symbols)))
             kinds = len(pairs)
 
-    def __call__(self, law: Losses) -> float:
-        moves = np.array([[1 - law.enter, law.enter], [law.leave, 1 - law.leave]])
-        arrives = (1 - law.loss) * np.array([1, 1 - law.bad_loss])
-        products, total = moves * np.array([1 - arrives, arrives, [1, 1]])[:, None], 0.0
+    def __call__(self, laws: np.ndarray) -> np.ndarray:
+        """Of several laws at once, each a row of `Losses`."""
+        loss, enter, leave, bad_loss = laws.T
+        moves = np.array([[1 - enter, enter], [leave, 1 - leave]])
+        arrives = np.array([1 - loss, (1 - loss) * (1 - bad_loss)])
+        # By row, column, symbol and law.
+        products = moves[:, :, None] * np.stack([1 - arrives, arrives, np.ones_like(arrives)], 1)
+        identity, total = np.eye(2)[..., None, None] * np.ones(len(laws)), 0.0
         for left, right, counts in self._levels:
-            products = np.concatenate([products, np.eye(2)[None]])
-            products = products[left] @ products[right]
-            sizes = products.sum(axis=(1, 2))
-            products /= sizes[:, None, None]
+            products = np.concatenate([products, identity], axis=2)
+            products = np.einsum("ijsl,jksl->iksl", products.take(left, 2), products.take(right, 2))
+            sizes = products.sum(axis=(0, 1))
+            products /= sizes
             total += counts @ np.log(sizes)
-        steady = np.array([law.leave, law.enter]) / (law.enter + law.leave)
-        return float(total + np.log(steady @ products[0].sum(axis=1)))
+        from_good, from_bad = products[:, :, 0].sum(axis=1)
+        return np.asarray(total + np.log((leave * from_good + enter * from_bad) / (enter + leave)))
 
 
 def mean_loss(fates: np.ndarray) -> tuple[Losses, Losses]:
@@ -62,31 +67,42 @@ def _clustered(fates: np.ndarray, loss: float) -> bool:
     return any(sums[k - 1] > 3 * np.sqrt(k / np.sum(fates != UNKNOWN)) for k in (1, 8, 32))
 
 
-def _hidden(
-    likelihood: _Likelihood, start: Losses, free: list[int]
-) -> tuple[float, Losses, Losses]:
-    """The best log-likelihood with these settings free, where it is, and the standard errors."""
-    from scipy.optimize import minimize
-    from scipy.special import expit, logit
+class _Hidden:
+    """The likeliest law with these settings free, and the others as they start."""
 
-    def law(logits: np.ndarray) -> Losses:
-        values = np.array(start)
-        values[free] = expit(logits)
-        return Losses(*values)
+    def __init__(self, likelihood: _Likelihood, start: Losses, free: list[int]) -> None:
+        from scipy.optimize import minimize
+        from scipy.special import logit
 
-    def cost(logits: np.ndarray) -> float:
-        return -likelihood(law(logits))
+        self._likelihood, self._start, self.free = likelihood, start, free
+        bounds = [(-_EDGE, _EDGE)] * len(free)
+        best = minimize(self._cost, logit(np.array(start)[free]), jac=True, bounds=bounds)
+        self._logits, self.log_likelihood = best.x, -best.fun
 
-    bounds = [(-_EDGE, _EDGE)] * len(free)
-    best = minimize(cost, logit(np.array(start)[free]), bounds=bounds, options={"eps": 1e-6})
-    nudges, x = 0.01 * np.eye(len(free)), best.x
-    curvature = [
-        [cost(x + a + b) - cost(x + a - b) - cost(x - a + b) + cost(x - a - b) for a in nudges]
-        for b in nudges
-    ]
-    variances, errors = np.diagonal(np.linalg.pinv(curvature)) * 4 * 0.01**2, np.full(4, np.nan)
-    errors[free] = np.sqrt(np.where(variances > 0, variances, np.nan)) * expit(x) * expit(-x)
-    return -best.fun, law(x), Losses(*errors)
+    def _laws(self, logits: np.ndarray) -> np.ndarray:
+        laws = np.tile(self._start, (len(logits), 1))
+        laws[:, self.free] = 1 / (1 + np.exp(-logits))
+        return laws
+
+    def _cost(self, logits: np.ndarray) -> tuple[float, np.ndarray]:
+        """And its slope."""
+        nudges = _FOR_SLOPE * np.eye(len(logits) + 1, len(logits), -1)
+        costs = -self._likelihood(self._laws(logits + nudges))
+        return costs[0], (costs[1:] - costs[0]) / _FOR_SLOPE
+
+    def outcome(self) -> tuple[Losses, Losses]:
+        """The law, and its standard errors from the likelihood's curvature."""
+        nudges = _FOR_CURVATURE * np.eye(len(self.free))
+
+        def costs(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+            return np.array([-self._likelihood(self._laws(self._logits + x + b)) for x in a])
+
+        differences = costs(nudges, nudges) - costs(nudges, -nudges)
+        differences -= costs(-nudges, nudges) - costs(-nudges, -nudges)
+        variances = np.diagonal(np.linalg.pinv(differences)) * 4 * _FOR_CURVATURE**2
+        (law,), errors = self._laws(self._logits[None]), np.full(4, np.nan)
+        errors[self.free] = np.sqrt(np.where(variances > 0, variances, np.nan))
+        return Losses(*law), Losses(*(errors * law * (1 - law)))
 
 
 def bursty_loss(fates: np.ndarray, links: int) -> tuple[Losses, Losses]:
@@ -101,13 +117,13 @@ def bursty_loss(fates: np.ndarray, links: int) -> tuple[Losses, Losses]:
     likelihood, price = _Likelihood(fates), np.log(lost + delivered) / 2
     leave = np.clip(np.sum((fates[:-1] == LOST) & (fates[1:] != LOST)) / lost, 1e-4, 0.9)
     enter = min(leave * loss / (1 - loss), 0.9)
-    candidates = [(likelihood(plain[0]) - price + np.log(links), *plain)]
-    for start, free in (
-        (Losses(0.0, enter, leave), [1, 2]),
-        (Losses(0.0, enter / 2, leave / 3, 0.7), [1, 2, 3]),
-        (Losses(loss / 3, enter / 3, leave / 2), [0, 1, 2]),
-        (Losses(loss / 3, enter / 5, leave / 4, 0.7), [0, 1, 2, 3]),
-    ):
-        best, law, errors = _hidden(likelihood, start, free)
-        candidates.append((best - price * len(free), law, errors))
-    return max(candidates, key=lambda candidate: candidate[0])[1:]
+    candidates = [
+        _Hidden(likelihood, Losses(0.0, enter, leave), [1, 2]),
+        _Hidden(likelihood, Losses(0.0, enter / 2, leave / 3, 0.7), [1, 2, 3]),
+        _Hidden(likelihood, Losses(loss / 3, enter / 3, leave / 2), [0, 1, 2]),
+        _Hidden(likelihood, Losses(loss / 3, enter / 5, leave / 4, 0.7), [0, 1, 2, 3]),
+    ]
+    merits = [x.log_likelihood - price * len(x.free) for x in candidates]
+    if max(merits) <= likelihood(np.array([plain[0]]))[0] - price + np.log(links):
+        return plain
+    return candidates[np.argmax(merits)].outcome()

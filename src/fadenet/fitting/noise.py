@@ -1,5 +1,6 @@
 """The noise of the motion and of the sensors, by the likelihood that a central filter gives."""
 
+import functools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -81,8 +82,12 @@ def _maximise(terms: Terms, groups: np.ndarray) -> np.ndarray:
     """First by whole decades, with one factor a group, since a guess may be far out."""
     from scipy.optimize import minimize
 
+    @functools.cache  # the second round of decades repeats much of the first
+    def cost_at(*logs: float) -> float:
+        return -float(terms(np.array(logs)).mean())
+
     def cost(logs: np.ndarray) -> float:
-        return -float(terms(logs).mean())
+        return cost_at(*logs.round(12))
 
     best, masks = np.zeros(len(groups)), [groups == group for group in np.unique(groups)]
     directions = [np.ones(len(groups)), *masks] * 2 if len(masks) > 1 else masks * 2

@@ -4,6 +4,7 @@ The outliers' law is Cauchy's with its centre hollowed out. Otherwise it would c
 ordinary errors, and the noise would come out too low.
 """
 
+import functools
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -29,15 +30,18 @@ def mixture(squares: np.ndarray, sizes: Any = 1, share: float | None = None) -> 
     from scipy.optimize import brentq
     from scipy.special import gammaln
 
+    sizes = sizes if np.ptp(sizes) else np.max(sizes)  # mostly alike, and gammaln is slow
     squares, half = np.maximum(squares, 1e-12), (sizes + 1) / 2
     normal = -(squares + sizes * np.log(2 * np.pi)) / 2
     reach = _WIDTH**2 + squares
     cauchy = gammaln(half) - half * np.log(np.pi * reach) + np.log(_WIDTH)
     wide = cauchy + np.log(squares / reach * (sizes + 1) / sizes)
     ratio = np.exp(normal - wide)
+    gap = 1 - ratio
 
+    @functools.cache
     def slope(share: float) -> float:
-        return float(np.sum((1 - ratio) / (ratio + share * (1 - ratio))))
+        return float(np.sum(gap / (ratio + share * gap)))
 
     if share is None:
         least = 0.01 / len(squares)

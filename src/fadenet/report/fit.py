@@ -43,6 +43,10 @@ def _entries(key: str, value: Any, stderr: Any) -> list[tuple[str, str]]:
     return [(f"{key}[{k}]", _cell(*x)) for k, x in enumerate(zip(value, stderr, strict=True))]
 
 
+def _title(text: str, rows: int) -> str:
+    return text + ", in part (--out writes all)" * (rows > _MOST_ROWS)
+
+
 def tables(found: Fit) -> Iterator[Any]:
     yield account_text(found.account.to_dict())
     shared: list[tuple[str, str]] = []
@@ -56,10 +60,11 @@ def tables(found: Fit) -> Iterator[Any]:
         cells = [_entries(key.partition(".")[2], *row)[0] for row in rows]
         by_places.setdefault(tuple(fitted.places), {})[cells[0][0]] = [text for _, text in cells]
     if shared:
-        yield table("Fitted, +/- a standard error", ["setting", "value"], shared[:_MOST_ROWS])
+        title = _title("Fitted, +/- a standard error", len(shared))
+        yield table(title, ["setting", "value"], shared[:_MOST_ROWS])
     place = "link" if next(iter(found.values)).startswith("links") else "node"
     for places, columns in by_places.items():
-        title = f"By {place}" + (", in part (--out writes all)" if len(places) > _MOST_ROWS else "")
+        title = _title(f"By {place}", len(places))
         for start in range(0, len(columns), _MOST_COLUMNS):
             some = list(columns)[start : start + _MOST_COLUMNS]
             yield table(title, [place, *some], zip(places, *map(columns.get, some), strict=False))
