@@ -8,6 +8,7 @@ import shutil
 import sys
 import tempfile
 import zipfile
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any
@@ -15,7 +16,10 @@ from typing import IO, Any
 import numpy as np
 
 # What zipfile and NumPy raise on bytes that are not as they were written.
-DAMAGE = (zipfile.BadZipFile, EOFError, KeyError, RuntimeError, TypeError, ValueError, OSError)
+DAMAGE = (
+    *(zipfile.BadZipFile, zlib.error, EOFError, OSError),
+    *(KeyError, RuntimeError, TypeError, ValueError),
+)
 _PREFIX, _CLAIM = ".fadenet-", "claim"
 
 
