@@ -7,7 +7,7 @@ from pydantic import Field, field_validator, model_validator
 
 from fadenet.engine import MOST_STATE_BYTES, Table
 from fadenet.errors import InputError, within
-from fadenet.links import Links
+from fadenet.links import Channel, Links
 from fadenet.models import Model, Sensing
 from fadenet.network import Combiner, Graph, Metropolis, Reliability, Uniform, Weights
 from fadenet.parts import OneOf, Part
@@ -63,7 +63,7 @@ class Estimator(Part):
                 else "they would count twice"
             )
             raise InputError(f'expected "own" under "{strategy}": {reason}', "measurements")
-        if self.rounds is not None and strategy != "flooding" and not self._averages_information:
+        if self.rounds is not None and not self._has_rounds:
             raise InputError("only flooding and Bayesian consensus have rounds", "rounds")
         if isinstance(self.weights, Combiner) and not rule.analogue:
             raise InputError(
@@ -76,8 +76,17 @@ class Estimator(Part):
         return self.strategy == "consensus" and self.rule.bayesian
 
     @property
+    def _has_rounds(self) -> bool:
+        return self.strategy == "flooding" or self._averages_information
+
+    @property
     def _working_rule(self) -> Rule:
         return self.rule.on_ring() if self.strategy == "incremental" else self.rule
+
+    @property
+    def pooling(self) -> bool:
+        """Whether nodes take in the estimates or posteriors that they hear."""
+        return self.strategy in (*_COMBINING, "incremental")
 
     @property
     def sharing(self) -> bool:
@@ -93,6 +102,14 @@ class Estimator(Part):
             return Graph.of(network.nodes, np.empty((0, 2)), directed=True)
         return network.ring() if self.strategy == "incremental" else network
 
+    def require_few_nodes(self, count: int) -> None:
+        flooding = self.strategy == "flooding"
+        if count > MOST_FLOODED_NODES and (flooding or (self._has_rounds and self.rounds is None)):
+            what = "flooding" if flooding else "consensus without rounds"
+            raise InputError(
+                f"found {count:,} nodes; the limit for {what} is {MOST_FLOODED_NODES:,}"
+            )
+
     def require_model(self, model: Model) -> None:
         if self.rule.bayesian != model.bayesian:
             kinds = [kind for kind, rule in Rule.kinds().items() if rule.bayesian == model.bayesian]
@@ -103,9 +120,8 @@ class Estimator(Part):
 
     def require_fit(self, links: Links) -> None:
         """Refuse links that cannot act on this estimator's messages."""
-        pooling = self.strategy in (*_COMBINING, "incremental")
         packets = "measurements" if self.sharing or self.strategy == "flooding" else ""
-        analogue = self._working_rule.analogue
+        pooling, analogue = self.pooling, self._working_rule.analogue
         if self.strategy == "random-exchange" or (pooling and not analogue):
             packets = "posteriors" if self.rule.bayesian else "whole beliefs"
         remedy = 'rule.sends = "mean"' if self.rule.bayesian else 'rule.ring_sends = "estimate"'
@@ -156,15 +172,8 @@ class Estimator(Part):
         return Wiring(Table(hops.starts), Table(hops.senders), Table(weights), Table(own), reverse)
 
     def _rounds(self, hops: Graph) -> int:
-        if self.strategy != "flooding" and not self._averages_information:
+        if not self._has_rounds:
             return 1
-        if len(hops.nodes) > MOST_FLOODED_NODES and (
-            self.strategy == "flooding" or self.rounds is None
-        ):
-            what = "flooding" if self.strategy == "flooding" else "consensus without rounds"
-            raise InputError(
-                f"found {len(hops.nodes):,} nodes; the limit for {what} is {MOST_FLOODED_NODES:,}"
-            )
         return hops.diameter() if self.rounds is None else self.rounds
 
     def plan(
@@ -172,7 +181,7 @@ class Estimator(Part):
         network: Graph,
         model: Model,
         sensing: Sensing,
-        channel: Any,
+        channel: Channel,
         reliability: Reliability | None,
     ) -> Plan:
         hops, nodes = self.hops(network), network.nodes
