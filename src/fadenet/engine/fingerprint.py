@@ -11,7 +11,7 @@ _OPAQUE = {"getattr", "globals", "vars", "eval", "exec", "open", "input"}
 
 
 def is_library_code(x: Any) -> bool:
-    return str(getattr(x, "__module__", "")).split(".")[0] in _FIXED
+    return str(getattr(x, "__module__", "")).partition(".")[0] in _FIXED
 
 
 def _names(code: types.CodeType) -> set[str]:
@@ -21,12 +21,12 @@ def _names(code: types.CodeType) -> set[str]:
 
 def fingerprint(x: Any, names: frozenset[str] = frozenset(), path: tuple[int, ...] = ()) -> Any:
     """Follows a user's code to all that it names. What it cannot follow equals nothing else."""
+    if x is None or type(x) in (str, int, float, complex, bool) or isinstance(x, np.generic):
+        return repr(x)
 
     def inner(*items: Any) -> Any:
         return tuple(fingerprint(item, names, (*path, id(x))) for item in items)
 
-    if x is None or type(x) in (str, int, float, complex, bool) or isinstance(x, np.generic):
-        return repr(x)
     if id(x) in path:
         return path.index(id(x))
     if type(x) is np.ndarray and x.dtype != object:

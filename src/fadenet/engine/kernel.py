@@ -1,7 +1,9 @@
 """From a program to a kernel, which is traced and compiled only if its like is new."""
 
+import contextlib
 import functools
-from collections.abc import Hashable
+import gc
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -112,7 +114,10 @@ class _Shape:
         def describe(leaf: Any) -> Hashable:
             if isinstance(leaf, Table | Totals):
                 return leaf.signature(), sharing.setdefault(id(leaf), len(sharing))
-            self.foreign |= callable(leaf) and not is_library_code(leaf)
+            if callable(leaf) and not is_library_code(leaf):
+                self.foreign = True
+            elif isinstance(leaf, type):
+                return leaf
             return fingerprint(leaf)
 
         self.key = structure(program, describe)
@@ -124,7 +129,20 @@ class _Shape:
         return isinstance(other, _Shape) and self.key == other.key
 
 
+@contextlib.contextmanager
+def _without_garbage_collection() -> Iterator[None]:
+    """A trace makes so many objects that it would set off a search of the whole heap."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
+
+
 @functools.lru_cache(maxsize=64)
+@_without_garbage_collection()
 def _compile(shape: _Shape, target: Target) -> Kernel:
     try:
         source = trace_module(shape.program, target)

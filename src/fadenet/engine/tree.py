@@ -26,9 +26,13 @@ def tree_map(function: Callable[..., Any], tree: Any, *others: Any) -> Any:
 
 
 def leaves(tree: Any) -> list[Any]:
-    found: list[Any] = []
-    tree_map(found.append, tree)
-    return found
+    """In the order in which `tree_map` visits them."""
+    if isinstance(tree, Branch):
+        tree = vars(tree)
+    if isinstance(tree, tuple | dict):
+        items = tree.values() if isinstance(tree, dict) else tree
+        return [leaf for item in items if item is not None for leaf in leaves(item)]
+    return [] if tree is None else [tree]
 
 
 def structure(tree: Any, describe: Callable[[Any], Hashable]) -> Hashable:

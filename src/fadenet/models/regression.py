@@ -18,7 +18,7 @@ from fadenet.models.regressors import (
     Spectrum,
 )
 from fadenet.network import Nodes
-from fadenet.parts import Count, NonNegative, OneOf, Part, Profile
+from fadenet.parts import Count, NonNegative, OneOf, Part, Profile, remembered
 from fadenet.parts.covariance import OneCovariance, mean_power, root_table
 
 _ONE = Nodes(range(1))
@@ -85,6 +85,7 @@ class Regression(Model):
             raise InputError("this key is required, except to replay a log", "parameter")
         return self._vector(self.parameter)
 
+    @remembered
     def _regressors(self, nodes: Nodes) -> tuple[Table, Table | None]:
         """The covariances' roots or, for a delay line, its input's deviation and correlation."""
         taps, covariance = len(self._truth()), self.regressor_covariance

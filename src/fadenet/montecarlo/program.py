@@ -1,5 +1,6 @@
 """The simulation of one estimator, as a program that sums its scores over the runs."""
 
+import itertools
 import math
 from dataclasses import dataclass
 from typing import Any
@@ -28,11 +29,10 @@ class Columns:
         return [scores[name[:-1]] ** 2 if name[-1] == "²" else scores[name] for name in self.shapes]
 
     def split(self, sums: np.ndarray) -> dict[str, np.ndarray]:
-        ends = np.cumsum([math.prod(shape) for shape in self.shapes.values()])
-        parts = np.split(sums, ends[:-1], axis=-1)
+        starts = itertools.accumulate(map(math.prod, self.shapes.values()), initial=0)
         return {
-            name: part if shape else part[..., 0]
-            for (name, shape), part in zip(self.shapes.items(), parts, strict=True)
+            name: sums[..., start : start + math.prod(shape)] if shape else sums[..., start]
+            for (name, shape), start in zip(self.shapes.items(), starts, strict=False)
         }
 
 

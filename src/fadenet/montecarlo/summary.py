@@ -11,20 +11,22 @@ from fadenet.montecarlo.program import Columns, Layouts, Simulation
 from fadenet.results import Quantities, Quantity, single
 from fadenet.strategies import Traffic
 
+_BLOCK = 1 << 15  # numbers
+
 
 def _square_length(vectors: np.ndarray) -> np.ndarray:
     return np.asarray(np.einsum("...k,...k->...", vectors, vectors))
 
 
 def _statistics(columns: Columns, sums: np.ndarray, runs: int) -> dict[str, np.ndarray]:
-    means = columns.split(sums)
-    for name, total in means.items():
-        means[name] = total / runs
+    def stderr(mean_square: np.ndarray, square_mean: np.ndarray) -> np.ndarray:
+        if runs == 1:
+            return np.full_like(mean_square, np.nan)
+        return np.sqrt(np.maximum(mean_square - square_mean, 0) / (runs - 1))
+
+    means = columns.split(sums / runs)
     for name in columns.squared:
-        variance = np.maximum(means.pop(f"{name}²") - means[name] ** 2, 0)
-        means[f"{name}_stderr"] = (
-            np.sqrt(variance / np.float64(runs - 1)) if runs > 1 else variance * np.nan
-        )
+        means[f"{name}_stderr"] = stderr(means.pop(f"{name}²"), means[name] ** 2)
     if "error" in means:
         square = _square_length(means.pop("error"))
         means["bias"] = np.sqrt(square)
@@ -32,12 +34,21 @@ def _statistics(columns: Columns, sums: np.ndarray, runs: int) -> dict[str, np.n
         if "error_stderr" in means:
             means["bias_stderr"] = np.sqrt(_square_length(means.pop("error_stderr")))
         else:
-            means["bias_stderr"] = np.sqrt(
-                np.maximum(means["msd"] - square, 0) / (runs - 1 or np.nan)
-            )
+            means["bias_stderr"] = stderr(means["msd"], square)
     if "square_error" in means:
         means["rmse"] = np.sqrt(means.pop("square_error"))
     return means
+
+
+def _curves(columns: Columns, sums: np.ndarray, runs: int) -> dict[str, np.ndarray]:
+    """`_statistics` of many rows, a block at a time, so that each pass stays in the cache."""
+    curves, rows = dict[str, np.ndarray](), max(_BLOCK // columns.width, 1)
+    for start in range(0, len(sums), rows):
+        for name, values in _statistics(columns, sums[start : start + rows], runs).items():
+            if not start:
+                curves[name] = np.empty((len(sums), *values.shape[1:]))
+            curves[name][start : start + rows] = values
+    return curves
 
 
 def _with_mse(statistics: dict[str, np.ndarray], noise: np.ndarray | None) -> dict[str, np.ndarray]:
@@ -68,7 +79,7 @@ def summarise(program: Simulation, sums: dict[Totals, np.ndarray], runs: int) ->
             _statistics(layouts.network, sums[program.network][0], runs), mean_noise
         )
         curves = _with_mse(
-            _statistics(layouts.network_curves, sums[program.network_curves], runs), mean_noise
+            _curves(layouts.network_curves, sums[program.network_curves], runs), mean_noise
         )
         quantities = _named(nodes, "{}", "node")
         quantities["diverged"] = single(round(float(network.pop("diverged")) * runs))
@@ -80,7 +91,7 @@ def summarise(program: Simulation, sums: dict[Totals, np.ndarray], runs: int) ->
             curves, "network_{}_curve", "iteration"
         )
         if program.node_curves:
-            by_node = sums[program.node_curves].reshape(-1, count, layouts.node_curves.width)
-            by_node_statistics = _with_mse(_statistics(layouts.node_curves, by_node, runs), noise)
-            quantities |= _named(by_node_statistics, "{}_curve", "iteration", "node")
+            flat = _curves(layouts.node_curves, sums[program.node_curves], runs)
+            by_node = {name: x.reshape(-1, count, *x.shape[1:]) for name, x in flat.items()}
+            quantities |= _named(_with_mse(by_node, noise), "{}_curve", "iteration", "node")
     return quantities
