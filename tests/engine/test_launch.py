@@ -21,7 +21,7 @@ from fadenet.engine.kernel import trace_module
 from fadenet.errors import InputError
 
 
-@pytest.mark.parametrize("lanes", [1, 2, 4, 8, 16])
+@pytest.mark.parametrize("lanes", [1, 2, 4, 8, 16, 32])
 @pytest.mark.parametrize("width", [1, 2, 3, 5, 8, 11, 30])
 def test_totals_sum_each_column_over_the_runs(width, lanes):
     def draw(rng):

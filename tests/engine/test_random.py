@@ -52,8 +52,8 @@ def test_extreme_bits(word):
     from fadenet.engine import Generator
 
     class Stuck(Generator):
-        def bits(self):
-            return np.uint32(word)
+        def words(self, count):
+            return [np.uint32(word)] * count
 
     assert 0 < Stuck().rayleigh() < 6.67
     assert 0 < Stuck().random() < 1
@@ -93,6 +93,6 @@ def test_first_draws_of_neighbouring_runs_are_normal():
 def test_draws_do_not_depend_on_lanes_threads_or_compilation(name):
     draw, width, _ = LAWS[name]
     expected = draws(draw, 5, width, runs=37, device="numpy")
-    for lanes, threads in [(1, 1), (2, 3), (8, 2), (16, 1)]:
+    for lanes, threads in [(1, 1), (2, 3), (8, 2), (16, 1), (32, 1)]:
         actual = draws(draw, 5, width, runs=37, lanes=lanes, threads=threads)
         np.testing.assert_allclose(actual, expected, rtol=1e-12, atol=1e-12)

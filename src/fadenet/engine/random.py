@@ -23,6 +23,7 @@ from fadenet.engine.trace import CONTEXT, current, dtype_of, tracing
 _U32, _U64, _F32 = np.uint32, np.uint64, np.float32
 _GOLDEN = 0x9E3779B97F4A7C15
 _WORDS_A_FORK = 1 << 20
+_MOST_LANES_IN_REGISTERS = 16
 _MOST_CALLS = 8  # more draws than this go in a loop, which compiles faster
 
 # Chebyshev interpolants, good to single precision: −2·log(1 + x)/x for √½ ≤ 1 + x ≤ √2,
@@ -84,26 +85,27 @@ def _box_muller(first: Any, second: Any) -> list[Any]:
 class Generator:
     """Draws in the manner of `numpy.random.Generator`, traced or not."""
 
-    def bits(self) -> Any:
+    def words(self, count: int) -> list[Any]:
+        """Of 32 random bits each."""
         raise NotImplementedError
 
     def standard_normal(self, size: Any = ()) -> Any:
-        return self._fill(size, 2, lambda rng: _box_muller(rng.bits(), rng.bits()))
+        return self._fill(size, 2, _box_muller)
 
     def standard_exponential(self, size: Any = ()) -> Any:
-        return self._fill(size, 1, lambda rng: [_twice_exponential(rng.bits()) * _F32(0.5)])
+        return self._fill(size, 1, lambda word: [_twice_exponential(word) * _F32(0.5)])
 
     def rayleigh(self, size: Any = ()) -> Any:
         """Of unit scale, and never 0."""
-        return self._fill(size, 1, lambda rng: [_root(_twice_exponential(rng.bits()))])
+        return self._fill(size, 1, lambda word: [_root(_twice_exponential(word))])
 
     def random(self, size: Any = ()) -> Any:
         """Uniform, and never 0 or 1."""
         real = dtype_of("f")
         digits = min(32, np.finfo(real).nmant)
 
-        def draw(rng: Generator) -> list[Any]:
-            return [(cast(rng.bits() >> (32 - digits), real) + 0.5) * 2.0**-digits]
+        def draw(word: Any) -> list[Any]:
+            return [(cast(word >> (32 - digits), real) + 0.5) * 2.0**-digits]
 
         return self._fill(size, 1, draw)
 
@@ -139,18 +141,22 @@ class Generator:
         return lambda k: _Fork(key + cast(unwrap(k), _U64) * _U64(_GOLDEN * _WORDS_A_FORK % 2**64))
 
     def _key(self) -> Any:
-        return (cast(self.bits(), _U64) << 32) | cast(self.bits(), _U64)
+        high, low = self.words(2)
+        return (cast(high, _U64) << 32) | cast(low, _U64)
 
-    def _fill(self, size: Any, each: int, draw: Callable[["Generator"], list[Any]]) -> Any:
-        """An array of this size, from a function that gives `each` scalars a call."""
+    def _fill(self, size: Any, each: int, draw: Callable[..., list[Any]]) -> Any:
+        """An array of this size, from a function that turns `each` words into as many scalars."""
         shape = tuple(np.atleast_1d(size).astype(int).tolist())
         count = math.prod(shape)
         calls = -(-count // each)
         if calls > _MOST_CALLS:
             fork = self.forks()
-            drawn = columnwise(lambda k: _gather(draw(fork(k)), (each,)), calls)
+            drawn = columnwise(lambda k: _gather(draw(*fork(k).words(each)), (each,)), calls)
             return drawn.reshape(-1)[:count].reshape(shape)
-        return _gather([x for _ in range(calls) for x in draw(self)], shape)
+        words = self.words(calls * each)
+        return _gather(
+            [x for k in range(0, count, each) for x in draw(*words[k : k + each])], shape
+        )
 
 
 def _gather(scalars: list[Any], shape: tuple[int, ...]) -> Any:
@@ -166,11 +172,11 @@ class _Fork(Generator):
     def __init__(self, key: Any) -> None:
         self._counter, self._spare = key, list[Any]()
 
-    def bits(self) -> Any:
-        if not self._spare:
+    def words(self, count: int) -> list[Any]:
+        while len(self._spare) < count:
             self._counter = self._counter + _U64(_GOLDEN)
-            self._spare = _halves(_mix(self._counter))
-        return self._spare.pop(0)
+            self._spare += _halves(_mix(self._counter))
+        return [self._spare.pop(0) for _ in range(count)]
 
 
 class Stream(Generator):
@@ -180,7 +186,9 @@ class Stream(Generator):
         self._purpose = np.frombuffer(
             hashlib.blake2b(purpose.encode(), digest_size=16).digest(), "<u8"
         )
-        self._cells = [Cell(_U32, kept=True) for _ in range(4)]
+        # A wider state would fill the registers, and LLVM spills it worse than we store it.
+        wide = tracing() and current().target.lanes > _MOST_LANES_IN_REGISTERS
+        self._cells = [Cell(_U32, home="heap" if wide else "kept") for _ in range(4)]
 
     def start(self) -> None:
         context = CONTEXT.get()
@@ -189,11 +197,12 @@ class Stream(Generator):
         for cell, word in zip(self._cells, _halves(words[0]) + _halves(words[1]), strict=True):
             cell.set(word)
 
-    def bits(self) -> Any:
-        s0, s1, s2, s3 = (cell.get() for cell in self._cells)
-        bits = _rotate(s0 + s3, 7) + s0
-        s2, s3 = s2 ^ s0, s3 ^ s1
-        following = s0 ^ s3, s1 ^ s2, s2 ^ (s1 << 9), _rotate(s3, 11)
-        for cell, word in zip(self._cells, following, strict=True):
+    def words(self, count: int) -> list[Any]:
+        words, (s0, s1, s2, s3) = [], (cell.get() for cell in self._cells)
+        for _ in range(count):
+            words.append(_rotate(s0 + s3, 7) + s0)
+            s2, s3 = s2 ^ s0, s3 ^ s1
+            s0, s1, s2, s3 = s0 ^ s3, s1 ^ s2, s2 ^ (s1 << 9), _rotate(s3, 11)
+        for cell, word in zip(self._cells, (s0, s1, s2, s3), strict=True):
             cell.set(word)
-        return bits
+        return words

@@ -1,5 +1,6 @@
 """Memory that holds scalars of one type: one for each run, or shared by all."""
 
+import typing
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from fadenet.engine.scalar import Literal, Value, cast, llvm_type, lower
 from fadenet.engine.trace import BYTE, I32, I64, current, tracing
 
 ALIGNMENT = 64
+Home = typing.Literal["registers", "shared", "kept", "heap"]
 
 
 def padded(size: int) -> int:
@@ -131,12 +133,17 @@ class Registers(Region):
 
 
 class Cell:
-    """One scalar that a loop updates, traced or not."""
+    """One scalar that a loop updates, traced or not.
 
-    def __init__(
-        self, dtype: Any, first: Any = None, kept: bool = False, shared: bool = False
-    ) -> None:
-        self.registers = Registers(1, np.dtype(dtype), kept, shared) if tracing() else None
+    It lasts from call to call if it is `kept` or on the `heap`. A `shared` one is all runs' alike.
+    """
+
+    def __init__(self, dtype: Any, first: Any = None, home: Home = "registers") -> None:
+        self.registers: Region | None = None
+        if tracing() and home == "heap":
+            self.registers = Region.allocate(1, np.dtype(dtype))
+        elif tracing():
+            self.registers = Registers(1, np.dtype(dtype), home == "kept", home == "shared")
         if first is not None:
             self.set(first)
 

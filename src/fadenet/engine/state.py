@@ -149,7 +149,7 @@ class Sum:
     """A real number that loops add to. What all runs add alike takes no vector register."""
 
     def __init__(self) -> None:
-        self._alike, self._own = (Cell(dtype_of("f"), 0.0, shared=flag) for flag in (True, False))
+        self._alike, self._own = Cell(dtype_of("f"), 0.0, "shared"), Cell(dtype_of("f"), 0.0)
 
     def add(self, term: Any) -> None:
         x = convert(unwrap(term), "f")
