@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 from fadenet.engine import instruction_set
-from fadenet.engine.kernel import host
+from fadenet.engine.assembly import host
 
 available = sorted(path.stem[6:] for path in Path(__file__).parent.glob("bench_*.py"))
 if unknown := set(sys.argv[1:]) - set(available):
