@@ -210,6 +210,7 @@ UNEVEN = np.cumsum(np.random.default_rng(0).exponential(size=99))
         (link(gain=UNEVEN).drop(columns="sender"), {}, r"no column 'sender'.*With no \[data\]"),
         (link(time=UNEVEN).drop(columns="sequence"), {}, "too uneven"),
         (link(gain=UNEVEN).assign(sequence=np.arange(99) % 80), {}, "wrap=256"),
+        (link(gain=UNEVEN).assign(sequence=np.arange(-50, 49) % 2**16), {}, "row 51: .*65535 to 0"),
         (link(gain=UNEVEN).assign(sequence=np.arange(99) * 10**7), {}, "the limit is"),
         (link(gain=UNEVEN), {"link_log": {"sendr": 1}}, "did you mean 'sender'"),
     ],

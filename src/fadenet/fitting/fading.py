@@ -52,7 +52,7 @@ def _nakagami_shape(h: np.ndarray) -> float:
         return float(-np.log(inverse) - digamma(1 / inverse))
 
     ends = 1e-8, 2.0
-    right = np.clip(-2 * np.log(h).mean(), *map(left, ends))
+    right = np.clip(-2 * np.log(h).mean(), left(ends[0]), left(ends[1]))
     return float(1 / brentq(lambda inverse: left(inverse) - right, *ends))
 
 

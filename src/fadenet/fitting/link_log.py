@@ -125,6 +125,19 @@ def _slots(clock: np.ndarray, period: float | None) -> np.ndarray:
     return slots
 
 
+def _require_no_leap(rows: Any, link: np.ndarray) -> None:
+    """A counter that wraps once, or one garbled number, would pass for a long run of losses."""
+    numbers = rows.times.numbers[link]
+    half, steps = np.ptp(numbers) / 2, np.diff(numbers)
+    if half > len(link) and steps.min() < -half and np.diff(np.sort(numbers)).max() > half:
+        k = int(steps.argmin())
+        raise rows.cells.error(
+            rows.places[link[k + 1]],
+            f"the sequence number falls from {numbers[k]} to {numbers[k + 1]}; sort or mend the "
+            "rows or, if the counter returns to 0, say where, as in wrap=65536",
+        )
+
+
 def _link_slots(
     rows: Any, links: list[np.ndarray], columns: dict[str, Any], settings: LinkLog, losses: bool
 ) -> list[np.ndarray]:
@@ -132,6 +145,8 @@ def _link_slots(
     clocks, period = [clock[link] for link in links], settings.period
     if "sequence" in columns:
         period = 1
+        for link in links if losses and not (settings.wrap or "delivered" in columns) else ():
+            _require_no_leap(rows, link)
         clocks = [np.unwrap(x, period=settings.wrap) if settings.wrap else x for x in clocks]
     elif not period and "delivered" not in columns:
         period = _period(clocks)

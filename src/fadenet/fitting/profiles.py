@@ -60,7 +60,10 @@ def fit_profiles(fit: Fit, log: Log) -> None:
         squares = abs(residuals) ** 2
         variances = per_reading(squares.sum(axis=0)) / (1 - log.width / counts.sum())
         # A stuck sensor is fitted exactly by some parameter, and must not get all the weight.
-        weights = 1 / np.maximum(variances, 1e-4 * np.median(variances) or variances.max() or 1)
+        floor = 1e-4 * np.median(variances) or variances.max() or 1
+        before, weights = weights, 1 / np.maximum(variances, floor)
+        if np.allclose(weights, before, 1e-8, 0):
+            break
     pulls = np.einsum("kmt,tk->tm", adjoints, residuals * weights) @ inverse.T
     spread = total_error(np.where(known, squares - variances, 0), steps) / np.maximum(counts, 1)
     law = as_arrays(model.noise.spread(nodes)).nominal_variance()

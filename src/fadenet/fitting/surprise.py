@@ -93,17 +93,17 @@ class Surprise:
         if self._truth is not None:
             known = np.isfinite(self._truth).all(axis=1, keepdims=True)
         settle = scenario.data.settle if scenario.data else 0.0
-        self._scored = known & (log.seconds >= log.seconds[0] + settle)[:, None]
-        self.steps = np.nonzero(self._scored)[0]
+        scored = known & (log.seconds >= log.seconds[0] + settle)[:, None]
+        self._scored, self._rows = np.flatnonzero(scored), scored.size
+        self.steps = self._scored // scored.shape[1]
 
     def __call__(self, model: Any) -> Errors:
         log = self._log
         plan = prepare(self._scenario.model_copy(update={"model": model}), self._graph, log)["fit"]
-        truth, errors = (
-            None if self._truth is None else Table(self._truth),
-            Totals(self._scored.size, 3),
-        )
+        truth = None if self._truth is None else Table(self._truth)
+        errors = Totals(self._rows, 3)
         program = _Filter(
             plan.rule, plan.sensing, plan.nodes, Readings.of(log), truth, log.components, errors
         )
-        return Errors(*execute(program, Launch(1, len(log.times)))[errors][self._scored.ravel()].T)
+        found = execute(program, Launch(1, len(log.times)))[errors]
+        return Errors(*(column[self._scored] for column in found.T))
