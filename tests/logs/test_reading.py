@@ -248,6 +248,7 @@ def test_complex_numbers(saved):
         ('time,node,x,y\n0,b,"1,234",1\n', "line 2: found '1,234', whose comma may mark"),
         (CLEAN + "time,node,y,x\n3,b,1,2\n", "line 6: found the header again"),
         ("title\n" * 200 + CLEAN, "in its first 200 lines"),
+        (f"°C\n{CLEAN}".replace(",x", ",xx").encode("cp1252"), "did you mean 'xx'?"),
         (CLEAN.encode("utf-16-le"), "give its encoding"),
         ("time,node,x,x,y\n0,b,1,2,3\n", "columns 3 and 4 are all named 'x'"),
         ("time,node,x,y\n0,c,1,2\n", "These ids are no nodes: 'c'"),

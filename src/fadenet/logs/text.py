@@ -34,7 +34,7 @@ class Shape(NamedTuple):
     skipped: int  # lines above the first row of data
     width: int
     numbers: list[str]  # with a comma or a point, from the first lines
-    garbled: bool = False  # the first lines are no text in this encoding
+    garbled: bool = False  # the header, or else the first lines, are no text in this encoding
 
 
 def as_utf8(content: bytes, encoding: str | None) -> bytes:
@@ -91,7 +91,7 @@ def find_shape(text: bytes, format: Format, wanted: Wanted) -> Shape:
     occurring = set(head + "," + " " * ("\t" in head))
     separators = format.separator or [s for s in _SEPARATORS if s in occurring]
     best = max((_shape(lines, s, names, format.header) for s in separators), key=merit)
-    return best._replace(garbled=bool({UNDECODED, "\0"} & occurring))
+    return best._replace(garbled=bool({UNDECODED, "\0"} & set("".join(best.names) or head)))
 
 
 def _single_spaced(text: bytes) -> bytes:
