@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 
 import numpy as np
 import pytest
@@ -256,6 +257,17 @@ def test_lockstep_stops_for_a_dead_node_and_leaves_no_process():
     for process in snapshots[0].processes:
         with pytest.raises(ProcessLookupError):
             os.kill(process, 0)
+
+
+def test_a_slow_watcher_is_not_handed_a_backlog():
+    case, steps = scenario(LMS), []
+
+    def watch(now):
+        steps.append(now.steps.min())
+        time.sleep(1.5 * (len(steps) == 1))  # through the whole run
+
+    fadenet.live(case, log_for(case, 11), pace=10, watch=watch)
+    assert len(steps) <= 3  # of the five that a second of work gives
 
 
 def test_an_interrupted_run_leaves_no_process():

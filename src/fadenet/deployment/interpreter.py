@@ -46,7 +46,7 @@ def _news(incoming: BinaryIO) -> Generator[tuple[Any, Exception | None], None, N
 
 
 def serve() -> None:
-    """It ends with the work, on SIGTERM, or when news finds that the caller has gone."""
+    """It ends on SIGTERM, or when an item finds that the caller has gone."""
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     with (
         contextlib.suppress(ConnectionError, SystemExit),
@@ -56,6 +56,8 @@ def serve() -> None:
     ):
         for item in news:
             line.sendall(pickle.dumps(item, pickle.HIGHEST_PROTOCOL))
+            if not incoming.read(1):  # each is answered, or a slow caller would get stale news
+                break
     sys.stdout.flush()
     os._exit(0)  # the caller waits for this, and tearing the libraries down takes a while
 
@@ -67,6 +69,7 @@ def _perform(line: socket.socket, work: Work) -> Iterator[Any]:
             item, end = pickle.load(incoming)
             while end is None:
                 yield item
+                line.sendall(b"\n")
                 item, end = pickle.load(incoming)
     except (ConnectionError, EOFError, pickle.UnpicklingError):
         raise NodeFailure("the process that runs the nodes has ended") from None
@@ -96,7 +99,7 @@ def fresh_interpreter() -> Iterator[Callable[[Work], Iterator[Any]]]:
         try:
             yield lambda work: _perform(ours, work)
         finally:
+            process.terminate()  # first, or it could cut short the tidying that EOF starts
             with contextlib.suppress(OSError):  # which macOS raises if the other end has closed
                 ours.shutdown(socket.SHUT_RDWR)
-            process.terminate()
             process.wait()
