@@ -8,7 +8,7 @@ import operator
 from collections.abc import Mapping
 from contextvars import ContextVar
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Protocol, Self, get_args
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Protocol, Self, get_args
 
 import numpy as np
 from pydantic import (
@@ -24,6 +24,11 @@ from pydantic_core import core_schema
 from fadenet.engine import Branch, Table
 from fadenet.errors import InputError, suggest, within
 from fadenet.parts.messages import explain
+
+if TYPE_CHECKING:  # which cannot follow a call of type()
+    from pydantic._internal._model_construction import ModelMetaclass
+else:
+    ModelMetaclass = type(BaseModel)
 
 _FOLDER: ContextVar[Path] = ContextVar("fadenet.folder", default=Path())
 
@@ -50,7 +55,7 @@ def family(base: type[Any]) -> list[Any]:
     return [base, *(kind for subclass in base.__subclasses__() for kind in family(subclass))]
 
 
-class _Explaining(type(BaseModel)):  # type: ignore[misc]
+class _Explaining(ModelMetaclass):
     """Explains the faults of `Part(...)`. With an `__init__` for that, checks would run twice."""
 
     def __call__(cls, /, *arguments: Any, **settings: Any) -> Any:
