@@ -122,3 +122,11 @@ def test_a_column_wide_figure_follows_the_settings_of_its_owner():
     ticks = ax.get_xticklabels()
     assert {x.get_size() for x in (ax.xaxis.label, *ticks, *ax.get_legend().get_texts())} == {11}
     assert not ticks[-1].get_window_extent().overlaps(ticks[-2].get_window_extent())
+
+
+def test_shares_are_drawn_for_an_estimator_by_name(ax):
+    design = fadenet.design(scenario(RING), only="shares")
+    with pytest.raises(fadenet.InputError, match="did you mean 'ring'"):
+        plot.error_shares(design, "rign", ax=ax)
+    plot.error_shares(design.sel(estimator="ring"), "ring", ax=ax)
+    assert sum(bar.get_width() for bar in ax.patches) == pytest.approx(100)

@@ -96,7 +96,7 @@ def test_no_verb_runs_a_sweep_at_one_point(tmp_path):
     for verb in (fadenet.predict, fadenet.simulate, fadenet.run, fadenet.sweep):
         results = verb(swept)
         assert results[LOSS].values.tolist() == [0.1, 0.2, 0.3]
-        assert len(np.unique(results.network_msd)) == 3
+        assert len(np.unique(results.msd.sel(node=3).round(12))) == 3
         fadenet.save(results, tmp_path / "results.nc")
         loaded = fadenet.open_results(tmp_path / "results.nc")
         assert loaded.identical(results) and fadenet.scenario_of(loaded) == swept

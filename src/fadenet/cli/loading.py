@@ -31,18 +31,23 @@ def parse_value(text: str) -> Any:
     """A TOML value. A bare word is text, since the shell takes its quotes away."""
     try:
         return tomllib.loads(f"value = {text}")["value"]
-    except tomllib.TOMLDecodeError:
+    except (ValueError, RecursionError):
         if text.startswith(("[", "{", '"', "'")):
-            raise InputError(f"found {text!r}; expected a TOML value") from None
+            raise InputError(f"found {text!r:.60}; expected a TOML value") from None
         return text
+
+
+def key_and_text(setting: str, option: str) -> tuple[str, str]:
+    key, equals, text = (part.strip() for part in setting.partition("="))
+    if not (key and equals):
+        raise InputError(f"found {setting!r}; expected KEY=VALUE, as in links.loss=0.2", option)
+    return key, text
 
 
 def parse_settings(settings: list[str] | None, option: str = "--set") -> dict[str, Any]:
     parsed = {}
     for setting in settings or ():
-        key, equals, text = (part.strip() for part in setting.partition("="))
-        if not (key and equals):
-            raise InputError(f"found {setting!r}; expected KEY=VALUE, as in links.loss=0.2", option)
+        key, text = key_and_text(setting, option)
         with within(f"{option} {key}"):
             parsed[key] = parse_value(text)
     return parsed

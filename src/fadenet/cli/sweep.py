@@ -6,7 +6,7 @@ from typer import Option
 
 from fadenet.cli import options
 from fadenet.cli.failures import reporting
-from fadenet.cli.loading import parse_settings, parse_value, read_scenario
+from fadenet.cli.loading import key_and_text, parse_value, read_scenario
 from fadenet.cli.presenting import conduct
 from fadenet.errors import InputError, within
 
@@ -42,8 +42,7 @@ def _values(text: str) -> Any:
 def _read_over(over: list[str] | None) -> dict[str, Any]:
     axes = {}
     for option in over or ():
-        parse_settings([option], "--over")  # which refuses all but KEY=VALUE
-        key, _, text = (part.strip() for part in option.partition("="))
+        key, text = key_and_text(option, "--over")
         with within(f"--over {key}"):
             if key in axes:
                 raise InputError("found this key twice; expected it once")

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fadenet.errors import InputError
+from fadenet.errors import InputError, require_choice
 from fadenet.report.style import FONT, GREY, INK, axes, colour, key, legend, literal
 from fadenet.report.text import decibels
 
@@ -60,8 +60,11 @@ def error_shares(
     dataset: "xarray.Dataset", estimator: str | None = None, ax: "Axes | None" = None
 ) -> "Axes":
     """The nodes and links that cause most of one estimator's MSD, by default the first one's."""
-    chosen = dataset if estimator is None else dataset.sel(estimator=[estimator])
-    if not (estimators := _each(chosen, "node_share")):
+    estimators = _each(dataset, "node_share")
+    if estimator is not None:
+        require_choice(estimator, np.ravel(dataset.estimator).tolist(), "estimator")
+        estimators = [(k, found) for k, found in estimators if found.estimator == estimator]
+    if not estimators:
         raise InputError(f"found no node_share for {estimator!r}; it has no steady LMS theory")
     found = estimators[0][1]
     bars = {f"node {node}": (x, 0, 0) for node, x in found.node_share.to_series().items()}

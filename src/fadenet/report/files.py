@@ -1,15 +1,13 @@
 """What `--out` holds after predict, simulate or run."""
 
 import dataclasses
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
-
-import numpy as np
 
 from fadenet.report import figures
 from fadenet.report.document import document
 from fadenet.report.folder import OutputFolder
-from fadenet.report.spreadsheet import write_csv
+from fadenet.report.sheets import SHEETS, write_sheets
 from fadenet.report.strict_json import write_json
 from fadenet.report.style import figure_files, save_figure
 from fadenet.report.verdicts import Verdicts
@@ -18,9 +16,6 @@ from fadenet.scenario import Scenario
 
 if TYPE_CHECKING:
     import xarray
-
-# Each holds the quantities that have these dimensions.
-_SHEETS = {"network.csv": (), "steady_state.csv": ("node",), "learning_curves.csv": ("iteration",)}
 
 
 def with_verdicts(findings: Findings, verdicts: Verdicts) -> "xarray.Dataset":
@@ -32,36 +27,8 @@ def with_verdicts(findings: Findings, verdicts: Verdicts) -> "xarray.Dataset":
     return to_dataset(dataclasses.replace(findings, estimators=estimators))
 
 
-def _columns(findings: Findings, name: str, dimensions: tuple[str, ...]) -> dict[str, Any]:
-    columns = {}
-    for key, quantity in findings.estimators[name].items():
-        if quantity.dimensions == dimensions:
-            columns[key] = np.atleast_1d(quantity.values)
-        elif quantity.dimensions == (*dimensions, "component"):
-            parts = np.atleast_2d(quantity.values).T
-            columns |= {f"{key}_x{k}": part for k, part in enumerate(parts)}
-    return columns
-
-
-def _write_sheet(findings: Findings, folder: OutputFolder, file: str) -> None:
-    dimensions = _SHEETS[file]
-    everyone = {name: _columns(findings, name, dimensions) for name in findings.estimators}
-    header = list(dict.fromkeys(key for columns in everyone.values() for key in columns))
-    if not header:
-        return
-    places = [findings.coordinates[dimension] for dimension in dimensions]
-
-    def rows() -> Iterator[Any]:
-        for name, columns in everyone.items():
-            blank = [""] * (len(places[0]) if places else 1)
-            cells = [columns[key].tolist() if key in columns else blank for key in header]
-            yield from ((name, *row) for row in zip(*places, *cells, strict=True) if columns)
-
-    write_csv(folder / file, ["estimator", *dimensions, *header], rows())
-
-
 def file_names(scenario: Scenario) -> list[str]:
-    return ["results.nc", "summary.json", *_SHEETS, *figure_files(*figures.pages(scenario))]
+    return ["results.nc", "summary.json", *SHEETS, *figure_files(*figures.pages(scenario))]
 
 
 def write_dataset(
@@ -76,7 +43,6 @@ def write_dataset(
 
 def write_results(findings: Findings, verdicts: Verdicts, folder: OutputFolder) -> None:
     write_json(folder / "summary.json", document(findings, verdicts))
-    for file in _SHEETS:
-        _write_sheet(findings, folder, file)
+    write_sheets(findings, folder, SHEETS)
     dataset = with_verdicts(findings, verdicts)
     write_dataset(findings, dataset, figures.pages(findings.scenario), folder)

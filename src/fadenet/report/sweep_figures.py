@@ -193,10 +193,8 @@ def heat_map(
     source = source or max(levels, key=lambda side: np.isfinite(levels[side]).any())
     require_choice(source, levels, "source")
     shape = results.sizes[x], results.sizes[y]
-    level, ax = (
-        np.broadcast_to(levels[source], shape),
-        style.axes(ax, *(style.literal(k, 48) for k in (x, y))),
-    )
+    level = np.broadcast_to(levels[source], shape)
+    ax = style.axes(ax, style.literal(x, 48), style.literal(y, 48))
     across, up = (
         _edges(v, _scale(ax, a, v)) for a, v in (("x", results[x].values), ("y", results[y].values))
     )
@@ -205,9 +203,8 @@ def heat_map(
     entries = [(style.key(linestyle=""), f"{style.literal(name)}, {source}")]
     mesh = ax.pcolormesh(across, up, level.T, cmap="viridis", rasterized=True)
     if (finite := np.isfinite(level)).any():
-        trusted = (
-            level[finite & ~unstable(sides)] if (finite & ~unstable(sides)).any() else level[finite]
-        )
+        sound = finite & ~unstable(sides)
+        trusted = level[sound if sound.any() else finite]
         top = min(trusted.max(), trusted.min() + _MOST_SPAN)
         mesh.set_clim(trusted.min(), top)
         bar = ax.figure.colorbar(

@@ -2,39 +2,22 @@
 
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from fadenet.report.folder import OutputFolder
-from fadenet.report.spreadsheet import write_csv
+from fadenet.report.sheets import write_sheets
 from fadenet.report.strict_json import write_json
 from fadenet.report.style import HEIGHT, figure_files, literal, panels, save_figure
 from fadenet.report.sweep import document
 from fadenet.report.sweep_figures import MOST_LINES, heat_map, sweep, varying
 from fadenet.report.text import evenly
-from fadenet.results import Findings, save, sides_in, swept, to_dataset
+from fadenet.results import Findings, save, sides_in, to_dataset
 
 if TYPE_CHECKING:
     import xarray
 
-_SHEETS = {"network.csv": (), "steady_state.csv": ("node",)}
+_SHEETS = "network.csv", "steady_state.csv"
 _MAPS = {"theory": "map_theory", "simulation": "map_simulation"}
 FILE_NAMES = ["results.nc", "summary.json", *_SHEETS, *figure_files("sweep", *_MAPS.values())]
 _MOST_PANELS, _LINES_IN_A_PANEL = 12, 6
-
-
-def _write_sheet(
-    dataset: "xarray.Dataset", keys: list[str], folder: OutputFolder, file: str
-) -> None:
-    dimensions, columns = ("estimator", *keys, *_SHEETS[file]), {}
-    for name, array in dataset.data_vars.items():
-        if array.dims == dimensions:
-            columns[str(name)] = array.values
-        elif array.dims == (*dimensions, "component"):
-            parts = np.moveaxis(array.values, -1, 0)
-            columns |= {f"{name}_x{k}": part for k, part in enumerate(parts)}
-    labels = np.meshgrid(*(dataset[name].values for name in dimensions), indexing="ij", copy=False)
-    rows = zip(*(array.flat for array in (*labels, *columns.values())), strict=True)
-    write_csv(folder / file, [*dimensions, *columns], rows)
 
 
 def _draw_planes(dataset: "xarray.Dataset", folder: OutputFolder) -> None:
@@ -64,8 +47,7 @@ def write_sweep(findings: Findings, folder: OutputFolder) -> None:
     dataset = to_dataset(findings)
     save(dataset, folder / "results.nc")
     write_json(folder / "summary.json", document(findings))
-    for file in _SHEETS:
-        _write_sheet(dataset, swept(findings.coordinates), folder, file)
+    write_sheets(findings, folder, _SHEETS)
     if len(varying(dataset)) > 1:
         _draw_planes(dataset, folder)
     else:

@@ -1,0 +1,46 @@
+"""Findings as CSV tables, with a row for each estimator, swept point, and node or iteration."""
+
+import itertools
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+
+from fadenet.report.folder import OutputFolder
+from fadenet.report.spreadsheet import write_csv
+from fadenet.results import Findings, Quantities, swept
+
+# Each holds the quantities that have these dimensions, after any swept keys.
+SHEETS = {"network.csv": (), "steady_state.csv": ("node",), "learning_curves.csv": ("iteration",)}
+
+
+def _columns(quantities: Quantities, dimensions: tuple[str, ...]) -> dict[str, Any]:
+    columns = {}
+    for key, quantity in quantities.items():
+        if quantity.dimensions == dimensions:
+            columns[key] = np.asarray(quantity.values)
+        elif quantity.dimensions == (*dimensions, "component"):
+            parts = np.moveaxis(quantity.values, -1, 0)
+            columns |= {f"{key}_x{k}": part for k, part in enumerate(parts)}
+    return columns
+
+
+def _rows(everyone: dict[str, dict[str, Any]], header: list[str], axes: list[Any]) -> Iterator[Any]:
+    for name, columns in everyone.items():
+        if columns:
+            cells = (
+                columns[key].flat if key in columns else itertools.repeat("") for key in header
+            )
+            for place, *row in zip(itertools.product([name], *axes), *cells, strict=False):
+                yield *place, *row
+
+
+def write_sheets(findings: Findings, folder: OutputFolder, files: Iterable[str]) -> None:
+    """Those of these `SHEETS` that have something to hold."""
+    for file in files:
+        dimensions = (*swept(findings.coordinates), *SHEETS[file])
+        everyone = {name: _columns(x, dimensions) for name, x in findings.estimators.items()}
+        if header := list(dict.fromkeys(key for columns in everyone.values() for key in columns)):
+            axes = [findings.coordinates[dimension] for dimension in dimensions]
+            rows = _rows(everyone, header, axes)
+            write_csv(folder / file, ["estimator", *dimensions, *header], rows)
