@@ -14,8 +14,6 @@ from fadenet.parts.numbers import as_plain
 from fadenet.scenario.scenario import Scenario
 from fadenet.storing import replacing
 
-_WIDTH = 100
-
 
 def _relative(path: Path, folder: Path) -> str:
     target = path.parent.resolve() / path.name  # so that ".." leads where it seems to
@@ -45,43 +43,11 @@ def _plain(value: Any, folder: Path) -> Any:
     raise InputError(f"found {found}, which a scenario file cannot hold")
 
 
-def _inline(value: Any, room: float = np.inf) -> Any:
-    """On one line, but an array that needs more room has a line for each item."""
-    import tomlkit
-
-    if isinstance(value, dict):
-        table = tomlkit.inline_table()
-        table.update({key: _inline(item) for key, item in value.items()})
-        return table
-    if not (isinstance(value, list) and any(isinstance(item, dict) for item in value)):
-        item = tomlkit.item(value)
-    else:
-        item = tomlkit.array()
-        item.extend(map(_inline, value))
-    return item.multiline(len(item.as_string()) > room) if isinstance(value, list) else item
-
-
-def _section(table: dict[str, Any], of_sections: bool = False) -> Any:
-    """A table within it gets a heading of its own if it does not fit on a line."""
-    import tomlkit
-
-    section, later = tomlkit.table(is_super_table=of_sections), {}
-    for key, value in table.items():
-        room = _WIDTH - len(f"{key} = ")
-        if isinstance(value, dict) and (of_sections or len(str(value)) > room):
-            later[key] = _section(value)
-        else:
-            section[key] = _inline(value, room)
-    section.update(later)
-    return section
-
-
 def to_toml(scenario: Scenario, folder: str | os.PathLike[str]) -> str:
     """The text of a file in `folder`. Values that came from other files are written out."""
-    import tomlkit
+    from fadenet.scenario.toml_text import toml_text
 
-    tables = _plain(scenario, Path(folder).resolve())
-    return tomlkit.dumps({key: _section(x, key == "estimators") for key, x in tables.items()})
+    return toml_text(_plain(scenario, Path(folder).resolve()))
 
 
 def _signed(body: bytes) -> bytes:
