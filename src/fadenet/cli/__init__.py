@@ -3,8 +3,12 @@
 A command's file imports the library inside its function, so that `--help` starts at once.
 """
 
+import atexit
+import gc
+
 from fadenet.cli import design, examples, fit, live, node, predict, replay, schema, simulate, sweep
 from fadenet.cli.app import app
+from fadenet.cli.output import tolerate_any_encoding
 
 app.command()(examples.examples)
 app.command()(schema.schema)
@@ -20,7 +24,8 @@ app.command()(node.node)
 
 
 def main() -> None:
-    from fadenet.cli.output import tolerate_any_encoding
-
+    # Searching the libraries' objects for cycles, above all on exit, takes a fifth of a short run.
+    gc.set_threshold(10_000)
+    atexit.register(gc.freeze)
     tolerate_any_encoding()
     app(prog_name="fadenet")
