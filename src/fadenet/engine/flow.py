@@ -43,7 +43,7 @@ def _in_any_lane(condition: Any) -> Any:
     return current().call(name, condition.ir.type.element, condition.ir)
 
 
-def branch(condition: Any) -> Iterator[None]:
+def branch(condition: Any, rarely: bool = False) -> Iterator[None]:
     """Code that runs, in all lanes, if the condition holds in any."""
     if not isinstance(condition, Value):
         yield from [None] if condition else []
@@ -51,7 +51,9 @@ def branch(condition: Any) -> Iterator[None]:
     trace = current()
     builder = trace.builder
     body, after = builder.append_basic_block(), builder.append_basic_block()
-    builder.cbranch(_in_any_lane(condition), body, after)
+    jump = builder.cbranch(_in_any_lane(condition), body, after)
+    if rarely:
+        jump.set_weights([1, 1000])
     builder.position_at_end(body)
     with trace.setting("scope", body):
         yield

@@ -24,9 +24,12 @@ def loop(start: Any, stop: Any) -> Iterator[Any]:
         yield wrap(k, "i")
 
 
-def when(condition: Any) -> Iterator[None]:
-    """`for _ in when(c):` is `if c:`. Its body runs in all lanes if c holds in any."""
-    return flow.branch(unwrap(condition))
+def when(condition: Any, rarely: bool = False) -> Iterator[None]:
+    """`for _ in when(c):` is `if c:`. Its body runs in all lanes if c holds in any.
+
+    If that is `rarely`, the code around it gets the registers.
+    """
+    return flow.branch(unwrap(condition), rarely)
 
 
 def choose(condition: Any, a: Any, b: Any) -> Any:

@@ -52,7 +52,7 @@ def from_information(pooled: Information, mean: Any, covariance: Any) -> tuple[A
     matrix = unpack(pooled.matrix)
     inverse, pivots = invert(matrix)
     result, singular = Variable((inverse @ pooled.vector, pack(inverse))), np.any(pivots == 0)
-    for _ in when(singular):
+    for _ in when(singular, rarely=True):
         # The pool covers the free components. This carries it over to those that they determine.
         extend = covariance @ _loose_inverse(covariance)
         shift = extend @ (inverse @ (pooled.vector - matrix @ mean))
@@ -75,6 +75,6 @@ def square_length(error: Any, covariance: Any) -> Any:
         return mahalanobis(error, covariance)[0]
     inverse, singular = known
     square = Variable(error @ (inverse @ error))
-    for _ in when(singular):
+    for _ in when(singular, rarely=True):
         square.value = np.where(singular, mahalanobis(error, covariance)[0], square.value)
     return square.value
