@@ -1,55 +1,80 @@
-"""Time of an update of each rule and strategy, over that of ATC LMS, on 25 lossy nodes."""
+"""Each rule and strategy on 25 lossy nodes, beside NumPy vectorised over runs and nodes."""
 
 import typing
 
+import numpy as np
+
 import fadenet
-from benchmarks.measure import Row, duration, import_libraries, race, seconds
+from benchmarks.baselines import adaptive_parts, tracking_parts
+from benchmarks.baselines.lossy_network import LossyNetwork
+from benchmarks.measure import (
+    first_and_warm,
+    import_libraries,
+    race,
+    require_same_error,
+    seconds,
+)
 from fadenet.strategies import Strategy
 
-NODES = 25
-MODELS = {
-    "regression": {"parameter": {"taps": 5}, "snr_db": 20},
-    "state-space": {
-        "motion": {"kind": "constant-velocity", "noise_density": 1e-4},
-        "sensor": {"kind": "linear", "matrix": [[1, 0, 0, 0], [0, 1, 0, 0]], "noise_variance": 1},
-        "prior": {"mean": [0, 0, 0, 0], "covariance": 1},
-    },
+NODES, LOSS, ITERATIONS, TAIL, PARTICLES = 25, 0.1, 200, 100, 500
+PARAMETER = np.full(5, 5**-0.5)
+REGRESSION = {"kind": "regression", "parameter": PARAMETER, "noise_variance": adaptive_parts.NOISE}
+TRACKING = {
+    "kind": "state-space",
+    "motion": {"kind": "constant-velocity", "noise_density": tracking_parts.DENSITY},
+    "sensor": {"kind": "linear", "matrix": tracking_parts.H, "noise_variance": 1},
+    "prior": {"mean": [0, 0, 0, 0], "covariance": 1},
 }
 ADAPTIVE = {
-    "lms": {},
-    "nlms": {},
-    "leaky-lms": {"leakage": 0.01},
-    "sign-error-lms": {},
-    "huber": {"threshold": 1},
-    "maximum-correntropy": {"bandwidth": 2},
-    "zero-attracting-lms": {"attraction": 1e-4},
+    **{kind: {"step": adaptive_parts.STEP, **x} for kind, x in adaptive_parts.SETTINGS.items()},
+    "rls": {},
+}
+BAYESIAN = {
+    **{kind: {} for kind in ("kalman", "extended-kalman", "unscented-kalman")},
+    "particle": {"particles": PARTICLES},
 }
 
 
-def update_and_compile_seconds(kind, strategy):
-    model = "regression" if kind in (*ADAPTIVE, "rls") else "state-space"
-    settings = {"step": 0.02, **ADAPTIVE[kind]} if kind in ADAPTIVE else {}
-    settings, runs = ({"particles": 200}, 4) if kind == "particle" else (settings, 256)
+def script(kind, strategy, scenario):
+    adjacency = scenario.network.graph().adjacency().toarray()
+    network = LossyNetwork(adjacency, LOSS, scenario.simulation.runs)
+    if kind in ADAPTIVE:
+        return adaptive_parts.simulate(kind, strategy, network, PARAMETER, ITERATIONS)
+    if kind == "particle":
+        estimator = tracking_parts.particle(network, PARTICLES)
+    else:  # on this model, the extended and the unscented filter give Kalman's answer
+        estimator = tracking_parts.kalman(strategy, network)
+    return tracking_parts.simulate(estimator, network, ITERATIONS)
+
+
+def row(kind, strategy):
+    rule = {"kind": kind, **(ADAPTIVE | BAYESIAN)[kind]}
     scenario = fadenet.Scenario(
         network={"nodes": NODES, "topology": "grid"},
-        model={"kind": model, **MODELS[model]},
-        links={"loss": 0.1},
-        estimators={"it": {"strategy": strategy, "rule": {"kind": kind, **settings}}},
-        simulation={"runs": runs, "iterations": 400},
+        model=REGRESSION if kind in ADAPTIVE else TRACKING,
+        links={"loss": LOSS},
+        estimators={"it": {"strategy": strategy, "rule": rule}},
+        simulation={
+            "runs": 8 if kind == "particle" else 256,
+            "iterations": ITERATIONS,
+            "tail": TAIL,
+        },
     )
-    first = seconds(lambda: fadenet.simulate(scenario))
-    (warm,) = race([lambda: fadenet.simulate(scenario)], rounds=1)
-    return warm / (NODES * runs * 400), max(first - warm, 0)
+    first, curves = seconds(lambda: fadenet.simulate(scenario)), []
+    contestants = (
+        lambda: fadenet.simulate(scenario),
+        lambda: curves.append(script(kind, strategy, scenario)),
+    )
+    times = race(contestants, rounds=1)
+    require_same_error(
+        fadenet.simulate(scenario), curves[0], TAIL, 2 if kind == "particle" else 0.5
+    )
+    return first_and_warm(f"`{kind}`, `{strategy}`", first, *times)
 
 
 def rows():
-    kinds = (*ADAPTIVE, "rls", "kalman", "extended-kalman", "unscented-kalman", "particle")
     others = [name for name in typing.get_args(Strategy) if name != "atc"]
-    pairs = [(kind, "atc") for kind in kinds] + [("lms", name) for name in others]
+    pairs = [(kind, "atc") for kind in ADAPTIVE | BAYESIAN] + [("lms", name) for name in others]
     pairs += [("kalman", name) for name in others if name not in ("incremental", "cta")]
     import_libraries()
-    times = {pair: update_and_compile_seconds(*pair) for pair in pairs}
-    plain, _ = times["lms", "atc"]
-    for (kind, strategy), (update, compiling) in times.items():
-        shown = f"{duration(update)} (compiles in {duration(compiling)})"
-        yield Row(f"`{kind}`, `{strategy}`", shown, duration(plain), update / plain)
+    yield from (row(*pair) for pair in pairs)

@@ -6,7 +6,7 @@ from scipy import sparse
 import fadenet
 from benchmarks.baselines import diffusion
 from benchmarks.bench_diffusion import NOISE, atc
-from benchmarks.measure import Row, duration, import_libraries, in_fresh_process, race, seconds
+from benchmarks.measure import first_and_warm, import_libraries, in_fresh_process, race, seconds
 
 SIZES = [  # nodes, taps, runs, iterations, and whether the data are complex
     (2, 1, 1, 1000, False),
@@ -49,9 +49,4 @@ def rows():
         what = (
             "Nodes {:,}, taps {}, runs {:,}, iterations {:,}".format(*size) + ", complex" * size[-1]
         )
-        yield Row(
-            what,
-            f"{duration(warm)} (first call {duration(first)})",
-            duration(script),
-            script / warm,
-        )
+        yield first_and_warm(what, first, warm, script)

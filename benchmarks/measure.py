@@ -54,6 +54,12 @@ def speedup(what, ours, theirs, floor=None):
     return Row(what, duration(ours), duration(theirs), theirs / ours, f"≥ {floor}" if floor else "")
 
 
+def first_and_warm(what, first, warm, theirs):
+    return Row(
+        what, f"{duration(warm)} (first call {duration(first)})", duration(theirs), theirs / warm
+    )
+
+
 def peak_megabytes():
     """Of this process so far."""
     unit = 1 if sys.platform == "darwin" else 1024
