@@ -27,7 +27,7 @@ TRACKING = {
 }
 ADAPTIVE = {
     **{kind: {"step": adaptive_parts.STEP, **x} for kind, x in adaptive_parts.SETTINGS.items()},
-    "rls": {},
+    "rls": {"forgetting": adaptive_parts.FORGETTING},
 }
 BAYESIAN = {
     **{kind: {} for kind in ("kalman", "extended-kalman", "unscented-kalman")},

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-STEP, NOISE = 0.02, 0.01
+STEP, FORGETTING, NOISE = 0.02, 0.95, 0.01
 SETTINGS = {
     "lms": {},
     "nlms": {},
@@ -34,9 +34,10 @@ def _recursive_least_squares(shape):
 
     def increment(w, u, e):
         column = (p @ u[..., None])[..., 0]
-        root = 1 / np.sqrt(NOISE + _dot(u, column))
+        root = 1 / np.sqrt(FORGETTING * NOISE + _dot(u, column))
         column *= root
         p[...] -= np.einsum("rka,rkb->rkab", column, column)
+        p[...] *= 1 / FORGETTING
         return root * e * column
 
     return increment
