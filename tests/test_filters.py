@@ -358,3 +358,19 @@ def test_growth_that_cannot_be_followed_is_refused():
     model = UNSTABLE | {"sensor": {"kind": "function", "function": np.abs, "noise_variance": 1}}
     with pytest.raises(fadenet.InputError, match=r"simulation\.iterations: .* at most 114"):
         fadenet.simulate(scenario(estimator("extended-kalman", "atc"), model=model, iterations=200))
+
+
+@pytest.mark.parametrize("known", [False, True])
+def test_nees_after_a_pool_is_that_of_the_reported_covariance(known):
+    model = {
+        "kind": "state-space",
+        "motion": {"kind": "random-walk", "noise_density": [0.0 if known else 0.3, 0.2]},
+        "sensor": {"kind": "linear", "matrix": [[1.0, 2.0]], "noise_variance": 0.5},
+        "prior": {"mean": [1.0, 0.0], "covariance": [0.0 if known else 2.0, 1.0]},
+    }
+    case = scenario(estimator("kalman", "atc"), model=model, links={"loss": 0.3}, runs=1)
+    run = fadenet.sample(case).isel(estimator=0)
+    error = (run.estimate - run.truth).values
+    inverse = np.linalg.pinv(run.covariance.values)
+    expected = np.einsum("ika,ikab,ikb->ik", error, inverse, error)
+    np.testing.assert_allclose(fadenet.simulate(case).nees_curve[0], expected, rtol=1e-9)

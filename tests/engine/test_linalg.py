@@ -1,6 +1,9 @@
+import math
+
 import numpy as np
 import pytest
 from harness import assert_compiles_to_numpy
+from scipy.linalg import hilbert, invhilbert
 
 from fadenet.engine import invert, linearise, root
 
@@ -52,3 +55,11 @@ def test_jacobians_match_central_differences(function):
 
 def test_jacobian_of_a_long_vector():
     assert_compiles_to_numpy(lambda x: linearise(FUNCTIONS[1], x)[1], np.linspace(1, 2, 26))
+
+
+@pytest.mark.parametrize("size", [3, 9])
+def test_an_ill_conditioned_inverse_is_as_accurate_as_its_condition_allows(size):
+    matrix = hilbert(size) * math.lcm(*range(1, 2 * size))  # whole numbers, so it is exact
+    exact = invhilbert(size, exact=True) / math.lcm(*range(1, 2 * size))
+    error = abs(invert(np.rint(matrix))[0] - exact).max() / abs(exact).max()
+    assert error < np.linalg.cond(matrix) * np.finfo(float).eps

@@ -8,6 +8,7 @@ import numpy as np
 from fadenet.engine import Branch, Table, Totals, Variable, join, leaves, tree_map
 from fadenet.models import Values
 from fadenet.playback.samples import as_reals
+from fadenet.strategies import origins
 
 LOST, DIRECT, DETOUR = 0, 1, 2  # what came over a link: nothing, its message, or a stand-in
 
@@ -89,10 +90,9 @@ class ValuesPost(Post):
 class BundlePost(Post):
     """Whose readings a bundle holds. The readings themselves lie in the port for samples."""
 
-    @staticmethod
-    def pack(value: Any) -> Any:
-        return value[0]
+    def pack(self, value: Any) -> Any:  # type: ignore[override]
+        return origins.as_flags(value[0], self.port.outbox.shape[1])
 
     @staticmethod
     def unpack(arrays: Any) -> Any:
-        return arrays, np.where(arrays.any(), 1.0, 0.0)
+        return origins.from_flags(arrays), np.where(arrays.any(), 1.0, 0.0)

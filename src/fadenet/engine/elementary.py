@@ -9,7 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from fadenet.engine.scalar import COMPOSED, Scalar, cast, multiply_add, reinterpret, select
+from fadenet.engine.scalar import (
+    COMPOSED,
+    Scalar,
+    cast,
+    intrinsic,
+    multiply_add,
+    reinterpret,
+    select,
+)
 from fadenet.engine.trace import TraceError, dtype_of
 
 # Each constant as a sum of ever smaller doubles, for reducing arguments without loss.
@@ -162,6 +170,7 @@ COMPOSED.update(
     deg2rad=lambda x: x * (np.pi / 180),
     rad2deg=lambda x: x * (180 / np.pi),
     remainder=_remainder,
+    bitwise_count=lambda x: intrinsic("ctpop", x.dtype, abs(x)),
     square=lambda x: x * x,
     positive=lambda x: x,
     conjugate=lambda x: x,

@@ -22,7 +22,10 @@ def count(start: Any, stop: Any) -> Iterator[Value]:
     builder.position_at_end(body)
     counter = builder.phi(I64)
     counter.add_incoming(first, before)
-    with trace.setting("scope", body), trace.setting("loops", {**trace.loops, body: set()}):
+    with (
+        trace.setting("scope", (*trace.scope, body)),
+        trace.setting("loops", {**trace.loops, body: set()}),
+    ):
         yield Value(counter, INDEX)
     following = builder.add(counter, I64(1), flags=["nsw"])
     counter.add_incoming(following, builder.block)
@@ -55,7 +58,7 @@ def branch(condition: Any, rarely: bool = False) -> Iterator[None]:
     if rarely:
         jump.set_weights([1, 1000])
     builder.position_at_end(body)
-    with trace.setting("scope", body):
+    with trace.setting("scope", (*trace.scope, body)):
         yield
     builder.branch(after)
     builder.position_at_end(after)
@@ -73,7 +76,7 @@ def repeat(pending: Any) -> Iterator[None]:
     body, after = builder.append_basic_block(), builder.append_basic_block()
     builder.branch(body)
     builder.position_at_end(body)
-    with trace.setting("scope", body):
+    with trace.setting("scope", (*trace.scope, body)):
         yield
     builder.cbranch(_in_any_lane(pending()), body, after)
     builder.position_at_end(after)

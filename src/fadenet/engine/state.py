@@ -197,7 +197,9 @@ def once(compute: Callable[[], Any], *inputs: Any) -> Any:
     identities = [
         item for a in map(asarray, inputs) for item in (a.source.flat if a.unrolled else [a])
     ]
-    key = compute.__code__, id(trace.scope), *map(id, identities)
-    if key not in trace.computed:
-        trace.computed[key] = compute(), identities  # kept alive, so that their ids stay theirs
-    return trace.computed[key][0]
+    known = trace.computed.setdefault((compute.__code__, *map(id, identities)), [])
+    for scope, result, _ in known:
+        if trace.scope[: len(scope)] == scope:
+            return result
+    known.append((trace.scope, result := compute(), identities))  # kept, so that their ids last
+    return result

@@ -63,7 +63,7 @@ class Trace:
     computed: dict[Any, Any] = field(default_factory=dict)
     heap_bytes: int = 0
     has_large_arrays: bool = False
-    scope: object = None  # the innermost loop or branch
+    scope: tuple[Any, ...] = ()  # the open loops and branches
     # The open loops, each with the regions that it reads through views made before it began.
     loops: dict[Any, set[Any]] = field(default_factory=dict)
     unrolling: bool = False

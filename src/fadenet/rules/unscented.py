@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fadenet.engine import Generator, columnwise, invert, root
+from fadenet.engine import Generator, columnwise, invert, once, root
 from fadenet.models.sensors import wrap
 from fadenet.parts import NonNegative, Positive
 from fadenet.rules.kalman import ExtendedKalman, Gaussian
@@ -27,7 +27,7 @@ class UnscentedKalman(ExtendedKalman):
     ) -> tuple[Any, Any, Any, Any]:
         """The mean of function(x), its slopes along L's columns, its other covariance, and L."""
         x, p = self.moments(belief)
-        factor, centre = root(p), function(x)
+        factor, centre = once(lambda: root(p), p), function(x)
         square = self.alpha**2 * (len(x) + self.kappa)  # the points' distance, in deviations
 
         def pair(k: Any, column: Any) -> tuple[Any, Any]:
@@ -48,8 +48,6 @@ class UnscentedKalman(ExtendedKalman):
 
     def approximate(self, reading: Any, belief: Gaussian) -> tuple[Any, Any, Any]:
         expected, slopes, rest, factor = self._transform(reading, reading.difference, belief)
-        return (
-            expected,
-            slopes @ factor.T @ invert(self.covariance(belief))[0],
-            reading.covariance + rest,
-        )
+        p = self.covariance(belief)
+        whitening = once(lambda: factor.T @ invert(p)[0], p)
+        return expected, slopes @ whitening, reading.covariance + rest

@@ -4,16 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from fadenet.engine import Variable, choose, pick, tree_map, when
+from fadenet.engine import Sum, Variable, choose, pick, tree_map, when
 from fadenet.strategies.walk import Node, Phase, Walk, count_numbers
 
 
 def _plus(total: Any, weight: Any, message: Any) -> Any:
     return tree_map(lambda t, m: t + weight * m, total, message)
-
-
-def _times(weight: Any, message: Any) -> Any:
-    return tree_map(lambda m: weight * m, message)
 
 
 class Send(Phase):
@@ -25,18 +21,23 @@ class Send(Phase):
 
 
 class Combine(Phase):
-    """Pool the neighbourhood's messages with fixed weights."""
+    """Pool the neighbourhood's messages with fixed weights. A lost one's goes to the own."""
 
     hears = "message"
 
     def perform(self, node: Node) -> None:
         walk, wiring, messages = node.walk, node.walk.plan.wiring, node.walk.each_node("message")
         own = messages[node.index]
-        total = Variable(_times(wiring.own_weights[node.index], own))
+        total = Variable(tree_map(lambda m: wiring.own_weights[node.index] * m, own))
+        lost, sure = Sum(), True
         for link, sender in node.links():
-            heard = walk.hear(node, link, sender, messages[sender], own)
-            total.value = _plus(total.value, wiring.weights[link], heard)
-        node.belief = node.rule.pool(node.belief, total.value, walk.rng)
+            heard, arrived = walk.receive(node, link, sender, messages[sender], own)
+            before, weight = total.value, wiring.weights[link]
+            total.value = choose(arrived, _plus(before, weight, heard), before)
+            lost.add(choose(arrived, 0.0, weight))
+            sure &= arrived is True
+        mean = total.value if sure else _plus(total.value, lost.value, messages[node.index])
+        node.belief = node.rule.pool(node.belief, mean, walk.rng)
 
 
 class CombineOnline(Phase):

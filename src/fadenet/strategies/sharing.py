@@ -1,13 +1,15 @@
 """Phases in which readings travel, as packets."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from fadenet.engine import Variable, loop, pick
+from fadenet.engine import Sum, Variable, loop, pick
+from fadenet.strategies import origins
 from fadenet.strategies.local import Adapting, absorb, is_present
-from fadenet.strategies.walk import Node, Phase
+from fadenet.strategies.walk import Node, Phase, Walk
 
 
 class AdaptNeighbours(Adapting):
@@ -18,7 +20,13 @@ class AdaptNeighbours(Adapting):
     def gather(self, node: Node, anchor: Any) -> Any:
         walk, k, in_full = node.walk, node.index, node.rule.adds_readings
         wiring, samples = walk.plan.wiring, walk.each_node("sample")
-        belief, own_weight = Variable(node.belief), Variable(wiring.own_weights[k])
+
+        def with_own(belief: Any, weight: Any) -> Any:
+            return absorb(node, belief, k, samples[k], weight, anchor)
+
+        # What the own reading works out from the anchor, the others' can then use.
+        belief = Variable(with_own(node.belief, 1.0) if in_full else node.belief)
+        own_weight = Variable(wiring.own_weights[k])
         for link, sender in node.links():
             sample, numbers = samples[sender], walk.plan.sensing.sample_numbers(sender)
             arrived = walk.send_packet(link, sender, k, numbers, is_present(sample))
@@ -27,9 +35,7 @@ class AdaptNeighbours(Adapting):
                 node, belief.value, sender, sample._replace(present=arrived), weight, anchor
             )
             own_weight.value = own_weight.value + np.where(arrived, 0.0, weight)
-        return absorb(
-            node, belief.value, k, samples[k], 1.0 if in_full else own_weight.value, anchor
-        )
+        return belief.value if in_full else with_own(belief.value, own_weight.value)
 
 
 @dataclass
@@ -38,16 +44,23 @@ class AdaptAll(Adapting):
 
     flooded: bool = False
 
-    def gather(self, node: Node, anchor: Any) -> Any:
-        walk, plan = node.walk, node.walk.plan
-        belief, weight = Variable(node.belief), 1.0 if node.rule.adds_readings else 1 / plan.nodes
-        known = walk.each_node("known")[node.index] if self.flooded else None
-        for origin in loop(0, plan.nodes):
+    @staticmethod
+    def _uploads(walk: Walk) -> Iterator[tuple[Any, Any]]:
+        for origin in loop(0, walk.plan.nodes):
             sample = walk.each_node("sample")[origin]
-            if known is None:
-                walk.spend(is_present(sample), plan.sensing.sample_numbers(origin))
-            else:
-                sample = sample._replace(present=np.take(known, origin, mode="clip"))
+            walk.spend(is_present(sample), walk.plan.sensing.sample_numbers(origin))
+            yield origin, sample
+
+    @staticmethod
+    def _flood(node: Node) -> Iterator[tuple[Any, Any]]:
+        walk = node.walk
+        for origin, known in origins.members(walk.each_node("known")[node.index], walk.plan.nodes):
+            yield origin, walk.each_node("sample")[origin]._replace(present=known)
+
+    def gather(self, node: Node, anchor: Any) -> Any:
+        plan = node.walk.plan
+        belief, weight = Variable(node.belief), 1.0 if node.rule.adds_readings else 1 / plan.nodes
+        for origin, sample in self._flood(node) if self.flooded else self._uploads(node.walk):
             belief.value = absorb(
                 node, belief.value, origin, sample, weight, anchor, pick(plan.rule, origin)
             )
@@ -59,7 +72,7 @@ class Originate(Phase):
 
     def perform(self, node: Node) -> None:
         walk = node.walk
-        own = (np.arange(walk.plan.nodes) == node.index) & is_present(node.sample)
+        own = np.where(is_present(node.sample), origins.only(node.index, walk.plan.nodes), 0)
         walk.each_node("known")[node.index] = walk.each_node("new")[node.index] = own
 
 
@@ -69,11 +82,13 @@ class Offer(Phase):
     posts = "bundle"
 
     def perform(self, node: Node) -> None:
-        walk, numbers = node.walk, Variable(0.0)
+        walk, sensing, numbers = node.walk, node.walk.plan.sensing, Sum()
         new = walk.each_node("new")[node.index]
-        for origin in loop(0, walk.plan.nodes):
-            size = walk.plan.sensing.sample_numbers(origin)
-            numbers.value = numbers.value + np.take(new, origin, mode="clip") * size
+        if sensing.branching:  # readings may differ in length
+            for origin, offered in origins.members(new, walk.plan.nodes):
+                numbers.add(offered * sensing.sample_numbers(origin))
+        else:
+            numbers.add(origins.size(new) * sensing.sample_numbers(0))
         walk.each_node("bundle")[node.index] = new, numbers.value
 
 
@@ -87,9 +102,8 @@ class Collect(Phase):
         before = walk.each_node("known")[k]
         known = Variable(before)
         for link, sender in node.links():
-            origins, numbers = walk.each_node("bundle")[sender]
-            known.value = known.value | (
-                origins & walk.send_packet(link, sender, k, numbers, numbers > 0)
-            )
+            offered, numbers = walk.each_node("bundle")[sender]
+            arrived = walk.send_packet(link, sender, k, numbers, numbers > 0)
+            known.value = known.value | np.where(arrived, offered, 0)
         walk.each_node("new")[k] = known.value & ~before
         walk.each_node("known")[k] = known.value

@@ -218,8 +218,10 @@ class Walk:
         self.spend(sent, numbers)
         return self.channel.transmit(link).arrived & sent & self.is_up(receiver)
 
-    def hear(self, node: Node, link: Any, sender: Any, message: Any, own: Any) -> Any:
-        """What the node makes of a rule's message. In place of a lost one it uses its own."""
+    def receive(
+        self, node: Node, link: Any, sender: Any, message: Any, own: Any
+    ) -> tuple[Any, Any]:
+        """What the node makes of a rule's message, and whether it arrived."""
         numbers = count_numbers(message)
         if not node.rule.analogue:
             arrived = self.send_packet(link, sender, node.index, numbers)
@@ -228,4 +230,9 @@ class Walk:
             signal, bits = self.channel.transmit(link, message, both_up), self.plan.channel.bits
             self.spend(signal.sent & self.is_up(sender), numbers, bits[link] if bits else None)
             message, arrived = signal.value, signal.arrived & self.is_up(node.index)
-        return choose(arrived, node.rule.align(message, own), own)
+        return node.rule.align(message, own), arrived
+
+    def hear(self, node: Node, link: Any, sender: Any, message: Any, own: Any) -> Any:
+        """The same, with the node's own message in place of a lost one."""
+        heard, arrived = self.receive(node, link, sender, message, own)
+        return choose(arrived, heard, own)
