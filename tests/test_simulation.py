@@ -10,6 +10,7 @@ from table import estimator, scenario
 
 import fadenet
 from fadenet.montecarlo import program
+from fadenet.montecarlo.simulate import Experiment
 
 LMS = estimator("lms", "atc")
 FADING = table.LINKS["fading"]
@@ -105,3 +106,15 @@ def test_other_numbers_compile_nothing():
     changes = {"estimators.0.rule.step": 0.02, "links.loss": 0.4, "model.parameter": [1, 2, 3]}
     fadenet.simulate(case.replace(changes | {"simulation.iterations": 50, "simulation.seed": 9}))
     assert _compile.cache_info().misses == before
+
+
+def test_large_beliefs_take_fewer_lanes_rather_than_being_refused():
+    def lanes(taps):
+        model = {"kind": "regression", "parameter": np.ones(taps), "noise_variance": 1}
+        case = scenario(
+            estimator("rls", "atc"), model=model, network={"nodes": 20, "topology": "ring"}
+        )
+        (program,) = Experiment(case, curves=False).programs.values()
+        return program.plan.lanes(1000)
+
+    assert lanes(4096) == 1 < lanes(1500) < 8 <= lanes(256)

@@ -139,6 +139,8 @@ def _without_garbage_collection() -> Iterator[None]:
     finally:
         if enabled:
             gc.enable()
+            for generation in (0, 1):  # what NumPy's object arrays hold takes a second pass
+                gc.collect(generation)
 
 
 @functools.lru_cache(maxsize=64)

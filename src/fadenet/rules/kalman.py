@@ -35,6 +35,9 @@ class ExtendedKalman(BayesianRule):
         outliers = self.outliers and self.outliers.spread(places)
         return super().spread(places).model_copy(update={"outliers": outliers})
 
+    def belief_numbers(self, size: int) -> int:
+        return size * (size + 3) // 2
+
     def approximate(self, reading: Any, belief: Gaussian) -> tuple[Any, Any, Any]:
         """ŷ, H and R such that, near the belief, the reading is ŷ + H·(x − mean) + N(0, R)."""
         return *reading.linearised(belief.estimate), reading.covariance

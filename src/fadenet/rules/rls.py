@@ -51,8 +51,10 @@ class RLS(Rule):
         return LeastSquares(w, p, belief.pending)
 
     def start(self, prior: Any, rng: Generator) -> LeastSquares:
-        identity = np.eye(len(prior), dtype=prior.dtype)
-        return LeastSquares(prior, self.initial_covariance * identity, 1.0)
+        # np.eye would be compiled in, entry by entry.
+        k = np.arange(len(prior)) + np.zeros_like(self.initial_covariance)
+        p = np.where(k[:, None] == k, self.initial_covariance, 0.0)
+        return LeastSquares(prior, p.astype(prior.dtype), 1.0)
 
     def predict(self, belief: LeastSquares, motion: Any, rng: Generator) -> LeastSquares:
         # Without input, forgetting alone would blow the covariance up.

@@ -187,17 +187,11 @@ class Estimator(Part):
         hops, nodes = self.hops(network), network.nodes
         with within("rule"):
             rule = self._working_rule.spread(nodes).suited(sensing)
-            beliefs = 1 if self.strategy == "centralized" else len(nodes)
-            if (needed := 8 * beliefs * rule.belief_numbers(sensing.size)) > MOST_STATE_BYTES:
-                raise InputError(
-                    f"the beliefs of one run need {needed / 2**30:,.1f} GiB; "
-                    f"the limit is {MOST_STATE_BYTES >> 30} GiB"
-                )
         with within("weights"):
             online = isinstance(self.weights, Combiner) and self.strategy in _COMBINING
             combiner: Any = self.weights.spread(nodes) if self.weights and online else None
         variant = Variant(len(nodes), rule.bayesian, self.sharing, online, self._rounds(hops))
-        return Plan(
+        plan = Plan(
             len(nodes),
             schedule(self.strategy, variant),
             self.strategy == "centralized",
@@ -208,3 +202,10 @@ class Estimator(Part):
             combiner,
             reliability,
         )
+        if plan.belief_bytes > MOST_STATE_BYTES:
+            raise InputError(
+                f"the beliefs of one run need {plan.belief_bytes / 2**30:,.1f} GiB; "
+                f"the limit is {MOST_STATE_BYTES >> 30} GiB",
+                "rule",
+            )
+        return plan
