@@ -1,6 +1,7 @@
-"""Exact theory of LMS networks: the steady state, its stability, and the learning curves."""
+"""Exact theory of LMS and Kalman networks: the steady state, its stability, and the curves."""
 
 import numpy as np
+from scipy.linalg import block_diag
 
 import fadenet
 from benchmarks.measure import (
@@ -48,15 +49,92 @@ def steady(scenario):
     return found["msd"].values
 
 
-def textbook(scenario):
+def arrays(scenario):
     graph = scenario.network.graph()
     world = scenario.world(graph)
-    lms = Recursion.of(scenario.plans(graph, world.sensing)["lms"], world)
+    return Recursion.of(scenario.plans(graph, world.sensing)["lms"], world)
+
+
+def textbook(scenario):
+    lms = arrays(scenario)
     weights, links = np.zeros((lms.nodes, lms.nodes)), lms.links
     weights[lms.receivers, lms.senders] = lms.weights
     moments = links.arrival, links.mean, links.square, links.noise[0, 0, 0]
     data = lms.node_steps, lms.covariances, lms.noise_variances, lms.parameter
     return Kronecker("atc", *data, weights, *(np.ravel(moment)[0] for moment in moments))
+
+
+def lossy_ring_curve(lms):
+    """The network's MSD after each lap, from each node's mean and second moment."""
+    w, links = lms.parameter, lms.links
+    p, m, s = (np.ravel(moment)[0] for moment in (links.arrival, links.mean, links.square))
+    fed = (1 - 2 * m + s) * np.outer(w, w) + links.noise[0]
+    means, seconds = [w] * lms.nodes, [np.outer(w, w)] * lms.nodes
+    nodes = list(enumerate(zip(lms.pulls(), lms.node_steps * lms.noise_variances, strict=True)))
+    while True:
+        for k, (pull, noise) in nodes:
+            cross = np.outer(means[k - 1], (m - s) * w)
+            second = p * (s * seconds[k - 1] + cross + cross.T + fed) + (1 - p) * seconds[k]
+            mean = p * (m * means[k - 1] + (1 - m) * w) + (1 - p) * means[k]
+            pulled = pull @ second
+            spread = pull * (pulled.trace() + noise) + 2 * pulled @ pull
+            means[k], seconds[k] = mean - pull @ mean, second - pulled - pulled.T + spread
+        yield np.sum(seconds, axis=0).trace() / lms.nodes
+
+
+def tracker(nodes):
+    """Constant velocity in a plane, with sensors that each see two mixtures of the state."""
+    matrices = np.random.default_rng(0).standard_normal((nodes, 2, 4))
+    transition = np.eye(4) + 0.1 * np.eye(4, k=2)
+    scenario = fadenet.Scenario(
+        network={"nodes": nodes, "topology": {"kind": "geometric", "radius": (5 / nodes) ** 0.5}},
+        model={
+            "kind": "state-space",
+            "motion": {"kind": "linear", "transition": transition, "noise_covariance": 0.01},
+            "sensor": {"kind": "linear", "matrix": matrices, "noise_variance": 1.0},
+            "prior": {"mean": np.zeros(4), "covariance": 1.0},
+        },
+        estimators={"atc": {"strategy": "atc", "rule": "kalman", "weights": "uniform"}},
+    )
+    near = np.eye(nodes) + scenario.network.graph().adjacency().toarray()
+    return scenario, lambda: kalman_curve(transition, matrices, near)
+
+
+def kalman_curve(transition, matrices, near):
+    """The network's MSD after each step of ATC, from the joint covariance of all errors."""
+    nodes, weights = len(near), near / near.sum(axis=1, keepdims=True)
+    information = np.tensordot(near, matrices.mT @ matrices, 1)
+    mix, move = np.kron(weights, np.eye(4)), np.kron(np.eye(nodes), transition)
+    heard = mix @ np.kron(near, np.eye(4)) @ block_diag(*matrices.mT)
+    noise, ones = heard @ heard.T, np.tile(np.eye(4), (nodes, nodes))
+    own, joint = np.tile(np.eye(4), (nodes, 1, 1)), ones
+    while True:
+        prior = np.linalg.inv(own)
+        own = np.linalg.inv(np.tensordot(weights, prior + information, 1))
+        kept, pooled = mix @ block_diag(*prior), block_diag(*own)
+        joint = pooled @ (kept @ joint @ kept.T + noise) @ pooled
+        yield joint.trace() / nodes
+        own = transition @ own @ transition.T + 0.01 * np.eye(4)
+        joint = move @ joint @ move.T + 0.01 * ones
+
+
+def until_constant(curve, iterations):
+    """As `predict` does, a recursion stops once it has settled."""
+    values = [next(curve)]
+    while len(values) < iterations and (
+        len(values) < 2 or abs(values[-1] / values[-2] - 1) > 1e-13
+    ):
+        values.append(next(curve))
+    return np.pad(values, (0, iterations - len(values)), "edge")
+
+
+def beside_recursion(what, scenario, curve):
+    iterations = scenario.simulation.iterations
+    (found,) = predict(scenario).estimators.values()
+    expected = until_constant(curve(), iterations)
+    np.testing.assert_allclose(found["network_msd_curve"].values, expected, 1e-8)
+    times = race([lambda: predict(scenario), lambda: until_constant(curve(), iterations)], 2)
+    return speedup(f"{what}: all of predict, beside a NumPy recursion for one curve", *times)
 
 
 def large_network(nodes):
@@ -83,6 +161,11 @@ def rows():
     large, small = race([lambda: steady(wide), lambda: steady(narrow)])
     what = "Ring of 20 nodes, 64 taps: time over that of 4 taps"
     yield Row(what, duration(large), duration(small), large / small)
+
+    lossy = study("incremental", 160, 4).replace({"links.loss": 0.2})
+    lms = arrays(lossy)
+    yield beside_recursion("Ring of 160 nodes with loss", lossy, lambda: lossy_ring_curve(lms))
+    yield beside_recursion("ATC Kalman filters, 100 nodes, 4 components", *tracker(100))
 
     scenario = study("atc", 20, 4)
     book = textbook(scenario)

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
-from theory.lms_networks import STRATEGIES, draw, predicted, scenario_of
+from theory.lms_networks import STRATEGIES, draw, plain, predicted, scenario_of
 
 from fadenet.theory.lms.stein import Stein
 
@@ -134,6 +134,14 @@ def test_a_ring_whose_links_differ_in_loss():
         book = draw("incremental", 4, **FADING)
         book.arrival = 1 - np.array([0.3, 0, worst, 0.5])
         assert_same_steady_state(book)
+
+
+def test_a_sparse_network_with_tiny_steps_has_its_radius():
+    """Its products are sparse, and its radius lies too near the mean's for single precision."""
+    scenario = plain("atc", 90, 1, step=1e-5, links__loss=0.2)
+    ours = predicted(scenario)
+    assert_allclose(1 - ours["spectral_radius"], 2e-5, 1e-4)
+    assert_allclose(ours["network_msd"], 1e-5 * 0.01 / (2 * 90), 0.2)  # as the step goes to 0
 
 
 def test_defective_weights():

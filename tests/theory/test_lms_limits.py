@@ -39,6 +39,19 @@ def test_outside_the_theory_there_is_a_reason_and_no_number(changes, words):
     assert np.isnan(result.msd).all() and np.isnan(result.network_mse)
 
 
+def test_noisy_links_of_many_taps_are_refused_before_their_noise_is_laid_out():
+    noise = {"low": 1e-3, "high": 1e-2}
+    ours = predicted(plain("atc", 3000, 512, links__noise_variance=noise))
+    assert "noisy links × taps² is 1,572,864,000" in ours["reason"]
+
+
+def test_a_centre_of_many_equal_nodes_has_the_textbook_error():
+    count, taps, step = 200_000, 24, 0.1
+    ours = predicted(plain("centralized", count, taps, step))
+    expected = step * taps * 0.01 / count / (2 - step * (1 + (taps + 1) / count))
+    assert_allclose(ours["msd"], expected, 1e-10)
+
+
 def test_one_estimator_without_theory_leaves_the_others_alone():
     other = {"strategy": "atc", "rule": {"kind": "nlms", "step": 0.1}}
     result = fadenet.predict(plain("atc", estimators__other=other))
@@ -102,6 +115,11 @@ def test_a_long_ring_with_loss_is_like_a_short_one_of_the_same_nodes():
     # At the rate σ, a node passes on p·s·a / (1 − q·a / σ) of what it hears, and a lap σ.
     rate, a, s = ours["spectral_radius"], 1 - 2 * 0.05 + 4 * 0.05**2, 0.7**2 * 4 / np.pi
     assert_allclose(0.7 * s * a / (1 - 0.3 * a / rate), rate ** (1 / 1500), 1e-9)
+
+
+def test_a_lossy_ring_far_past_its_limit_has_the_right_radius():
+    rate = predicted(plain("incremental", 16, 3, step=20, links__loss=0.1))["spectral_radius"]
+    assert_allclose(rate, (0.9 * (1 - 2 * 20 + 5 * 20**2)) ** 16, 1e-9)
 
 
 def test_a_hundred_thousand_isolated_nodes():

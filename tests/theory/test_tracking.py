@@ -17,6 +17,8 @@ from theory.test_tracking_cases import (
     simulated,
 )
 
+from fadenet.theory.tracking import moments
+
 TURN = np.array([[0.8, -0.6], [0.6, 0.8]])
 AXES = sensors([[[1, 0]], [[0, 1]], [[1, 0]]])
 RNG = np.random.default_rng(4)
@@ -210,3 +212,29 @@ def test_many_separate_filters_need_no_joint_covariance():
     model = plain(linear(1.0, 1.0), sensors([[1]], noise), size=1)
     theory = only(model, "isolated", {"nodes": 3000, "topology": "ring"})
     np.testing.assert_allclose(theory["msd"], (np.sqrt(1 + 4 * noise) - 1) / 2, rtol=1e-12)
+
+
+@pytest.mark.parametrize("sight", [1e-3, -1e-3])
+def test_a_barely_seen_position_still_has_a_steady_state(sight):
+    """Its gain holds it only after thousands of steps."""
+    transition, h = np.array([[1, 0.1], [0, 1]]), np.array([[sight, 1.0]])
+    model = plain(linear(transition, 0.01), sensors(h))
+    theory = predicted(scenario(model, {"e": STRATEGIES["isolated"]}))["e"]
+    p = solve_discrete_are(transition.T, h.T, 0.01 * np.eye(2), np.eye(1))
+    expected = np.trace(p - p @ h.T @ h @ p / (h @ p @ h.T + 1))
+    np.testing.assert_allclose(theory["msd"], expected, 1e-5)
+
+
+def test_curves_past_the_limit_of_steps_are_kept_only_if_they_settle(monkeypatch):
+    monkeypatch.setattr(moments, "MOST_STEPS", 4000)
+    steps, gains = [], moments.Filters.gains
+    monkeypatch.setattr(moments.Filters, "gains", lambda *a: steps.append(a[2]) or gains(*a))
+
+    def curve(noise):
+        steps.clear()
+        model = plain(linear(1.0, noise), sensors([[1]]), size=1)
+        study = scenario(model, {"e": STRATEGIES["isolated"]}, iterations=10**5)
+        return predicted(study)["e"].get("network_msd_curve")
+
+    assert curve(1e-4)[-1] == pytest.approx(np.sqrt(1e-4 + 1e-8 / 4) - 5e-5)
+    assert curve(1e-12) is None and max(steps) < 400

@@ -63,7 +63,12 @@ class _Combining:
         p, m, one = hops.arrival[:, None], hops.mean, np.ones(len(links))
         truth = np.full(len(links), homes.max() + 1)
         self._ends = np.column_stack([homes[hops.senders], homes[hops.receivers], truth])
-        self._pairs = self._ends[:, :, None], self._ends[:, None]
+        taps = hops.noise.shape[-1]
+        places = self._ends[..., None] * taps + np.arange(taps)
+        # Of the block of each pair of ends, in a flat moment: NumPy scatters far quicker into that.
+        self._entries = (
+            places[:, :, None, :, None] * (homes.max() + 2) * taps + places[:, None, :, None]
+        )
         heard, sent = np.column_stack([m, -one, 1 - m]), np.outer(one, [1, 0, -1])
         lost, faded = p * (1 - p) * heard, p * hops.variance[:, None] * sent
         self._mean, self._noise = p * heard, p[..., None] * hops.noise
@@ -76,17 +81,17 @@ class _Combining:
         np.add.at(np.einsum("kili->kli", shift), (self.rows[:, None], self._ends), terms[..., None])
 
     def shocks(self, second: np.ndarray, forced: bool) -> np.ndarray:
-        spread = np.einsum("lst,lstij->lij", self._spread, second.swapaxes(1, 2)[self._pairs])
+        spread = np.einsum("lst,lstij->lij", self._spread, second.take(self._entries))
         return np.asarray(self._squares * (spread + self._noise if forced else spread))
 
     def charge(self, price: np.ndarray, own: np.ndarray) -> None:
         terms = (self._squares * self._spread)[..., None, None] * own[:, None, None]
-        np.add.at(price.swapaxes(1, 2), self._pairs, terms)
+        np.add.at(price.reshape(-1), self._entries.ravel(), terms.ravel())
 
     def record(self, to: Slopes, second: Any, own: Any, moved: Any, forced: bool) -> None:
         a, noise = self._weights, trace_of_product(own, self._noise) * forced
         means = self._mean * np.einsum("kili->kl", moved).real[self.rows[:, None], self._ends]
-        blocks = second.swapaxes(1, 2)[self._pairs]
+        blocks = second.take(self._entries)
         spreads = (self._spread * trace_of_product(own[:, None, None], blocks)).sum(axis=1)
         by_end = means + a[:, None] * spreads
         to.weights[self._links] += 2 * (by_end.sum(axis=1) + a * noise)

@@ -13,7 +13,8 @@ from fadenet.tuning.adjoint import Slopes, held_estimates, stages_of
 from fadenet.tuning.request import Skipped
 
 MOST_TAPE_ENTRIES = 100_000_000
-_TOLERANCE, _ROOM = 1e-6, 40
+_TOLERANCE = 1e-6
+_SOLVER_MOMENTS = 40  # that GMRES holds, as a rule
 
 
 class Unsettled(Exception):
@@ -30,7 +31,7 @@ def seconds_to_differentiate(recursion: Recursion) -> float:
     """Nominal. Raises `Skipped` if the moments of all stages would not fit in memory."""
     rows = float((held_estimates(recursion) + 1) * recursion.taps)
     stages = 2 * (recursion.nodes if recursion.order.in_turn else 1)
-    entries = (stages + _ROOM) * rows**2 + 9 * len(recursion.senders) * recursion.taps**2
+    entries = (stages + _SOLVER_MOMENTS) * rows**2 + 9 * len(recursion.senders) * recursion.taps**2
     if entries > MOST_TAPE_ENTRIES:
         raise Skipped(f"it would hold {entries:,.0f} numbers; the limit is {MOST_TAPE_ENTRIES:,}")
     return stages * (5e-4 + 5e-8 * rows**2) + 1e-8 * rows**3 + 2e-8 * recursion.covariances.size
@@ -95,7 +96,7 @@ class Sensitivity:
             lambda x: stein.solve(x, rate - 1),
             right,
             max(_TOLERANCE, 1e-14 / -np.expm1(floor)),
-            cycles=3,
+            cycles=4,
         )
         if not converged:
             raise Unsettled

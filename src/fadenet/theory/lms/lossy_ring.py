@@ -104,10 +104,11 @@ class LossyRing(Relay):
         return _Waits(self, 0.0)
 
     def _step(self, k: int, second: np.ndarray, forced: Any) -> np.ndarray:
-        change, drift = super()._step(k, second, forced), self._recursion.drift
-        if drift is not None:  # the truth moves on while a node waits
-            change = change + (1 - self.arrival[k]) * (drift + self.adapt(k, drift))
-        return self._steady_waits.repeated(k, change)
+        p, drift = self.arrival[k], self._recursion.drift
+        moved = 0.0 if drift is None else drift  # the truth moves on while a node waits
+        return self._steady_waits.repeated(
+            k, super()._step(k, p * second + (1 - p) * moved, forced)
+        )
 
     def _log_radius(self, exact: bool) -> float:
         """The rate σ at which a lap with its waits has the radius σ. Or else just its sign."""

@@ -4,7 +4,6 @@ L(X) = B·X·Bᴴ + V(X), where V keeps matrices positive semi-definite. Both L 
 the identity, since with a small step all that matters is how they differ from it.
 """
 
-import functools
 from collections.abc import Callable
 
 import numpy as np
@@ -113,7 +112,6 @@ class Operator:
                 break
         raise NoTheory("the steady state is too ill-conditioned to be found in double precision")
 
-    @functools.cached_property
     def _witness(self) -> np.ndarray | None:
         """An X for which X − L(X) is positive definite."""
         x, left, size = 0 * self._eye, self._eye, np.sqrt(len(self._eye))
@@ -129,7 +127,13 @@ class Operator:
 
     def is_stable(self) -> bool | None:
         """Lyapunov's test, given that B is stable. None if it does not decide."""
-        return None if self._witness is None else bool(np.linalg.eigvalsh(self._witness)[0] > 0)
+        if (witness := self._witness()) is None:
+            return None
+        try:
+            np.linalg.cholesky(witness)
+        except np.linalg.LinAlgError:
+            return False
+        return True
 
     def log_radius(self) -> float:
         """By Davidson's method, or NaN if that does not converge.

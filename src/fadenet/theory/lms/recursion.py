@@ -16,6 +16,13 @@ from fadenet.theory.lms.order import Order
 from fadenet.theory.lms.system import ROUNDING
 
 MOST_COVARIANCE_ENTRIES = 50_000_000
+MOST_RELAYED = 5e9  # nodes times taps³, on a ring or at a centre
+MOST_TAPS = 100_000_000  # of all nodes together
+
+
+def require(found: float, limit: float, what: str) -> None:
+    if found > limit:
+        raise NoTheory(f"{what} is {found:,.0f}; the theory's limit is {limit:,.0f}")
 
 
 class Hops(NamedTuple):
@@ -77,11 +84,12 @@ class Recursion:
         if plan.reliability:
             raise NoTheory("nodes fail; the theory needs them all to work")
         roots = world.regressors.stored
-        if len(roots) * taps**2 > MOST_COVARIANCE_ENTRIES:
-            raise NoTheory(
-                f"{len(roots):,} covariances of {taps} taps pass the theory's limit of "
-                f"{MOST_COVARIANCE_ENTRIES:,} entries"
-            )
+        require(len(roots) * taps**2, MOST_COVARIANCE_ENTRIES, "distinct covariances × taps²")
+        require(plan.nodes * taps, MOST_TAPS, "nodes × taps")
+        if order.central or order.in_turn:
+            require(plan.nodes * taps**3, MOST_RELAYED, "nodes × taps³")
+        elif "noise" in plan.channel.stages:
+            require(plan.channel.count * taps**2, MOST_COVARIANCE_ENTRIES, "noisy links × taps²")
         return cls(
             order,
             as_arrays(plan.rule).step,

@@ -7,7 +7,7 @@ import numpy as np
 
 from fadenet.theory.lms.cycle import MOST_TABULATED_TAPS, Cycle, Lap
 from fadenet.theory.lms.operators import log_radius
-from fadenet.theory.lms.recursion import Recursion
+from fadenet.theory.lms.recursion import Recursion, distinct
 from fadenet.theory.lms.system import (
     ROUNDING,
     Errors,
@@ -31,16 +31,22 @@ class Relay(System):
     def __init__(self, recursion: Recursion) -> None:
         self._recursion, self._taps = recursion, recursion.taps
         self._eye = np.eye(self._taps, dtype=recursion.parameter.dtype)
-        pulls, noises, count = recursion.pulls(), recursion.step_noises(), recursion.nodes
-        self._rounding = ROUNDING * trace(pulls).sum()
         if recursion.order.central:
+            covariances = distinct(recursion.covariances)
             self._gains, self._variances, self._link_noises = np.ones(1), np.zeros(1), np.zeros(1)
-            self._pulls, self._noises = pulls.mean(axis=0)[None], noises.mean(axis=0)[None] / count
-            self._terms, self._rounding = _fewer(pulls / count)[None], self._rounding / count
+            # A row for each distinct covariance, with the nodes that have it.
+            shares = (recursion.node_steps / recursion.nodes).reshape(len(covariances), -1)
+            noises = shares**2 * recursion.noise_variances.reshape(shares.shape)
+            self._pulls, self._noises = (
+                np.tensordot(each.sum(axis=1), covariances, 1)[None] for each in (shares, noises)
+            )
+            sizes = np.linalg.norm(shares, axis=1)[:, None, None]
+            self._terms = _fewer(sizes * covariances)[None]
         else:
-            hops = recursion.every_hop()
+            hops, self._pulls = recursion.every_hop(), recursion.pulls()
             self._gains, self._variances, self._link_noises = hops.mean, hops.variance, hops.noise
-            self._pulls, self._noises, self._terms = pulls, noises, pulls[:, None]
+            self._noises, self._terms = recursion.step_noises(), self._pulls[:, None]
+        self._rounding = ROUNDING * trace(self._pulls).sum()
         self._turns, few = len(self._pulls), self._taps <= MOST_TABULATED_TAPS
         self.rows, self._tabulates_cycle = 0 if few else self._taps, few and self._turns > 1
         self._mean_pulls, self._log_gain = self._pulls, np.log(abs(self._gains)).sum()
@@ -54,7 +60,7 @@ class Relay(System):
         return np.asarray((pulled - second) @ pull - pulled + spread.sum(axis=-3))
 
     def _step(self, k: int, second: np.ndarray, forced: Any) -> np.ndarray:
-        return np.asarray(self.adapt(k, second) + forced * self._noises[k])
+        return np.asarray(second + self.adapt(k, second) + forced * self._noises[k])
 
     def _let_in(self, k: Any, cross: np.ndarray, truth: np.ndarray, forced: Any) -> np.ndarray:
         """What a link adds to a second moment, beside scaling it."""
@@ -105,9 +111,9 @@ class Relay(System):
         readings = np.empty((*own.shape[:-2], 2, len(covariances)))
         for k, (m, variance) in enumerate(zip(self._gains, self._variances, strict=True)):
             at = slice(None) if central else slice(k, k + 1)
-            readings[..., 1, at] = trace_of_product(covariances[at], own[..., None, :, :])
+            readings[..., 1, at] = trace_of_product(distinct(covariances[at]), own[..., None, :, :])
             own = (variance + m * m) * own + self._let_in(k, cross, truth, forced)
-            own = own + self._step(k, own, forced)
+            own = self._step(k, own, forced)
             cross = m * cross + (1 - m) * truth
             cross = cross - self._mean_pulls[k] @ cross
             readings[..., 0, at] = trace(own)[..., None]
@@ -151,9 +157,10 @@ class Relay(System):
 
     def work(self, iterations: float) -> float:
         taps, nodes, terms = self._taps, self._recursion.nodes, self._terms.shape[1]
+        read = distinct(self._recursion.covariances).size
         if not self._tabulates_cycle:
             turn = 1e6 + 6 * (1 + terms) * taps**3
-            return iterations * (self._turns * turn + 30 * nodes * taps**2)
+            return iterations * (self._turns * turn + 30 * (nodes + read))
         return self._turns * (1e6 + 2e5 * taps**2) + iterations * (3e5 + 80 * nodes * taps**2)
 
 

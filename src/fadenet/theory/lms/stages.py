@@ -13,6 +13,8 @@ import numpy as np
 from fadenet.theory.lms.recursion import Recursion
 from fadenet.theory.lms.system import adjoint, diagonal_blocks, gradient_spread
 
+_SPARSE = 0.04  # the share of entries under which a sparse product is the quicker
+
 
 class Adapting:
     def __init__(self, recursion: Recursion) -> None:
@@ -50,6 +52,10 @@ class Combining:
         lost, faded = a * a * p * (1 - p), a * a * p * hops.variance
         self._mixing = table(a * p * m, -a * p, a * p * (1 - m))
         self._kept, self._random = self._mixing + np.eye(blocks), bool(lost.any() or faded.any())
+        if len(a) + blocks < _SPARSE * blocks**2:
+            from scipy.sparse import csr_array
+
+            self._mixing, self._kept = csr_array(self._mixing), csr_array(self._kept)
         self._on_squares = table(lost * m * m + faded, lost, lost * (1 - m) ** 2 + faded) / 2
         self._on_truth = table(lost * m * (1 - m) - faded, 0, 0)
         self._on_own = table(-lost * m, 0, -lost * (1 - m))

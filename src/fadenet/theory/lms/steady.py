@@ -9,7 +9,7 @@ from fadenet.errors import NoTheory
 from fadenet.theory.lms.alone import Alone
 from fadenet.theory.lms.groups import groups, labels
 from fadenet.theory.lms.lossy_ring import LossyRing
-from fadenet.theory.lms.recursion import Recursion
+from fadenet.theory.lms.recursion import Recursion, require
 from fadenet.theory.lms.relay import Relay
 from fadenet.theory.lms.stack import Stack
 from fadenet.theory.lms.system import Errors, Growth, System
@@ -17,40 +17,31 @@ from fadenet.theory.lms.threads import threads_for
 
 MOST_STACKED = 2560  # nodes times taps, in one linked group
 MOST_GROUPS = 5000
-MOST_RELAYED = 5e9  # nodes times taps³
-MOST_ALONE = 100_000_000  # nodes times taps
 
 Parts = list[tuple[Any, System]]  # each with the index of its nodes
-
-
-def _require(found: float, limit: float, what: str) -> None:
-    if found > limit:
-        raise NoTheory(f"{what} is {found:,.0f}; the theory's limit is {limit:,.0f}")
 
 
 def is_lossless_ring(recursion: Recursion) -> bool:
     return recursion.order.in_turn and bool(np.all(recursion.links.arrival == 1))
 
 
-def _require_stackable(recursion: Recursion, sizes: Any) -> None:
-    largest = np.max(sizes) * recursion.taps
-    _require(largest, MOST_STACKED, "nodes × taps in one linked group")
-    _require(np.size(sizes), MOST_GROUPS, "the number of separate linked groups")
+def _require_stackable(recursion: Recursion, sizes: np.ndarray) -> None:
+    require(sizes.max() * recursion.taps, MOST_STACKED, "nodes × taps in one linked group")
+    require(len(sizes), MOST_GROUPS, "the number of separate linked groups")
     squares = np.sum(np.square(sizes)) * recursion.taps**2
-    _require(squares, 2 * MOST_STACKED**2, "the sum of (nodes × taps)² over the linked groups")
+    require(squares, 2 * MOST_STACKED**2, "the sum of (nodes × taps)² over the linked groups")
 
 
 def split(recursion: Recursion) -> Parts:
     """Parts whose errors do not affect each other's. Raises `NoTheory` if they are too large."""
-    nodes, taps, hops = recursion.nodes, recursion.taps, recursion.hops()
-    if recursion.order.central or recursion.order.in_turn:
-        _require(nodes * taps**3, MOST_RELAYED, "nodes × taps³")
-        whole = recursion.order.central or is_lossless_ring(recursion)
-        return [(slice(None), Relay(recursion) if whole else LossyRing(recursion))]
-    _require(nodes * taps, MOST_ALONE, "nodes × taps")
+    if recursion.order.central or is_lossless_ring(recursion):
+        return [(slice(None), Relay(recursion))]
+    if recursion.order.in_turn:
+        return [(slice(None), LossyRing(recursion))]
+    hops = recursion.hops()
     if not len(hops.senders):
         return [(slice(None), Alone(recursion))]
-    group = labels(nodes, hops, "weak")
+    group = labels(recursion.nodes, hops, "weak")
     sizes = np.bincount(group)
     _require_stackable(recursion, sizes[sizes > 1])
     merged = np.unique_inverse(np.where(sizes[group] > 1, group, -1)).inverse_indices
@@ -99,7 +90,7 @@ def settle(recursion: Recursion, parts: Parts, radius: bool) -> SteadyState:
         growth = Growth.worst([system.growth(radius) for _, system in parts])
         reason, errors = _obstacle(recursion, growth), np.full((3, recursion.nodes), np.nan)
         for nodes, system in () if reason else parts:
-            errors[:, nodes] = system.settled()
+            errors[:, nodes] = np.clip(system.settled(), 0, None)  # rounding may undershoot 0
     if not reason and not np.isfinite(errors).all():
         raise NoTheory("the steady state overflows double precision")
     return SteadyState(not reason, reason, growth.mean_square, growth.mean, *Errors(*errors))

@@ -1,13 +1,14 @@
-"""The Stein equation σ·X − B·X·Bᴴ = C, as a preconditioner: to about three digits or better."""
+"""The Stein equation σ·X − B·X·Bᴴ = C, as a preconditioner: it may be rough."""
 
 import contextlib
+import functools
 
 import numpy as np
 
 from fadenet.theory.lms.system import adjoint
 
 _LEAF = 48  # LAPACK's solver is not blocked, so larger matrices are halved
-_ERROR = 1e-2  # of a bound that is rarely approached
+_ERROR = 0.05  # of a bound that is rarely approached
 
 
 def _halves(triangle: np.ndarray) -> tuple[slice, slice]:
@@ -59,16 +60,13 @@ class Stein:
     @staticmethod
     @np.errstate(all="ignore")
     def of(change: np.ndarray) -> "Stein":
-        """By eigenvectors, in the least precision that their conditioning allows, if any does."""
-        (values, vectors), real = np.linalg.eig(change), np.isrealobj(change)
-        basis = vectors.real + vectors.imag if real else vectors
+        """By eigenvectors, which is the quicker, unless they are ill conditioned."""
+        values, vectors = np.linalg.eig(change)
+        basis = vectors.real + vectors.imag if np.isrealobj(change) else vectors
         with contextlib.suppress(np.linalg.LinAlgError):
-            inverse, size = np.linalg.inv(basis), abs(values).max()
-            gap = abs((2 * values.real + abs(values) ** 2).max())
-            condition = np.linalg.norm(inverse, axis=1).max() ** 2 * max(size / gap, size**2, 1)
-            for kind in (np.float32, np.float64) if real else (np.complex64, np.complex128):
-                if np.finfo(kind).eps * condition < _ERROR and gap > np.finfo(kind).tiny ** 0.5:
-                    return _ByEigenvectors(values, _flushed(basis, kind), _flushed(inverse, kind))
+            quick = _ByEigenvectors(values, basis, np.linalg.inv(basis))
+            if quick.suffices(np.float64, 0.0):
+                return quick
         from scipy.linalg import schur
 
         return _BySchur(values, *schur(change))
@@ -119,16 +117,32 @@ class _ByEigenvectors(Stein):
     """A real B has a real basis, in which to swap the two of a conjugate pair multiplies by i."""
 
     def __init__(self, eigenvalues: np.ndarray, basis: np.ndarray, inverse: np.ndarray) -> None:
-        self.eigenvalues, self._basis, self._inverse = eigenvalues, basis, inverse
+        self.eigenvalues, self._exact = eigenvalues, (basis, inverse)
+        self._condition = (np.linalg.norm(inverse, axis=1) * np.linalg.norm(basis, axis=0)).max()
         paired = np.flatnonzero(eigenvalues.imag * np.isrealobj(basis)).reshape(-1, 2)
         self._partners, self._paired = np.arange(len(basis)), len(paired) > 0
         self._partners[paired] = paired[:, ::-1]
 
+    def suffices(self, kind: type, shift: float) -> bool:
+        z, precision = self.eigenvalues, np.finfo(kind)
+        size, gap = abs(z).max(), abs(shift - (2 * z.real + abs(z) ** 2).max())
+        error = precision.eps * self._condition**2 * max(size / gap, size**2, 1)
+        return bool(error < _ERROR and precision.tiny**0.4 < gap < precision.max**0.4)
+
+    @functools.cached_property
+    def _rough(self) -> tuple[np.ndarray, ...]:
+        """In single precision, without entries whose products would be subnormal, and so slow."""
+        kind = np.float32 if np.isrealobj(self._exact[0]) else np.complex64
+        return tuple((x * (abs(x) > 1e-10)).astype(kind) for x in self._exact)
+
     def backward(self) -> Stein:
-        bases = adjoint(self._inverse), adjoint(self._basis)
+        bases = map(adjoint, reversed(self._exact))
         return _ByEigenvectors(self.eigenvalues.conj(), *bases)
 
     def _prepare(self, shift: float) -> None:
+        self._basis, self._inverse = (
+            self._rough if self.suffices(np.float32, shift) else self._exact
+        )
         z = self.eigenvalues[:, None]
         kernels = [kernel := 0.5 / (shift - z - (1 + z) * adjoint(z))]
         if self._paired:
@@ -144,8 +158,3 @@ class _ByEigenvectors(Stein):
             x = x[self._partners]
             y += self._kernels[1] * x + self._kernels[2] * x.take(self._partners, axis=1)
         return np.asarray(self._basis @ y @ adjoint(self._basis) * size)
-
-
-def _flushed(matrix: np.ndarray, kind: type) -> np.ndarray:
-    """Without entries whose products would be subnormal, which are slow."""
-    return np.where(abs(matrix) > np.finfo(kind).eps ** 1.5, matrix, 0).astype(kind)

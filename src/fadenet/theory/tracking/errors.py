@@ -15,6 +15,7 @@ from fadenet.theory.tracking.subspaces import Modes
 from fadenet.theory.tracking.system import MOST_NUMBERS, System, at_nodes
 
 _MOST_LISTED = 10
+_LONGEST_STAND_IN = 8000  # steps, for a simulation that is too long to follow
 
 
 def noise_factors(sensing: Tracking) -> tuple[np.ndarray, np.ndarray]:
@@ -41,8 +42,9 @@ def _curves(filters: Filters, which: np.ndarray, iterations: int) -> Quantities:
 
 
 def _tail_nees(filters: Filters, settings: Simulation) -> np.ndarray:
-    """As a simulation measures it. A tail beyond the limit of steps is moved to end there."""
-    steps, period = min(settings.iterations, filters.most_steps), filters.system.period
+    """As a simulation measures it. A tail beyond the limit of steps is moved to an earlier time."""
+    steps, most, period = settings.iterations, filters.most_steps, filters.system.period
+    steps = steps if steps <= most else min(most, _LONGEST_STAND_IN)
     first = max(steps - settings.tail_length, steps // 2 if steps < settings.iterations else 0)
     rows = [filters.nees(state) for state in until_repeating(filters, steps)]
     return np.asarray(continued(rows, period, np.arange(first, steps)).mean(axis=0))

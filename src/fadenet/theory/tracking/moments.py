@@ -20,6 +20,8 @@ from fadenet.theory.tracking.flow import Flow
 from fadenet.theory.tracking.system import MOST_STEPS, System
 
 _MOST_WORK = 1e12  # multiplications, roughly, in a recursion that does not settle
+_SAME = 1e-14  # a change in a period, relative to the deviations
+_PATIENCE = 24  # the limit of steps, over those that show whether it is enough
 
 
 class Gains(NamedTuple):
@@ -189,20 +191,34 @@ def distinct(matrices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return first, which
 
 
+def _distance(state: State, before: State) -> float:
+    pairs = zip(state, before, strict=True)
+    return float(np.max([change(new, old) for new, old in pairs if old is not None]))
+
+
 def until_repeating(filters: Filters, steps: int) -> Iterator[State]:
-    """The states of so many steps, or of fewer if the rest repeat the last period."""
-    period, before = filters.system.period, None
+    """The states of so many steps, or of fewer if the rest repeat the last period.
+
+    Past the limit of steps, it gives up as soon as they approach that too slowly to get there.
+    """
+    period, most, before, distances = filters.system.period, filters.most_steps, None, []
+    hopeless = NoTheory(f"the curves do not settle within the limit of {most:,} steps")
     for step, state in zip(range(steps), filters.states(filters.start()), strict=False):
-        if step >= filters.most_steps:
-            raise NoTheory(f"the curves do not settle within the limit of {step:,} steps")
+        if step >= most:
+            raise hopeless
         yield state
         turn, phase = divmod(step, period)
         if phase or turn % 8 > 1:  # a look now and then is enough
             continue
         if turn % 8 and before:
-            pairs = zip(state, before, strict=True)
-            if all(new is None or old is None or change(new, old) < 1e-14 for new, old in pairs):
+            distances.append(_distance(state, before))
+            if distances[-1] < _SAME:
                 return
+            if steps > most and step > most / _PATIENCE and len(distances) % 16 == 0:
+                half, eighth = len(distances) // 2, len(distances) // 8
+                now, then = np.max(distances[-eighth:]), np.max(distances[half - eighth : half])
+                if not now * (now / then) ** (2 * (most - step) / step) < _SAME:
+                    raise hopeless
         before = state
 
 

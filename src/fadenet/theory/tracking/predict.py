@@ -1,12 +1,12 @@
 """All that theory says of one estimator of a state-space scenario."""
 
-import weakref
 from dataclasses import dataclass
 
 import numpy as np
 
 from fadenet.errors import NoTheory
 from fadenet.models import TrackingWorld
+from fadenet.parts import remembered
 from fadenet.results import Quantities, by_node, single
 from fadenet.scenario import Simulation
 from fadenet.strategies import Plan
@@ -31,15 +31,12 @@ LARGEST_SAMPLED_STATE = 32
 class _Survey:
     """What holds for all estimators of a scenario. Without a linear model, `reason` says why."""
 
-    settings: Simulation
     linear: tuple[System, Modes] | None
     reason: str
     quantities: Quantities
 
 
-_SURVEYS: dict[int, _Survey] = {}  # by the id of a world, for as long as it lives
-
-
+@remembered
 def _survey(world: TrackingWorld, settings: Simulation) -> _Survey:
     sensing, system, linear, reason = world.sensing, None, None, ""
     elapsed, working = step_length(sensing, settings.period), arrival_rates(sensing) > 0
@@ -64,22 +61,16 @@ def _survey(world: TrackingWorld, settings: Simulation) -> _Survey:
     except NoTheory as error:
         notes.append(f"there is no Cramér–Rao bound: {error}")
     quantities["note"] = single("; ".join(filter(None, notes)))
-    return _Survey(settings, linear, reason, quantities)
-
-
-def _surveyed(world: TrackingWorld, settings: Simulation) -> _Survey:
-    known = _SURVEYS.get(id(world))
-    if not known or known.settings != settings:
-        _SURVEYS[id(world)] = known = _survey(world, settings)
-        weakref.finalize(world, _SURVEYS.pop, id(world), None)
-    return known
+    return _Survey(linear, reason, quantities)
 
 
 def _not_exact(reason: str) -> Quantities:
     return {"applies": single(False), "reason": single(f"no true error: {reason}")}
 
 
-def _of_estimator(plan: Plan, world: TrackingWorld, survey: _Survey, curves: bool) -> Quantities:
+def _of_estimator(
+    plan: Plan, world: TrackingWorld, survey: _Survey, settings: Simulation, curves: bool
+) -> Quantities:
     if not survey.linear:
         return _not_exact(survey.reason)
     flow, rates = flow_of(plan), arrival_rates(world.sensing)
@@ -87,7 +78,7 @@ def _of_estimator(plan: Plan, world: TrackingWorld, survey: _Survey, curves: boo
         return _not_exact("angles wrap, which is not linear")
     assumed, true = noise_factors(world.sensing)
     if (rates == 1).all():
-        return true_errors(*survey.linear, flow, (assumed, true), survey.settings, curves)
+        return true_errors(*survey.linear, flow, (assumed, true), settings, curves)
     reason = "missing readings make the gains random"
     try:
         if not np.allclose(assumed, true, rtol=1e-12, atol=0):
@@ -102,9 +93,9 @@ def predict_tracking(
 ) -> Quantities:
     """The true error where it is known, and otherwise `applies` is false and there are bounds."""
     with np.errstate(all="ignore"):  # an error that grows without bound may overflow
-        survey = _surveyed(world, settings)
+        survey = _survey(world, settings)
         try:
-            own = _of_estimator(plan, world, survey, curves)
+            own = _of_estimator(plan, world, survey, settings, curves)
         except NoTheory as error:
             own = _not_exact(str(error))
     own.setdefault("msd", by_node(np.full(plan.nodes, np.nan)))

@@ -1,5 +1,6 @@
 """Fixed points of covariance recursions, however slowly those converge."""
 
+import contextlib
 from collections.abc import Callable
 
 import numpy as np
@@ -8,9 +9,13 @@ from fadenet.theory.tracking.algebra import change, diagonal, sandwich, scales, 
 
 Map = Callable[[np.ndarray], np.ndarray]
 Solver = Callable[[np.ndarray], np.ndarray | None]  # X = residual + derivative(X), if it can
+Advance = Callable[[np.ndarray], tuple[np.ndarray, Solver]]  # a step, and its derivative's solver
 
 _DOUBLINGS = 44  # an eigenvalue that rounding has moved off 1 still counts as 1
-_LONGEST_WARM_UP, _MOST_NEWTON_STEPS = 2048, 200
+_MOST_NEWTON_STEPS = 200
+# Factors on the start, each with its most steps. A mode that is barely seen gets a gain that holds
+# it only once its variance is large, and it would take millions of steps to grow there.
+_WARM_UPS = ((1.0, 8), (1e5, 16), (1e10, 16), (1.0, 2048))
 
 
 def without_block(matrices: np.ndarray, subspaces: np.ndarray | None) -> np.ndarray:
@@ -73,9 +78,7 @@ def by_krylov(derivative: Map, covariances: np.ndarray) -> Solver:
     return solve
 
 
-def _newton(
-    advance: Callable[[np.ndarray], tuple[np.ndarray, Solver]], covariances: np.ndarray
-) -> np.ndarray | None:
+def _newton(advance: Advance, covariances: np.ndarray) -> np.ndarray | None:
     last = np.inf
     for _ in range(_MOST_NEWTON_STEPS):
         following, solve = advance(covariances)
@@ -89,21 +92,22 @@ def _newton(
     return None
 
 
-def fixed_point(
-    advance: Callable[[np.ndarray], tuple[np.ndarray, Solver]], covariances: np.ndarray
-) -> np.ndarray | None:
+def _warmed_up(advance: Advance, covariances: np.ndarray, steps: int) -> np.ndarray | None:
+    with contextlib.suppress(np.linalg.LinAlgError):  # they have outgrown the precision
+        for step in range(1, steps + 1):
+            covariances, _ = advance(covariances)
+            if not abs(diagonal(covariances)).max() < 1e100:
+                break
+            attempt = step >= 4 and not step & (step - 1)
+            if attempt and (found := _newton(advance, covariances)) is not None:
+                return found
+    return None
+
+
+def fixed_point(advance: Advance, start: np.ndarray) -> np.ndarray | None:
     """The limit of a concave, increasing recursion, or None if it has none.
 
     Newton's method converges from any gains that are stable, which a warm-up finds.
     """
-    for step in range(1, _LONGEST_WARM_UP + 1):
-        try:
-            covariances, _ = advance(covariances)
-            if not abs(diagonal(covariances)).max() < 1e100:
-                return None
-            attempt = step >= 4 and not step & (step - 1)
-            if attempt and (found := _newton(advance, covariances)) is not None:
-                return found
-        except np.linalg.LinAlgError:  # they have outgrown the precision
-            return None
-    return None
+    tries = (_warmed_up(advance, factor * start, steps) for factor, steps in _WARM_UPS)
+    return next((found for found in tries if found is not None), None)
