@@ -144,6 +144,33 @@ def test_a_sparse_network_with_tiny_steps_has_its_radius():
     assert_allclose(ours["network_msd"], 1e-5 * 0.01 / (2 * 90), 0.2)  # as the step goes to 0
 
 
+@pytest.mark.parametrize("arrival", [1, 0.6])
+@pytest.mark.parametrize("taps", [2, 9])
+def test_complex_data_with_real_covariances(taps, arrival):
+    real = draw("incremental", 2, taps).covariances
+    book = draw("incremental", 2, taps, True, covariances=real, arrival=arrival, **FADING)
+    assert_same_steady_state(book)
+
+
+def test_a_long_ring_has_the_same_curves_before_and_after_it_is_tabulated():
+    """Equal nodes take the steps of one node that hears itself: here, of a ring of two."""
+    links = {"fading": {"kind": "moments", "mean": 0.9999, "second_moment": 0.9999}}
+    long, short = (
+        predicted(plain("incremental", n, step=1e-4, links=links, simulation__iterations=i), True)
+        for n, i in ((150, 50), (2, 3750))
+    )
+    for name in ("msd_curve", "emse_curve", "bias_curve"):
+        assert_allclose(long[name].ravel(), short[name].ravel(), 1e-9)
+
+
+def test_halves_of_a_ring_that_each_see_one_direction():
+    """Each half leaves next to nothing of its own direction, and the radius keeps its digits."""
+    covariances = np.repeat([np.diag([1.0, 0]), np.diag([0, 1.0])], 200, axis=0)
+    ours = predicted(plain("incremental", 400, step=0.3, model__regressor_covariance=covariances))
+    assert_allclose(ours["mean_spectral_radius"], 0.7**200, 1e-10)
+    assert_allclose(ours["spectral_radius"], (1 - 2 * 0.3 + 3 * 0.3**2) ** 200, 1e-10)
+
+
 def test_defective_weights():
     """Down a one-way line of equal nodes, the Jordan blocks are about as long as the line."""
     weights = 0.5 * (np.eye(7) + np.eye(7, k=-1))

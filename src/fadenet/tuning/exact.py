@@ -167,7 +167,7 @@ class ExactTuner(Tuner):
             times = [time for time in map(_settling, (self.given, self.best)) if time < np.inf]
             limit = max(times, default=limit)
         found = descend(recursion, steps, weights, limit if unbounded else None)
-        if not unbounded and settling_time(steady_state(found)) > limit:
+        if not unbounded and settling_time(steady_state(found, mean_radius=False)) > limit:
             found = descend(recursion, steps, weights, limit)
         # Rounded, for a file that people read.
         rounded = [float(f"{step:.5g}") for step in found.node_steps]

@@ -66,7 +66,7 @@ class Trial:
 
     @functools.cached_property
     def steady(self) -> SteadyState:
-        return steady_state(self.recursion)
+        return steady_state(self.recursion, mean_radius=False)
 
     def setting(self, key: str) -> np.ndarray | None:
         """One of the rule's, at each node."""

@@ -93,13 +93,14 @@ def learning_curves(
     network, spent = np.zeros((iterations, 3)), 0.0
     by_node = np.empty((iterations, 3, nodes)) if iterations * nodes <= MOST_NODE_VALUES else None
     for members, system in parts:
-        each, overflow = system.work(1) - system.work(0), system.overflow
-        for rows, errors in _rows(system, truth, iterations, not wanders):
+        count, overflow = 0, system.overflow
+        for count, (rows, errors) in enumerate(_rows(system, truth, iterations, not wanders)):
             values = np.array(errors)
             values[~np.isfinite(values)] = overflow
             network[rows] += values.sum(axis=1)
             if by_node is not None:
                 by_node[rows, :, members] = values
-            if (spent := spent + each) > 2 * MOST_WORK:  # the transient outlasted its estimate
-                raise TooCostly
+            if count % _CHECK_EVERY == 0 and spent + system.work(count) > 2 * MOST_WORK:
+                raise TooCostly  # the transient outlasted its estimate
+        spent += system.work(count)
     return network.T / nodes, None if by_node is None else by_node.transpose(1, 0, 2)

@@ -1,77 +1,138 @@
-"""What a whole lap does to one estimate's moments, however long the ring and small the step."""
+"""What the turns of a lap do to one second moment: as tables for a few taps, or else in a loop."""
 
 import functools
 from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from fadenet.errors import NoTheory
-from fadenet.theory.lms.operators import Operator, Tabulated
-from fadenet.theory.lms.system import ROUNDING, symmetrised
+from fadenet.theory.lms.chain import Chain, Product, halvings, scaled
+from fadenet.theory.lms.operators import Operator, log_radius
+from fadenet.theory.lms.system import ROUNDING, adjoint, symmetrised
 
 MOST_TABULATED_TAPS = 8
-
-Turn = Callable[[int, np.ndarray], np.ndarray]  # what turn k adds to a matrix
-
-
-class Lap:
-    """The turns one after another, as exp(log_scale)·(I + change), with I + change of size 1."""
-
-    def __init__(self, turn: Turn, turns: int, eye: np.ndarray) -> None:
-        self._turn, self._factors, self.eye = turn, np.ones(turns), eye
-        self.of_identity = self.change(eye, measuring=True)
-        self.log_scale = float(-np.log(self._factors).sum())
-
-    def change(self, start: np.ndarray, measuring: bool = False) -> np.ndarray:
-        x, total = start, np.zeros_like(start)
-        for k in range(len(self._factors)):
-            step = self._turn(k, x)
-            x, total = x + step, total + step
-            if measuring and (0 < (size := float(abs(x).max())) < 0.25 or 4 < size < np.inf):
-                self._factors[k] = 2.0 ** -round(np.log2(size))
-            if self._factors[k] != 1:
-                x = self._factors[k] * x
-                total = x - start
-        return total
-
-    def matrix(self, log_gain: float) -> np.ndarray:
-        """Of turns that multiply from the left: their product times a gain, less the identity."""
-        return _scaled(self.of_identity, self.eye, self.log_scale + log_gain)
+_MOST_TABULATED = 1 << 25  # turns times taps⁴
 
 
-def _scaled(change: np.ndarray, start: np.ndarray, log_scale: float) -> np.ndarray:
-    """exp(log_scale)·(start + change) − start."""
-    return np.asarray(np.exp(log_scale) * change + np.expm1(log_scale) * start)
-
-
+@dataclass
 class Cycle:
-    """A lap of second moments times a gain. It is at least X → B·X·Bᴴ for the `core`'s lap B."""
+    """Turn k multiplies by gains[k], and then adds turn(k, X). A k may be a slice of turns.
 
-    def __init__(self, lap: Lap, log_gain: float, core: Callable[[], Lap]) -> None:
-        self._lap, self._log_scale, self._core = lap, lap.log_scale + log_gain, core
-        self._few = len(lap.eye) <= MOST_TABULATED_TAPS
+    Without the gains, a lap is at least X → B·X·Bᴴ for the B of `core`.
+    """
 
-    def _change(self, x: np.ndarray, log_scale: float) -> np.ndarray:
-        return _scaled(symmetrised(self._lap.change(x)), x, log_scale)
-
-    @functools.cached_property
-    def _table(self) -> Tabulated:
-        return Tabulated(self._lap.change, self._lap.eye)
-
-    def _operator(self, log_scale: float) -> Operator:
-        core = self._core().matrix((log_scale - self._lap.log_scale) / 2)
-        rounding = float(ROUNDING * np.linalg.norm(core))
-        return Operator(lambda x: self._change(x, log_scale), core, rounding)
+    turn: Callable[[Any, np.ndarray], np.ndarray]
+    gains: np.ndarray
+    log_gain: float  # of them all, to the last digit
+    core: Callable[[], Product]
+    eye: np.ndarray
 
     def log_radius(self) -> float:
-        found = (self._table if self._few else self._operator(0.0)).log_radius()
-        if np.isnan(found):
-            raise NoTheory("the search for the mean-square radius did not converge")
-        return found + self._log_scale
+        raise NotImplementedError
 
     def solve(self, right: np.ndarray) -> np.ndarray:
         """The X that a lap takes to X − right."""
-        if self._few:
-            return self._table.solve(right, self._log_scale)
-        operator = self._operator(self._log_scale)
-        return operator.solve(lambda x: right + self._change(x, self._log_scale))
+        raise NotImplementedError
+
+    def sweep(self, first: np.ndarray, before: np.ndarray, after: np.ndarray) -> np.ndarray:
+        """As `Chain.sweep`."""
+        raise NotImplementedError
+
+
+def kind_of_cycle(turns: int, taps: int) -> type[Cycle]:
+    few = taps <= MOST_TABULATED_TAPS and turns * taps**4 <= _MOST_TABULATED
+    return Tabulated if few else Looped
+
+
+@functools.cache
+def _hermitian_basis(taps: int, kind: np.dtype) -> np.ndarray:
+    """Orthonormal, with each matrix as a row of reals."""
+    units = np.eye(taps**2, dtype=kind).reshape(-1, taps, taps)
+    basis = (units + adjoint(units))[np.tri(taps, dtype=bool).ravel()]
+    if kind.kind == "c":
+        turned = 1j * (units - adjoint(units))
+        basis = np.concatenate([basis, turned[np.tri(taps, k=-1, dtype=bool).ravel()]])
+    rows = basis.reshape(len(basis), -1).view(float)
+    return np.asarray(rows / np.linalg.norm(rows, axis=1, keepdims=True))
+
+
+class Tabulated(Cycle):
+    @property
+    def _basis(self) -> np.ndarray:
+        return _hermitian_basis(len(self.eye), self.eye.dtype)
+
+    def _columns(self, matrices: np.ndarray) -> np.ndarray:
+        reals = (
+            np.ascontiguousarray(matrices, self.eye.dtype).reshape(-1, self.eye.size).view(float)
+        )
+        return np.asarray(reals @ self._basis.T).reshape(*matrices.shape[:-2], -1, 1)
+
+    def _matrices(self, columns: np.ndarray) -> np.ndarray:
+        reals = np.asarray(columns.reshape(-1, len(self._basis)) @ self._basis)
+        return reals.view(self.eye.dtype).reshape(*columns.shape[:-2], *self.eye.shape)
+
+    @functools.cached_property
+    def _chain(self) -> Chain:
+        units = self._basis.view(self.eye.dtype).reshape(-1, 1, *self.eye.shape)
+        images = self._columns(self.turn(slice(None), units))[..., 0]
+        return Chain(np.ascontiguousarray(images.transpose(1, 2, 0)), self.gains)
+
+    def log_radius(self) -> float:
+        change, log_scale = self._chain.product
+        return log_radius(np.linalg.eigvals(change)) + log_scale + self.log_gain
+
+    def solve(self, right: np.ndarray) -> np.ndarray:
+        table = self._chain.product.less_identity(self.log_gain)
+        return self._matrices(np.linalg.solve(table, -self._columns(right)))
+
+    def sweep(self, first: np.ndarray, before: np.ndarray, after: np.ndarray) -> np.ndarray:
+        return self._matrices(self._chain.sweep(*map(self._columns, (first, before, after))))
+
+
+class Looped(Cycle):
+    @functools.cached_property
+    def _halvings(self) -> list[float]:
+        """After each turn, to keep the lap's size near 1."""
+        x, powers = self.eye, []
+        for k in range(len(self.gains)):
+            x = x + self.turn(k, x)
+            powers.append(float(halvings(abs(x).max())))
+            x = x * 2 ** -powers[-1]
+        return powers
+
+    @property
+    def _log_scale(self) -> float:
+        return float(np.log(2) * sum(self._halvings))
+
+    def _change(self, start: np.ndarray, log_scale: float) -> np.ndarray:
+        x, total = start, np.zeros_like(start)
+        for k, power in enumerate(self._halvings):
+            step = self.turn(k, x)
+            x, total = x + step, total + step
+            if power:
+                x = x * 2**-power
+                total = x - start
+        return scaled(symmetrised(total), start, log_scale)
+
+    def _operator(self, log_scale: float) -> Operator:
+        core = self.core().less_identity((log_scale - self._log_scale) / 2)
+        rounding = float(ROUNDING * np.linalg.norm(core))
+        return Operator(lambda x: self._change(x, log_scale), core.astype(self.eye.dtype), rounding)
+
+    def log_radius(self) -> float:
+        if np.isnan(found := self._operator(0.0).log_radius()):
+            raise NoTheory("the search for the mean-square radius did not converge")
+        return found + self._log_scale + self.log_gain
+
+    def solve(self, right: np.ndarray) -> np.ndarray:
+        log_scale = self._log_scale + self.log_gain
+        return self._operator(log_scale).solve(lambda x: right + self._change(x, log_scale))
+
+    def sweep(self, first: np.ndarray, before: np.ndarray, after: np.ndarray) -> np.ndarray:
+        moments, x = np.empty_like(before), first[..., 0, :, :]
+        for k, gain in enumerate(self.gains):
+            x = gain * x + before[..., k, :, :]
+            moments[..., k, :, :] = x = x + self.turn(k, x) + after[..., k, :, :]
+        return moments

@@ -10,7 +10,6 @@ import numpy as np
 
 from fadenet.errors import NoTheory
 from fadenet.theory.lms.stein import Stein
-from fadenet.theory.lms.system import adjoint
 
 Map = Callable[[np.ndarray], np.ndarray]
 
@@ -57,30 +56,6 @@ def krylov(
 
 def _room(like: np.ndarray) -> int:
     return int(np.clip(_BASIS_BYTES / like.nbytes, *_BASIS_SIZES))
-
-
-class Tabulated:
-    """L as a table over a basis of the Hermitian matrices, for a few taps."""
-
-    def __init__(self, change: Map, like: np.ndarray) -> None:
-        units = np.eye(like.size).reshape(-1, *like.shape)
-        basis = (units + adjoint(units))[np.triu(np.ones(like.shape, bool)).ravel()]
-        if np.iscomplexobj(like):
-            turned = 1j * (units - adjoint(units))
-            basis = np.concatenate([basis, turned[np.tri(len(like), k=-1, dtype=bool).ravel()]])
-        self._basis = basis / np.linalg.norm(basis, axis=(1, 2), keepdims=True)
-        self._table = self._coordinates(change(self._basis))
-
-    def _coordinates(self, matrices: np.ndarray) -> np.ndarray:
-        return np.einsum("kij,...ij->k...", self._basis.conj(), matrices).real
-
-    def log_radius(self) -> float:
-        return log_radius(np.linalg.eigvals(self._table))
-
-    def solve(self, right: np.ndarray, log_scale: float) -> np.ndarray:
-        """The X for which X = exp(log_scale)·L(X) + right."""
-        table = np.exp(log_scale) * self._table + np.expm1(log_scale) * np.eye(len(self._table))
-        return np.tensordot(np.linalg.solve(table, -self._coordinates(right)), self._basis, 1)
 
 
 class Operator:

@@ -62,7 +62,7 @@ def predict_lms(
 ) -> Quantities:
     """Raises `NoTheory`, which names the assumption that fails."""
     recursion = Recursion.of(plan, world)
-    parts = split(recursion)
+    parts = split(recursion, mean_radius=True)
     steady = settle(recursion, parts, radius=True)
     quantities, notes = _steady_quantities(recursion, steady), []
     if np.isnan(steady.log_radius):

@@ -1,11 +1,12 @@
-"""One estimate that passes through turns: round a lossless ring, or once through a centre."""
+"""One estimate that passes through turns: round a ring, or once through a centre."""
 
 import functools
 from typing import Any
 
 import numpy as np
 
-from fadenet.theory.lms.cycle import MOST_TABULATED_TAPS, Cycle, Lap
+from fadenet.theory.lms.chain import Chain
+from fadenet.theory.lms.cycle import MOST_TABULATED_TAPS, Cycle, Looped, kind_of_cycle
 from fadenet.theory.lms.operators import log_radius
 from fadenet.theory.lms.recursion import Recursion, distinct
 from fadenet.theory.lms.system import (
@@ -22,146 +23,171 @@ from fadenet.theory.lms.system import (
     trace_of_product,
 )
 
+_MOST_BATCHED = 1 << 20  # entries of the moments that are tabulated at once
+_LAPS_A_TABLE = 30  # that take as long as tabulating them, on a long ring
+
 
 class Relay(System):
-    """In each turn the estimate crosses a link, and then takes a step."""
+    """In each turn the estimate crosses a link, and then takes a step.
+
+    Arrays run over the turns. Those of moments may have a batch in front, and a mean is a column.
+    """
 
     blocks = 2
 
     def __init__(self, recursion: Recursion) -> None:
-        self._recursion, self._taps = recursion, recursion.taps
-        self._eye = np.eye(self._taps, dtype=recursion.parameter.dtype)
+        self._recursion, self._covariances = recursion, distinct(recursion.covariances)
+        self._eye = np.eye(recursion.taps, dtype=recursion.parameter.dtype)
         if recursion.order.central:
-            covariances = distinct(recursion.covariances)
-            self._gains, self._variances, self._link_noises = np.ones(1), np.zeros(1), np.zeros(1)
+            self.arrival = self._gains = np.ones(1)
+            self._variances, self._link_noises = np.zeros(1), np.zeros(1)
             # A row for each distinct covariance, with the nodes that have it.
-            shares = (recursion.node_steps / recursion.nodes).reshape(len(covariances), -1)
+            shares = (recursion.node_steps / recursion.nodes).reshape(len(self._covariances), -1)
             noises = shares**2 * recursion.noise_variances.reshape(shares.shape)
             self._pulls, self._noises = (
-                np.tensordot(each.sum(axis=1), covariances, 1)[None] for each in (shares, noises)
+                np.tensordot(each.sum(axis=1), self._covariances, 1)[None]
+                for each in (shares, noises)
             )
             sizes = np.linalg.norm(shares, axis=1)[:, None, None]
-            self._terms = _fewer(sizes * covariances)[None]
+            self._terms = _fewer(sizes * self._covariances)[None]
         else:
             hops, self._pulls = recursion.every_hop(), recursion.pulls()
-            self._gains, self._variances, self._link_noises = hops.mean, hops.variance, hops.noise
-            self._noises, self._terms = recursion.step_noises(), self._pulls[:, None]
-        self._rounding = ROUNDING * trace(self._pulls).sum()
-        self._turns, few = len(self._pulls), self._taps <= MOST_TABULATED_TAPS
-        self.rows, self._tabulates_cycle = 0 if few else self._taps, few and self._turns > 1
-        self._mean_pulls, self._log_gain = self._pulls, np.log(abs(self._gains)).sum()
+            self.arrival, self._gains, self._variances = hops.arrival, hops.mean, hops.variance
+            self._link_noises, self._noises = hops.noise, recursion.step_noises()
+            self._terms = self._pulls[:, None]
+        self._turns, self._rounding = len(self._pulls), ROUNDING * trace(self._pulls).sum()
+        self._kind = kind_of_cycle(self._turns, recursion.taps)
+        self.rows = recursion.taps if self._kind is Looped else 0
+        few = recursion.taps <= MOST_TABULATED_TAPS and self._turns > 1
+        # A long ring may well settle before tables would pay.
+        self._laps, self._direct_laps = 0, _LAPS_A_TABLE * (self._turns > 100) if few else np.inf
+        self._squares, self._log_gain = (
+            self._variances + self._gains**2,
+            np.log(abs(self._gains)).sum(),
+        )
         self._log_square = np.log1p(self._variances + (self._gains - 1) * (self._gains + 1)).sum()
 
-    def adapt(self, k: int | slice, second: np.ndarray) -> np.ndarray:
+    def adapt(self, k: Any, second: np.ndarray) -> np.ndarray:
         """What a step adds to a second moment, but for the measurement noise."""
         pull = self._pulls[k]
         pulled = pull @ second
         spread = gradient_spread(self._terms[k], second[..., None, :, :], self._recursion.gamma)
         return np.asarray((pulled - second) @ pull - pulled + spread.sum(axis=-3))
 
-    def _step(self, k: int, second: np.ndarray, forced: Any) -> np.ndarray:
-        return np.asarray(second + self.adapt(k, second) + forced * self._noises[k])
-
-    def _let_in(self, k: Any, cross: np.ndarray, truth: np.ndarray, forced: Any) -> np.ndarray:
-        """What a link adds to a second moment, beside scaling it."""
-        m, variance = self._gains[k, None, None], self._variances[k, None, None]
-        return np.asarray(
-            (m * (1 - m) - variance) * (cross + adjoint(cross))
-            + (variance + (1 - m) ** 2) * truth
-            + forced * self._link_noises[k]
-        )
-
-    def lap_of(self, pulls: np.ndarray) -> Lap:
-        """The product of all I − pull."""
-        return Lap(lambda k, x: -pulls[k] @ x, self._turns, self._eye)
+    @functools.cached_property
+    def _means(self) -> Chain:
+        return Chain(-self._pulls, self.arrival * self._gains)
 
     @functools.cached_property
-    def _mean_lap(self) -> Lap:
-        return self.lap_of(self._mean_pulls)
-
-    @functools.cached_property
-    def _cycle(self) -> Cycle:
-        lap = Lap(self.adapt, self._turns, self._eye)
-        return Cycle(lap, self._log_square, lambda: self._mean_lap)
+    def _seconds(self) -> Cycle:
+        gains, means = self.arrival * self._squares, self._means
+        return self._kind(self.adapt, gains, self._log_square, lambda: means.product, self._eye)
 
     def growth(self, radius: bool) -> Growth:
         if not np.isfinite(trace_of_product(self._pulls, self._pulls)).all():
             return Growth(False, np.inf, np.inf)
-        lap = self._mean_lap
-        mean = log_radius(np.linalg.eigvals(lap.of_identity)) + lap.log_scale + self._log_gain
-        mean, square = (snapped(x, self._rounding) for x in (mean, self._cycle.log_radius()))
+        change, log_scale = self._means.product
+        mean = log_radius(np.linalg.eigvals(change)) + log_scale + self._log_gain
+        mean, square = (snapped(x, self._rounding) for x in (mean, self._seconds.log_radius()))
         return Growth(mean < 0 and square < 0, mean, square)
 
-    def _pass_means(self, mean: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The new means, and the error's after each turn. Axes in front are a batch."""
-        error, truth, errors = mean[..., 0, :], mean[..., 1, :], []
-        for gain, pull in zip(self._gains, self._mean_pulls, strict=True):
-            error = gain * error + (1 - gain) * truth
-            errors.append(error := error - error @ pull.T)
-        return np.stack([error, truth], axis=-2), np.stack(errors, axis=-2)
+    def _let_in(self, cross: np.ndarray, truth: np.ndarray, forced: Any = 1.0) -> np.ndarray:
+        """What the links add to the second moments, beside scaling them."""
+        m, variance = self._gains[:, None, None], self._variances[:, None, None]
+        added = (m * (1 - m) - variance) * (cross + adjoint(cross))
+        added += (variance + (1 - m) ** 2) * truth + forced * self._link_noises
+        return np.asarray(self.arrival[:, None, None] * added)
 
-    def _pass_seconds(self, second: np.ndarray, forced: Any = 1.0) -> tuple[np.ndarray, np.ndarray]:
-        """The new second moments, and each node's MSD and EMSE. `forced` scales the noises."""
-        own, cross, truth = (
-            second[..., 0, :, 0, :],
-            second[..., 0, :, 1, :],
-            second[..., 1, :, 1, :],
-        )
-        central, covariances = self._recursion.order.central, self._recursion.covariances
-        readings = np.empty((*own.shape[:-2], 2, len(covariances)))
-        for k, (m, variance) in enumerate(zip(self._gains, self._variances, strict=True)):
-            at = slice(None) if central else slice(k, k + 1)
-            readings[..., 1, at] = trace_of_product(distinct(covariances[at]), own[..., None, :, :])
-            own = (variance + m * m) * own + self._let_in(k, cross, truth, forced)
-            own = self._step(k, own, forced)
-            cross = m * cross + (1 - m) * truth
-            cross = cross - self._mean_pulls[k] @ cross
-            readings[..., 0, at] = trace(own)[..., None]
-        return joined(own, cross, truth), readings
+    def _readings(self, first: np.ndarray, seconds: np.ndarray) -> np.ndarray:
+        """Each node's MSD, and its EMSE, for what the one before it sent."""
+        emse = trace_of_product(self._covariances, _sent(first, seconds))
+        return np.stack(np.broadcast_arrays(trace(seconds), emse), axis=-2)
 
     def _errors(self, means: np.ndarray, readings: np.ndarray) -> Errors:
-        bias = np.sqrt((abs(means) ** 2).sum(axis=-1))
-        return Errors(readings[0], readings[1], bias + np.zeros(self._recursion.nodes))
+        bias, each = np.sqrt((abs(means) ** 2).sum(axis=(1, 2))), np.zeros(self._recursion.nodes)
+        return Errors(readings[0] + each, readings[1] + each, bias + each)
 
     def settled(self) -> Errors:
-        w, drift = self._recursion.parameter, self._recursion.drift
-        change, sign = self._mean_lap.matrix(self._log_gain), np.sign(self._gains).prod()
-        fed = self._pass_means(np.stack([0 * w, w]))[0][0]
-        bias = np.linalg.solve((1 - sign) * self._eye - sign * change, fed)
-        cross, truth = np.outer(bias, w.conj()), np.outer(w, w.conj())
-        right = self._pass_seconds(joined(0 * truth, cross, truth))[0][0, :, 0]
-        own = self._cycle.solve(symmetrised(right if drift is None else right + drift))
-        means = self._pass_means(np.stack([bias, w]))[1]
-        return self._errors(means, self._pass_seconds(joined(own, cross, truth))[1])
+        return self._settled(self._means, self._seconds, 1.0, self._noises)
+
+    def _settled(self, means: Chain, seconds: Cycle, heard: Any, noises: np.ndarray) -> Errors:
+        """Of a ring that loses nothing, and whose turns count what they hear `heard` times."""
+        w, drift = self._recursion.parameter[:, None], self._recursion.drift
+        fed, sign = (1 - self._gains[:, None, None]) * w, np.sign(self._gains).prod()
+        biases = 0 * fed
+        if fed.any():
+            change = (1 - sign) * self._eye - sign * means.product.less_identity(self._log_gain)
+            biases = means.sweep(np.linalg.solve(change, means.sweep(0 * w, fed)[-1]), fed)
+        drift = 0 * self._eye if drift is None else drift
+        waited = (1 - self.arrival[:, None, None]) * drift  # the truth moves on while a node waits
+        fed = heard * (self._let_in(_sent(biases, biases) * adjoint(w), w * adjoint(w)) + waited)
+        lap = seconds.sweep(0 * self._eye[None], fed, noises)[-1]
+        first = seconds.solve(symmetrised(lap + drift))[None]
+        return self._errors(biases, self._readings(first, seconds.sweep(first, fed, noises)))
+
+    def _pass_means(self, old: np.ndarray, truth: Any) -> np.ndarray:
+        """A lap of the errors' means, or of their products with the truth.
+
+        `old` is each node's. With no loss, the last node's will do.
+        """
+        p, m = self.arrival[:, None, None], self._gains[:, None, None]
+        return self._means.sweep(old[..., -1:, :, :], (1 - p) * old + p * (1 - m) * truth)
+
+    def _pass_seconds(self, old: np.ndarray, forced: Any = 1.0) -> tuple[np.ndarray, np.ndarray]:
+        """The same for the whole second moments, with `_readings`. `forced` scales the noises."""
+        own, cross, truth = old[..., 0, :, 0, :], old[..., 0, :, 1, :], old[..., 1, :, 1, :]
+        crossed, kept = self._pass_means(cross, truth), 1 - self.arrival[:, None, None]
+        fed = self._let_in(_sent(cross, crossed), truth, forced) + kept * own
+        seconds = self._seconds.sweep(own[..., -1:, :, :], fed, forced * self._noises)
+        new, held = old.copy(), np.s_[..., -old.shape[-5] :, :, :]
+        new[..., 0, :, 0, :], new[..., 0, :, 1, :] = seconds[held], crossed[held]
+        new[..., 1, :, 0, :] = adjoint(crossed[held])
+        return new, self._readings(own, seconds)
 
     @functools.cached_property
-    def _cycle_tables(self) -> tuple[np.ndarray, ...]:
-        """Both passes as tables, so that an iteration need not visit the turns one by one."""
-        taps, kind = self._taps, self._eye.dtype
-        means = self._pass_means(np.eye(2 * taps, dtype=kind).reshape(-1, 2, taps))
+    def _tables(self) -> tuple[np.ndarray, ...]:
+        """Both passes, so that an iteration is three products."""
+        taps, kind = len(self._eye), self._eye.dtype
+        units = np.eye(2 * taps, dtype=kind).reshape(-1, 2, 1, taps, 1)
+        means = self._pass_means(units[:, 0], units[:, 1])
         units = np.eye(4 * self._eye.view(float).size + 1)  # the last one stands for the noises
-        seconds = units[:, :-1].copy().view(kind).reshape(-1, 2, taps, 2, taps)
-        passed = (*means, *self._pass_seconds(seconds, units[:, -1, None, None]))
-        return tuple(table.reshape(len(table), -1) for table in passed)
+        passed = [
+            self._pass_seconds(
+                batch[:, :-1].copy().view(kind).reshape(-1, 1, 2, taps, 2, taps),
+                batch[:, -1, None, None, None],
+            )
+            for batch in np.array_split(
+                units, min(len(units), 1 + len(units) * self._pulls.size // _MOST_BATCHED)
+            )
+        ]
+        tables = means, *map(np.concatenate, zip(*passed, strict=True))
+        return tuple(table.reshape(len(table), -1) for table in tables)
 
     def advance(self, moments: Moments) -> tuple[Moments, Errors]:
-        if not self._tabulates_cycle:
-            mean, means = self._pass_means(moments.mean)
-            second, readings = self._pass_seconds(moments.second)
+        mean, second = moments
+        self._laps += 1
+        if self._laps > self._direct_laps:
+            flat = np.append(second.ravel().view(float), 1)
+            means = (mean.ravel() @ self._tables[0]).reshape(self._turns, -1, 1)
+            second, readings = flat @ self._tables[1], (flat @ self._tables[2]).reshape(2, -1)
         else:
-            tables, flat = self._cycle_tables, np.append(moments.second.ravel().view(float), 1)
-            mean, means = ((moments.mean.ravel() @ t).reshape(-1, self._taps) for t in tables[:2])
-            second = (flat @ tables[2]).reshape(moments.second.shape)
-            readings = (flat @ tables[3]).reshape(2, -1)
-        return Moments(mean, second), self._errors(means, readings)
+            means = self._pass_means(*mean[:, None, :, None])
+            second, readings = self._pass_seconds(second[None])
+        moved = Moments(np.array([means[-1, :, 0], mean[1]]), second.reshape(moments.second.shape))
+        return moved, self._errors(means, readings)
 
     def work(self, iterations: float) -> float:
-        taps, nodes, terms = self._taps, self._recursion.nodes, self._terms.shape[1]
-        read = distinct(self._recursion.covariances).size
-        if not self._tabulates_cycle:
-            turn = 1e6 + 6 * (1 + terms) * taps**3
-            return iterations * (self._turns * turn + 30 * (nodes + read))
-        return self._turns * (1e6 + 2e5 * taps**2) + iterations * (3e5 + 80 * nodes * taps**2)
+        taps, nodes, terms = len(self._eye), self._recursion.nodes, self._terms.shape[1]
+        turn = 3e5 * (self._kind is Looped) + 1500 * taps**2 + 6 * (3 + terms) * taps**3
+        lap = 3e6 + self._turns * turn + 30 * (nodes + self._covariances.size)
+        if iterations <= self._direct_laps:
+            return iterations * lap
+        return (self._direct_laps + _LAPS_A_TABLE) * lap + iterations * (3e5 + 80 * nodes * taps**2)
+
+
+def _sent(old: np.ndarray, new: np.ndarray) -> np.ndarray:
+    """What each turn's predecessor held: for the first, in the lap before."""
+    return np.concatenate([old[..., -1:, :, :], new[..., :-1, :, :]], axis=-3)
 
 
 def _fewer(terms: np.ndarray) -> np.ndarray:
@@ -170,8 +196,3 @@ def _fewer(terms: np.ndarray) -> np.ndarray:
     if len(flat) <= flat.shape[1]:
         return terms
     return np.asarray(np.linalg.qr(flat, mode="r")).view(terms.dtype).reshape(-1, *terms.shape[1:])
-
-
-def joined(own: np.ndarray, cross: np.ndarray, truth: np.ndarray) -> np.ndarray:
-    rows = np.stack([own, cross], axis=-2), np.stack([adjoint(cross), truth], axis=-2)
-    return np.stack(rows, axis=-4)

@@ -32,12 +32,15 @@ def _require_stackable(recursion: Recursion, sizes: np.ndarray) -> None:
     require(squares, 2 * MOST_STACKED**2, "the sum of (nodes × taps)² over the linked groups")
 
 
-def split(recursion: Recursion) -> Parts:
-    """Parts whose errors do not affect each other's. Raises `NoTheory` if they are too large."""
+def split(recursion: Recursion, mean_radius: bool = False) -> Parts:
+    """Parts whose errors do not affect each other's. Raises `NoTheory` if they are too large.
+
+    Without `mean_radius`, they may leave that out.
+    """
     if recursion.order.central or is_lossless_ring(recursion):
         return [(slice(None), Relay(recursion))]
     if recursion.order.in_turn:
-        return [(slice(None), LossyRing(recursion))]
+        return [(slice(None), LossyRing(recursion, mean_radius))]
     hops = recursion.hops()
     if not len(hops.senders):
         return [(slice(None), Alone(recursion))]
@@ -65,14 +68,15 @@ class SteadyState:
 
 
 def _obstacle(recursion: Recursion, growth: Growth) -> str:
+    unknown = np.isnan(growth.mean)
     if growth.mean > 0:
         return "the mean error grows without bound"
-    if growth.mean == 0 and not growth.mean_square > 0:
+    if (growth.mean == 0 and not growth.mean_square > 0) or (unknown and growth.mean_square == 0):
         return (
             "the spectral radius is 1: some part of the error never decays, "
             "as when the regressors leave a direction unexcited"
         )
-    if not growth.stable and np.isnan(growth.mean):
+    if not growth.stable and unknown:
         return "the error's mean square grows without bound"
     if not growth.stable:
         bounded = "settles" if growth.mean < 0 else "is bounded"
@@ -97,6 +101,8 @@ def settle(recursion: Recursion, parts: Parts, radius: bool) -> SteadyState:
 
 
 @np.errstate(all="ignore")
-def steady_state(recursion: Recursion, *, radius: bool = True) -> SteadyState:
+def steady_state(
+    recursion: Recursion, *, radius: bool = True, mean_radius: bool = True
+) -> SteadyState:
     """Without `radius`, linked nodes are tested for stability alone, which is quicker."""
-    return settle(recursion, split(recursion), radius)
+    return settle(recursion, split(recursion, radius and mean_radius), radius)
