@@ -291,3 +291,17 @@ def test_endless_toml_is_refused_in_words(value, tmp_path):
     (tmp_path / "odd.toml").write_text(f"x = {value}")
     with pytest.raises(fadenet.InputError, match="found invalid TOML"):
         fadenet.load(tmp_path / "odd.toml")
+
+
+def test_what_is_remembered_of_a_scenario_cannot_be_changed_in_place():
+    case = fadenet.Scenario(
+        network={"nodes": ["a", "b"], "edges": [["a", "b"]], "positions": np.eye(2)},
+        model={"kind": "regression", "parameter": np.ones(2), "noise_variance": [1, 2]},
+        links={"loss": {"per_link": [["a", "b", 0.1]], "default": 0.2}},
+        estimators={"it": {"strategy": "atc", "rule": {"kind": "lms", "step": 0.01}}},
+    )
+    network, model = case.network, case.model
+    lists = network.nodes, network.edges, case.links.loss.per_link
+    for sequence in (*lists, network.positions, model.parameter, model.noise_variance):
+        with pytest.raises((TypeError, ValueError)):
+            sequence[0] = sequence[-1]

@@ -48,7 +48,7 @@ def test_a_log_of_messages(command, tmp_path):
     (tmp_path / "radio.csv").write_text("\n".join(["src,receiver,time,delivered", *rows]))
     result = command("fit ring_real.toml radio.csv --link-log sender=src --out fit")
     assert "0 -> 1" in result.stdout
-    assert fadenet.load("fit/fitted.toml").links.loss.per_link == [(0, 1, 0.25)]
+    assert fadenet.load("fit/fitted.toml").links.loss.per_link == ((0, 1, 0.25),)
 
 
 def test_bad_input_and_edited_files_stop_it(command, tmp_path):

@@ -68,7 +68,7 @@ def test_every_node_keeps_its_settings(order, variant):
         },
     )
     moved = reordered(scenario, np.array(order))
-    assert moved.network.nodes == [str(node) for node in order]
+    assert moved.network.nodes == tuple(map(str, order))
     assert predicted(moved)["msd"] == pytest.approx(predicted(scenario)["msd"][order], rel=1e-9)
 
 

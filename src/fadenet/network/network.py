@@ -14,7 +14,7 @@ from fadenet.network.topologies import Topology, within_radius
 from fadenet.parts import Matrix, OneOf, Part, remembered
 
 
-def _nodes(value: Any) -> int | list[str]:
+def _nodes(value: Any) -> int | tuple[str, ...]:
     listed = isinstance(value, list | tuple | range | np.ndarray)
     if isinstance(value, bool) or not (listed or isinstance(value, int | np.integer)):
         raise InputError(f"found {value!r:.60}; expected a count, or a list of names")
@@ -23,7 +23,7 @@ def _nodes(value: Any) -> int | list[str]:
         raise InputError(f"found {count:,} nodes; expected 1 to {MOST_NODES:,}")
     if not listed:
         return count
-    names = [str(name) for name in value]
+    names = tuple(str(name) for name in value)
     ((commonest, times),) = Counter(names).most_common(1)
     if times > 1:
         raise InputError(f"found {commonest!r} {times} times; expected each name once")
@@ -40,7 +40,7 @@ class Network(Part):
     """A count, which numbers them from 0, or a list of names. A ring runs in this order."""
     topology: Annotated[Topology | None, OneOf(Topology)] = None
     """A network that follows from a name."""
-    edges: list[tuple[int | str, int | str]] | None = None
+    edges: tuple[tuple[int | str, int | str], ...] | None = None
     """Pairs of nodes."""
     directed: bool = False
     """Whether an edge is a one-way link, from its first node to its second."""

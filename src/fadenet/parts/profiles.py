@@ -48,7 +48,7 @@ class Range(Part):
 class PerLink(Part):
     """Rows of sender, receiver and value. With `symmetric`, a row holds in both directions."""
 
-    per_link: list[tuple[int | str, int | str, Plain]]
+    per_link: tuple[tuple[int | str, int | str, Plain], ...]
     default: Plain = None
     symmetric: bool = False
 
@@ -75,7 +75,7 @@ class Profile(Numbers, Spreading):
             return value
         if isinstance(value, PerLink):
             checked = self._column([x for _, _, x in value.per_link])
-            rows = [(a, b, x) for (a, b, _), x in zip(value.per_link, checked, strict=True)]
+            rows = tuple((a, b, x) for (a, b, _), x in zip(value.per_link, checked, strict=True))
             return value.model_copy(
                 update={"per_link": rows, "default": self._single(value.default, "default")}
             )
