@@ -169,3 +169,24 @@ def test_a_part_may_hold_an_array():
     assert_same_curves(
         fadenet.simulate(scenario(LMS, LMS | {"rule": PerTap(steps=np.full(3, 0.05))}))
     )
+
+
+def test_slips_in_writing_a_rule_are_explained():
+    class Misnamed(fadenet.GradientRule):
+        step: float
+
+    class Assigning(fadenet.GradientRule):
+        def __init__(self, step):
+            self.step = step
+
+    def simulate(rule):
+        fadenet.simulate(scenario({"strategy": "atc", "rule": rule}))
+
+    for slip, message in [
+        (lambda: simulate(Misnamed(step=0.1)), "Misnamed needs a method `increment`"),
+        (lambda: simulate(Misnamed), r"rule: found a class; .* Misnamed\(…\)"),
+        (lambda: Misnamed(0.1), r"by its name, as in Misnamed\(step=…\)"),
+        (lambda: Assigning(0.1), "step: settings are annotated fields"),
+    ]:
+        with pytest.raises(fadenet.InputError, match=message):
+            slip()

@@ -127,7 +127,7 @@ def through_a_slice(v):
         (lambda v: math.exp(v[0]), "NumPy's functions"),
         (into_zeros, "zeros_like"),
         (lambda v: np.median(v), "numpy.median cannot be compiled"),
-        (lambda v: np.cbrt(v), "np.cbrt"),
+        (lambda v: np.cbrt(v), "cbrt is not"),
         (lambda v: v[v > 0], "np.where"),
         (lambda v: np.nan_to_num(np.array([v[0], v[1]])), "np.stack"),
         (lambda v: np.sqrt(v * 1j), ".real and .imag"),

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from harness import compiled_rows
+from scipy.special import erf
 
 RNG = np.random.default_rng(0)
 COUNT = 20_000
@@ -27,6 +28,10 @@ CASES = {
     "cos": (3, lambda top: [np.append(uniform(10), uniform(1e5))]),
     "tan": (5, lambda top: [uniform(10)]),
     "tanh": (6, lambda top: [np.append(uniform(30), magnitudes(-20, 0))]),
+    "sinh": (6, lambda top: [np.concatenate([uniform(2.3 * top), uniform(3), magnitudes(-20, 0)])]),
+    "cosh": (6, lambda top: [np.append(uniform(2.3 * top), uniform(3))]),
+    "arcsinh": (6, lambda top: [np.append(magnitudes(-top, top), uniform(3))]),
+    "arctanh": (6, lambda top: [np.append(uniform(1), magnitudes(-20, -1))]),
     "arcsin": (5, lambda top: [uniform(1)]),
     "arccos": (5, lambda top: [uniform(1)]),
     "arctan2": (4, lambda top: [uniform(3), uniform(3)]),
@@ -53,3 +58,10 @@ def test_special_values(name):
     with np.errstate(all="ignore"):
         expected = function(*arguments)
     np.testing.assert_allclose(compiled_rows(function, *arguments).real, expected, rtol=1e-11)
+
+
+@pytest.mark.parametrize("precision", ["float64", "float32"])
+def test_erf(precision):
+    x = np.concatenate([uniform(7), uniform(1.1), magnitudes(-30, 1), SPECIAL]).astype(precision)
+    actual, exact = compiled_rows(erf, x, precision=precision).real, erf(x.astype(float))
+    np.testing.assert_allclose(actual, exact, rtol=6 * np.finfo(precision).eps / 2)

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from harness import assert_compiles_to_numpy
 from scipy.linalg import hilbert, invhilbert
+from scipy.special import erf
 
 from fadenet.engine import invert, linearise, root
 
@@ -40,6 +41,8 @@ FUNCTIONS = [
     lambda x: np.where(x > 0, x**2, -x) + np.maximum(x, 0.5) + np.arcsin(x / 9) + x % 0.7,
     lambda x: np.linalg.solve(np.outer(x, x) + np.eye(len(x)), x),
     lambda x: (np.exp(1j * x) * x[0]).imag + np.log1p(x**2) + np.expm1(x),
+    lambda x: np.sinh(x - x[0]) * np.cosh(x) + np.arcsinh(x) + np.arctanh(x / 9) + erf(x),
+    lambda x: x * np.var(x) + np.std(np.outer(x, x * 1j + 1), axis=0),
 ]
 
 

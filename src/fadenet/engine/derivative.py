@@ -1,6 +1,7 @@
 """Forward-mode derivatives, so that nobody writes a Jacobian."""
 
 import contextlib
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -37,8 +38,18 @@ _SLOPES: dict[str, tuple[Callable[..., Any], ...]] = {
     "sin": (lambda r, x: np.cos(x),),
     "cos": (lambda r, x: -np.sin(x),),
     "tanh": (lambda r, x: 1 - r * r,),
+    "sinh": (lambda r, x: np.cosh(x),),
+    "cosh": (lambda r, x: np.sinh(x),),
+    "arcsinh": (lambda r, x: 1 / np.hypot(x, 1.0),),
+    "arctanh": (lambda r, x: 1 / (1 - x * x),),
+    "erf": (lambda r, x: np.exp(-x * x) * (2 / np.pi**0.5),),
 }
 _FLAT = {*COMPARISONS, "floor", "ceil", "trunc", "rint", "sign", "isnan", "isinf", "isfinite"}
+
+
+def _ufunc(name: str) -> Any:
+    """SciPy is imported already if one of its own is asked for."""
+    return getattr(np, name, None) or getattr(sys.modules["scipy.special"], name)
 
 
 def _inverse(x: Any) -> Any:
@@ -58,7 +69,7 @@ class Dual(Scalar):
         if name not in _SLOPES and name not in _FLAT:
             return super().apply(name, *inputs)
         values = [_lift(x).value for x in inputs]
-        result = getattr(np, name)(*values)
+        result = _ufunc(name)(*values)
         if name in _FLAT:
             return result
         slopes: dict[int, Any] = {}

@@ -148,6 +148,34 @@ def _tanh(x: Any) -> Any:
     return np.copysign(-t / (t + 2), x)
 
 
+def sinh(x: Any) -> Any:
+    t = np.expm1(abs(x))
+    return np.copysign(select(abs(x) < 20, (t + t / (t + 1)) / 2, np.cosh(x)), x)
+
+
+def cosh(x: Any) -> Any:
+    half = np.exp(abs(x) / 2)  # exp(x) would overflow before the result does
+    return half / 2 * half + 0.5 / half / half
+
+
+def arcsinh(x: Any) -> Any:
+    a = abs(x)
+    near = np.log1p(a + a * a / (1 + np.sqrt(1 + a * a)))
+    return np.copysign(select(a < 2.0**28, near, np.log(a) + _LOG_2[0]), x)
+
+
+def erf(x: Any) -> Any:
+    """SciPy's. Taylor's series up to 1, and then 1 − exp(−x²)·g(1/x), with g fitted."""
+    from scipy.special import erfcx
+
+    series = [(-1) ** k * 2 / np.pi**0.5 / math.factorial(k) / (2 * k + 1) for k in range(19)]
+    t = 1 / np.geomspace(0.95, 6.3, 400)
+    g = np.polynomial.Chebyshev.fit(t, erfcx(1 / t), 26)
+    (shift, scale), a = map(float, g.mapparms()), np.minimum(abs(x), 6.0)
+    tail = polynomial(shift + scale / a, np.polynomial.chebyshev.cheb2poly(g.coef).tolist())
+    return select(a < 1, x * polynomial(x * x, series), np.copysign(1 - np.exp(-a * a) * tail, x))
+
+
 def _remainder(x: Any, y: Any) -> Any:
     dtype, x, y = np.result_type(x.dtype, y.dtype), cast(x, float), cast(y, float)
     quotient = np.floor(x / y)
@@ -156,8 +184,9 @@ def _remainder(x: Any, y: Any) -> Any:
     return cast(select(abs(quotient) < 2.0**52, r, np.nan), dtype)
 
 
+_BY_NAME = exp, expm1, log, log1p, arctan2, hypot, power, sinh, cosh, arcsinh, erf
 COMPOSED.update(
-    {function.__name__: function for function in (exp, expm1, log, log1p, arctan2, hypot, power)},
+    {function.__name__: function for function in _BY_NAME},
     sin=lambda x: _sine(x, 0),
     cos=lambda x: _sine(x, 1),
     tan=lambda x: np.sin(x) / np.cos(x),
@@ -165,6 +194,7 @@ COMPOSED.update(
     arcsin=lambda x: np.arctan2(x, np.sqrt((1 - x) * (1 + x))),
     arccos=lambda x: np.arctan2(np.sqrt((1 - x) * (1 + x)), x),
     tanh=_tanh,
+    arctanh=lambda x: np.copysign(np.log1p(2 * abs(x) / (1 - abs(x))) / 2, x),
     log2=lambda x: np.log(x) * (1 / math.log(2)),
     log10=lambda x: np.log(x) * (1 / math.log(10)),
     deg2rad=lambda x: x * (np.pi / 180),

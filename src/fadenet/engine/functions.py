@@ -181,6 +181,11 @@ def _mean(a: Array, axis: Any = None, *, keepdims: bool = False) -> Any:
     return total / (a.size // total.size)
 
 
+def _variance(a: Array, axis: Any = None, *, keepdims: bool = False) -> Any:
+    deviations = a - np.mean(a, axis, keepdims=True)
+    return np.mean((deviations * np.conj(deviations)).real, axis, keepdims=keepdims)
+
+
 def _take(a: Any, indices: Any, axis: int | None = None, *, mode: str = "raise") -> Array:
     if not isinstance(indices, Array):
         return rearrange(lambda x: np.take(x, indices, axis, mode=mode), a)  # type: ignore[call-overload]
@@ -250,6 +255,8 @@ FUNCTIONS.update(
         np.any: _reduction(np.bitwise_or, "b"),
         np.all: _reduction(np.bitwise_and, "b"),
         np.mean: _mean,
+        np.var: _variance,
+        np.std: lambda *args, **options: np.sqrt(_variance(*args, **options)),
         np.cumsum: _cumsum,
         np.einsum: _einsum,
         np.matmul: _matmul,

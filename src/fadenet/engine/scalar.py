@@ -68,7 +68,7 @@ class Scalar(NDArrayOperatorsMixin):
     @classmethod
     def apply(cls, name: str, *inputs: Any) -> Any:
         if name not in COMPOSED:
-            raise TraceError(f"np.{name} is not available here; build it from simpler functions")
+            raise TraceError(f"{name} is not available here; build it from simpler functions")
         return COMPOSED[name](*inputs)
 
     @classmethod

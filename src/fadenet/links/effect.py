@@ -44,7 +44,7 @@ class Effect(Part):
 
     def distort(self, x: Any, rng: Generator) -> Any:
         """What comes out for the analogue value x."""
-        raise NotImplementedError
+        raise self.lacking("distort")
 
     def start(self, x: Any, rng: Generator) -> Any:
         """The link's memory at first, given the value that all nodes start from."""

@@ -29,7 +29,7 @@ class Fading(Part):
         return self
 
     def draw(self, rng: Generator) -> Any:
-        raise NotImplementedError
+        raise self.lacking("draw")
 
     def moment(self, order: int, threshold: Any) -> Any:
         """E[h^order; h² ≥ threshold] of the draws. Here each setting is an array over the links."""

@@ -13,7 +13,7 @@ class NoiseLaw(Part):
     """Zero-mean noise, independent from reading to reading."""
 
     def draw(self, rng: Generator, shape: Any, complex: bool) -> Any:
-        raise NotImplementedError
+        raise self.lacking("draw")
 
     def variance(self) -> Any:
         """E|draw|², if it is known. Here each setting is an array over the nodes."""

@@ -112,7 +112,7 @@ class Combiner(Weights):
 
     def weigh(self, heard: Any, before: Any, memory: Any) -> tuple[Any, Any]:
         """A positive weight, and the new memory. `before` is the estimate last adapted from."""
-        raise NotImplementedError
+        raise self.lacking("weigh")
 
 
 class AdaptiveWeights(Combiner):

@@ -19,6 +19,8 @@ def _explain(finding: Any) -> InputError:
         return InputError(cause.problem, join_keys(key, cause.key), cause.file)
     if finding["type"] == "missing":
         return InputError("this is required", key)
+    if finding["type"] == "frozen_instance":
+        return InputError("settings are annotated fields, and no method may assign to them", key)
     if finding["type"] == "literal_error":
         choices = re.findall(r"'([^']*)'", finding["ctx"]["expected"])
         return InputError(f"{found}; {suggest(finding['input'], choices)}", key)

@@ -59,6 +59,9 @@ class _Explaining(ModelMetaclass):
     """Explains the faults of `Part(...)`. With an `__init__` for that, checks would run twice."""
 
     def __call__(cls, /, *arguments: Any, **settings: Any) -> Any:
+        if arguments and cls.__init__ is BaseModel.__init__:  # type: ignore[misc]
+            example = "".join(f"{name}=…" for name in list(cls.model_fields)[:1])
+            raise InputError(f"give each setting by its name, as in {cls.__name__}({example})")
         try:
             return super().__call__(*arguments, **settings)
         except ValidationError as error:
@@ -130,6 +133,10 @@ class Part(BaseModel, Branch, metaclass=_Explaining):
     def __eq__(self, other: Any) -> bool:
         return type(self) is type(other) and self.model_dump() == other.model_dump()
 
+    def lacking(self, method: str) -> InputError:
+        """To raise from a method that each subclass must write."""
+        return InputError(f"the class {type(self).__name__} needs a method `{method}`")
+
     def spread(self, places: Places) -> Self:
         """A copy whose numbers are tables with a row for each place, read at run time."""
         tables = {}
@@ -175,6 +182,8 @@ class OneOf:
         elif self.list_as and isinstance(value, list | tuple | np.ndarray):
             value = {"kind": self.list_as[0], self.list_as[1]: value}
         kinds = self.base.kinds()
+        if isinstance(value, type):
+            raise InputError(f"found a class; expected one made from it, as in {value.__name__}(…)")
         if not isinstance(value, Mapping):
             raise InputError(f"found {value!r:.60}; expected a name, or a table with a kind")
         settings = dict(value)

@@ -17,7 +17,7 @@ class GradientRule(Rule):
     """A rule of the form w += increment(w, u, d)."""
 
     def increment(self, w: Any, u: Any, d: Any) -> Any:
-        raise NotImplementedError
+        raise self.lacking("increment")
 
     def start(self, prior: Any, rng: Generator) -> Estimate:
         return Estimate(prior)

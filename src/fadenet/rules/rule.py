@@ -37,7 +37,7 @@ class Rule(Part):
         return self
 
     def start(self, prior: Any, rng: Generator) -> Any:
-        raise NotImplementedError
+        raise self.lacking("start")
 
     def predict(self, belief: Any, motion: Any, rng: Generator) -> Any:
         """Carry the belief over to a new step."""
@@ -45,7 +45,7 @@ class Rule(Part):
 
     def adapt(self, belief: Any, reading: Any, weight: Any, anchor: Any) -> Any:
         """Take in a reading. Linearise at `anchor`, so that their order does not matter."""
-        raise NotImplementedError
+        raise self.lacking("adapt")
 
     def message(self, belief: Any) -> Any:
         """What to send: arrays whose weighted mean over a neighbourhood makes sense."""
