@@ -10,7 +10,8 @@ from theory.lms_networks import STRATEGIES, draw, plain, predicted, scenario_of
 
 import fadenet
 from fadenet.theory.lms import steady_state
-from fadenet.tuning.sensitivity import Sensitivity, Unsettled
+from fadenet.tuning.sensitivity import sensitivity_of
+from fadenet.tuning.slopes import Unsettled
 from fadenet.tuning.trial import Trial
 
 RULES = ("uniform", "metropolis", "relative-degree", "relative-variance", "hastings")
@@ -39,8 +40,9 @@ def msd(recursion):
 def test_slopes_match_differences_of_the_theory(strategy, complex, condition):
     trial = Trial.of(scenario_of(draw(strategy, complex=complex, **CONDITIONS[condition])), "lms")
     recursion, steps = trial.recursion, trial.recursion.node_steps
-    value, slopes, _ = Sensitivity(recursion).msd()
-    assert value == pytest.approx(msd(recursion), rel=1e-5)  # it is the sum of all shares
+    value, slopes, drift = sensitivity_of(recursion).msd()
+    shares = drift + slopes.node_noise.sum() + slopes.link_noise.sum() + slopes.link_gain.sum()
+    assert [value, shares] == pytest.approx([msd(recursion)] * 2, rel=1e-5)
     close = {"abs": 1e-4 * value}
     assert slopes.steps == pytest.approx(
         steps * differences(msd, recursion, "steps", steps), **close
@@ -50,25 +52,40 @@ def test_slopes_match_differences_of_the_theory(strategy, complex, condition):
         assert slopes.weights == pytest.approx(expected, **close)
 
 
-def test_the_barrier_stands_at_the_radius():
-    recursion = Trial.of(scenario_of(draw("cta", **CONDITIONS["lossy"])), "lms").recursion
+@pytest.mark.parametrize(
+    ("strategy", "taps", "condition", "key"),
+    [
+        ("cta", 2, "lossy", "weights"),
+        ("consensus", 2, "lossy", "steps"),
+        ("incremental", 2, "lossy", "steps"),
+        ("incremental", 9, "lossy", "steps"),
+        ("incremental", 2, "lossless", "steps"),
+    ],
+)
+def test_the_barrier_stands_at_the_radius(strategy, taps, condition, key):
+    book = draw(strategy, taps=taps, **CONDITIONS[condition])
+    recursion = Trial.of(scenario_of(book), "lms").recursion
     radius = steady_state(recursion).log_radius
     with pytest.raises(Unsettled):
-        Sensitivity(recursion).barrier(1.001 * radius)
-    assert Sensitivity(recursion).barrier(0.999 * radius).value > 1e3
+        sensitivity_of(recursion).barrier(1.001 * radius)
+    assert sensitivity_of(recursion).barrier(0.999 * radius).value > 1e3
 
     def barrier(recursion):
-        return Sensitivity(recursion).barrier(radius / 2).value
+        return sensitivity_of(recursion).barrier(radius / 2).value
 
-    expected = differences(barrier, recursion, "weights", recursion.weights)
-    found = Sensitivity(recursion).barrier(radius / 2).slopes.weights
+    values = getattr(recursion, key)
+    expected = differences(barrier, recursion, key, values) * (values if key == "steps" else 1)
+    found = getattr(sensitivity_of(recursion).barrier(radius / 2).slopes, key)
     assert found == pytest.approx(expected, abs=1e-3 * abs(expected).max())
 
 
-def test_a_share_is_what_removing_its_cause_saves():
+@pytest.mark.parametrize(
+    ("strategy", "loss"), [("atc", 0), ("incremental", 0), ("incremental", 0.3)]
+)
+def test_a_share_is_what_removing_its_cause_saves(strategy, loss):
     noise = {"per_link": [[1, 2, 0.01]], "default": 1e-3}
     fading = {"kind": "nakagami", "shape": 30.0, "mean": 0.97}
-    scenario = plain("atc", links={"noise_variance": noise, "fading": fading})
+    scenario = plain(strategy, links={"noise_variance": noise, "fading": fading, "loss": loss})
     found = fadenet.design(scenario, only="shares").sel(estimator="lms")
 
     def saved(**changes):

@@ -6,8 +6,8 @@ import numpy as np
 
 from fadenet.theory.lms import Recursion
 from fadenet.theory.lms.threads import threads_for
-from fadenet.tuning.adjoint import held_estimates
-from fadenet.tuning.sensitivity import Sensitivity, Unsettled
+from fadenet.tuning.sensitivity import rows_solved_for, sensitivity_of
+from fadenet.tuning.slopes import Unsettled
 from fadenet.tuning.stability import SETTLED
 
 MOST_EVALUATIONS = 100
@@ -47,7 +47,7 @@ class _Landscape:
 
     def _measure(self, point: np.ndarray) -> tuple[float, np.ndarray]:
         recursion = self.at(point)
-        sensitivity = Sensitivity(recursion)
+        sensitivity = sensitivity_of(recursion)
         terms = (
             [(self._barrier, sensitivity.barrier(SETTLED / self._settle))] if self._settle else []
         )
@@ -83,8 +83,7 @@ def descend(start: Recursion, steps: bool, weights: bool, settle: float | None) 
     landscape = _Landscape(start, steps, weights, settle)
     barriers = _BARRIERS if settle else (0.0,)
     options = {"ftol": _TOLERANCE, "maxfun": MOST_EVALUATIONS // len(barriers), "maxcor": 20}
-    rows = held_estimates(start) * start.taps
-    with np.errstate(all="ignore"), threads_for(rows):
+    with np.errstate(all="ignore"), threads_for(rows_solved_for(start)):
         for barrier in barriers:
             landscape.restart(barrier)
             # A start that only just settles in time lies on the barrier.

@@ -12,7 +12,8 @@ from fadenet.tuning import margins
 from fadenet.tuning.descent import MOST_EVALUATIONS, descend
 from fadenet.tuning.request import Request, Skipped
 from fadenet.tuning.sampling import Horizon
-from fadenet.tuning.sensitivity import Sensitivity, Unsettled, seconds_to_differentiate
+from fadenet.tuning.sensitivity import seconds_to_differentiate, sensitivity_of
+from fadenet.tuning.slopes import Unsettled
 from fadenet.tuning.stability import seconds_to_solve, settling_time
 from fadenet.tuning.steps import CommonStep
 from fadenet.tuning.trial import Trial
@@ -130,7 +131,8 @@ class ExactTuner(Tuner):
             raise Skipped("there is no steady error to share out")
         self.request.afford(seconds_to_differentiate(given.recursion))
         try:
-            total, causes, drift = Sensitivity(given.recursion).msd()
+            with np.errstate(all="ignore"):
+                total, causes, drift = sensitivity_of(given.recursion).msd()
         except Unsettled:
             raise Skipped("it is too near its stability limit") from None
         self.found["node_share"] = by_node(causes.node_noise / total)

@@ -76,3 +76,11 @@ class Chain:
             if len(level) > 2:
                 view[..., 2::2, :, :] += level[2::2] @ view[..., 1:-1:2, :, :]
         return np.asarray(x)
+
+    def periodic(self, before: np.ndarray) -> np.ndarray:
+        """The sweep that ends where it began."""
+        if not before.any():
+            return before
+        sign, log_gain = np.sign(self._gains).prod(), np.log(abs(self._gains)).sum()
+        rest = (1 - sign) * self._eye - sign * self.product.less_identity(log_gain)
+        return self.sweep(np.linalg.solve(rest, self.sweep(0 * before[0], before)[-1]), before)

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -18,7 +18,7 @@ _MOST_TABULATED = 1 << 25  # turns times taps⁴
 
 @dataclass
 class Cycle:
-    """Turn k multiplies by gains[k], and then adds turn(k, X). A k may be a slice of turns.
+    """Turn k multiplies by gains[k], and then adds turn(k, X). A k may be the slice of all.
 
     Without the gains, a lap is at least X → B·X·Bᴴ for the B of `core`.
     """
@@ -39,6 +39,33 @@ class Cycle:
     def sweep(self, first: np.ndarray, before: np.ndarray, after: np.ndarray) -> np.ndarray:
         """As `Chain.sweep`."""
         raise NotImplementedError
+
+    def periodic(
+        self, before: np.ndarray, after: np.ndarray, between: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The start and the sweep that come round again, with `between` added between laps."""
+        lap = self.sweep(0 * self.eye[None], before, after)[-1]
+        first = self.solve(symmetrised(lap + between))[None]
+        return first, self.sweep(first, before, after)
+
+    def against(self, log_rate: float) -> "Cycle":
+        """With each lap divided by a rate."""
+        if not log_rate:
+            return self
+        gains = np.append(self.gains[0] * np.exp(-log_rate), self.gains[1:])
+        return replace(self, gains=gains, log_gain=self.log_gain - log_rate)
+
+    def backward(self, gains: np.ndarray) -> "Cycle":
+        """Its turns, which are their own adjoints, in reverse, with gains of the same product."""
+
+        def turn(k: Any, x: np.ndarray) -> np.ndarray:
+            return self.turn(np.s_[::-1] if isinstance(k, slice) else -1 - k, x)
+
+        def core() -> Product:
+            change, log_scale = self.core()
+            return Product(adjoint(change), log_scale)
+
+        return replace(self, turn=turn, gains=gains[::-1], core=core)
 
 
 def kind_of_cycle(turns: int, taps: int) -> type[Cycle]:

@@ -14,7 +14,7 @@ from fadenet.theory.lms.chain import Chain, Product
 from fadenet.theory.lms.cycle import Cycle
 from fadenet.theory.lms.operators import log_radius
 from fadenet.theory.lms.recursion import Recursion
-from fadenet.theory.lms.relay import Relay
+from fadenet.theory.lms.relay import Folded, Relay
 from fadenet.theory.lms.system import ROUNDING, Errors, Growth, Moments, adjoint, snapped
 
 MOST_MEANS = 2560  # nodes times taps, for the mean's radius
@@ -29,11 +29,11 @@ class _Waits:
     """
 
     def __init__(self, ring: "LossyRing", log_rate: float) -> None:
-        self._ring, self._c = ring, (1 - ring.arrival) * np.exp(-log_rate)
+        self._ring, self.c = ring, (1 - ring.arrival) * np.exp(-log_rate)
         extra = (ring.arrival - 1) * np.expm1(np.log1p(ring.growths) - log_rate)
         self.least = ring.arrival + extra  # 1 − c·ρ(A)
         self.log_gain = -np.log1p(extra / ring.arrival).sum()
-        c, a = self._c[:, None], ring.modes[:, None]
+        c, a = self.c[:, None], ring.modes[:, None]
         gaps = ring.growths[:, None, None] + a + a.mT - ring.gamma * a * a.mT
         self._inverses = 1 / (self.least[:, None, None] + c[..., None] * gaps)
         through = ring.modes * np.einsum("kii->ki", self._inverses)
@@ -51,14 +51,15 @@ class _Waits:
 
     def turn(self, k: Any, x: np.ndarray) -> np.ndarray:
         """What (1 − c·ρ(A))·(I − c·A)⁻¹·A adds. It has the radius of A."""
-        least, c, growth = (a[k, None, None] for a in (self.least, self._c, self._ring.growths))
+        least, c, growth = (a[k, None, None] for a in (self.least, self.c, self._ring.growths))
         return self.repeated(k, (least + c) * self._ring.adapt(k, x) - c * growth * x)
 
     def core(self) -> Product:
         """A mean over the waits that, by Cauchy and Schwarz, shrinks at least as `turn` does."""
         ring, kept = self._ring, 1 - self._ring.modes
-        waits = (self._c * np.sqrt(1 + ring.growths))[:, None]
-        return ring.chain(1 - self.least[:, None] * kept / (1 - waits * kept)).product
+        waits = (self.c * np.sqrt(1 + ring.growths))[:, None]
+        changes = ring.in_bases(self.least[:, None] * kept / (1 - waits * kept) - 1)
+        return Chain(changes, ring.gains).product
 
 
 class LossyRing(Relay):
@@ -72,26 +73,27 @@ class LossyRing(Relay):
         self._mean_radius = mean_radius  # which alone takes more than linear time
         alone, self.gamma = Alone(recursion), recursion.gamma
         self.modes, self.growths = alone.pulls.T, alone.radii_less_one()
-        self.bases = np.broadcast_to(alone.bases, self._pulls.shape)
+        self.bases = np.broadcast_to(alone.bases, self.pulls.shape)
         self._direct_laps = np.inf  # a table would hold the moments of all nodes
         self._rounding = ROUNDING * (self.modes / self.arrival.clip(1e-6)[:, None]).sum()
 
-    def chain(self, pulls: np.ndarray) -> Chain:
-        """Of the links' mean gains, and steps with these eigenvalues in the nodes' bases."""
-        return Chain(-self.bases * pulls[:, None] @ adjoint(self.bases), self._gains)
+    def in_bases(self, eigenvalues: np.ndarray) -> np.ndarray:
+        return np.asarray(self.bases * eigenvalues[:, None] @ adjoint(self.bases))
 
-    def _cycle(self, waits: _Waits) -> Cycle:
-        gains, log_gain = (
-            self._squares * self.arrival / waits.least,
-            self._log_square + waits.log_gain,
+    def _cycle(self, waits: _Waits, log_rate: float) -> Cycle:
+        gains = self._squares * self.arrival / waits.least
+        log_gain = self._log_square + waits.log_gain
+        return self._kind(waits.turn, gains, log_gain, waits.core, self._eye).against(log_rate)
+
+    def folded(self, log_rate: float) -> Folded:
+        waits, p = _Waits(self, log_rate), self.arrival[:, None]
+        return Folded(
+            self.in_bases(self.modes / (p + (1 - p) * self.modes)),
+            waits.repeated(slice(None), self._noises.astype(self._eye.dtype)),
+            self._cycle(waits, log_rate),
+            waits.c[:, None, None],
+            waits.least[:, None, None],
         )
-        return self._kind(waits.turn, gains, log_gain, waits.core, self._eye)
-
-    def settled(self) -> Errors:
-        waits, p = _Waits(self, 0.0), self.arrival[:, None]
-        means = self.chain(self.modes / (p + (1 - p) * self.modes))
-        noises = waits.repeated(slice(None), self._noises.astype(self._eye.dtype))
-        return self._settled(means, self._cycle(waits), 1 / waits.least[:, None, None], noises)
 
     def _log_radius(self, exact: bool) -> float:
         """The rate σ at which a lap with its waits has the radius σ. Or else just its sign."""
@@ -103,7 +105,7 @@ class LossyRing(Relay):
 
         @functools.cache
         def excess(log_rate: float) -> float:
-            return self._cycle(_Waits(self, log_rate)).log_radius() - log_rate
+            return self._cycle(_Waits(self, log_rate), log_rate).log_radius()
 
         lowest = floor + _CLEARANCE * abs(stuck).sum()
         start = max(lowest, 0.0)
@@ -120,28 +122,23 @@ class LossyRing(Relay):
         return float(brentq(straightened, start, end, xtol=1e-300, rtol=1e-11))
 
     def _mean_log_radius(self) -> float:
-        if not (self.arrival * self._gains).all():
-            stuck = np.log1p(-self.arrival)[:, None] + np.log1p(
-                np.maximum(-self.modes, self.modes - 2)
-            )
-            return float(stuck.max())
+        if not (self.arrival * self.gains).all():
+            kept = np.log1p(np.maximum(-self.modes, self.modes - 2)).max(axis=1)
+            return float((np.log1p(-self.arrival) + kept).max())
         if (size := self.modes.size) > MOST_MEANS or not self._mean_radius:
             return np.nan
         eye = np.eye(size, dtype=self._eye.dtype)
         change = self._pass_means(eye.reshape(self._turns, -1, size), 0.0).reshape(eye.shape) - eye
         if not np.isfinite(change).all():
             return np.inf
-        return snapped(
-            log_radius(np.linalg.eigvals(change)), ROUNDING * np.linalg.norm(change + eye)
-        )
+        rounding = float(ROUNDING * np.linalg.norm(change + eye))
+        return snapped(log_radius(np.linalg.eigvals(change)), rounding)
 
     def growth(self, radius: bool) -> Growth:
         if not np.isfinite(self.growths).all():
             return Growth(False, np.inf, np.inf)
-        square = self._log_radius(radius)
-        return Growth(
-            square < 0, self._mean_log_radius(), square if radius or not square else np.nan
-        )
+        square, mean = self._log_radius(radius), self._mean_log_radius()
+        return Growth(square < 0, mean, square if radius or not square else np.nan)
 
     @property
     def overflow(self) -> float:

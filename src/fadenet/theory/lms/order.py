@@ -27,6 +27,11 @@ class Order:
     in_turn: bool = False  # a node goes through all stages before the next one starts
     central: bool = False  # all nodes hold one estimate
 
+    @property
+    def relays(self) -> bool:
+        """Whether an estimate is handed on, and never mixed with another."""
+        return self.in_turn or self.central
+
     @classmethod
     def of(cls, schedule: tuple[Any, ...]) -> "Order":
         stages: list[list[Move]] = []

@@ -86,7 +86,7 @@ class Recursion:
         roots = world.regressors.stored
         require(len(roots) * taps**2, MOST_COVARIANCE_ENTRIES, "distinct covariances × taps²")
         require(plan.nodes * taps, MOST_TAPS, "nodes × taps")
-        if order.central or order.in_turn:
+        if order.relays:
             require(plan.nodes * taps**3, MOST_RELAYED, "nodes × taps³")
         elif "noise" in plan.channel.stages:
             require(plan.channel.count * taps**2, MOST_COVARIANCE_ENTRIES, "noisy links × taps²")

@@ -29,23 +29,23 @@ class Stack(System):
         self.rows, self._kind = recursion.nodes * recursion.taps, recursion.parameter.dtype
 
     @functools.cached_property
-    def _stages(self) -> list[Stage]:
+    def stages(self) -> list[Stage]:
         return stages_of(self._recursion)
 
     def _mean_change(self, x: np.ndarray) -> np.ndarray:
         """What an iteration adds to the errors' means, for columns of errors and truth."""
         x = x.reshape(self.blocks, self._recursion.taps, -1)
         total = np.zeros_like(x)
-        for stage in self._stages:
+        for stage in self.stages:
             total = stage.moved(total) + stage.shift(x)
         return total[:-1].reshape(self.rows, -1)
 
-    def _pass(self, second: np.ndarray, forced: bool) -> np.ndarray:
-        for stage in self._stages:
+    def passed(self, second: np.ndarray, forced: bool) -> np.ndarray:
+        for stage in self.stages:
             second = stage.passed(second, forced)
         return second
 
-    def _whole(self, errors: np.ndarray, mean: np.ndarray | None = None) -> np.ndarray:
+    def whole(self, errors: np.ndarray, mean: np.ndarray | None = None) -> np.ndarray:
         """The errors' second moment, bordered by that of a fixed truth, which is 0 by default."""
         size, taps = self.rows, self._recursion.taps
         whole = (
@@ -56,25 +56,26 @@ class Stack(System):
         whole[:size, :size] = errors
         return whole.reshape(self.blocks, taps, self.blocks, taps)
 
-    def _errors_only(self, second: np.ndarray) -> np.ndarray:
+    def errors_only(self, second: np.ndarray) -> np.ndarray:
         return second[:-1, :, :-1].reshape(self.rows, self.rows)
 
     @functools.cached_property
-    def _core(self) -> np.ndarray:
+    def core(self) -> np.ndarray:
+        """B − I, for the recursion B of the errors' means."""
         return self._mean_change(
             np.eye(self.rows + self._recursion.taps, self.rows, dtype=self._kind)
         )
 
     @functools.cached_property
     def _rounding(self) -> float:
-        return float(ROUNDING * max(1, abs(self._core).sum(axis=1).max()))
+        return float(ROUNDING * max(1, abs(self.core).sum(axis=1).max()))
 
     @functools.cached_property
     def _operator(self) -> Operator:
         def change(x: np.ndarray) -> np.ndarray:
-            return np.asarray(self._errors_only(self._pass(self._whole(x), forced=False)) - x)
+            return np.asarray(self.errors_only(self.passed(self.whole(x), forced=False)) - x)
 
-        return Operator(change, self._core, self._rounding)
+        return Operator(change, self.core, self._rounding)
 
     @functools.cached_property
     def _strong(self) -> np.ndarray:
@@ -94,7 +95,7 @@ class Stack(System):
         return Growth.worst([Stack(part)._own_growth(radius) for _, part in parts])
 
     def _own_growth(self, radius: bool) -> Growth:
-        if not np.isfinite(np.linalg.norm(self._core)):
+        if not np.isfinite(np.linalg.norm(self.core)):
             return Growth(False, np.inf, np.inf)
         rounding = 4 * self._rounding
         mean = snapped(self._operator.core_log_radius, rounding)
@@ -107,27 +108,31 @@ class Stack(System):
         stable = square < 0 if stable is None else stable
         return Growth(stable, mean, square if stable == (square < 0) else np.nan)
 
+    def steady_mean(self) -> np.ndarray:
+        """Of the errors and the truth."""
+        mean = np.append(np.zeros(self.rows), self._recursion.parameter)
+        for _ in range(2 if self._recursion.hops().scaling else 0):  # the second time refines it
+            mean[: self.rows] -= np.linalg.solve(self.core, self._mean_change(mean))[:, 0]
+        return mean
+
     def settled(self) -> Errors:
-        recursion, size = self._recursion, self.rows
-        mean = np.append(np.zeros(size), recursion.parameter)
-        for _ in range(2 if recursion.hops().scaling else 0):  # the second time refines it
-            mean[:size] -= np.linalg.solve(self._core, self._mean_change(mean))[:, 0]
+        recursion, mean = self._recursion, self.steady_mean()
 
         def residual(errors: np.ndarray) -> np.ndarray:
-            second = self._whole(errors, mean)
-            total = self._stages[0].change(second)
-            for stage in self._stages[1:]:
+            second = self.whole(errors, mean)
+            total = self.stages[0].change(second)
+            for stage in self.stages[1:]:
                 total = stage.passed(total, forced=False) + stage.change(second)
             if recursion.drift is not None:
                 total += recursion.drift[:, None]
-            return symmetrised(self._errors_only(total))
+            return symmetrised(self.errors_only(total))
 
-        second = self._whole(self._operator.solve(residual), mean)
+        second = self.whole(self._operator.solve(residual), mean)
         return self.advance(Moments(mean.reshape(self.blocks, -1), second))[1]
 
     def advance(self, moments: Moments) -> tuple[Moments, Errors]:
-        mean, second = moments.mean[..., None], self._pass(moments.second, forced=True)
-        for stage in self._stages:
+        mean, second = moments.mean[..., None], self.passed(moments.second, forced=True)
+        for stage in self.stages:
             mean = stage.moved(mean)
         before, after = diagonal_blocks(moments.second)[:-1], diagonal_blocks(second)[:-1]
         emse = trace_of_product(self._recursion.covariances, before)

@@ -32,7 +32,10 @@ class Adapting:
     def half_shock(self, second: np.ndarray) -> np.ndarray:
         return gradient_spread(self._pushes, diagonal_blocks(second), self._gamma) / 2
 
-    careful_half_shock = half_shock
+    def half_charge(self, half: np.ndarray, price: np.ndarray) -> None:
+        diagonal_blocks(half)[...] += self.half_shock(price)
+
+    returned, careful_half_shock = moved, half_shock
 
 
 class Combining:
@@ -68,6 +71,9 @@ class Combining:
     def moved(self, x: np.ndarray) -> np.ndarray:
         return _mixed(self._kept, x)
 
+    def returned(self, x: np.ndarray) -> np.ndarray:
+        return _mixed(self._kept.T, x)
+
     def half_shock(self, second: np.ndarray) -> Any:
         if not self._random:
             return 0.0
@@ -79,6 +85,14 @@ class Combining:
 
     def careful_half_shock(self, second: np.ndarray) -> Any:
         return self.half_shock(second - second[0, :, :1]) if self._random else 0.0
+
+    def half_charge(self, half: np.ndarray, price: np.ndarray) -> None:
+        """Adds the adjoint of `half_shock`."""
+        if self._random:
+            own = diagonal_blocks(price)
+            half += self._on_own.T[:, None, :, None] * own.swapaxes(0, 1)
+            half[:, :, -1] += _mixed(self._on_truth.T, own)
+            diagonal_blocks(half)[...] += _mixed(self._on_squares.T, own)
 
 
 def _mixed(table: np.ndarray, blocks: np.ndarray) -> np.ndarray:
@@ -127,6 +141,20 @@ class Stage:
         return self._shocked(
             (rows + columns + self.shift(columns)).reshape(second.shape), half, True
         )
+
+    def returned(self, x: np.ndarray) -> np.ndarray:
+        """x + Dᴴ·x."""
+        total = self._moves[0].returned(x)
+        for move in self._moves[1:]:
+            total += move.returned(x) - x
+        return total
+
+    def priced(self, price: np.ndarray) -> np.ndarray:
+        """The adjoint of `passed` without noise."""
+        half = self.returned(_turned(self.returned(price.reshape(*price.shape[:2], -1)))) / 2
+        for move in self._moves:
+            move.half_charge(half.reshape(price.shape), price)
+        return np.asarray(half + _turned(half)).reshape(price.shape)
 
 
 def stages_of(recursion: Recursion) -> list[Stage]:

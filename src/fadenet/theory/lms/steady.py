@@ -32,15 +32,18 @@ def _require_stackable(recursion: Recursion, sizes: np.ndarray) -> None:
     require(squares, 2 * MOST_STACKED**2, "the sum of (nodes × taps)² over the linked groups")
 
 
+def relay_of(recursion: Recursion, mean_radius: bool = False) -> Relay:
+    whole = recursion.order.central or is_lossless_ring(recursion)
+    return Relay(recursion) if whole else LossyRing(recursion, mean_radius)
+
+
 def split(recursion: Recursion, mean_radius: bool = False) -> Parts:
     """Parts whose errors do not affect each other's. Raises `NoTheory` if they are too large.
 
     Without `mean_radius`, they may leave that out.
     """
-    if recursion.order.central or is_lossless_ring(recursion):
-        return [(slice(None), Relay(recursion))]
-    if recursion.order.in_turn:
-        return [(slice(None), LossyRing(recursion, mean_radius))]
+    if recursion.order.relays:
+        return [(slice(None), relay_of(recursion, mean_radius))]
     hops = recursion.hops()
     if not len(hops.senders):
         return [(slice(None), Alone(recursion))]
