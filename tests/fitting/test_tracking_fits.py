@@ -221,3 +221,15 @@ def test_rules_discount_the_outliers_that_the_noise_leaves_out(tmp_path, outlier
     assert written["off"].rule.outliers is None
     assert written["own"].rule.outliers.gate == 5
     assert any("now on for: 'open.1'." in note for note in found.notes) == bool(outliers)
+
+
+@pytest.mark.parametrize("spikes", [0, 2])
+@pytest.mark.parametrize("by", ["truth", "readings"])
+def test_a_few_spikes_do_not_spoil_the_fitted_scenario(by, spikes):
+    readings, truth = (x.copy() for x in ranges())
+    readings[[400, 900][:spikes], 1] += 200
+    log, start = Log.of(readings, truth=truth), scenario({"kind": "range"})
+    found = fadenet.fit(start, log, what="motion-noise,sensor-noise", by=by)
+    assert any("outliers: 2 of 6,000 readings" in note for note in found.notes) == bool(spikes)
+    assert (found.scenario.estimators["atc"].rule.outliers is not None) == bool(spikes)
+    assert fadenet.replay(found.scenario, log).network_nees.item() < 1.2

@@ -115,7 +115,7 @@ def fit_noise(fit: Fit, log: Log, parts: Sequence[str], by_truth: bool) -> None:
 
     calm = _with_gaussian_noise(model)
 
-    def judged(logs: np.ndarray) -> Mixture:
+    def judged(logs: np.ndarray, surprise: Surprise) -> Mixture:
         errors = surprise(_with_values(calm, unknowns, [x.value(logs) for x in unknowns]))
         sound = np.isfinite(errors.log_densities) & (errors.squares >= 0)
         squares = np.where(sound, errors.squares, 1e100)
@@ -124,12 +124,15 @@ def fit_noise(fit: Fit, log: Log, parts: Sequence[str], by_truth: bool) -> None:
         return found._replace(log_density=found.log_density + np.where(sound, whitening, 0))
 
     def terms(logs: np.ndarray) -> np.ndarray:
-        return judged(logs).log_density
+        return judged(logs, surprise).log_density
 
     groups = np.concatenate([[x.part] * (x.factors.stop - x.factors.start) for x in unknowns])
     with np.errstate(all="ignore"):  # a trial may overflow the filter
         best = _maximise(terms, groups)
-        errors, found = likelihood_errors(terms, best, surprise.steps), judged(best)
+        errors = likelihood_errors(terms, best, surprise.steps)
+        # The filter discounts wild readings, so its true errors do not show them.
+        readings = Surprise(fit.scenario, log, by_truth=False) if by_truth else surprise
+        found = judged(best, readings) if len(readings.steps) else None
     for unknown in unknowns:
         value, error = unknown.value(best), errors[unknown.factors]
         error = error if np.ndim(value) == 1 else error[0]
@@ -147,5 +150,5 @@ def fit_noise(fit: Fit, log: Log, parts: Sequence[str], by_truth: bool) -> None:
             "The noise is set so that a central filter's uncertainty matches its true errors. It "
             "covers errors that last, so it may exceed the scatter of the readings."
         )
-    elif not any("outliers" in note for note in fit.notes):
+    if found and not any("outliers" in note for note in fit.notes):
         heed_outliers(fit, found)

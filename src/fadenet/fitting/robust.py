@@ -16,13 +16,15 @@ from fadenet.rules.outliers import Outliers
 
 _WIDTH = 4.0  # of the outliers' law, in standard deviations of the rest
 _MOST_OUTLIERS = 0.4
-_NOTABLE = 0.002
+_NOTABLE = 0.002  # a share of outliers
+_HARMFUL = 0.1  # what fewer must add to the variance
 
 
 class Mixture(NamedTuple):
     log_density: np.ndarray  # of each error, once it is whitened
     calm: np.ndarray  # the chance that it is no outlier
     weights: np.ndarray  # in least squares, which then maximises the likelihood
+    squares: np.ndarray  # for each value
 
 
 def mixture(squares: np.ndarray, sizes: Any = 1, share: float | None = None) -> Mixture:
@@ -51,15 +53,15 @@ def mixture(squares: np.ndarray, sizes: Any = 1, share: float | None = None) -> 
     total = (1 - share) * ratio + share
     calm = 1 - share / total
     weights = calm + (1 - calm) * ((sizes + 3) / reach - 2 / squares)
-    return Mixture(wide + np.log(total), calm, weights)
+    return Mixture(wide + np.log(total), calm, weights, squares / sizes)
 
 
 def heed_outliers(fit: Fit, found: Mixture) -> None:
     """The fitted noise leaves outliers out, so the rules must too, unless the user has chosen."""
-    share = np.mean(found.calm < 0.5)
-    if share < _NOTABLE:
+    wild = found.calm < 0.5
+    if wild.mean() < _NOTABLE and np.mean(wild * found.squares) < _HARMFUL:
         return
-    note = f"{share:.1%} of the readings are outliers, which the fitted noise leaves out."
+    note = f"The fitted noise leaves out outliers: {wild.sum():,} of {len(wild):,} readings."
     estimators, changed = dict(fit.scenario.estimators), []
     for name, estimator in estimators.items():
         rule = estimator.rule
