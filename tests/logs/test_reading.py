@@ -296,3 +296,16 @@ def test_a_file_that_outgrows_the_memory_is_named(saved, monkeypatch):
     monkeypatch.setattr(gzip.GzipFile, "read", exhausted)
     with pytest.raises(InputError, match=r"log\.csv\.gz: it holds more than fits in memory"):
         read(saved(gzip.compress(CLEAN.encode()), "log.csv.gz"))
+
+
+@pytest.mark.parametrize(
+    ("keys", "first", "second"),
+    [({"values": "x_{node}"}, "'x_007'", "'x_b'"), ({"values": 2, "stride": 1}, "2", "3")],
+)
+def test_a_wide_log_s_faults_name_the_node_s_own_column(saved, keys, first, second):
+    text = "time,x_007,x_b\n0,1,#NV\n1,#WERT!,2\n2,3,-999\n3,4,5\n"
+    account = read(saved(text), **keys).account
+    assert account.entries[0].reason == f"column {first} or {second} is missing"
+    assert account.notes[0].startswith(f"column {second} holds -999")
+    with pytest.raises(InputError, match=f"line 6: found '7 C' in column {second};"):
+        read(saved(text + "4,6,7 C\n"), **keys)

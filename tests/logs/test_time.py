@@ -111,6 +111,16 @@ def test_day_or_month_first_is_never_guessed():
     assert read(times, time_format="%d/%m/%Y").seconds[1] == 29 * 86_400
 
 
+@pytest.mark.parametrize("clock", ["10:00 PM", "22:00", "22:00:00,000 UTC"])
+def test_the_format_that_is_asked_for_fits(clock):
+    times = ["3/4/24", f"3/4/24 {clock}", f"3/5/24 {clock}"]
+    with pytest.raises(InputError, match='time_format = "%d/%m/%y" or "%m/%d/%y"'):
+        read(times)
+    assert read(times, time_format="%m/%d/%y").seconds.tolist() == [0, 79_200, 165_600]
+    with pytest.raises(InputError, match=r"a time as '%m/%d/%y %Hh'\. Mend it, change time_format"):
+        read(times, time_format="%m/%d/%y %Hh")
+
+
 @pytest.mark.parametrize("digits", [0, 3, 6, 9])
 def test_epoch_times_keep_their_resolution(digits):
     stamps = [1_734_501_485 * 10**digits + k for k in (7, 8, 11)]

@@ -28,6 +28,20 @@ class Cells:
         alike = all(piece.dtype == pieces[0].dtype for piece in pieces)
         return pl.concat([piece if alike else piece.cast(pl.String) for piece in pieces])
 
+    def parts(self, rows: np.ndarray) -> np.ndarray:
+        """The part that each of these rows is in. They are in order."""
+        return np.repeat(np.arange(len(self._parts)), np.diff(np.searchsorted(rows, self.starts)))
+
+    def heading(self, name: str, rows: np.ndarray) -> str:
+        """What these rows' tables call the column. In a wide log, that depends on the node."""
+        found: dict[str, None] = {}
+        for k in np.flatnonzero(np.diff(np.searchsorted(rows, self.starts))):
+            table, columns = self._parts[k]
+            found[next(repr(key) for key, x in table.columns.items() if x is columns[name])] = None
+            if len(found) > 3:
+                return f"column {', '.join(list(found)[:3])} or another"
+        return f"column {' or '.join(found)}"
+
     def locate(self, row: int) -> tuple[str, str]:
         """The file and the line."""
         part = np.searchsorted(self.starts, row, "right") - 1

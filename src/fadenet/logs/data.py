@@ -39,12 +39,19 @@ class Format(Part):
     """How a table is written. Each key is needed only where the file itself does not tell."""
 
     separator: Annotated[str, Field(pattern=r'^[^"a-zA-Z0-9\r\n\x80-\U0010ffff]$')] | None = None
+    """The character between cells."""
     decimal: Literal[".", ","] | None = None
+    """The decimal mark, which settles whether 1,234 is over a thousand."""
     encoding: str | None = None
+    """Of text that is not UTF-8 and has no byte-order mark, such as "windows-1252"."""
     header: bool | None = None
+    """Whether a line of column names is there."""
     sheet: str | None = None
+    """Of a workbook. By default the one that has the columns."""
     variable: str | None = None
+    """The matrix to read from a MATLAB file."""
     missing: tuple[float | str, ...] = ()
+    """More words or numbers that stand for a missing value."""
 
     @field_validator("encoding")
     @classmethod
@@ -85,9 +92,13 @@ class Timed(Format):
     """Files whose rows have a time. A date and a time of day may be in two columns."""
 
     file: Files = ()
+    """Files, patterns, folders or archives."""
     time: Columns = ("time",)
+    """One column, or a date and a time of day. By default "time"."""
     time_unit: Literal["ns", "us", "ms", "s", "min", "h", "d"] | None = None
+    """Of times that are numbers. By default seconds, or what fits a count since 1970."""
     time_format: str | None = None
+    """How dates are written, as in "%m/%d/%Y %H:%M"."""
 
 
 class Truth(Timed):
@@ -97,9 +108,13 @@ class Truth(Timed):
     """
 
     values: Annotated[Columns, Field(min_length=1)]
+    """The columns of the true values."""
     components: tuple[Annotated[int, Field(ge=0)], ...] = ()
+    """Which components of the estimate they are, from 0."""
     time_shift: float = 0.0
+    """Seconds to add to its times."""
     longest_gap: Duration | None = None
+    """Seconds across which it is still interpolated. By default 10 of its longer spacings."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -112,10 +127,15 @@ class Term(Part):
     """scale · column + offset, less its value `difference` periods before, at each of `lags`."""
 
     column: Column
+    """Its name, or its number from 1."""
     scale: float = 1.0
+    """A factor on the column."""
     offset: float = 0.0
+    """Added after scaling."""
     difference: Lag = 0
+    """Subtracts the node's value so many periods before, if above 0."""
     lags: Annotated[tuple[Lag, ...], Field(min_length=1)] = (0,)
+    """Periods back, each of which gives one value. By default [0]."""
 
     @property
     def looks_back(self) -> bool:
@@ -136,18 +156,33 @@ class Data(Timed):
     """A log: long (a row for each reading), wide (columns for each node), or a file a node."""
 
     node: Column | None = None
+    """The column of each row's id. By default "node", or the file's name."""
     response: _Term | None = None
+    """The column of a regression's d."""
     regressors: _Terms = ()
+    """The columns of its u."""
     intercept: bool = False
+    """Puts a regressor of 1 first."""
     values: _Terms = ()
+    """The columns of a state-space model's reading. In a wide log, `{node}` is each node's name."""
     stride: Annotated[int, Field(ge=1)] | None = None
+    """In a wide log with columns by number, how far on the next node's are."""
     valid: dict[str, tuple[float, float]] = Field(default_factory=dict)
+    """Lower and upper bounds by column. A value outside them is missing."""
     unreadable: Literal["refuse", "drop"] = "refuse"
+    """What to do with a row that has a garbled cell, or too many cells."""
+    clock: Literal["check", "trust"] = "check"
+    """Whether to look for a clock that was set back or not set, or to take times as written."""
     period: Duration | None = None
+    """Seconds in a discrete-time step, or a lag. By default `bin`, or the times' spacing."""
     bin: Duration | None = None
+    """Moves each reading to the nearest multiple of so many seconds after the first time."""
     repeats: Literal["each", "mean", "last"] = "each"
+    """Which to use of a node's several readings at one time or in one bin."""
     settle: Annotated[float, Field(ge=0)] = 0.0
+    """Seconds at the start that are left out of the scores."""
     truth: Truth | None = None
+    """True values, to score and fit against."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -23,6 +23,7 @@ _DAYS = (
     *("%Y-%m-%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d-%m-%Y", "%m-%d-%Y"),
     *("%d %B %Y", "%d-%B-%Y", "%B %d %Y", "%a %d %B %Y"),
 )
+_SHORT_DAYS = tuple(day.replace("%Y", "%y") for day in _DAYS)
 _DAYS_IN_FULL = ("%Y/%m/%d", "%Y.%m.%d", "%Y%m%d")  # nobody writes these with a short year
 _CLOCKS = (
     *(" %H:%M:%S%.f", " %H:%M:%S%.f%#z", " %H:%M", " %H:%M%#z", ""),
@@ -93,7 +94,8 @@ def _iso_dates(text: pl.Series) -> TimeColumn | None:
     return None
 
 
-def _spelt_dates(cells: Cells, found: pl.Series) -> TimeColumn:
+def _spelt_dates(cells: Cells, found: pl.Series, chosen: str = "") -> TimeColumn:
+    """`chosen` is the format of the day. Any usual time of day may follow it."""
     text = found
     for pattern, replacement in (
         (r"(:\d\d),(\d)", "${1}.${2}"),
@@ -103,15 +105,17 @@ def _spelt_dates(cells: Cells, found: pl.Series) -> TimeColumn:
     ):
         text = text.str.replace_all(pattern, replacement)
     sample = _sample(text)
-    if sample.str.contains(r"^\d\d?:\d\d").any():
+    if not chosen and sample.str.contains(r"^\d\d?:\d\d").any():
         return _times_of_day(cells, text, _CLOCKS)
     long_years = sample.str.contains(r"^[^:]*\d{4}")
-    if long_years.any():
+    if chosen:
+        days = [chosen]
+    elif long_years.any():
         sample = sample.filter(long_years)
         first = sample.str.contains(r"^\d{4}").any()
         days = [day for day in (*_DAYS, *_DAYS_IN_FULL) if day.startswith("%Y") == first]
     else:
-        days = [day.replace("%Y", "%y") for day in _DAYS]
+        days = list(_SHORT_DAYS)
     fits = {day: {day + x: _parse(sample, [day + x]).count() for x in _CLOCKS} for day in days}
     hits = {day: sum(counts.values()) for day, counts in fits.items() if any(counts.values())}
     readings = {
@@ -125,8 +129,8 @@ def _spelt_dates(cells: Cells, found: pl.Series) -> TimeColumn:
         if len(rows := counts.ne_missing(rival).arg_true()):
             raise cells.error(
                 rows[0],
-                f"found {found[rows[0]]!r}, which may be {day} or {other}; "
-                f'give time_format, such as "{day} %H:%M:%S"',
+                f"found {found[rows[0]]!r}, which may be more than one date; "
+                f'give time_format = "{day}" or "{other}"',
             )
     return _from_nanoseconds(counts, text, f"dates were read as {day}" if len(hits) > 1 else "")
 
@@ -221,6 +225,8 @@ def read_times(cells: Cells, settings: Timed) -> TimeColumn:
     if series.dtype == pl.Duration:
         column = _from_nanoseconds(series.dt.total_nanoseconds(), series)
         return column._replace(times=Times(column.times.numbers / 1e9))
+    if settings.time_format in (*_DAYS, *_SHORT_DAYS):
+        return _spelt_dates(cells, cells.text("time"), settings.time_format)
     if settings.time_format:
         return _formatted(cells, settings.time_format)
     like_dates = _sample(series).cast(pl.String).str.contains(_LIKE_A_DATE)

@@ -12,6 +12,7 @@ from fadenet.logs.tables import Table
 _MISSING = (
     *("", "-", "--", "–", "—", "?", ".", "na", "n/a", "n.a.", "<na>", "nan", "-nan", "nat", "nil"),
     *("none", "null", "\\n", "missing", "#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?"),
+    *("#nv", "#wert!", "#bezug!", "#zahl!"),  # Excel's in German
 )
 _CODES = (99, 99.9, 999, 999.9, 9999, 9999.9, 99999, 32767, 32768, 65535)  # of either sign
 SUMMARY = r"(?i)^(grand )?(totals?|sum|mean|average):?$"  # what heads a row below the data

@@ -13,6 +13,7 @@ from fadenet.errors import InputError, listing
 from fadenet.logs import ids
 from fadenet.logs.account import Account, Action, Entry
 from fadenet.logs.cells import Cells, Columns
+from fadenet.logs.clock import heed_far_times
 from fadenet.logs.data import NODE, Data, Timed, Truth, plain
 from fadenet.logs.dates import read_times, time_cells, wanted_columns
 from fadenet.logs.log import Times
@@ -41,6 +42,9 @@ class Rows:
     def keep(self, rows: np.ndarray) -> None:
         self.places, self.times, self.nodes = self.places[rows], self.times[rows], self.nodes[rows]
         self.values = [column[rows] for column in self.values]
+
+    def heading(self, column: int, flags: np.ndarray) -> str:
+        return self.cells.heading(f"value{column}", self.places[flags])
 
     def tell(self, action: Action, reason: str, flags: np.ndarray) -> None:
         if count := int(np.count_nonzero(flags)):
@@ -151,22 +155,29 @@ def parse(
             f"found more cells than the table has columns; mend the row, {drop}",
         )
     reasons["the row has too many cells"] = overlong
-    checks = [("time", " and ".join(map(repr, settings.time)), untimely, "a time", "time_format")]
+    checks = [("time", untimely, "a time. Mend it, give time_format")]
+    if format := settings.time_format:
+        checks = [("time", untimely, f"a time as {format!r}. Mend it, change time_format")]
     checks += [
-        (f"value{k}", repr(column), parsed[k].unreadable, "a number", "the word in missing")
-        for k, column in enumerate(columns)
+        (f"value{k}", column.unreadable, "a number. Mend it, give the word in missing")
+        for k, column in enumerate(parsed)
     ]
-    for name, column, flags, expected, remedy in checks:
+
+    def heading(name: str, rows: np.ndarray) -> str:
+        time = f"column {' and '.join(map(repr, settings.time))}"
+        return time if name == "time" else cells.heading(name, rows)
+
+    for name, flags, expected in checks:
         if (flags := flags & ~bare).any() and not lenient:
             row = int(flags.argmax())
             words = stripped(cells[name].filter(flags)).unique(maintain_order=True).str.head(20)
             others = f" (further on: {listing(words[1:].to_list(), 5)})" * (len(words) > 1)
             raise cells.error(
                 row,
-                f"found {cells.quoted(name, row)} in column {column}{others}; expected {expected}. "
-                f"Mend it, give {remedy}, {drop}",
+                f"found {cells.quoted(name, row)} in {heading(name, np.array([row]))}{others}; "
+                f"expected {expected}, {drop}",
             )
-        reasons[f"column {column} is unreadable"] = flags
+        reasons[f"{heading(name, np.flatnonzero(flags))} is unreadable"] = flags
     reasons["the time is missing"] = ~timed
     places, values = np.arange(len(cells)), [column.values for column in parsed]
     return Rows(cells, account, places, times, places, values, times[:0]), reasons
@@ -189,11 +200,13 @@ def read_rows(given: Any, data: Data, nodes: Nodes) -> Rows:
         account.notes.append(f"ids {found} were taken for nodes {names}")
     reasons["the id is no node of the network"] = rows.nodes == ids.UNKNOWN
     rows.drop(reasons)
+    if data.clock == "check":
+        heed_far_times(rows)
     _mask_invalid(rows, data)
     account.notes += [
-        f"column {column!r} holds {code:g}, far from its other values. If that means no reading, "
-        f"give missing = [{code:g}]"
-        for column, values in zip(data.columns, rows.values, strict=True)
+        f"{rows.heading(k, values == code)} holds {code:g}, far from its other values. "
+        f"If that means no reading, give missing = [{code:g}]"
+        for k, values in enumerate(rows.values)
         for code in likely_codes(values)
     ]
     return rows
@@ -208,13 +221,14 @@ def _mask_invalid(rows: Rows, data: Data) -> None:
     silence = bool(np.isnan(rows.values[0]).all())
     for k, column in enumerate(data.columns):
         values = rows.values[k]
-        invalid, reason = np.isinf(values), f"column {column!r} is infinite"
+        invalid, reason = np.isinf(values), "is infinite"
         if plain(column) in ranges:
             low, high = ranges[plain(column)]
             size = abs(values) if np.iscomplexobj(values) else values
             invalid = (size < low) | (size > high)
-            reason = f"column {column!r} is outside {low:g} to {high:g}"
-        reasons |= {f"column {column!r} is missing": np.isnan(values), reason: invalid}
+            reason = f"is outside {low:g} to {high:g}"
+        for fault, flags in (("is missing", np.isnan(values)), (reason, invalid)):
+            reasons[f"{rows.heading(k, flags)} {fault}"] = flags
         if invalid.any():
             rows.values[k], silence = np.where(invalid, np.nan, values), False
     lacking = [np.isnan(values) for values in rows.values]

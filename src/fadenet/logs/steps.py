@@ -7,6 +7,7 @@ from fractions import Fraction
 import numpy as np
 
 from fadenet.errors import InputError
+from fadenet.logs.clock import require_one_clock
 from fadenet.logs.data import Data, Term
 from fadenet.logs.log import Log, Times, require_room
 from fadenet.logs.rows import Rows
@@ -62,11 +63,13 @@ def _unify_roundings(rows: Rows) -> None:
     rows.times, rows.idle = unified(rows.times), unified(rows.idle)
 
 
-def _tell_late(rows: Rows) -> None:
+def _tell_late(rows: Rows, data: Data) -> None:
     if (rows.times.numbers[1:] >= rows.times.numbers[:-1]).all():
         return
     files = np.split(rows.times.numbers, np.searchsorted(rows.places, rows.cells.starts[1:-1]))
     late = np.concatenate([stamps < np.maximum.accumulate(stamps) for stamps in files])
+    if data.clock == "check" and late.any():
+        require_one_clock(rows)
     rows.tell("reordered", "a row above it has a later time", late)
 
 
@@ -178,7 +181,7 @@ def _steps(rows: Rows) -> tuple[np.ndarray, Times]:
 def arrange(rows: Rows, data: Data, nodes: Nodes) -> Log:
     count = len(nodes)
     _unify_roundings(rows)
-    _tell_late(rows)
+    _tell_late(rows, data)
     _sort(rows, count)
     _drop_copies(rows)
     if data.bin:
