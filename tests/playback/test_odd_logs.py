@@ -36,7 +36,7 @@ def scenario(tmp_path, monkeypatch):
     def write(text, rows, settings=None):
         (tmp_path / "log.csv").write_text("\n".join(["time,node,y,u", *rows.split()]))
         (tmp_path / "s.toml").write_text(text)
-        return fadenet.load("s.toml").replace(settings)
+        return fadenet.load("s.toml").replace(settings or {})
 
     return write
 

@@ -181,6 +181,29 @@ def test_verdicts(scale, spikes, outliers, words):
     assert words in fadenet.replay(scenario, z).verdict.item()
 
 
+@pytest.mark.parametrize("outliers", [False, True])
+@pytest.mark.parametrize(("scale", "words"), [(1, "agree with"), (20, "too high")])
+def test_beside_outliers_the_other_readings_are_judged(scale, words, outliers):
+    _, z = walk(2000)
+    rule = {"kind": "kalman", "outliers": outliers}
+    scenario = tracking(WALK | {"noise_density": scale}, noise=scale, rule=rule)
+    clean = fadenet.replay(scenario, z).network_nis.item()
+    z[500::500] += 1000
+    results = fadenet.replay(scenario, z)
+    assert results.network_nis.item() > 100 * clean
+    assert results.network_inlier_nis.item() == pytest.approx(clean, rel=0.2)
+    assert words in results.verdict.item().partition("The other innovations")[2]
+
+
+def test_a_sample_is_replayed_as_the_message_says():
+    scenario = tracking().replace({"simulation": {"iterations": 20, "period": 0.5}})
+    run = fadenet.sample(scenario)
+    with pytest.raises(fadenet.InputError, match=r"Log\.of") as caught:
+        fadenet.replay(scenario, run)
+    log = eval(str(caught.value).partition("give ")[2], {"fadenet": fadenet, "run": run})
+    np.testing.assert_allclose(fadenet.replay(scenario, log).estimate, run.estimate)
+
+
 @pytest.mark.parametrize(
     ("scale", "offset", "words"), [(5, 0, "too high"), (5, 2, "so keep"), (1, 2, "bias")]
 )

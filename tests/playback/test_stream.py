@@ -28,7 +28,9 @@ TIMES = [0, 1, 2, 5, 6, 7, 9, 10, 11, 12]
 def case(name):
     """A scenario, a log, and the arguments of its steps."""
     rng, adaptive = np.random.default_rng(1), name in ("ring", "rls")
-    changes = {"estimators": {name: ESTIMATORS[name]}, "links": {"loss": 0.2}}
+    changes = {"estimators": {name: ESTIMATORS[name]}} | (
+        {} if adaptive else {"links": {"loss": 0.2}}
+    )
     if adaptive:
         changes |= {
             "model": {"kind": "regression", "complex": name == "ring"},

@@ -46,7 +46,18 @@ def test_a_selection():
     np.testing.assert_allclose(own.get_ydata(), broken(one.estimate[:, 1]))
     np.testing.assert_allclose(truth.get_ydata(), broken(TRUTH[:, 1]))
     (line,) = drawn(plot.replay_predictions, one).lines
-    np.testing.assert_allclose(line.get_ydata(), one.network_prediction_rmse_curve)
+    curve = np.insert(one.network_prediction_rmse_curve.values, 50, np.nan)
+    np.testing.assert_allclose(line.get_ydata(), curve)
+
+
+def test_predictions_stop_at_a_gap_but_not_between_short_bursts():
+    days = np.arange(4000) // 25 * 1000 + np.arange(4000) % 25
+    days[2000:] += 50_000
+    days[-40:] += 50_000
+    results = fadenet.replay(scenario(TRACKER), fadenet.Log.of(np.ones((4000, 3)), times=days))
+    (line,) = drawn(plot.replay_predictions, results).lines
+    assert np.flatnonzero(np.isnan(line.get_ydata())).tolist() == [50, 100]
+    assert np.flatnonzero(line.get_markevery()).tolist() == [101]
 
 
 def test_a_leap_does_not_flatten_the_rest():

@@ -35,6 +35,14 @@ def _read(scenario: Scenario, given: Any) -> Log:
         return Log.of(given)
     if isinstance(given, Log):
         return given
+    if hasattr(given, "data_vars"):
+        arrays = "run.reading" if scenario.model.bayesian else "run.response, run.regressors"
+        period = scenario.simulation.period or (scenario.data and scenario.data.period)
+        times = f", times={period} * run.iteration" if period else ""
+        raise InputError(
+            f"found a dataset; for a run from fadenet.sample, give fadenet.Log.of({arrays}{times})",
+            "log",
+        )
     if scenario.data is None:
         raise InputError("this table is required, to say what the log's columns hold", "data")
     nodes, angles = scenario.network.graph().nodes, getattr(scenario.model, "angles", ())

@@ -39,15 +39,24 @@ def _verdict(sums: dict[str, float], handles_outliers: bool, nees: float) -> str
             "The innovations are larger than the filter expects. It has lost the target, or the "
             f"sensor or motion noise is set too low: {_CALIBRATE}"
         )
-    if (share > _MANY_SURPRISES and sums["surprising"] > 5) or nis > 2 * max(calm, 1):
-        if handles_outliers:
-            return f"{surprises}, and the rule discounts such outliers."
+    if not ((share > _MANY_SURPRISES and sums["surprising"] > 5) or nis > 2 * max(calm, 1)):
+        return _agreement("The innovations", calm, sums["calm_dof"], nees)
+    rest = f"The other innovations, with an NIS of {calm:.2g},"
+    if handles_outliers:
         return (
-            f"{surprises}, while the rest fit: outliers are spoiling the result. "
-            "Give the rule outliers = true, or the column a valid range."
+            f"{surprises}. The rule discounts such outliers, but the one-step error and the NIS "
+            f"count them. {_agreement(rest, calm, sums['calm_dof'], nees)}"
         )
-    if nis < 0.5 - np.sqrt(2 / sums["nis_dof"]):
-        smaller = "The innovations are smaller than the filter expects"
+    return (
+        f"{surprises}: outliers are spoiling the result. Give the rule outliers = true, or the "
+        f"column a valid range. {_agreement(rest, calm, sums['calm_dof'], np.nan)}"
+    )
+
+
+def _agreement(innovations: str, nis: float, count: float, nees: float) -> str:
+    """Of innovations that are not too large."""
+    if nis < 0.5 - np.sqrt(2 / count):
+        smaller = f"{innovations} are smaller than the filter expects"
         if nees >= _LEAST_NEES:
             return (
                 f"{smaller}, but the true errors are not. The readings' errors last from step to "
@@ -56,10 +65,10 @@ def _verdict(sums: dict[str, float], handles_outliers: bool, nees: float) -> str
         return f"{smaller}. The sensor or motion noise is set too high: {_CALIBRATE}"
     if nees > _MOST_NEES:
         return (
-            "The innovations agree with the noise settings, but the true errors are over twice "
+            f"{innovations} agree with the noise settings, but the true errors are over twice "
             f"what the filter expects. Check the truth, or the sensors' bias: {_CALIBRATE}"
         )
-    return "The innovations agree with the noise settings."
+    return f"{innovations} agree with the noise settings."
 
 
 def _checks(sums: dict[str, np.ndarray], program: Playback) -> Quantities:
@@ -76,6 +85,8 @@ def _checks(sums: dict[str, np.ndarray], program: Playback) -> Quantities:
         "network_log_likelihood": single(whole["log_likelihood"]),
         "surprising": by_node(sums["surprising"]),
         "discounted": by_node(sums["discounted"]),
+        "inlier_nis": by_node(sums["calm_nis"] / sums["calm_dof"]),
+        "network_inlier_nis": single(whole["calm_nis"] / whole["calm_dof"]),
         "verdict": single(_verdict(whole, handles_outliers, nees)),
     }
 

@@ -16,6 +16,7 @@ _SCORES = {
     "prediction_rmse": "one-step error",
     "persistence_rmse": "repeating last",
     "nis": "NIS",
+    "inlier_nis": "inlier NIS",
     "nees": "NEES",
 }
 
@@ -65,11 +66,18 @@ def _nodes(findings: Findings, name: str) -> Any:
     return table(title, headers, rows)
 
 
+def _swollen(found: Quantities) -> bool:
+    """Whether outliers make up much of the NIS."""
+    return bool(found["network_nis"].values > 1.25 * found["network_inlier_nis"].values)
+
+
 def tables(findings: Findings) -> Iterator[Any]:
     estimators, runs = findings.estimators, findings.attributes["runs"]
     yield account_text(account_of(findings))
     yield from (_nodes(findings, name) for name in estimators)
     keys = [key for key in _SCORES if key in next(iter(estimators.values()))]
+    if "inlier_nis" in keys and not any(map(_swollen, estimators.values())):
+        keys.remove("inlier_nis")
     rows = (
         [name, *(_score(found, f"network_{key}") for key in keys), f"{found['bits'].values:,.0f}"]
         for name, found in estimators.items()

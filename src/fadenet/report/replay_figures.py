@@ -41,6 +41,12 @@ def _drawable(values: np.ndarray) -> np.ndarray:
     return np.where(abs(values) < _LARGEST, values, np.nan)
 
 
+def _gaps(times: np.ndarray, least: float = 0.0) -> np.ndarray:
+    """Which times come after a long gap."""
+    spacings = np.diff(times, prepend=times[0])
+    return np.flatnonzero(spacings > max(_GAP * np.quantile(spacings, 0.95), least))
+
+
 class _View:
     """A replay, or a selection from one: as many times as can be seen, with a break in each gap."""
 
@@ -54,8 +60,7 @@ class _View:
         self.components = self._results["component"].values.tolist()
         self.pooled = self._results.sizes["node"] > 1
         times, self.label = _time_axis(results, results["time"].values)
-        spacings = np.diff(times, prepend=times[0])
-        self._gaps = np.flatnonzero(spacings > _GAP * np.quantile(spacings, 0.95))
+        self._gaps = _gaps(times)
         self.times = np.insert(times, self._gaps, times[self._gaps])
 
     def _broken(self, array: Any) -> np.ndarray:
@@ -78,7 +83,10 @@ class _View:
 def _line(ax: "Axes", x: np.ndarray, y: np.ndarray, index: int, count: int) -> None:
     """Earlier lines are wider, so that an equal one does not hide them."""
     width = 0.8 + 0.7 * (count - 1 - index) / count
-    ax.plot(x, y, color=style.colour(index), linewidth=width, marker="." * (len(x) == 1))
+    drawn = np.pad(np.isfinite(y), 1)
+    lone = drawn[1:-1] & ~drawn[:-2] & ~drawn[2:]  # a line does not show these
+    dots = style.Look(marker=".", markevery=lone.tolist()) if lone.any() else style.Look()
+    ax.plot(x, y, color=style.colour(index), linewidth=width, **dots)
     mark_line(ax, x, y, index, count)
 
 
@@ -159,6 +167,12 @@ def replay_predictions(results: "xarray.Dataset", *, ax: "Axes | None" = None) -
         ax.axhline(1, **_REFERENCE)
         ax.set_ylabel("One-step error over that of repeating last")
         others["repeating last"] = style.key(**_REFERENCE)
+    starts = results["stretch"].values.astype(float)
+    steps = np.atleast_1d(results.coords.get("time", starts)).astype(float)
+    # A gap that is shorter than a usual stretch is lost in the pooling.
+    gaps = _gaps(steps, np.median(np.diff(starts, prepend=starts[0])))
+    breaks = np.setdiff1d(np.searchsorted(starts, steps[gaps]), len(starts))
+    times, lines = np.insert(times, breaks, times[breaks]), np.insert(lines, breaks, np.nan, 1)
     for k, line in enumerate(lines):
         _line(ax, times, line, k, len(lines))
     _legend(ax, np.atleast_1d(results["estimator"]), others)
