@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from table import estimator, scenario
 
 import fadenet
+from fadenet.network.topologies import Grid
 
 
 def edges(graph):
@@ -98,3 +99,20 @@ def test_metropolis_mixes_as_published():
 def test_a_matrix_is_read_by_rows():
     given = [[0.9, 0.1], [0.4, 0.6]]
     np.testing.assert_allclose(matrix(given, {"nodes": 2, "topology": "line"}), given)
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        (
+            {"topology": "geometric", "radius": 30, "side": 100},
+            'write topology = { kind = "geometric", radius = 30, side = 100 }',
+        ),
+        ({"topology": Grid(columns=3), "spacing": 5}, '"grid", columns = 3, spacing = 5 }'),
+        ({"topology": "erdos-renyi"}, '{ kind = "erdos-renyi", probability = ... }'),
+        ({"topology": {"kind": "geometric", "radius": 30}}, "topology.side: this is required"),
+    ],
+)
+def test_a_misplaced_or_forgotten_setting_of_a_topology_is_explained(keys, message):
+    with pytest.raises(fadenet.InputError, match=message):
+        fadenet.Network(nodes=9, **keys)

@@ -49,6 +49,8 @@ def require_choice(value: object, choices: Collection[Any], key: str) -> None:
 def suggest(word: object, choices: Iterable[object]) -> str:
     """The end of a message about a word that is not among the choices."""
     names = [str(choice) for choice in choices]
+    if len(names) > 2 and names == [str(k) for k in range(len(names))]:  # no matter of spelling
+        return f"expected 0 to {names[-1]}"
     typed = str(word).lower()
     nearest = [name for name in names[:2000] if sorted(name) == sorted(typed)]  # swapped letters
     nearest += difflib.get_close_matches(typed, names[:2000], n=1)

@@ -34,8 +34,11 @@ def _values(text: str) -> Any:
     if ":" not in text:
         return [parse_value(item.strip()) for item in text.split(",")]
     low, high, *rest = text.split(":")
-    if not rest or rest[1:] not in ([], ["log"]):
-        raise InputError(f"found {text!r}; expected LOW:HIGH:COUNT, or LOW:HIGH:COUNT:log")
+    if not rest or not rest[0].strip().isdecimal() or rest[1:] not in ([], ["log"]):
+        raise InputError(
+            f"found {text!r}; expected LOW:HIGH:COUNT, or LOW:HIGH:COUNT:log. "
+            "COUNT is how many values, not a step: 0:0.8:5 gives 0, 0.2, 0.4, 0.6 and 0.8"
+        )
     return {"low": low, "high": high, "count": rest[0], "log": len(rest) > 1}
 
 

@@ -1,5 +1,6 @@
 """The `[network]` table."""
 
+import json
 from collections import Counter
 from typing import Annotated, Any, Self
 
@@ -30,6 +31,27 @@ def _nodes(value: Any) -> int | tuple[str, ...]:
     return names
 
 
+def _require_inside_topology(network: dict[str, Any]) -> None:
+    """Show where a topology's settings go, if they are beside it or missing."""
+    table = network.get("topology")
+    if isinstance(table, Topology):
+        table = {"kind": table.kind, **table.model_dump(exclude_unset=True)}
+    table = table if isinstance(table, dict) else {"kind": table}
+    kind = table.get("kind")
+    if isinstance(kind, str) and kind in Topology.kinds():
+        fields = Topology.kinds()[kind].model_fields
+        beside = {key: network[key] for key in fields if network.get(key) is not None}
+        missing = [key for key in fields if fields[key].is_required() and key not in table | beside]
+        if beside or missing:
+            pairs = [f"{key} = {json.dumps(x, default=str)}" for key, x in (table | beside).items()]
+            form = ", ".join(pairs + [f"{key} = ..." for key in missing])
+            fault = "this belongs to the topology" if beside else "this is required"
+            raise InputError(
+                f"{fault}; write topology = {{ {form} }}",
+                next(iter(beside)) if beside else f"topology.{missing[0]}",
+            )
+
+
 class Network(Part):
     """Who hears whom: a topology, a list of edges, or positions and a radius.
 
@@ -55,7 +77,7 @@ class Network(Part):
 
     @model_validator(mode="wrap")
     @classmethod
-    def _accept_networkx(cls, data: Any, validate: Any) -> Any:
+    def _prepare(cls, data: Any, validate: Any) -> Any:
         if hasattr(data, "is_directed"):
             names, places = list(data.nodes), [place for _, place in data.nodes(data="pos")]
             data = {
@@ -64,6 +86,8 @@ class Network(Part):
                 "directed": data.is_directed(),
                 "positions": None if any(place is None for place in places) else places,
             }
+        elif isinstance(data, dict):
+            _require_inside_topology(data)
         return validate(data)
 
     @model_validator(mode="after")

@@ -1,11 +1,12 @@
 """Networks that follow from a name and the number of nodes."""
 
 import math
-from typing import Annotated, ClassVar
+from typing import Annotated, ClassVar, Self
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, model_validator
 
+from fadenet.errors import InputError
 from fadenet.network.graph import require_few_links
 from fadenet.parts import Count, Length, Part, Seed
 
@@ -99,7 +100,18 @@ class Geometric(Topology):
     mutual = True
     radius: Length
     side: Length = 1.0
+    """Of the square, in the units of `radius`. A radius over 2 needs it."""
     seed: Seed = 0
+
+    @model_validator(mode="after")
+    def _check_units(self) -> Self:
+        if self.radius > 2 and "side" not in self.model_fields_set:
+            raise InputError(
+                f"this is required with a radius of {self.radius:g}, since the nodes would lie "
+                "in a square of side 1; expected the field's side, in the radius's units",
+                "side",
+            )
+        return self
 
     def pairs(self, count: int) -> np.ndarray:
         return within_radius(self.positions(count), self.radius)

@@ -96,9 +96,14 @@ class Estimator(Part):
         default = self.rule.bayesian and self.strategy in ("atc", "random-exchange")
         return default if self.measurements is None else self.measurements == "neighbours"
 
+    @property
+    def sends(self) -> bool:
+        """Whether it uses any link."""
+        return self.strategy != "centralized" and (self.strategy != "isolated" or self.sharing)
+
     def hops(self, network: Graph) -> Graph:
         """The links that it uses."""
-        if self.strategy == "centralized" or (self.strategy == "isolated" and not self.sharing):
+        if not self.sends:
             return Graph.of(network.nodes, np.empty((0, 2)), directed=True)
         return network.ring() if self.strategy == "incremental" else network
 

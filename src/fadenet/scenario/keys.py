@@ -1,11 +1,12 @@
 """The places in a scenario that a dotted key stands for, and putting a value there."""
 
 import re
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from fadenet.errors import InputError, suggest, within
+from fadenet.errors import InputError, join_keys, listing, suggest, within
 from fadenet.parts import Part
 
 Place = tuple[str | int, ...]
@@ -64,10 +65,38 @@ def _in_estimators(scenario: Any, key: str, numeric: bool = True) -> list[Place]
     return [("estimators", name, *place)]
 
 
+def _keys(holder: Any, outer: str = "") -> Iterator[str]:
+    for name, value in dict(holder).items() if isinstance(holder, Part | dict) else ():
+        yield (key := join_keys(outer, str(name)))
+        yield from _keys(value, key) if key != "sweep" else ()
+
+
+def _require_whole(scenario: Any, key: str) -> None:
+    """Refuse the mere end of a key, such as `nodes`."""
+    if key.partition(".")[0] not in type(scenario).model_fields and (
+        whole := [known for known in _keys(scenario) if known.endswith(f".{key}")]
+    ):
+        raise InputError(f"expected the whole key; did you mean {listing(whole, 4)}?")
+
+
+def require_used(scenario: Any, key: str) -> None:
+    """Refuse a key of `[links]` if all the estimators that send anything have their own."""
+    estimators = scenario.estimators
+    owners = [name for name, estimator in estimators.items() if estimator.links is not None]
+    shared = any(estimator.sends and estimator.links is None for estimator in estimators.values())
+    if key.partition(".")[0] == "links" and owners and not shared:
+        raise InputError(
+            f"no estimator uses [links], since it is replaced in {listing(owners)}; use "
+            f"estimators.{owners[0] if len(owners) == 1 else '*'}.{key}, or remove their own links"
+        )
+
+
 def swept_places(scenario: Any, key: str) -> list[Place]:
     """Of a number: one place or, with `estimators.*.`, one in each estimator that has it."""
     if key.startswith("estimators."):
         return _in_estimators(scenario, key.removeprefix("estimators."))
+    _require_whole(scenario, key)
+    require_used(scenario, key)
     place = _steps(key)
     if len(place) < 2 or place[0] == "sweep":
         raise InputError("expected the whole key of a number, such as links.loss")
@@ -80,6 +109,7 @@ def replaced(scenario: Any, settings: dict[str, Any]) -> Any:
     tables = scenario
     for key, value in settings.items():
         with within(key):
+            _require_whole(scenario, key)
             everywhere = key.startswith("estimators.*.")
             rest = key.removeprefix("estimators.")
             for place in _in_estimators(scenario, rest, False) if everywhere else [_steps(key)]:

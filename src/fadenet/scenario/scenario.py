@@ -12,7 +12,7 @@ from fadenet.models import Model, Record, Sensing, World
 from fadenet.network import Graph, Network, Nodes
 from fadenet.parts import Count, OneOf, Part, Seed, remembered
 from fadenet.scenario.estimator import Estimator
-from fadenet.scenario.keys import replaced
+from fadenet.scenario.keys import replaced, require_used
 from fadenet.scenario.live import Live
 from fadenet.scenario.references import resolve
 from fadenet.scenario.summary import summary
@@ -151,4 +151,9 @@ class Scenario(Part):
 
         A key may hold `[k]` for an entry of a list, and `*` for every estimator that has it.
         """
-        return Scenario.parse(replaced(self, settings)) if settings else self
+        changed = Scenario.parse(replaced(self, settings)) if settings else self
+        for key, value in settings.items():
+            if key != "links" or value is not None:  # an unused table can be dropped
+                with within(key):
+                    require_used(changed, key)
+        return changed
