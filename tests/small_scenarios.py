@@ -46,6 +46,28 @@ tail = 60
 runs = 64
 """
 
+# A target that only a third of the nodes can see at a time.
+FIELD = """
+[network]
+nodes = 30
+topology = { kind = "geometric", radius = 30, side = 100 }
+
+[model]
+kind = "state-space"
+motion = { kind = "constant-velocity", noise_density = 0.01 }
+sensor = { kind = "range", noise_variance = 1.0, radius = 35 }
+prior = { mean = [30, 30, 0.5, 0.5], covariance = [1, 1, 0.05, 0.05] }
+
+[estimators.filter]
+strategy = "centralized"
+rule = "extended-kalman"
+
+[simulation]
+iterations = 50
+tail = 25
+runs = 50
+"""
+
 
 def scenario(text, changes=None):
     return fadenet.Scenario.parse(tomllib.loads(text)).replace(changes or {})

@@ -2,7 +2,7 @@ import matplotlib
 import numpy as np
 import pytest
 from matplotlib.figure import Figure
-from small_scenarios import RING, TRACKER, scenario
+from small_scenarios import FIELD, RING, TRACKER, scenario
 
 import fadenet
 from fadenet import plot
@@ -130,3 +130,73 @@ def test_shares_are_drawn_for_an_estimator_by_name(ax):
         plot.error_shares(design, "rign", ax=ax)
     plot.error_shares(design.sel(estimator="ring"), "ring", ax=ax)
     assert sum(bar.get_width() for bar in ax.patches) == pytest.approx(100)
+
+
+@pytest.mark.parametrize("statistic", ["nees", "nis"])
+@pytest.mark.parametrize(
+    ("text", "changes"),
+    [
+        (FIELD, {}),
+        (TRACKER, {"network": {"nodes": 20, "topology": "ring"}}),
+        (
+            TRACKER,  # whose nodes share most of each innovation
+            {
+                "network": {"nodes": 20, "topology": "ring"},
+                "estimators.filter.strategy": "centralized",
+                "model.motion.noise_covariance": 2.0,
+            },
+        ),
+    ],
+    ids=["few-read", "alone", "shared"],
+)
+def test_a_right_filter_leaves_its_band_one_time_in_twenty(text, changes, statistic, ax):
+    study, outside = scenario(text, changes), []
+    for seed in range(25):
+        results = fadenet.simulate(study, rng=seed, curves=False)
+        plot.consistency(results, statistic, legend=False, ax=ax)
+        curve, low, high = (line.get_ydata() for line in ax.lines[-3:])
+        outside.append(np.mean((curve < low) | (curve > high)))
+    assert np.mean(outside) == pytest.approx(0.05, abs=4 * np.std(outside) / 25**0.5)
+
+
+def four(nodes):
+    rules = {"Proposed": "nlms", "DLMS": "lms", "DSE-LMS": "sign-error-lms", "Twin": "nlms"}
+    estimators = {
+        k: {"strategy": "atc", "rule": {"kind": x, "step": 0.05}} for k, x in rules.items()
+    }
+    changes = {"network.nodes": nodes, "model.noise_variance": 0.01, "estimators": estimators}
+    return fadenet.run(scenario(RING, changes))
+
+
+def test_two_panels_have_a_flat_legend_with_mathematics():
+    results, labels = four(4), {"DLMS": r"Diffusion LMS ($\mu = 0.05$)", "Not drawn": ""}
+    with matplotlib.rc_context({"font.size": 8}):
+        figure = Figure(figsize=(7, 2.6), layout="constrained")
+        left, right = figure.subplots(1, 2)
+        legend = plot.learning_curves(results, labels=labels, ax=left).get_legend()
+        assert plot.steady_state(results, legend=False, ax=right).get_legend() is None
+        figure.draw_without_rendering()
+    box = legend.get_window_extent()
+    assert box.height < 0.2 * figure.bbox.height and box.x1 < right.bbox.x0
+    assert [text.get_text() for text in legend.get_texts()[:2]] == ["Proposed", labels["DLMS"]]
+
+
+@pytest.mark.parametrize("nodes", [4, 70])
+def test_equal_estimators_both_show_and_are_joined(nodes, ax):
+    results = four(nodes)
+    plot.steady_state(results, ax=ax)
+    level = 10 * np.log10(results.msd.sel(estimator="Twin").values)
+    keys = ax.get_legend().legend_handles
+    marks = []
+    for key in (keys[0], keys[3]):
+        own = [line for line in ax.lines if line.get_color() == key.get_color()]
+        (joined,) = (line for line in own if line.get_linestyle() == key.get_linestyle() == ":")
+        np.testing.assert_allclose(joined.get_ydata().astype(float), level)
+        marks += [line for line in own if line.get_marker() == key.get_marker()]
+    below, above = marks
+    assert above.get_fillstyle() == "none" or not {*below.get_xdata()} & {*above.get_xdata()}
+
+
+def test_a_numbered_node_is_not_taken_for_a_misspelling(ring, ax):
+    with pytest.raises(fadenet.InputError, match="'20'; expected 0 to 3"):
+        plot.learning_curves(ring, node=20, ax=ax)

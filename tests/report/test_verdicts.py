@@ -1,12 +1,13 @@
 import numpy as np
 import pytest
 from scipy import stats
-from small_scenarios import RING, TRACKER, scenario
+from small_scenarios import FIELD, RING, TRACKER, scenario
 
 from fadenet import montecarlo, theory
 from fadenet.report.statistics import chi_square_band, student_limit
 from fadenet.report.verdicts import judge
-from fadenet.results import side_by_side
+from fadenet.results import side_by_side, single
+from fadenet.rules.kalman import ExtendedKalman
 
 STEP, RULE = "estimators.ring.rule.step", "estimators.ring.rule"
 FADING = {"links.fading": {"kind": "rayleigh", "mean": 0.7}}
@@ -51,7 +52,7 @@ def test_regression(changes, kinds, words):
 @pytest.mark.parametrize(
     ("changes", "kind", "words"),
     [
-        ({}, "consistent", "inside its 95% band"),
+        ({}, "consistent", "inside its band"),
         (
             {
                 "model.motion.noise_covariance": [[0.1, 0], [0, 0]],
@@ -137,3 +138,41 @@ def test_a_target_that_leaves_the_sensors_is_noticed(speed, leaves):
     study = scenario(TRACKER, {"model": model, "estimators.filter.rule": "extended-kalman"})
     found = judge(montecarlo.simulate(study, curves=False))
     assert any(verdict.kind == "out-of-reach" for verdict in found.on("filter")) == leaves
+
+
+class Mistuned(ExtendedKalman):
+    factor: float
+
+    def approximate(self, reading, belief):
+        expected, slopes, noise = super().approximate(reading, belief)
+        return expected, slopes, self.factor * noise
+
+
+def on_filter(study):
+    return dict(judge(montecarlo.simulate(study, curves=False)).on("filter"))
+
+
+@pytest.mark.parametrize(
+    ("factor", "kind", "where"),
+    [(1.0, "consistent", "inside"), (0.7, "overconfident", "above"), (1.3, "cautious", "below")],
+)
+def test_a_noise_setting_that_is_30_percent_off_is_caught(factor, kind, where):
+    study = scenario(FIELD, {"estimators.filter.rule": Mistuned(factor=factor)})
+    for seed in range(20):
+        text = on_filter(montecarlo.with_settings(study, seed))[kind]
+        assert f"is {where} its band" in text.partition("NIS")[2]
+
+
+def test_a_wild_run_does_not_widen_the_band_until_it_passes():
+    findings = montecarlo.simulate(scenario(TRACKER), curves=False)
+    for name in ("network_nees", "network_nees_stderr"):
+        findings.estimators["filter"][name] = single(20.0)
+    assert "overconfident" in dict(judge(findings).on("filter"))
+
+
+@pytest.mark.parametrize("start", [20, 200])
+def test_a_field_that_is_too_small_is_not_blamed_on_the_iterations(start):
+    unit = {"kind": "geometric", "radius": 0.3}
+    study = scenario(FIELD, {"network.topology": unit, "model.prior.mean": [start, 20, 1, 1]})
+    text = on_filter(study)["out-of-reach"]
+    assert "topology's side" in text and "iterations" not in text

@@ -79,6 +79,9 @@ def test_the_folder_holds_the_whole_grid(command, tmp_path):
         ("sweep ring.toml", "ring.toml: found nothing to sweep"),
         ("sweep ring.toml --over links.loss", "expected KEY=VALUE"),
         ("sweep ring.toml --over links.loss=0:1", "expected LOW:HIGH:COUNT"),
+        ("sweep ring.toml --over links.loss=0:0.8:0.2", "COUNT is how many values, not a step"),
+        ("run ring.toml --set nodes=70", "did you mean 'network.nodes'"),
+        ("sweep ring.toml --over step=0.1,0.2", f"did you mean '{STEP}'"),
         ("sweep ring.toml --over links.loss=0:x:3", "links.loss.high: found 'x'"),
         ("sweep ring.toml --over links.loss=0 --over links.loss=1", "twice"),
         ("sweep swept.toml --only theroy", "did you mean 'theory'"),
@@ -151,8 +154,39 @@ def test_a_sweep_with_no_theory_says_so_once_and_doubts_a_chance_minimum(command
         sensor = { kind = "range", noise_variance = 0.04 }
         prior = { mean = [3, 4], covariance = 0.1 }
     """)
-    shown = " ".join(command("sweep ranges.toml --over links.loss=0,0.001").split())
+    over = "--over model.sensor.noise_variance=0.04,0.0401"
+    shown = " ".join(command(f"sweep ranges.toml {over}").split())
     assert shown.count("no exact theory") == 1 and "a, b: no exact theory at 2 points" in shown
     assert not any(text in shown for text in ("no true error", "Theory", "Diff."))
     assert "may be chance: 2 standard errors reach 1 other point" in shown
     assert "chance" not in command("simulate swept.toml")
+
+
+def test_shared_links_that_nobody_uses_are_refused(command, tmp_path):
+    centre = '[estimators.centre]\nstrategy = "centralized"\nrule = { kind = "lms", step = 0.2 }'
+    (tmp_path / "own.toml").write_text(f"{RING}[estimators.ring.links]\nloss = 0.1\n{centre}")
+    for line in ("sweep own.toml --over links.loss=0,0.5", "run own.toml --set links.loss=0.5"):
+        assert "use estimators.ring.links.loss" in " ".join(command(line, status=2).split())
+    command("sweep own.toml --over estimators.ring.links.loss=0,0.5 --only theory")
+    own = fadenet.load("own.toml")
+    assert own.replace({"links.loss": 0.5, "estimators.ring.links": None}).links.loss == 0.5
+    assert own.replace({"links.loss": 0.5, "estimators.centre.strategy": "atc"}).links.loss == 0.5
+
+
+@pytest.mark.parametrize("only", ["theory", "simulation"])
+def test_a_sweep_says_who_wins_where(command, tmp_path, only):
+    others = {"alone": 0.05, "twin": 0.05, "wild": 5.0}
+    tables = "".join(
+        f'[estimators.{name}]\nstrategy = "isolated"\nrule = {{ kind = "lms", step = {step} }}\n'
+        for name, step in others.items()
+    )
+    (tmp_path / "four.toml").write_text(RING + tables)
+    shown = " ".join(command(f"sweep four.toml --over {STEP}=0.01,0.2 --only {only}").split())
+    assert "0.01 ring < alone ~ twin (no level: wild) 0.2 alone ~ twin < ring" in shown
+    assert f"alone, twin: the MSD by {only} is" in shown and "dB at every point" in shown
+
+
+def test_error_bars_are_in_sight(ring):
+    ax = fadenet.plot.sweep(fadenet.sweep(ring, {STEP: [0.1, 0.11]}, runs=2), ax=panels()[0])
+    ends, (low, high) = np.array(ax.collections[0].get_segments())[..., 1], ax.get_ylim()
+    assert low < ends.min() and ends.max() < high

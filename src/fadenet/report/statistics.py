@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+_LAG = 5  # iterations
+
 
 def student_limit(chance: float, freedom: int) -> float:
     """The |t| that is passed with this chance, to 6% from 7 degrees of freedom on.
@@ -16,12 +18,30 @@ def student_limit(chance: float, freedom: int) -> float:
     return math.sqrt(freedom * math.expm1(z * z * (freedom - 1.5) / (freedom - 1) ** 2))
 
 
-def chi_square_band(freedom: Any, runs: int) -> tuple[Any, Any]:
-    """Where the mean of so many chi-square variables lies 95% of the time, over its expectation."""
+def chi_square_band(freedom: Any, count: float, chance: float = 0.05) -> tuple[Any, Any]:
+    """What the mean of `count` chi-square variables, over its expectation, leaves by `chance`."""
     from scipy.special import chdtri
 
-    total = np.where(freedom > 0, freedom * float(runs), np.nan)
-    return chdtri(total, 0.975) / total, chdtri(total, 0.025) / total
+    total = np.where(freedom > 0, freedom * float(count), np.nan)
+    return chdtri(total, 1 - chance / 2) / total, chdtri(total, chance / 2) / total
+
+
+def independent_nodes(simulation: dict[str, Any], statistic: str, runs: int) -> float:
+    """How many independent nodes the network's mean "nees" or "nis" at one iteration is worth.
+
+    Nodes share errors, so it is anything from 1 to all of them.
+    """
+    with np.errstate(all="ignore"):
+        if statistic == "nees":
+            worth = (np.mean(simulation["nees_stderr"]) / simulation["network_nees_stderr"]) ** 2
+        else:
+            # Its standard errors also count how many nodes read. But innovations are soon
+            # forgotten, so the changes over a few iterations show the scatter, whatever the level.
+            freedom = simulation["network_nis_dof_curve"]
+            level, variance = np.log(simulation["network_nis_curve"] / freedom), 2 / runs / freedom
+            squares = (level[_LAG:] - level[:-_LAG]) ** 2 / (variance[_LAG:] + variance[:-_LAG])
+            worth = np.isfinite(squares).sum() / squares[np.isfinite(squares)].sum()
+    return float(np.clip(np.nan_to_num(worth), 1, np.size(simulation[statistic])))
 
 
 def uncertain_components(simulation: dict[str, Any]) -> int:

@@ -1,6 +1,6 @@
 """The look that all figures share. It is set on each figure, never in Matplotlib's settings."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from fadenet.report.folder import OutputFolder
 
 Look = dict[str, Any]  # keyword arguments for Matplotlib
+Labels = Mapping[str, str] | None  # by estimator; they may hold mathematics
 
 WIDTH, HEIGHT, FONT = 5.0, 3.3, 9
 FORMATS = ("png", "pdf")
@@ -43,6 +44,15 @@ def literal(text: Any, longest: int = 32) -> str:
     if len(text) > longest:
         text = f"{text[: longest // 2]}…{text[-(longest // 2 - 1) :]}"
     return text.replace("$", r"\$")
+
+
+def label(name: str, labels: Labels) -> str:
+    return (labels or {}).get(name, literal(name))
+
+
+def hollow(index: int) -> Look:
+    """Markers through which those of an equal estimator show."""
+    return {"marker": marker(index), "markersize": 4, "fillstyle": "none", "markeredgewidth": 0.8}
 
 
 def _is_ours(ax: "Axes") -> bool:
@@ -100,17 +110,27 @@ def _make_room(ax: "Axes", points: float) -> None:
         figure.set_figheight(figure.get_figheight() + points / 72)
 
 
+def _legend_room(ax: "Axes", size: float) -> float:
+    """In points. A layout widens the axes to their cell of the grid, less the labels beside."""
+    figure: Any = ax.figure
+    if not ((place := ax.get_subplotspec()) and figure.figure.get_layout_engine()):
+        return width(ax)
+    share = len(place.colspan) / place.get_gridspec().ncols
+    return float(72 * share * figure.bbox.width / figure.dpi - 5 * size)
+
+
 def _columns(labels: Sequence[str], points: float, size: float) -> int:
     """The columns of the legend with the fewest rows that is at most so wide."""
+    from matplotlib.cbook import is_math_text
     from matplotlib.font_manager import FontProperties
     from matplotlib.textpath import TextToPath
 
     font, measure = FontProperties(size=size), TextToPath().get_text_width_height_descent
-    widths = np.array([measure(label, font, False)[0] + 3.15 * size for label in labels])
+    widths = np.array([measure(text, font, is_math_text(text))[0] + 3.5 * size for text in labels])
     for rows in range(1, len(labels)):
         count = -(-len(labels) // rows)
-        if sum(column.max() for column in np.array_split(widths, count)) <= 1.1 * points:
-            return count  # the layout will widen the axes by more than that tenth
+        if sum(column.max() for column in np.array_split(widths, count)) - 1.2 * size <= points:
+            return count
     return 1
 
 
@@ -120,7 +140,7 @@ def legend(ax: "Axes", entries: Sequence[tuple[Any, str]]) -> None:
         return
     handles, labels = zip(*entries, strict=True)
     size = _type_size(ax, "legend.fontsize")
-    columns = _columns(labels, width(ax), size)
+    columns = _columns(labels, _legend_room(ax, size), size)
     _make_room(ax, ((len(labels) - 1) // columns) * 1.3 * size)
     ax.legend(
         handles,

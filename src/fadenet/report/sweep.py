@@ -1,5 +1,6 @@
 """A sweep as a table, a few sentences and JSON."""
 
+import itertools
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -23,6 +24,7 @@ from fadenet.results import Findings, Sides, sides_of, swept
 _MOST_ROWS = 120
 _FAR = 4  # standard errors, which chance seldom passes even over hundreds of points
 _NEAR = 2  # standard errors, within which two simulated points are not ranked
+_ROUNDING = 1e-9  # relative, within which two levels are the same
 
 
 def short_names(keys: Sequence[str]) -> dict[str, str]:
@@ -103,18 +105,38 @@ def _rivals(msd: np.ndarray, stderr: np.ndarray, best: tuple[Any, ...]) -> str:
     return f", but that may be chance: {_NEAR} standard errors reach {others}"
 
 
+def _levels(sides: Sides) -> tuple[str, np.ndarray, np.ndarray]:
+    """The better source, its MSD with NaN where there is no steady state, and standard errors."""
+    exact = bool(sides.theory) and (sides.theory["applies"].all() or not sides.simulation)
+    msd = (sides.theory if exact else sides.simulation)["network_msd"]
+    msd = np.where(unstable(sides) | (diverged(sides) & (not exact)), np.nan, msd)
+    if exact:
+        return "theory", msd, np.zeros_like(msd)
+    return "simulation", msd, sides.simulation["network_msd_stderr"]
+
+
+def _ranking(levels: dict[str, tuple[Any, Any]]) -> str:
+    """The estimators at one point, from their MSDs and standard errors."""
+    ranked = sorted((*level, name) for name, level in levels.items() if np.isfinite(level[0]))
+    text = ranked[0][2] if ranked else "-"
+    for (low, spread, _), (high, other, name) in itertools.pairwise(ranked):
+        clear = high - low > _NEAR * np.hypot(spread, other) + _ROUNDING * high
+        text += f" {'<' if clear else '~'} {name}"
+    lacking = [name for name, (msd, _) in levels.items() if not np.isfinite(msd)]
+    return text + f" (no level: {listed(lacking)})" * bool(lacking)
+
+
 def _remarks(sides: Sides, axes: dict[str, Any]) -> Iterator[str]:
     theory, names = sides.theory, short_names(list(axes))
-    exact = bool(theory) and (theory["applies"].all() or not sides.simulation)
-    msd = (theory if exact else sides.simulation)["network_msd"]
-    msd = np.where(unstable(sides) | (diverged(sides) & (not exact)), np.nan, msd)
-    if np.isfinite(msd).any():
+    source, msd, stderr = _levels(sides)
+    if msd.size > 1 and np.isfinite(msd).all() and np.ptp(msd) <= _ROUNDING * msd.max():
+        yield f"the MSD by {source} is {fixed(decibels(msd.max()))} dB at every point."
+    elif np.isfinite(msd).any():
         best = np.unravel_index(np.nanargmin(msd), msd.shape)
         where = ", ".join(
             f"{names[key]} = {axes[key][k]:g}" for key, k in zip(axes, best, strict=True)
         )
-        source = "theory" if exact else "simulation"
-        doubt = "" if exact else _rivals(msd, sides.simulation["network_msd_stderr"], best)
+        doubt = "" if source == "theory" else _rivals(msd, stderr, best)
         yield f"the least MSD by {source} is {fixed(decibels(msd[best]))} dB, at {where}{doubt}."
     if count := int(unstable(sides).sum()):
         text = f"unstable at {count:,} of {counted(msd.size, 'point')}"
@@ -152,6 +174,15 @@ def tables(findings: Findings) -> Iterator[Any]:
         rows = ([*at, *(row[key] for key in keys)] for at, row in zip(labels, cells, strict=True))
         headers = [*short_names(list(axes)).values(), *keys]
         yield table(f"{name}: the network's MSD (dB)", headers, rows, labels=len(axes))
+    if len(everyone) > 1:
+        levels = {name: _levels(sides) for name, sides in everyone.items()}
+        rows = (
+            [*label, _ranking({name: (x[at], s[at]) for name, (_, x, s) in levels.items()})]
+            for label, at in zip(labels, shown, strict=True)
+        )
+        headers = [*short_names(list(axes)).values(), "Least MSD first"]
+        title = f"Which estimator wins (~ is within {_NEAR} standard errors)"
+        yield table(title, headers, rows, labels=len(headers))
     if count < len(places):
         yield f"These are {count} of {len(places):,} points; --json and --out hold them all."
     yield from sentences(

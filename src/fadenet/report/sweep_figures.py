@@ -80,7 +80,7 @@ def _level(sides: Sides, side: str, metric: str) -> np.ndarray:
     return np.where(diverged(sides) & (side == "simulation"), np.nan, level)
 
 
-def _series(results: Any, others: list[str]) -> dict[str, Sides]:
+def _series(results: Any, others: list[str], labels: style.Labels) -> list[tuple[str, Sides]]:
     """A line for each estimator and each combination of the other keys' values."""
     count = np.prod([results.sizes.get(key, 1) for key in ("estimator", *others)])
     if count > MOST_LINES:
@@ -88,13 +88,14 @@ def _series(results: Any, others: list[str]) -> dict[str, Sides]:
             f"found {count:,} lines, and the limit is {MOST_LINES}; "
             f"select some values of {listed(['estimator', *others])} with .sel"
         )
-    names, series = short_names(others), {}
+    names, series = short_names(others), []
     for values in itertools.product(*(results[key].values for key in others)):
         chosen = dict(zip(others, values, strict=True))
         everyone = sides_in(results.sel(chosen))
         for name, sides in everyone.items():
-            words = [name] * (len(everyone) > 1 or not others)
-            series[", ".join(words + [f"{names[k]} = {x:g}" for k, x in chosen.items()])] = sides
+            words = [style.label(name, labels)] * (len(everyone) > 1 or not others)
+            words += [style.literal(f"{names[k]} = {x:g}") for k, x in chosen.items()]
+            series.append((", ".join(words), sides))
     return series
 
 
@@ -103,6 +104,8 @@ def sweep(
     metric: str = "msd",
     x: str | None = None,
     *,
+    labels: style.Labels = None,
+    legend: bool = True,
     ax: "Axes | None" = None,
 ) -> "Axes":
     """The network's error over the key `x`, by default the one with the most values.
@@ -112,16 +115,14 @@ def sweep(
     results, keys = _prepared(results, metric)
     x = _key(x or max(keys, key=results.sizes.get), keys, "x")
     results = results.sortby(x)
-    series, values = _series(results, [key for key in keys if key != x]), results[x].values
+    series, values = _series(results, [key for key in keys if key != x], labels), results[x].values
     ax = style.axes(ax, style.literal(x, 60), f"{metric.upper()} (dB)")
     logarithmic, names, kinds = _scale(ax, "x", values), [], {}
     sound, wild = list[Any](), list[Any]()
-    for k, (label, sides) in enumerate(series.items()):
+    for k, (label, sides) in enumerate(series):
         look = style.Look(color=style.colour(k))
-        marks = style.Look(marker=style.marker(k), markersize=3.5, markerfacecolor="white")
-        names.append(
-            (style.key(**look, **marks if sides.simulation else {}), style.literal(label, 48))
-        )
+        marks = style.hollow(k)
+        names.append((style.key(**look, **marks if sides.simulation else {}), label))
         exact, mean = (_level(sides, side, metric) for side in Sides._fields)
         if np.isfinite(exact).any():
             ax.plot(values, exact, ".-", markersize=2, linewidth=1.2, **look)
@@ -133,9 +134,9 @@ def sweep(
                 bars = drawable(CONFIDENCE * stderr_in_decibels(stderr, power))
             joined = "" if np.isfinite(exact).any() else "-"
             ax.errorbar(values, mean, bars, linestyle=joined, linewidth=0.7, **look, **marks)
-            kinds["simulation, 95%"] = style.key(linestyle="", marker="o", markerfacecolor="white")
-            sound.append(np.where(unstable(sides), np.nan, mean))
-            wild.append(mean)
+            kinds["simulation, 95%"] = style.key(linestyle="", **style.hollow(0))
+            wild.append(mean + np.outer([-1, 1], np.nan_to_num(bars)))
+            sound.append(np.where(unstable(sides), np.nan, wild[-1]))
         if diverged(sides).any():
             lost = values[diverged(sides)]
             heights = np.full(len(lost), 0.98 - 0.025 * (k % 10))
@@ -150,7 +151,8 @@ def sweep(
         ax.set_ylim(low, low + (high - low) / (0.98 - 0.025 * min(len(series), 10)))
     if len(values) > 1:
         ax.set_xlim(*_edges(values, logarithmic)[[0, -1]])
-    style.legend(ax, names + [(key, label) for label, key in kinds.items()])
+    if legend:
+        style.legend(ax, names + [(key, label) for label, key in kinds.items()])
     if not sound:
         style.note(ax, "No finite error to show")
     return ax

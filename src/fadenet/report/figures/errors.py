@@ -43,8 +43,8 @@ def _failure(sides: Sides) -> str:
     return " (unstable)" if sides.theory.get("applies") and sides.theory.get("stable") == 0 else ""
 
 
-def _label(name: str, sides: Sides) -> str:
-    return style.literal(name) + _failure(sides)
+def _label(name: str, sides: Sides, labels: style.Labels) -> str:
+    return style.label(name, labels) + _failure(sides)
 
 
 def _known(values: Any) -> bool:
@@ -57,17 +57,26 @@ def _begin(results: Any, metric: str, ax: "Axes | None", xlabel: str) -> tuple[A
     return everyone, style.axes(ax, xlabel, f"{metric.upper()} (dB)")
 
 
-def _finish(ax: "Axes", names: list[Any], kinds: dict[str, Any]) -> "Axes":
-    style.legend(ax, names + [(key, label) for label, key in kinds.items()])
+def _finish(ax: "Axes", names: list[Any], kinds: dict[str, Any], legend: bool) -> "Axes":
+    if legend:
+        style.legend(ax, names + [(key, label) for label, key in kinds.items()])
     if not kinds:
         style.note(ax, "No finite error to show")
     return ax
 
 
 def steady_state(
-    results: "xarray.Dataset", metric: str = "msd", *, ax: "Axes | None" = None
+    results: "xarray.Dataset",
+    metric: str = "msd",
+    *,
+    labels: style.Labels = None,
+    legend: bool = True,
+    ax: "Axes | None" = None,
 ) -> "Axes":
-    """Each node's error: theory as lines, simulation as marks with 95% error bars."""
+    """Each node's error: theory as lines, simulation as marks with 95% error bars.
+
+    Where there is no theory, a dotted line joins the marks.
+    """
     everyone, ax = _begin(results, metric, ax, "Node")
     nodes, names, kinds = results["node"].values.tolist(), [], {}
     places, few = np.arange(len(nodes)), len(nodes) <= _MOST_MARKED_NODES
@@ -76,12 +85,16 @@ def steady_state(
         ax.set_xlabel(f"Node (means of {-(-len(nodes) // _MOST_NODE_POINTS):,})")
     for k, (name, sides) in enumerate(everyone.items()):
         (theory, simulation), look = sides, style.Look(color=style.colour(k))
-        marks = style.Look(marker=style.marker(k), markersize=3.5, markerfacecolor="white")
-        marked = few and bool(simulation)
-        line = "" if marked and not _known(theory.get(metric)) else "-"
-        key = style.key(linestyle=line, **look, **marks if marked else {})
-        names.append((key, _label(name, sides)))
-        if _known(theory.get(metric)):
+        predicted, marks = _known(theory.get(metric)), style.hollow(k)
+        joined = style.Look(linestyle="" if predicted else ":", linewidth=0.8, **look)
+        key = line_key(k, 1 if few else len(everyone))
+        key.update((marks if few and simulation else {}) | ({} if predicted else joined))
+        names.append((key, _label(name, sides, labels)))
+        measured = _known(simulation.get(metric)) and not simulation["diverged"]
+        if not few and (predicted or measured):
+            shown = (theory if predicted else simulation)[metric]
+            mark_line(ax, pooled(places), _level(pooled(shown)), k, len(everyone))
+        if predicted:
             ax.plot(
                 pooled(places) if len(nodes) > 1 else [-0.3, 0.3],
                 _level(pooled(theory[metric])).repeat(1 if len(nodes) > 1 else 2),
@@ -89,31 +102,22 @@ def steady_state(
                 **look,
             )
             kinds["theory"] = style.key()
-        if not _known(simulation.get(metric)) or simulation["diverged"]:
+        if not measured:
             continue
         mean = pooled(simulation[metric])
         low, high = _interval(mean, pooled(simulation[f"{metric}_stderr"]))
         if few:
             bars = abs(np.stack([low, high]) - _level(mean))
-            ax.errorbar(
-                places,
-                _level(mean),
-                bars,
-                linestyle="",
-                elinewidth=0.7,
-                capsize=1.5,
-                **look,
-                **marks,
-            )
-            kinds["simulation, 95%"] = style.key(linestyle="", marker="o", markerfacecolor="white")
+            ax.errorbar(places, _level(mean), bars, elinewidth=0.7, capsize=1.5, **joined, **marks)
+            kinds["simulation, 95%"] = style.key(linestyle="", **style.hollow(0))
         else:
             ax.fill_between(pooled(places), low, high, alpha=0.15, linewidth=0, **look)
-            ax.plot(pooled(places), _level(mean), ".", markersize=2.5, **look)
+            ax.plot(pooled(places), _level(mean), marker=".", markersize=2.5, **joined)
             kinds["simulation, 95%"] = style.key(linestyle="", marker=".")
     style.node_axis(ax, nodes)
     if np.ptp(ax.get_ylim()) < 0.1:  # equal nodes: do not magnify the rounding
         frame(ax, [np.mean(ax.get_ylim())], 0.1)
-    return _finish(ax, names, kinds)
+    return _finish(ax, names, kinds, legend)
 
 
 def _curve(side: dict[str, Any], name: str, node: int | None) -> Any:
@@ -122,7 +126,13 @@ def _curve(side: dict[str, Any], name: str, node: int | None) -> Any:
 
 
 def learning_curves(
-    results: "xarray.Dataset", metric: str = "msd", node: Any = None, *, ax: "Axes | None" = None
+    results: "xarray.Dataset",
+    metric: str = "msd",
+    node: Any = None,
+    *,
+    labels: style.Labels = None,
+    legend: bool = True,
+    ax: "Axes | None" = None,
 ) -> "Axes":
     """The error over time, of the network or of one node, with 95% bands, theory and any bound."""
     everyone, ax = _begin(results, metric, ax, "Iteration")
@@ -137,7 +147,7 @@ def learning_curves(
     names, kinds, sound, wild = [], {}, list[Any](), list[Any]()
     for k, (name, sides) in enumerate(everyone.items()):
         look, levels = style.Look(color=style.colour(k)), wild if _failure(sides) else sound
-        names.append((line_key(k, len(everyone)), _label(name, sides)))
+        names.append((line_key(k, len(everyone)), _label(name, sides, labels)))
         exact, mean = (_curve(side, f"{metric}_curve", node) for side in sides)
         if _known(mean):
             interval = _interval(mean, _curve(sides.simulation, f"{metric}_curve_stderr", node))
@@ -162,11 +172,17 @@ def learning_curves(
     room = 15 if sound else 60
     frame(ax, sound + [np.minimum(level, level[0] + room) for level in wild], 2.0)
     ax.margins(x=0.01)
-    return _finish(ax, names, kinds)
+    return _finish(ax, names, kinds, legend)
 
 
 def communication(
-    results: "xarray.Dataset", metric: str = "msd", unit: str = "bits", *, ax: "Axes | None" = None
+    results: "xarray.Dataset",
+    metric: str = "msd",
+    unit: str = "bits",
+    *,
+    labels: style.Labels = None,
+    legend: bool = True,
+    ax: "Axes | None" = None,
 ) -> "Axes":
     """The network's simulated error against the bits, numbers or messages that it sends."""
     require_choice(unit, ("bits", "numbers", "messages"), "unit")
@@ -175,7 +191,7 @@ def communication(
     for k, (name, sides) in enumerate(everyone.items()):
         found = sides.simulation
         look = style.Look(color=style.colour(k), marker=style.marker(k), linestyle="")
-        names.append((style.key(**look, markersize=5), _label(name, sides)))
+        names.append((style.key(**look, markersize=5), _label(name, sides, labels)))
         mean = found.get(f"network_{metric}")
         if _known(mean) and not found["diverged"]:
             bars = abs(np.stack(_interval(mean, found[f"network_{metric}_stderr"])) - _level(mean))
@@ -193,7 +209,7 @@ def communication(
     else:
         ax.set_xlim(np.array([-0.04, 1.08]) * max(positive, default=1))
     ax.margins(y=0.1)
-    style.legend(ax, names)
+    style.legend(ax, names if legend else [])
     if not sent:
         style.note(ax, "No simulated steady state to show")
     return ax

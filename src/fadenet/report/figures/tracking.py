@@ -8,8 +8,8 @@ from fadenet import montecarlo
 from fadenet.errors import InputError, require_choice
 from fadenet.report import style
 from fadenet.report.figures.network import draw_links, plane
-from fadenet.report.figures.series import drawable, scenario_in
-from fadenet.report.statistics import chi_square_band, uncertain_components
+from fadenet.report.figures.series import drawable, line_key, mark_line, scenario_in
+from fadenet.report.statistics import chi_square_band, independent_nodes, uncertain_components
 from fadenet.report.text import evenly
 from fadenet.results import sides_at_a_point
 
@@ -77,6 +77,8 @@ def tracks(
     *,
     iterations: int = _STEPS,
     close: bool = False,
+    labels: style.Labels = None,
+    legend: bool = True,
     ax: "Axes | None" = None,
 ) -> "Axes":
     """The start of one run: the truth, and one node's estimates with 95% ellipses.
@@ -101,9 +103,10 @@ def tracks(
         others = _over_network(ax, found, scenario, close)
         ax.set_aspect("equal", "datalim")
     names = [
-        (style.key(color=style.colour(k)), style.literal(name)) for k, name in enumerate(found)
+        (style.key(color=style.colour(k)), style.label(name, labels))
+        for k, name in enumerate(found)
     ]
-    style.legend(ax, [*names, (style.key(), "truth"), *others])
+    style.legend(ax, [*names, (style.key(), "truth"), *others] if legend else [])
     return ax
 
 
@@ -111,11 +114,11 @@ def consistency(
     results: "xarray.Dataset",
     statistic: str = "nees",
     *,
+    labels: style.Labels = None,
     legend: bool = True,
     ax: "Axes | None" = None,
 ) -> "Axes":
-    """The network's "nees" or "nis" over its degrees of freedom, with the 95% chi-square band."""
-    from matplotlib.patches import Patch
+    """The network's "nees" or "nis" over its degrees of freedom, with each estimator's 95% band."""
     from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
     require_choice(statistic, ("nees", "nis"), "statistic")
@@ -126,24 +129,20 @@ def consistency(
     # Picked, not averaged, since the band is for single iterations.
     picked = slice(None, None, -(-results.sizes["iteration"] // _MOST_CHECKS))
     times, names = results["iteration"].values[picked], []
+    runs = int(results.attrs["runs"])
     for k, (name, found) in enumerate(everyone.items()):
         freedom = found["network_nis_dof_curve"][picked]
         if statistic == "nees":
             freedom = np.full(len(times), uncertain_components(found))
         with np.errstate(all="ignore"):
             ratio = found[f"network_{statistic}_curve"][picked] / freedom
-        ax.plot(
-            times,
-            np.where(ratio > 0, drawable(ratio), np.nan),
-            color=style.colour(k),
-            linewidth=0.7,
-        )
-        names.append((style.key(color=style.colour(k), linewidth=2), style.literal(name)))
-    low, high = chi_square_band(freedom, int(results.attrs["runs"]))
-    band = style.Look(color=style.GREY, alpha=0.3, linewidth=0)
-    ax.fill_between(times, low, high, **band)
-    for edge in (low, high):
-        ax.plot(times, edge, "--", color=style.INK, linewidth=0.7)
+        ratio, colour = np.where(ratio > 0, drawable(ratio), np.nan), style.colour(k)
+        ax.plot(times, ratio, color=colour, linewidth=0.7)
+        mark_line(ax, times, ratio, k, len(everyone))
+        names.append((line_key(k, len(everyone)), style.label(name, labels)))
+        band = chi_square_band(freedom, runs * independent_nodes(found, statistic, runs))
+        ax.fill_between(times, *band, color="#ececec", linewidth=0, zorder=0)
+        ax.plot(times, np.transpose(band), "--", color=colour, linewidth=0.6)
     least, most = float(ax.dataLim.minposy), float(ax.dataLim.y1)
     if most > 8 * least:
         ax.set_yscale("log")
@@ -154,5 +153,5 @@ def consistency(
         ax.yaxis.set_minor_formatter(NullFormatter())
     ax.margins(x=0.01)
     if legend:
-        style.legend(ax, [*names, (Patch(**band), "95% band")])
+        style.legend(ax, [*names, (style.key(linestyle="--", linewidth=0.6), "95% band")])
     return ax

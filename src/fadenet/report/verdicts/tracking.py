@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from fadenet.report.statistics import chi_square_band, uncertain_components
-from fadenet.report.verdicts.agreement import chance_limit
+from fadenet.report.verdicts.agreement import FALSE_ALARM, chance_limit
 from fadenet.report.verdicts.case import Case, Verdict, nodes_where
 
-_NOTABLE_OFFSET = 0.1
+_NOTABLE_OFFSET = 0.05  # of NEES or NIS, however many runs there are
 _THIN_COVER = 2 / 3  # of the most readings in any stretch as long as the tail
 _CONSISTENCY = {
     0: ("consistent", "The filter's covariance fits its errors"),
@@ -40,6 +40,20 @@ def critical_rate(case: Case) -> Iterator[Verdict]:
         )
 
 
+def _misplaced(case: Case) -> str:
+    """What to check, if the target starts further from the network than that is wide."""
+    prior, places = getattr(case.scenario.model, "prior", None), case.graph.nodes.positions
+    if prior is None or places is None:
+        return ""
+    axes = min(len(prior.mean), places.shape[1], 2)
+    span = np.ptp(places[:, :axes], axis=0).max()
+    away = np.linalg.norm(places[:, :axes] - prior.mean[:axes], axis=1).min()
+    return (
+        f"The nodes span only {span:.3g}, and the target starts {away:.3g} from the nearest: check "
+        "model.prior.mean against network.positions, or the topology's side or spacing."
+    ) * bool(0 < span < away)
+
+
 def leaving(case: Case) -> Iterator[Verdict]:
     """A target that wanders out of the sensors' reach makes any filter look bad."""
     sensors = getattr(case.scenario.model, "sensor", ())
@@ -50,28 +64,30 @@ def leaving(case: Case) -> Iterator[Verdict]:
     totals = np.append(0, np.cumsum(read))
     means = (totals[tail:] - totals[:-tail]) / tail
     chance = chance_limit(case) * case.simulation["network_nis_dof_stderr"]
-    if means[-1] + chance < _THIN_COVER * means.max():
+    if not read.any():
+        yield Verdict("out-of-reach", f"No sensor ever reads. {_misplaced(case)}".strip())
+    elif means[-1] + chance < _THIN_COVER * means.max():
         yield Verdict(
             "out-of-reach",
             f"The target leaves the sensors' radius: the tail has {means[-1] / means.max():.0%} "
             f"of the readings taken around iteration {means.argmax() + tail // 2:,}. Runs in which "
-            "few sensors see it may decide the error. Lower simulation.iterations.",
+            "few sensors see it may decide the error. "
+            + (_misplaced(case) or "Lower simulation.iterations."),
         )
 
 
 def _against_band(case: Case, name: str, freedom: float) -> tuple[int, str]:
     """Whether the statistic is too high (1), too low (−1) or neither, and that in words."""
     value, stderr = (case.simulation[f"network_{name}{end}"] for end in ("", "_stderr"))
-    low, high = np.multiply(chi_square_band(freedom, case.runs), freedom)
+    reach = np.maximum(chance_limit(case) * stderr / value, np.log1p(_NOTABLE_OFFSET))
+    # A right filter's mean varies no more than one node's at one iteration. That stands in where
+    # runs are few, or where a lost track makes the standard error as large as the mean.
+    least, most = chi_square_band(freedom, case.runs, FALSE_ALARM)
+    low = freedom * np.fmax(np.exp(-reach), min(least, 1 / (1 + _NOTABLE_OFFSET)))
+    high = freedom * np.fmin(np.exp(reach), max(most, 1 + _NOTABLE_OFFSET))
     side = int(value > high) - int(value < low)
     where = ("below", "inside", "above")[side + 1]
-    text = f"{name.upper()} {value:.3g} is {where} its 95% band, {low:.3g} to {high:.3g}"
-    # The band is for one iteration. A mean over the tail can show an offset that it hides.
-    offset = abs(value - freedom)
-    if not side and offset > _NOTABLE_OFFSET * freedom and offset > chance_limit(case) * stderr:
-        side = 1 if value > freedom else -1
-        text += f", but steadily {'over' if side > 0 else 'under'} {freedom:.3g}"
-    return side, text
+    return side, f"{name.upper()} {value:.3g} is {where} its band, {low:.3g} to {high:.3g}"
 
 
 def consistency(case: Case) -> Iterator[Verdict]:
