@@ -106,10 +106,10 @@ def test_a_share_is_what_removing_its_cause_saves(strategy, loss):
     noise=st.sampled_from([0.0, 1e-5, 1e-2]),
     fading=st.sampled_from([None, {"kind": "nakagami", "shape": 20.0, "mean": 0.98}]),
     directed=st.booleans(),
-    only=st.sampled_from(["weights", "step,node-steps,weights"]),
+    skip=st.sampled_from(["mixing,step,node-steps", "mixing"]),
 )
 def test_designed_weights_are_never_worse_than_a_rule(
-    strategy, seed, loss, noise, fading, directed, only
+    strategy, seed, loss, noise, fading, directed, skip
 ):
     scenario = plain(
         strategy,
@@ -121,7 +121,7 @@ def test_designed_weights_are_never_worse_than_a_rule(
         model__regressor_covariance={"eigenvalue_spread": 3, "seed": seed},
         links={"loss": loss, "noise_variance": noise, "fading": fading},
     )
-    improved = fadenet.improve(scenario, only)
+    improved = fadenet.improve(scenario, skip=skip)
     rivals = [s.replace({"estimators.lms.weights": r}) for s in (scenario, improved) for r in RULES]
     errors = [predicted(rival)["network_msd"] for rival in (scenario, *rivals)]
     assert predicted(improved)["network_msd"] <= np.nanmin(errors) * (1 + 1e-8)
@@ -134,6 +134,17 @@ def test_weights_for_two_nodes_agree_with_a_scan():
     scan = [predicted(scenario.replace({"estimators.lms.weights": m})) for m in matrices]
     found = predicted(fadenet.improve(scenario, "weights"))["network_msd"]
     assert found <= np.nanmin([each["network_msd"] for each in scan]) * 1.002
+
+
+def test_a_descent_that_is_asked_for_by_name_goes_further():
+    noise = {"low": 1e-3, "high": 0.1, "log": True}
+    links = {"fading": {"kind": "nakagami", "shape": 25.0, "mean": 0.98}, "noise_variance": 1e-3}
+    scenario = plain("atc", 6, topology="complete", model__noise_variance=noise, links=links)
+    usual, named = (
+        predicted(fadenet.improve(scenario, **asked))["network_msd"]
+        for asked in ({"skip": "mixing"}, {"only": "step,node-steps,weights"})
+    )
+    assert named < 0.98 * usual
 
 
 def test_steps_of_lone_nodes_meet_the_settling_time_and_no_more():
@@ -165,6 +176,13 @@ def test_fastest_mixing_gives_the_published_values():
         assert np.linalg.norm(weights.values - 1 / 8, 2) == pytest.approx(rate, abs=5e-5)
         plain("atc", network=network, estimators__lms__weights=weights.values)  # it is accepted
     assert found.fastest_non_negative_weights.min() >= 0 > found.fastest_weights.min()
+
+
+def test_fastest_mixing_where_many_nodes_keep_nothing_for_themselves():
+    """The rates are those of the semidefinite programmes, solved by CVXPY."""
+    scenario = plain("atc", nodes=30, topology={"kind": "geometric", "radius": (5 / 30) ** 0.5})
+    found = fadenet.design(scenario, only="mixing")
+    assert found.mixing_rate.values[0, :2] == pytest.approx([0.77533, 0.81642], abs=1e-4)
 
 
 def test_fastest_mixing_on_a_path_is_the_known_cosine():

@@ -10,9 +10,8 @@ from fadenet.tuning.sensitivity import rows_solved_for, sensitivity_of
 from fadenet.tuning.slopes import Unsettled
 from fadenet.tuning.stability import SETTLED
 
-MOST_EVALUATIONS = 100
 _BARRIERS = (0.1, 0.01)  # each leaves about that fraction of the MSD to be gained
-_TOLERANCE = 3e-4  # of the MSD, gained in one iteration
+_TOLERANCE = 0.03  # of the MSD, over the evaluations allowed: the least gain of an iteration
 _REACH = 9.0  # how far the logarithm of a step may go
 _STRETCH = 2.0  # the first move has length 1, which would be too far for weights
 
@@ -76,13 +75,15 @@ class _Landscape:
         return value, slope
 
 
-def descend(start: Recursion, steps: bool, weights: bool, settle: float | None) -> Recursion:
-    """A local minimum over the `steps`, the `weights` or both; or the start, if it is not valid."""
+def descend(
+    start: Recursion, steps: bool, weights: bool, settle: float | None, evaluations: int
+) -> Recursion:
+    """Towards a local minimum over the `steps`, the `weights` or both, if the start is valid."""
     from scipy.optimize import minimize
 
     landscape = _Landscape(start, steps, weights, settle)
     barriers = _BARRIERS if settle else (0.0,)
-    options = {"ftol": _TOLERANCE, "maxfun": MOST_EVALUATIONS // len(barriers), "maxcor": 20}
+    tolerance, nudge = _TOLERANCE / evaluations, np.arange(len(landscape.first)) < start.nodes
     with np.errstate(all="ignore"), threads_for(rows_solved_for(start)):
         for barrier in barriers:
             landscape.restart(barrier)
@@ -90,18 +91,17 @@ def descend(start: Recursion, steps: bool, weights: bool, settle: float | None) 
             moved = steps and settle and barrier == barriers[0]
             for factor in (0.1, 0.01, 0.0, -0.1) if moved else (0.0,):
                 if landscape.lowest == np.inf:
-                    landscape(
-                        landscape.first + factor * (np.arange(len(landscape.first)) < start.nodes)
-                    )
+                    landscape(landscape.first + factor * nudge)
             if landscape.lowest == np.inf:
                 return start
-            minimize(
-                landscape,
-                landscape.best,
-                jac=True,
-                method="L-BFGS-B",
-                bounds=landscape.bounds,
-                options=options,
-            )
+            left, before = evaluations // len(barriers), np.inf
+            # One short move ends a run, so it starts afresh for as long as that gains.
+            while left > 0 and landscape.lowest < before - 10 * tolerance:
+                before, options = (
+                    landscape.lowest,
+                    {"ftol": tolerance, "maxfun": left, "maxcor": 20},
+                )
+                search = {"method": "L-BFGS-B", "bounds": landscape.bounds, "options": options}
+                left -= minimize(landscape, landscape.best, jac=True, **search).nfev
             landscape.first = landscape.best
     return landscape.at(landscape.first)

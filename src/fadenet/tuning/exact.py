@@ -9,8 +9,8 @@ from fadenet.results import Quantity, by_node, single
 from fadenet.scenario.scenario import MOST_ITERATIONS
 from fadenet.theory.lms import steady_state
 from fadenet.tuning import margins
-from fadenet.tuning.descent import MOST_EVALUATIONS, descend
-from fadenet.tuning.request import Request, Skipped
+from fadenet.tuning.descent import descend
+from fadenet.tuning.request import CHEAP, Request, Skipped
 from fadenet.tuning.sampling import Horizon
 from fadenet.tuning.sensitivity import seconds_to_differentiate, sensitivity_of
 from fadenet.tuning.slopes import Unsettled
@@ -21,6 +21,7 @@ from fadenet.tuning.tuner import Tuner
 
 _SETTLINGS = 3  # before a simulation's tail, so that 120 dB of the start have gone
 _SHORTEST_TAIL = 200
+_EVALUATIONS = (100, 600)  # of a descent: as a rule, and at most if it was asked for by name
 
 
 def _with_common_step(trial: Trial) -> Trial:
@@ -168,9 +169,11 @@ class ExactTuner(Tuner):
         if unbounded and not self.request.settle:
             times = [time for time in map(_settling, (self.given, self.best)) if time < np.inf]
             limit = max(times, default=limit)
-        found = descend(recursion, steps, weights, limit if unbounded else None)
+        cheap = CHEAP / seconds_to_differentiate(recursion) * self.request.named
+        evaluations = int(np.clip(cheap, *_EVALUATIONS))
+        found = descend(recursion, steps, weights, limit if unbounded else None, evaluations)
         if not unbounded and settling_time(steady_state(found, mean_radius=False)) > limit:
-            found = descend(recursion, steps, weights, limit)
+            found = descend(recursion, steps, weights, limit, evaluations)
         # Rounded, for a file that people read.
         rounded = [float(f"{step:.5g}") for step in found.node_steps]
         trial = start.replace({"rule.step": rounded}) if steps else start
@@ -178,7 +181,7 @@ class ExactTuner(Tuner):
         return trial if same else trial.with_weights(np.floor(found.weights * 1e6) / 1e6)
 
     def _afford_descent(self) -> None:
-        self.request.afford(MOST_EVALUATIONS * seconds_to_differentiate(self.best.recursion))
+        self.request.afford(_EVALUATIONS[0] * seconds_to_differentiate(self.best.recursion))
 
     def _require_start(self) -> None:
         if not 0 < self.msd(self.best) < np.inf:

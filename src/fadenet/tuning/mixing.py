@@ -59,8 +59,9 @@ def _fastest(graph: Graph, start: np.ndarray, non_negative: bool) -> np.ndarray:
         shares = softmax(sharpness * np.array([values, -values]))
         slopes = (vectors * (shares[0] - shares[1])) @ vectors.T
         debts = np.minimum(np.diagonal(matrix), 0) * non_negative
-        own = np.diagonal(slopes) + sharpness * debts
-        value = abs(values).max() - np.log(shares.max()) / sharpness + sharpness * debts @ debts / 2
+        stiffness = sharpness * 10 / size**2  # as curved as the soft maximum, or the search stalls
+        own = np.diagonal(slopes) + stiffness * debts
+        value = abs(values).max() - np.log(shares.max()) / sharpness + stiffness * debts @ debts / 2
         return value, 2 * slopes[a, b] - own[a] - own[b]
 
     best, weights = start, start[one_way]

@@ -1,5 +1,6 @@
 """The same scenario with its nodes in another order. Each keeps its name and its settings."""
 
+import itertools
 from typing import Any
 
 import numpy as np
@@ -47,12 +48,12 @@ class _Reordering:
     def _rows(self, table: PerLink) -> PerLink:
         """Without the hops that only the old ring had."""
         rows, graph = table.per_link, self._graph
-        rows = [*rows, *((b, a, value) for a, b, value in rows)] if table.symmetric else rows
+        rows = (*rows, *((b, a, value) for a, b, value in rows)) if table.symmetric else rows
         ends = np.reshape([[graph.nodes.number(name) for name in row[:2]] for row in rows], (-1, 2))
         known = (graph.find(*ends.T) >= 0) | (graph.ring().find(*ends.T) >= 0)
         if known.all():
             return table
-        kept = [row for row, is_known in zip(rows, known, strict=True) if is_known]
+        kept = tuple(itertools.compress(rows, known))
         return table.model_copy(update={"per_link": kept, "symmetric": False})
 
     def _profile(self, value: Any, label: str) -> Any:

@@ -43,11 +43,12 @@ class Combining:
 
     def __init__(self, recursion: Recursion) -> None:
         hops, blocks = recursion.hops(), recursion.nodes + 1
+        ends: tuple[Any, ...] = hops.senders, hops.receivers, -1
 
         def table(*terms: Any) -> np.ndarray:
             """From what each link takes of its sender, its receiver and the truth."""
             sums = np.zeros((blocks, blocks))
-            for column, term in zip((hops.senders, hops.receivers, -1), terms, strict=True):
+            for column, term in zip(ends, terms, strict=True):
                 np.add.at(sums, (hops.receivers, column), term)
             return sums
 

@@ -193,7 +193,7 @@ def distinct(matrices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def _distance(state: State, before: State) -> float:
     pairs = zip(state, before, strict=True)
-    return float(np.max([change(new, old) for new, old in pairs if old is not None]))
+    return float(np.max([change(a, b) for a, b in pairs if a is not None and b is not None]))
 
 
 def until_repeating(filters: Filters, steps: int) -> Iterator[State]:
