@@ -44,7 +44,11 @@ def _made_non_negative(graph: Graph, on_links: np.ndarray) -> np.ndarray:
 
 
 def _fastest(graph: Graph, start: np.ndarray, non_negative: bool) -> np.ndarray:
-    """The problem is convex. A soft maximum of the eigenvalues, ever sharper, makes it smooth."""
+    """The problem is convex. A soft maximum of the eigenvalues, ever sharper, makes it smooth.
+
+    Negative weights are penalised about as sharply. With a stiffer penalty, or with bounds on so
+    many, L-BFGS-B stalls short of the least.
+    """
     from scipy.optimize import minimize
     from scipy.special import softmax
 
@@ -58,11 +62,12 @@ def _fastest(graph: Graph, start: np.ndarray, non_negative: bool) -> np.ndarray:
         values, vectors = np.linalg.eigh(matrix - 1 / size)
         shares = softmax(sharpness * np.array([values, -values]))
         slopes = (vectors * (shares[0] - shares[1])) @ vectors.T
-        debts = np.minimum(np.diagonal(matrix), 0) * non_negative
-        stiffness = sharpness * 10 / size**2  # as curved as the soft maximum, or the search stalls
-        own = np.diagonal(slopes) + stiffness * debts
-        value = abs(values).max() - np.log(shares.max()) / sharpness + stiffness * debts @ debts / 2
-        return value, 2 * slopes[a, b] - own[a] - own[b]
+        stiffness = non_negative * sharpness * 10 / size**2
+        debts, own_debts = np.minimum(weights, 0), np.minimum(np.diagonal(matrix), 0)
+        own = np.diagonal(slopes) + stiffness * own_debts
+        value = abs(values).max() - np.log(shares.max()) / sharpness
+        value += stiffness * (2 * debts @ debts + own_debts @ own_debts / 2)
+        return value, 2 * slopes[a, b] - own[a] - own[b] + 4 * stiffness * debts
 
     best, weights = start, start[one_way]
     for sharpness in _SHARPNESS:
@@ -73,11 +78,10 @@ def _fastest(graph: Graph, start: np.ndarray, non_negative: bool) -> np.ndarray:
             args=(sharpness / gap,),
             jac=True,
             method="L-BFGS-B",
-            bounds=[(0, None)] * len(a) if non_negative else None,
             options={"maxiter": _MOST_ITERATIONS, "ftol": 1e-13, "gtol": 0, "maxcor": 30},
         ).x
         found = weights[edge_of]
-        if non_negative:  # the penalty leaves a node's own weight a little under 0
+        if non_negative:  # the penalty leaves some a little under 0
             found = _made_non_negative(graph, found)
         best = _quicker(graph, best, found)
     return best
