@@ -13,7 +13,8 @@ from fadenet.theory.lms.operators import Operator, log_radius
 from fadenet.theory.lms.system import ROUNDING, adjoint, symmetrised
 
 MOST_TABULATED_TAPS = 8
-_MOST_TABULATED = 1 << 25  # turns times taps⁴
+_MOST_TABULATED = 1 << 24  # entries in the tables of all turns
+_MOST_BATCHED = 1 << 18  # entries of the moments that are tabulated at once
 
 
 @dataclass
@@ -68,9 +69,16 @@ class Cycle:
         return replace(self, turn=turn, gains=gains[::-1], core=core)
 
 
-def kind_of_cycle(turns: int, taps: int) -> type[Cycle]:
-    few = taps <= MOST_TABULATED_TAPS and turns * taps**4 <= _MOST_TABULATED
-    return Tabulated if few else Looped
+def kind_of_cycle(turns: int, eye: np.ndarray) -> type[Cycle]:
+    if len(eye) > MOST_TABULATED_TAPS:
+        return Looped
+    entries = turns * len(_hermitian_basis(len(eye), eye.dtype)) ** 2
+    return Tabulated if entries <= _MOST_TABULATED else Looped
+
+
+def in_batches(units: np.ndarray, entries: int) -> list[np.ndarray]:
+    """Few enough at a time for memory, if each leads to so many entries."""
+    return np.array_split(units, min(len(units), 1 + len(units) * entries // _MOST_BATCHED))
 
 
 @functools.cache
@@ -103,7 +111,8 @@ class Tabulated(Cycle):
     @functools.cached_property
     def _chain(self) -> Chain:
         units = self._basis.view(self.eye.dtype).reshape(-1, 1, *self.eye.shape)
-        images = self._columns(self.turn(slice(None), units))[..., 0]
+        batches = in_batches(units, len(self.gains) * self.eye.size)
+        images = np.concatenate([self._columns(self.turn(slice(None), x))[..., 0] for x in batches])
         return Chain(np.ascontiguousarray(images.transpose(1, 2, 0)), self.gains)
 
     def log_radius(self) -> float:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fadenet.theory.lms.chain import Chain
-from fadenet.theory.lms.cycle import MOST_TABULATED_TAPS, Cycle, Looped, kind_of_cycle
+from fadenet.theory.lms.cycle import MOST_TABULATED_TAPS, Cycle, Looped, in_batches, kind_of_cycle
 from fadenet.theory.lms.operators import log_radius
 from fadenet.theory.lms.recursion import Recursion, distinct
 from fadenet.theory.lms.system import (
@@ -22,7 +22,6 @@ from fadenet.theory.lms.system import (
     trace_of_product,
 )
 
-_MOST_BATCHED = 1 << 20  # entries of the moments that are tabulated at once
 _LAPS_A_TABLE = 30  # that take as long as tabulating them, on a long ring
 
 
@@ -65,7 +64,7 @@ class Relay(System):
             self.link_noises, self._noises = hops.noise, recursion.step_noises()
             self._terms = self.pulls[:, None]
         self._turns, self._rounding = len(self.pulls), ROUNDING * trace(self.pulls).sum()
-        self._kind = kind_of_cycle(self._turns, recursion.taps)
+        self._kind = kind_of_cycle(self._turns, self._eye)
         self.rows = recursion.taps if self._kind is Looped else 0
         few = recursion.taps <= MOST_TABULATED_TAPS and self._turns > 1
         # A long ring may well settle before tables would pay.
@@ -162,9 +161,7 @@ class Relay(System):
                 batch[:, :-1].copy().view(kind).reshape(-1, 1, 2, taps, 2, taps),
                 batch[:, -1, None, None, None],
             )
-            for batch in np.array_split(
-                units, min(len(units), 1 + len(units) * self.pulls.size // _MOST_BATCHED)
-            )
+            for batch in in_batches(units, self.pulls.size)
         ]
         tables = means, *map(np.concatenate, zip(*passed, strict=True))
         return tuple(table.reshape(len(table), -1) for table in tables)
