@@ -374,3 +374,23 @@ def test_nees_after_a_pool_is_that_of_the_reported_covariance(known):
     inverse = np.linalg.pinv(run.covariance.values)
     expected = np.einsum("ika,ikab,ikb->ik", error, inverse, error)
     np.testing.assert_allclose(fadenet.simulate(case).nees_curve[0], expected, rtol=1e-9)
+
+
+def test_a_filter_that_rounding_breaks_counts_as_diverged():
+    def result(matrix, precision):
+        model = {
+            "kind": "state-space",
+            "motion": {"kind": "constant-velocity", "noise_density": 1e-3},
+            "sensor": {"kind": "linear", "matrix": matrix, "noise_variance": 0.01},
+            "prior": {"mean": [0] * 6, "covariance": 1e5},
+        }
+        ring, rule = {"nodes": 5, "topology": "ring"}, estimator("kalman", "centralized")
+        case = scenario(rule, model=model, network=ring, iterations=100, runs=16)
+        return fadenet.simulate(case, precision=precision)
+
+    matrices = np.random.default_rng(1).normal(size=(6, 5, 2, 6))
+    single, double = ([result(h, x) for h in matrices] for x in ("float32", "float64"))
+    assert any(x.diverged for x in single)
+    for rough, exact in zip(single, double, strict=True):
+        assert not exact.diverged
+        assert rough.diverged or rough.network_msd < 2 * exact.network_msd

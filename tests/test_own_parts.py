@@ -190,3 +190,82 @@ def test_slips_in_writing_a_rule_are_explained():
     ]:
         with pytest.raises(fadenet.InputError, match=message):
             slip()
+
+
+class InPlace(fadenet.GradientRule):
+    step: float
+
+    def increment(self, w, u, d):
+        d -= u @ w
+        w *= 0
+        u *= self.step * d
+        return u
+
+
+class Accumulating(InPlace):
+    def adapt(self, belief, reading, weight, anchor):
+        w = belief.estimate
+        w += weight * self.increment(anchor.estimate, reading.u, reading.d)
+        return belief
+
+
+@pytest.mark.parametrize(("taps", "device"), [(3, "cpu"), (30, "cpu"), (3, "numpy")])
+@pytest.mark.parametrize("strategy", ["atc", "flooding"])
+def test_a_rule_may_change_its_arguments_in_place(strategy, taps, device):
+    rules = {"kind": "lms", "step": 0.01}, InPlace(step=0.01), Accumulating(step=0.01)
+    case = scenario(
+        *({"strategy": strategy, "rule": rule} for rule in rules),
+        model={"kind": "regression", "parameter": {"taps": taps}, "noise_variance": 0.1},
+        network={"nodes": 5, "topology": "ring", "failures": {"probability": 0.3, "recovery": 0.3}},
+        links={"loss": 0.5},
+    )
+    assert_same_curves(fadenet.simulate(case, device=device))
+
+
+def test_a_model_may_change_its_argument_in_place():
+    def pushed(x):
+        x[0] += x[1]
+        return x
+
+    def msd(**motion):
+        model = {
+            "kind": "state-space",
+            "motion": motion | {"noise_covariance": 0.1},
+            "sensor": {"kind": "linear", "matrix": [[1, 0]], "noise_variance": 1},
+            "prior": {"mean": [0, 1], "covariance": 1},
+        }
+        return fadenet.simulate(
+            scenario(estimator("unscented-kalman", "isolated"), model=model)
+        ).msd
+
+    expected = msd(kind="linear", transition=[[1, 1], [0, 1]])
+    np.testing.assert_allclose(msd(kind="function", function=pushed), expected, rtol=1e-9)
+
+
+def test_an_infinite_message_survives_links_that_could_lose_it():
+    class Logarithms(fadenet.GradientRule):
+        def increment(self, w, u, d):
+            return 0 * u
+
+        def message(self, belief):
+            return np.log(belief.estimate)
+
+        def pool(self, belief, mean, rng):
+            return belief._replace(estimate=np.exp(mean))
+
+    case = scenario({"strategy": "atc", "rule": Logarithms()}, links={"loss": 0.2})
+    assert np.isfinite(fadenet.simulate(case).msd).all()
+
+
+def test_an_effect_may_read_a_large_memory_that_it_replaces():
+    class Echo(fadenet.Effect):
+        def start(self, x, rng):
+            return x
+
+        def apply(self, signal, memory, rng):
+            return signal._replace(value=0.9 * signal.value + 0.1 * memory), signal.value
+
+    model = {"kind": "regression", "parameter": {"taps": 30}, "noise_variance": 0.1}
+    case = scenario(estimator("lms", "atc"), model=model, links={"effects": [Echo()]})
+    expected = fadenet.simulate(case, device="numpy").msd
+    np.testing.assert_allclose(fadenet.simulate(case).msd, expected, rtol=1e-9)

@@ -112,13 +112,6 @@ def into_zeros(v):
     return result
 
 
-def through_a_slice(v):
-    large = np.tile(v, 20) * 2
-    tail = large[1:]
-    large += 1
-    return tail[0]
-
-
 @pytest.mark.parametrize(
     ("function", "advice"),
     [
@@ -132,7 +125,8 @@ def through_a_slice(v):
         (lambda v: np.nan_to_num(np.array([v[0], v[1]])), "np.stack"),
         (lambda v: np.sqrt(v * 1j), ".real and .imag"),
         (lambda v: np.sum(v, where=True), "these arguments"),
-        (through_a_slice, "copy"),
+        (lambda v: np.array([v[0] > 0, v[1] > 0]).sum(), "np.stack"),
+        (lambda v: v.astype(np.uint8), "% to wrap"),
     ],
 )
 def test_errors_name_the_line_and_the_remedy(function, advice):
@@ -161,3 +155,41 @@ def test_random_expressions(expression, size, lanes):
     assert_compiles_to_numpy(
         lambda *xs: evaluate(expression, *xs), *vectors, tolerance=1e-9, lanes=lanes
     )
+
+
+VIEWS = ["a", "a.T", "a[1]", "a[:, 1:]", "a[::-1, 0]", "a.reshape(-1)", "a.real", "a.T.imag[0]"]
+COPIES = ["a.T.reshape(-1)", "a[[0, 1]]", "np.diag(a[0])", "a.copy()", "a * 1", "np.roll(a, 1)"]
+WRITES = ["{}[0] = 5", "{}[1:] = {}[:-1]", "{} *= 2", "{}[[0, 0, 1]] += 1", "{}[0] -= {}[1]"]
+
+
+@given(
+    st.sampled_from([2, 6, 7]),
+    st.tuples(*[st.sampled_from(VIEWS + COPIES)] * 2),
+    st.lists(st.tuples(st.sampled_from("abc"), st.sampled_from(WRITES)), min_size=1, max_size=3),
+)
+def test_writes_reach_the_views_that_they_reach_in_numpy(size, derived, writes):
+    def function(a):
+        names = {"np": np, "a": a * 1}
+        names["b"], names["c"] = (eval(text, names) for text in derived)
+        for name, write in writes:
+            exec(write.format(name, name), names)
+        return np.concatenate([np.ravel(names[name]) for name in "abc"])
+
+    matrix = np.random.default_rng(size).normal(size=(size, 2 * size)).view(complex)
+    assert_compiles_to_numpy(function, matrix)
+
+
+@pytest.mark.parametrize("lanes", [1, 8])
+@pytest.mark.parametrize("function", [np.remainder, np.left_shift, np.right_shift])
+def test_integers_at_their_edges(function, lanes):
+    edges = [0, 1, -1, 7, -7, 63, 64, 2**31, 123456789 * 1103515245, -(2**63)]
+
+    def digits(x, y):  # which fit in a float
+        return np.stack([function(x, y) >> 32, function(x, y) & 2**32 - 1])
+
+    assert_compiles_to_numpy(digits, *np.reshape(np.meshgrid(edges, edges), (2, -1)), lanes=lanes)
+
+
+def test_remainder_of_infinity_and_trace_of_flags():
+    assert_compiles_to_numpy(np.remainder, [3.0, -3.0, 3.0], [np.inf, np.inf, -np.inf])
+    assert_compiles_to_numpy(lambda a: np.trace(a > 0), np.ones((3, 3)))

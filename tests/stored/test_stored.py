@@ -55,7 +55,7 @@ def feed(stream, steps):
             yield stream.step(numbers[:, 0], numbers[:, 1:])
 
 
-@pytest.mark.parametrize("name", ["adaptive", "kalman"])
+@pytest.mark.parametrize("name", ["adaptive", "flooding", "kalman"])
 def test_a_stream_goes_on_as_if_unbroken(name):
     resumed = fadenet.Stream.resume(load(name), HERE / f"{name}_stream_1.npz")
     unbroken = list(feed(fadenet.Stream(load(name)), range(STEPS)))

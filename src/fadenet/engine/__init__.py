@@ -1,6 +1,6 @@
 """Runs NumPy code once on symbolic arrays, and has LLVM compile it. Knows nothing of estimation."""
 
-from fadenet.engine.array import vector
+from fadenet.engine.array import detached, vector
 from fadenet.engine.assembly import instruction_set
 from fadenet.engine.derivative import linearise
 from fadenet.engine.functions import join, tally

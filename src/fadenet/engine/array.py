@@ -9,11 +9,13 @@ from typing import Any
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
+from fadenet.engine.aliases import Alias, rebind
 from fadenet.engine.complex import Complex, parts
 from fadenet.engine.region import Region
 from fadenet.engine.scalar import ZERO, Scalar, cast, operate
 from fadenet.engine.storage import Formula, Index, Shape, View, is_small
 from fadenet.engine.trace import TraceError, current, dtype_of, tracing
+from fadenet.engine.tree import tree_map
 
 FUNCTIONS: dict[Any, Callable[..., Any]] = {}  # `functions` and `linalg` fill this in
 MOST_FUSED = 24
@@ -29,7 +31,8 @@ class Array(NDArrayOperatorsMixin):
         self.shape, self.kind = shape, kind
         self.source = source  # an object array of scalars, a View or a Formula
         self.scope = current().scope if tracing() else None
-        self.aliased = False
+        self.alias: Alias | None = None
+        self.views: list[Any] = []
         if not self.unrolled:
             current().has_large_arrays = True
 
@@ -57,11 +60,13 @@ class Array(NDArrayOperatorsMixin):
 
     def copy(self) -> "Array":
         if self.unrolled:
-            return Array(self.shape, self.kind, self.source.copy())
+            return Array(self.shape, self.kind, self.source)
         return evaluate(self.shape, self.kind, self.at)
 
     def astype(self, dtype: Any) -> "Array":
         kind = kind_of(np.dtype(dtype))
+        if kind == "i" and np.dtype(dtype) != np.int64:
+            raise TraceError(f"{np.dtype(dtype)} is not available here; use int, and % to wrap")
         if self.kind == "c" and kind != "c":
             raise TraceError("this would discard the imaginary part; take .real")
         return elementwise(lambda x: convert(x, kind), kind, self)
@@ -78,19 +83,12 @@ class Array(NDArrayOperatorsMixin):
         if asarray(value).kind == "c" and self.kind != "c":
             raise TraceError("a real array cannot hold complex values; start from a complex one")
         value = asarray(value).astype(self.dtype)
-        if self.unrolled:
-            self.source[key] = value.cells()[()]
-            return
-        if self.aliased:
-            raise TraceError("a large array that was sliced cannot change in place; .copy() it")
-
-        def assigned(whole: np.ndarray, part: np.ndarray) -> np.ndarray:
-            whole[key] = part
-            return whole
-
-        self.source = (value if key is ... and value.shape == self.shape and not value.unrolled
-                       else rearrange(assigned, self, value)).source  # fmt: skip
-        self.scope = current().scope
+        whole = key is ... and value.shape == self.shape
+        new = value if whole else _overwritten(self, key, value)
+        if self.alias:
+            self.alias.write(new, _overwritten)
+        else:
+            rebind(self, new)
 
     def __len__(self) -> int:
         return len(np.empty(self.shape, bool))
@@ -122,11 +120,13 @@ class Array(NDArrayOperatorsMixin):
     def __array__(self, dtype: Any = None, copy: Any = None) -> np.ndarray:
         """Let `np.array([x[0], x[1]])` work, except near what is wrong on object arrays."""
         names = sys._getframe(1).f_code.co_names
-        unsafe = self.kind == "c" or {"nan_to_num", "real", "imag"}.intersection(names)
+        unsafe = self.kind in "bc" or {"nan_to_num", "real", "imag"}.intersection(names)
         if unsafe or dtype not in (None, object):
             raise TraceError("an ordinary array cannot hold these traced values; "
                              "use np.stack, np.zeros_like or .copy()")  # fmt: skip
-        return unroll(self.shape, self.kind, lambda index: self[index]).cells()
+        cells = unroll(self.shape, self.kind, lambda index: self[index]).cells()
+        cells.flags.writeable = bool(copy)  # or NumPy would write through to this array
+        return cells
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
         (out,) = options.pop("out", [None])
@@ -200,6 +200,19 @@ def asarray(x: Any) -> Array:
     return Array(values.shape, kind, View.whole(Region.constant(values), values.shape))
 
 
+def detached(tree: Any) -> Any:
+    """Arrays with the same elements, which a user's code may change in place."""
+
+    def detach(x: Any) -> Any:
+        if not isinstance(x, Array):
+            return x.copy() if isinstance(x, np.ndarray) else x
+        twin = Array(x.shape, x.kind, x.source)
+        twin.scope = x.scope
+        return twin
+
+    return tree_map(detach, tree)
+
+
 def vector(x: Any) -> Any:
     """A number, a list or an array as a vector of floats, traced or not."""
     array = asarray(x)
@@ -271,9 +284,26 @@ def _apply(ufunc: np.ufunc, *inputs: Any) -> Array:
     return elementwise(function, result, *arrays)
 
 
+def _overwritten(array: Array, key: Any, value: Array) -> Array:
+    def assigned(whole: np.ndarray, part: np.ndarray) -> np.ndarray:
+        whole[key] = part
+        return whole
+
+    return rearrange(assigned, array, value)
+
+
 def rearrange(function: Callable[..., Any], *operands: Any) -> Array:
     """Apply a NumPy function that only moves elements about, or fills in zeros."""
     arrays = [asarray(x) for x in operands]
+    result = _moved(function, arrays)
+    if len(arrays) == 1:
+        alias = Alias.of(arrays[0])
+        if np.may_share_memory(places := function(alias.places), alias.places):
+            alias._replace(places=places).bind(result)
+    return result
+
+
+def _moved(function: Callable[..., Any], arrays: list[Array]) -> Array:
     kind = common_kind(*arrays)
     arrays = [a if a.kind == kind else a.astype(dtype_of(kind)) for a in arrays]
     starts = np.cumsum([1] + [a.size for a in arrays])  # number the elements; 0 stands for a zero
@@ -291,7 +321,6 @@ def rearrange(function: Callable[..., Any], *operands: Any) -> Array:
                 View(stored.region, stored.offsets.ravel()[moved - 1], stored.start),
             )
             result.source.version, result.source.loops = stored.version, stored.loops
-            result.aliased = arrays[0].aliased = True
             return result
         region = Region.allocate(int(starts[-1]), dtype_of(kind))
         region.store(0, 0)
@@ -300,7 +329,7 @@ def rearrange(function: Callable[..., Any], *operands: Any) -> Array:
                 View(region, offsets).fill(a.at)
         return Array(moved.shape, kind, View(region, moved))
     if len(arrays) == 1 and arrays[0].unrolled and not padded and moved.ndim:
-        return Array(moved.shape, kind, function(arrays[0].source))  # a view stays a view
+        return Array(moved.shape, kind, function(arrays[0].source))
 
     def element(index: Index) -> Any:
         if not moved[index]:
@@ -308,11 +337,7 @@ def rearrange(function: Callable[..., Any], *operands: Any) -> Array:
         k = int(np.searchsorted(starts, moved[index], side="right")) - 1
         return arrays[k].at(np.unravel_index(moved[index] - starts[k], arrays[k].shape))
 
-    result = unroll(moved.shape, kind, element)
-    if len(arrays) == 1 and not arrays[0].unrolled and moved.ndim:
-        result.source.flags.writeable = False  # NumPy would write through to the large array
-        arrays[0].aliased = True
-    return result
+    return unroll(moved.shape, kind, element)
 
 
 def sparse(dense: Array, pattern: np.ndarray) -> Array:

@@ -13,6 +13,7 @@ from fadenet.engine.scalar import (
     COMPOSED,
     Scalar,
     cast,
+    emit,
     intrinsic,
     multiply_add,
     reinterpret,
@@ -177,11 +178,15 @@ def erf(x: Any) -> Any:
 
 
 def _remainder(x: Any, y: Any) -> Any:
-    dtype, x, y = np.result_type(x.dtype, y.dtype), cast(x, float), cast(y, float)
-    quotient = np.floor(x / y)
-    r = multiply_add(-quotient, y, x, exact=True)
-    r = select((r != 0) & ((r < 0) != (y < 0)), r + y, r)  # the quotient was rounded up
-    return cast(select(abs(quotient) < 2.0**52, r, np.nan), dtype)
+    dtype = np.result_type(x.dtype, y.dtype)
+    if dtype.kind == "i":
+        r = emit("srem", dtype, x, select((y == 0) | (y == -1), 1, y))  # those two would trap
+    else:
+        x, y = cast(x, float), cast(y, float)
+        quotient = np.floor(x / y)
+        r = select(quotient == 0, x, multiply_add(-quotient, y, x, exact=True))
+        r = select(abs(quotient) < 2.0**52, r, np.nan)
+    return cast(select((r != 0) & ((r < 0) != (y < 0)), r + y, r), dtype)  # the divisor's sign
 
 
 _BY_NAME = exp, expm1, log, log1p, arctan2, hypot, power, sinh, cosh, arcsinh, erf

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from fadenet.engine.aliases import Alias, Facet
 from fadenet.engine.array import (
     FUNCTIONS,
     Array,
@@ -134,11 +135,17 @@ def _where(condition: Any, a: Any, b: Any) -> Array:
     return elementwise(choose, kind, condition, a, b)
 
 
-def _part(which: int, a: Array) -> Array:
-    kind = "f" if a.kind == "c" else a.kind
-    return elementwise(
-        lambda x: convert(parts(x)[which] if a.kind == "c" or not which else 0, kind), kind, a
-    )
+def _part(which: int, a: Array) -> Any:
+    if a.kind != "c":
+        return np.zeros_like(a) if which else a
+
+    def read(z: Any) -> Array:
+        return elementwise(lambda x: convert(parts(x)[which], "f"), "f", z)
+
+    def write(z: Any, new: Any) -> Any:
+        return join(z.real, new) if which else join(new, z.imag)
+
+    return Alias.of(a)._replace(facet=Facet(read, write)).bind(read(a)) if a.ndim else read(a)
 
 
 def join(real: Any, imaginary: Any) -> Any:
@@ -263,7 +270,7 @@ FUNCTIONS.update(
         np.dot: lambda a, b: _matmul(a, b) if asarray(a).ndim and asarray(b).ndim else a * b,
         np.vdot: lambda a, b: _matmul(np.conj(np.ravel(asarray(a))), np.ravel(asarray(b))),
         np.outer: lambda a, b: np.ravel(asarray(a))[:, None] * np.ravel(asarray(b)),
-        np.trace: lambda a: _einsum("ii->", a),
+        np.trace: lambda a: np.diagonal(a).sum() if a.kind == "b" else _einsum("ii->", a),
         np.linalg.norm: _norm,
         np.where: _where,
         np.clip: _clip,

@@ -21,10 +21,10 @@ def padded(size: int) -> int:
 
 class Region:
     place: tuple[int, int] | None = None  # on the heap: the first byte, and how many
-    read_only = property(lambda self: self.shared)
 
     def __init__(self, base: Any, dtype: np.dtype, shared: bool = False) -> None:
         self.base, self.dtype, self.shared = base, dtype, shared
+        self.read_only = shared and base is not None  # a table or a constant
         self.unit = np.dtype("u1") if dtype.kind == "b" else np.zeros(0, dtype).real.dtype
         self.version = 0  # counts the writes, so that a stale view is noticed
 
@@ -106,8 +106,6 @@ class Region:
 
 class Registers(Region):
     """A few scalars that LLVM keeps in registers. If `kept`, they last from call to call."""
-
-    read_only = property(lambda self: False)
 
     def __init__(self, size: int, dtype: np.dtype, kept: bool, shared: bool = False) -> None:
         super().__init__(None, dtype, shared)

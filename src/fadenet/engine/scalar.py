@@ -25,8 +25,8 @@ _INSTRUCTIONS = {  # by kind: float, signed, unsigned, bool
     "bitwise_or": dict.fromkeys("iub", "or_"),
     "bitwise_xor": dict.fromkeys("iub", "xor"),
     "invert": dict.fromkeys("iub", "not_"),
-    "left_shift": {"i": "shl", "u": "shl"},
-    "right_shift": {"i": "ashr", "u": "lshr"},
+    "left_shift": {"u": "shl"},
+    "right_shift": {"u": "lshr"},
 }
 _INTRINSICS = {
     **{name: {"f": name} for name in ("sqrt", "floor", "ceil", "trunc", "rint", "copysign")},
@@ -103,13 +103,27 @@ class Value(Scalar):
             else:
                 compare = builder.icmp_signed if kind == "i" else builder.icmp_unsigned
             return Value(compare(COMPARISONS[name], *(lower(x, dtype, wide) for x in inputs)), bool)
+        if name in ("left_shift", "right_shift") and kind == "i":
+            return _shift(name == "left_shift", dtype, *inputs)
         if instruction := _INSTRUCTIONS.get(name, {}).get(kind):
-            operands = [lower(x, dtype, wide) for x in inputs]
-            flags = {"flags": current().flags} if kind == "f" else {}
-            return Value(getattr(builder, instruction)(*operands, **flags), dtype)
+            return emit(instruction, dtype, *inputs)
         if function := _INTRINSICS.get(name, {}).get(kind):
             return intrinsic(function, dtype, *inputs)
         return super().apply(name, *inputs)
+
+
+def emit(instruction: str, dtype: np.dtype, *inputs: Any) -> Value:
+    operands = [lower(x, dtype, _any_wide(*inputs)) for x in inputs]
+    flags = {"flags": current().flags} if dtype.kind == "f" else {}
+    return Value(getattr(current().builder, instruction)(*operands, **flags), dtype)
+
+
+def _shift(left: bool, dtype: np.dtype, x: Any, count: Any) -> Any:
+    """Past the last bit, LLVM's result is undefined, and NumPy shifts all bits out."""
+    last = 8 * dtype.itemsize - 1
+    inside = (count >= 0) & (count <= last)
+    shifted = emit("shl" if left else "ashr", dtype, x, select(inside, count, last))
+    return select(inside, shifted, dtype.type(0)) if left else shifted
 
 
 def _leader(inputs: tuple[Any, ...]) -> Any:

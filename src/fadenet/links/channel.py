@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 from typing import Any
 
-from fadenet.engine import Branch, State, Stream, Table, as_arrays, loop, pick
+import numpy as np
+
+from fadenet.engine import Branch, State, Stream, Table, as_arrays, loop, pick, tree_map
 from fadenet.links.effect import Effect, LinkMoments, Signal
 
 
@@ -44,7 +46,8 @@ class OpenChannel:
         for name, stage in self._channel.stages.items():
             if value is not None or stage.on_packets:
                 memory = self._memories[name]
-                signal, memory[link] = pick(stage, link).apply(
-                    signal, memory[link], self._streams[name]
-                )
+                signal, after = pick(stage, link).apply(signal, memory[link], self._streams[name])
+                if after is not None and not stage.is_built_in():  # it may read what is replaced
+                    signal = signal._replace(value=tree_map(np.copy, signal.value))
+                memory[link] = after
         return signal

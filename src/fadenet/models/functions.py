@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import PlainSerializer, PlainValidator, WithJsonSchema
 
-from fadenet.engine import vector
+from fadenet.engine import detached, vector
 from fadenet.errors import InputError
 
 
@@ -37,4 +37,5 @@ def call(function: Callable[..., Any], x: Any, **offered: Any) -> Any:
             raise InputError(
                 f"it takes {other.name!r}; after the state, expected any of: {', '.join(offered)}"
             )
-    return vector(function(x, **{p.name: offered[p.name] for p in others if p.name in offered}))
+    wanted = {p.name: offered[p.name] for p in others if p.name in offered}
+    return vector(function(detached(x), **detached(wanted)))

@@ -21,7 +21,7 @@ from pydantic import (
 )
 from pydantic_core import core_schema
 
-from fadenet.engine import Branch, Table
+from fadenet.engine import Branch, Table, detached
 from fadenet.errors import InputError, suggest, within
 from fadenet.parts.messages import explain
 
@@ -58,8 +58,8 @@ def family(base: type[Any]) -> list[Any]:
 class _Explaining(ModelMetaclass):
     """Explains the faults of `Part(...)`. With an `__init__` for that, checks would run twice."""
 
-    def __call__(cls, /, *arguments: Any, **settings: Any) -> Any:
-        if arguments and cls.__init__ is BaseModel.__init__:  # type: ignore[misc]
+    def __call__(cls: Any, /, *arguments: Any, **settings: Any) -> Any:
+        if arguments and cls.__init__ is BaseModel.__init__:
             example = "".join(f"{name}=…" for name in list(cls.model_fields)[:1])
             raise InputError(f"give each setting by its name, as in {cls.__name__}({example})")
         try:
@@ -133,6 +133,10 @@ class Part(BaseModel, Branch, metaclass=_Explaining):
     def __eq__(self, other: Any) -> bool:
         return type(self) is type(other) and self.model_dump() == other.model_dump()
 
+    def guarded(self) -> Any:
+        """The part as compiled code calls it. A user's gets arrays that it may change in place."""
+        return self if self.is_built_in() else _OnCopies(self)
+
     def lacking(self, method: str) -> InputError:
         """To raise from a method that each subclass must write."""
         return InputError(f"the class {type(self).__name__} needs a method `{method}`")
@@ -147,6 +151,15 @@ class Part(BaseModel, Branch, metaclass=_Explaining):
                 with within(name):
                     tables[name] = Table(places.spread(value, f"{type(self).__name__}.{name}"))
         return self.model_copy(update=tables)
+
+
+class _OnCopies:
+    def __init__(self, part: Part) -> None:
+        self._part = part
+
+    def __getattr__(self, name: str) -> Any:
+        found = getattr(self._part, name)
+        return (lambda *given: found(*detached(given))) if inspect.ismethod(found) else found
 
 
 def _as_plain(value: Any) -> Any:

@@ -65,7 +65,10 @@ def from_information(pooled: Information, mean: Any, covariance: Any) -> tuple[A
 
 
 def _known_inverse(covariance: Any, found: Any = None) -> Any:
-    """What the pool that has just given this covariance left here, if one has."""
+    """What the pool that has just given this covariance left here, if one has.
+
+    It is known only in compiled code, and for covariances that are small enough to be unrolled.
+    """
     return once(lambda: found, covariance)
 
 

@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple, Self
 
+import numpy as np
 from pydantic import field_validator
 
 from fadenet.engine import Generator, invert
@@ -67,7 +68,9 @@ class ExtendedKalman(BayesianRule):
         if belief is not anchor:
             expected = expected + h @ (x - anchor.estimate)
         r, cross = r * (1 / weight), p @ h.T
-        gain = cross @ invert(h @ cross + r)[0]
+        spread = h @ cross + r
+        # If rounding has broken the covariance, the run must count as diverged, and not go deaf.
+        gain = cross @ np.where((np.diagonal(spread) > 0).all(), invert(spread)[0], np.nan)
         p = p - gain @ cross.T
         p = p - (p @ h.T - gain @ r) @ gain.T  # zero but for rounding, which it cancels
         return Gaussian(x + gain @ reading.difference(reading.y, expected), pack(p), doubt)

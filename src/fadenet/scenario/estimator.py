@@ -14,7 +14,7 @@ from fadenet.parts import OneOf, Part
 from fadenet.rules import Rule
 from fadenet.strategies import Plan, Strategy, Variant, Wiring, schedule
 
-MOST_FLOODED_NODES = 5000  # each keeps a flag for every other
+MOST_FLOODED_NODES = 5000  # each keeps a bit for every other
 _COMBINING = ("atc", "cta", "consensus")
 
 

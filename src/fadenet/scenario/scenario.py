@@ -151,7 +151,9 @@ class Scenario(Part):
 
         A key may hold `[k]` for an entry of a list, and `*` for every estimator that has it.
         """
-        changed = Scenario.parse(replaced(self, settings)) if settings else self
+        if not settings:
+            return self
+        changed = Scenario.parse(replaced(self, settings))
         for key, value in settings.items():
             if key != "links" or value is not None:  # an unused table can be dropped
                 with within(key):

@@ -36,7 +36,9 @@ class Combine(Phase):
             total.value = choose(arrived, _plus(before, weight, heard), before)
             lost.add(choose(arrived, 0.0, weight))
             sure &= arrived is True
-        mean = total.value if sure else _plus(total.value, lost.value, messages[node.index])
+        mean = total.value
+        if not sure:  # a message may hold an infinity, which a weight of 0 would turn into NaN
+            mean = choose(lost.value != 0, _plus(mean, lost.value, messages[node.index]), mean)
         node.belief = node.rule.pool(node.belief, mean, walk.rng)
 
 
@@ -55,7 +57,7 @@ class CombineOnline(Phase):
 
     def perform(self, node: Node) -> None:
         walk, k = node.walk, node.index
-        combiner, before = pick(walk.plan.combiner, k), walk.each_node("before")[k]
+        combiner, before = pick(walk.plan.combiner, k).guarded(), walk.each_node("before")[k]
         messages, trust, link_trust = (
             walk.each_node("message"),
             walk.each_node("trust"),

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fadenet.engine import Sum, Variable, loop, pick
+from fadenet.engine import Sum, Variable, choose, loop
 from fadenet.strategies import origins
 from fadenet.strategies.local import Adapting, absorb, is_present
 from fadenet.strategies.walk import Node, Phase, Walk
@@ -26,7 +26,7 @@ class AdaptNeighbours(Adapting):
 
         # What the own reading works out from the anchor, the others' can then use.
         belief = Variable(with_own(node.belief, 1.0) if in_full else node.belief)
-        own_weight = Variable(wiring.own_weights[k])
+        lost = Sum()
         for link, sender in node.links():
             sample, numbers = samples[sender], walk.plan.sensing.sample_numbers(sender)
             arrived = walk.send_packet(link, sender, k, numbers, is_present(sample))
@@ -34,8 +34,10 @@ class AdaptNeighbours(Adapting):
             belief.value = absorb(
                 node, belief.value, sender, sample._replace(present=arrived), weight, anchor
             )
-            own_weight.value = own_weight.value + np.where(arrived, 0.0, weight)
-        return belief.value if in_full else with_own(belief.value, own_weight.value)
+            lost.add(choose(arrived, 0.0, weight))
+        if in_full:
+            return belief.value
+        return with_own(belief.value, wiring.own_weights[k] + lost.value)
 
 
 @dataclass
@@ -62,7 +64,7 @@ class AdaptAll(Adapting):
         belief, weight = Variable(node.belief), 1.0 if node.rule.adds_readings else 1 / plan.nodes
         for origin, sample in self._flood(node) if self.flooded else self._uploads(node.walk):
             belief.value = absorb(
-                node, belief.value, origin, sample, weight, anchor, pick(plan.rule, origin)
+                node, belief.value, origin, sample, weight, anchor, node.walk.rule(origin)
             )
         return belief.value
 

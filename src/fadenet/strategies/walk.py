@@ -53,7 +53,7 @@ class Node:
     """One node during one sweep."""
 
     def __init__(self, walk: "Walk", index: Any) -> None:
-        self.walk, self.index, self.rule = walk, index, pick(walk.plan.rule, index)
+        self.walk, self.index, self.rule = walk, index, walk.rule(index)
         self.row = 0 if walk.plan.central else index
         self.sample: Any = None
         self.kept: Any = None
@@ -140,6 +140,9 @@ class Walk:
         """A loop over the nodes that take part."""
         return loop(0, 1 if centre else self.plan.nodes)
 
+    def rule(self, node: Any) -> Any:
+        return pick(self.plan.rule, node).guarded()
+
     def links(self, node: Any) -> Iterator[tuple[Any, Any]]:
         wiring = self.plan.wiring
         for link in loop(wiring.starts[node], wiring.starts[node + 1]):
@@ -160,8 +163,8 @@ class Walk:
         self.rng.start()
         self.choices.start()
         for k in self.nodes(plan.central):
-            self.beliefs[k] = pick(plan.rule, k).start(plan.sensing.prior(), self.rng)
-        self.channel.begin(pick(plan.rule, 0).estimate(self.beliefs[0]))
+            self.beliefs[k] = self.rule(k).start(plan.sensing.prior(), self.rng)
+        self.channel.begin(self.rule(0).estimate(self.beliefs[0]))
         if self.health:
             self.health.begin()
         for sweep in sweeps_of(plan.schedule):
@@ -197,7 +200,7 @@ class Walk:
     def shift(self, offset: Any) -> None:
         """Move every Bayesian belief, as for another origin of the state."""
         for k in self.nodes(self.plan.central):
-            rule, belief = pick(self.plan.rule, k), self.beliefs[k]
+            rule, belief = self.rule(k), self.beliefs[k]
             self.beliefs[k] = rule.moved(belief, rule.moments(belief)[0] + offset)
 
     def is_up(self, node: Any) -> Any:
