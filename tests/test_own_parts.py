@@ -269,3 +269,17 @@ def test_an_effect_may_read_a_large_memory_that_it_replaces():
     case = scenario(estimator("lms", "atc"), model=model, links={"effects": [Echo()]})
     expected = fadenet.simulate(case, device="numpy").msd
     np.testing.assert_allclose(fadenet.simulate(case).msd, expected, rtol=1e-9)
+
+
+def test_a_function_that_gives_more_values_than_before_is_laid_out_again():
+    seen = [1]
+    model = {
+        "kind": "state-space",
+        "motion": {"kind": "random-walk", "noise_density": 1},
+        "sensor": {"kind": "function", "function": lambda x: x[: seen[0]], "noise_variance": 1},
+        "prior": {"mean": [0, 0], "covariance": 1},
+    }
+    case = scenario(estimator("extended-kalman", "isolated"), model=model)
+    assert fadenet.simulate(case).network_nis_dof == 1
+    seen[0] = 2
+    assert fadenet.simulate(case).network_nis_dof == 2

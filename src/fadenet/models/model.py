@@ -141,6 +141,11 @@ class Model(Part):
         """Whether it has every key that `world` needs."""
         return True
 
+    @property
+    def runs_users_code(self) -> bool:
+        """Whether laying it out does, so that the result may differ from one time to the next."""
+        return not self.is_built_in()
+
     def gradient_noise(self, nodes: Nodes) -> np.ndarray:
         """σ²·tr R at each node, up to a common factor."""
         raise InputError("these weights are for regression models")

@@ -76,6 +76,12 @@ class StateSpace(Model):
         ]
         return [{**value, **{key: value[key][k] for key in own}} for k in range(count)]
 
+    @property
+    def runs_users_code(self) -> bool:
+        sensors = self.sensor if isinstance(self.sensor, tuple) else (self.sensor,)
+        parts = self, self.motion, *sensors
+        return any(part.kind == "function" or not part.is_built_in() for part in parts)
+
     def _groups(self, nodes: Nodes, size: int) -> tuple[tuple[Group, ...], np.ndarray]:
         """The sensors that share their code, and each node's group and row in it."""
         if isinstance(self.sensor, Sensor):

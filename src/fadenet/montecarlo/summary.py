@@ -11,7 +11,7 @@ from fadenet.montecarlo.program import Columns, Layouts, Simulation
 from fadenet.results import Quantities, Quantity, single
 from fadenet.strategies import Traffic
 
-_BLOCK = 1 << 15  # numbers
+_BLOCK = 1 << 16  # numbers
 
 
 def _square_length(vectors: np.ndarray) -> np.ndarray:

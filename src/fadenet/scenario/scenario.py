@@ -51,12 +51,11 @@ class Simulation(Part):
         return self.tail or max(1, self.iterations // 10)
 
 
-@remembered
-def _timeless_world(model: Model, nodes: Nodes) -> World:
-    return model.world(nodes, Record(np.zeros(1)))
+def _world(model: Model, nodes: Nodes, first: float, period: float, steps: int) -> World:
+    return model.world(nodes, Record(first + period * np.arange(steps), period))
 
 
-_remembered_channel = remembered(Links.channel)
+_remembered_world, _remembered_channel = remembered(_world), remembered(Links.channel)
 
 
 class Scenario(Part):
@@ -104,11 +103,12 @@ class Scenario(Part):
         """The model over the simulated times, which start at 0 or the prior's, if later."""
         with within("model"):
             if not self.model.bayesian:
-                return _timeless_world(self.model, graph.nodes)
+                return _remembered_world(self.model, graph.nodes, 0.0, 1.0, 1)
             period = self.simulation.period or (self.data and self.data.period) or 1.0
             first = max(0.0, getattr(getattr(self.model, "prior", None), "time", None) or 0.0)
-            times = first + period * np.arange(iterations or self.simulation.iterations)
-            return self.model.world(graph.nodes, Record(times, period))
+            make = _world if self.model.runs_users_code else _remembered_world
+            steps = iterations or self.simulation.iterations
+            return make(self.model, graph.nodes, first, period, steps)
 
     def sensing(self, graph: Graph, record: Record) -> Sensing:
         with within("model"):
