@@ -106,3 +106,11 @@ def test_older_processors_give_the_same_results(processor, tolerance, monkeypatc
     for cached in ("_compile", "assemble"):
         monkeypatch.setattr(kernel, cached, getattr(kernel, cached).__wrapped__)
     np.testing.assert_allclose(draws(draw, 20, 3, runs=11, lanes=8), expected, atol=10 * tolerance)
+
+
+def test_many_shares_give_every_run_once_and_the_same_digits_each_time():
+    def total(threads):
+        return draws(lambda rng: rng.random(), 3, runs=5001, lanes=8, threads=threads)
+
+    np.testing.assert_allclose(total(3), total(1), rtol=1e-13)
+    np.testing.assert_array_equal(total(3), total(3))

@@ -1,5 +1,7 @@
 """Running a program for many runs: on threads, on a GPU, or untraced."""
 
+import functools
+import operator
 import os
 import threading
 import time
@@ -21,6 +23,8 @@ from fadenet.errors import InputError, require_choice
 DEVICES = ("cpu", "cuda", "numpy")
 MOST_STATE_BYTES = 8 << 30
 _CALL_SECONDS = 0.05  # between two chances to report progress or to stop
+_LEAST_BLOCKS, _MOST_SHARES = 16, 16  # in a share, and for a thread
+_MOST_WAITING_BYTES = 1 << 30  # of the shares' totals
 _GPU_THREADS, _MOST_GPU_RUNS = 128, 1 << 20
 
 
@@ -98,11 +102,14 @@ def _on_threads(kernel: Kernel, layout: Layout, launch: Launch) -> np.ndarray:
     lanes, key, stopping = kernel.target.lanes, launch.key(), threading.Event()
     blocks = -(-launch.runs // lanes)
     threads = fitting(kernel, min(launch.threads or cores(), blocks), MOST_STATE_BYTES)
+    # With several shares a thread, a fast core takes over from a slow or busy one.
+    most = min(blocks // _LEAST_BLOCKS, _MOST_WAITING_BYTES // max(layout.totals_bytes, 1))
+    shares = threads * min(max(most // threads, 1), _MOST_SHARES) if threads > 1 else 1
 
     def work(share: int) -> np.ndarray:
         heap, totals = aligned(kernel.heap_bytes), aligned(layout.totals_bytes)
         pointers = [array.ctypes.data for array in (heap, totals, layout.tables)]
-        mine = range(blocks * share // threads, blocks * (share + 1) // threads)
+        mine = range(blocks * share // shares, blocks * (share + 1) // shares)
         for block, count, start, stop in _calls(mine, launch.steps, batching=True):
             if stopping.is_set():
                 break
@@ -119,16 +126,13 @@ def _on_threads(kernel: Kernel, layout: Layout, launch: Launch) -> np.ndarray:
             launch.progress(count * (stop - start) / max(blocks * launch.steps, 1))
         return totals.view(float)
 
-    with ThreadPoolExecutor(threads) as pool:
-        try:
-            others = [pool.submit(work, share) for share in range(1, threads)]
-            totals = work(0)
-            for other in others:
-                with np.errstate(all="ignore"):
-                    totals += other.result()
+    if shares == 1:
+        return work(0)
+    with ThreadPoolExecutor(threads) as pool, np.errstate(all="ignore"):
+        try:  # added in order, so that the rounding is the same each time
+            return functools.reduce(operator.iadd, pool.map(work, range(shares)))
         finally:
             stopping.set()
-    return totals
 
 
 def _on_gpu(
