@@ -218,3 +218,19 @@ UNEVEN = np.cumsum(np.random.default_rng(0).exponential(size=99))
 def test_degenerate_logs_are_explained(log, options, message):
     with pytest.raises(InputError, match=message):
         fadenet.fit(SCENARIO, log, **options)
+
+
+def test_measured_links_go_where_they_take_effect():
+    log = link(
+        delivered=arrivals(0.3, count=500), gain=stats.rayleigh.rvs(size=500, random_state=0)
+    )
+    atc = SCENARIO.to_dict()["estimators"]["atc"]
+    tables = {"a.b": {"noise_variance": 0.01, "threshold": 0.2}, "ideal": {}}
+    own = SCENARIO.replace({"estimators": {k: atc | {"links": x} for k, x in tables.items()}})
+    found = fadenet.fit(own, log)
+    shared = fadenet.fit(SCENARIO.replace({"links": tables["a.b"]}), log).scenario
+    assert found.scenario.links_of("a.b") == shared.links != own.links_of("a.b")
+    assert found.scenario.links_of("ideal") == found.scenario.links == SCENARIO.links
+    assert sum("those of 'a.b'" in x or "unfitted: 'ideal'" in x for x in found.notes) == 2
+    with pytest.raises(InputError, match="remove the empty links table"):
+        fadenet.fit(SCENARIO.replace({"estimators.atc.links": {}}), log)

@@ -1,6 +1,6 @@
 """The `[links]` table, from each link's history."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,9 @@ from fadenet.fitting.fading import FEWEST_GAINS, LAWS, Gains
 from fadenet.fitting.link_log import UNKNOWN, History, Messages
 from fadenet.fitting.losses import bursty_loss, mean_loss
 from fadenet.fitting.outcome import Fit, Fitted, rounded
+from fadenet.links import Links
 from fadenet.network import Graph
+from fadenet.scenario import Scenario
 
 _FEWEST_MESSAGES = 10
 _BURSTS = ("enter", "leave", "loss")
@@ -51,7 +53,42 @@ def _note_rest(fit: Fit, graph: Graph, found: Collection[Ends], what: str) -> No
         )
 
 
+def _owners(fit: Fit) -> list[str]:
+    """The estimators whose own links take the measured values, as none uses `[links]`."""
+    own = {name: x.links for name, x in fit.scenario.estimators.items() if x.sends}
+    shared = not own or any(links is None for links in own.values())
+    owners = [name for name, links in own.items() if not shared and links != Links()]
+    if not (shared or owners):
+        raise InputError(
+            f"found ideal links of their own in {listing(list(own))}, so measured ones would have "
+            "no effect; remove the empty links table of each estimator that is to use them",
+            "estimators",
+        )
+    kept = [name for name, links in own.items() if links is not None and name not in owners]
+    if owners:
+        _note(fit, f"No estimator uses [links], so the values go to those of {listing(owners)}.")
+    if kept:
+        _note(fit, f"These estimators keep their own links, unfitted: {listing(kept)}.")
+    return owners
+
+
+def _note(fit: Fit, note: str) -> None:
+    fit.notes += [note] * (note not in fit.notes)
+
+
+def _write(fit: Fit, owners: list[str], settings: Callable[[Scenario], dict[str, Any]]) -> None:
+    """`settings` gives keys of `[links]`, which stands for each owner's table in turn."""
+    scenario, estimators = fit.scenario, dict(fit.scenario.estimators)
+    for name in owners:
+        sharing = {name: estimators[name].model_copy(update={"links": None})}
+        alone = scenario.model_copy(update={"links": estimators[name].links, "estimators": sharing})
+        links = alone.replace(settings(alone)).links
+        estimators[name] = estimators[name].model_copy(update={"links": links})
+    fit.adopt({}, {"estimators": estimators} if owners else settings(scenario))
+
+
 def fit_losses(fit: Fit, messages: Messages, bursts: bool) -> None:
+    owners = _owners(fit)
     graph, count = fit.scenario.network.graph(), len(messages.links)
     found: dict[Ends, Any] = {}
     for link in messages.links:
@@ -81,22 +118,28 @@ def fit_losses(fit: Fit, messages: Messages, bursts: bool) -> None:
             {keys[0]: fitted[keys[0]]},
             {keys[0]: tables[keys[0]], "links.bursts": None},
         )
-    if np.any(fit.scenario.links.threshold):
-        tables["links.threshold"] = 0.0
-        fit.notes.append("links.threshold is now 0, since the measured loss includes its effect.")
-    fit.adopt(fitted, tables)
+
+    def settings(scenario: Scenario) -> dict[str, Any]:
+        if not np.any(scenario.links.threshold):
+            return tables
+        _note(fit, "links.threshold is now 0, since the measured loss includes its effect.")
+        return tables | {"links.threshold": 0.0}
+
+    fit.values |= fitted
+    _write(fit, owners, settings)
     _note_rest(fit, graph, found, "messages")
 
 
-def _sends_packets(fit: Fit) -> bool:
+def _sends_packets(scenario: Scenario) -> bool:
     return any(
         x.rule.bayesian or x.sharing or x.strategy in ("flooding", "random-exchange")
-        for x in fit.scenario.estimators.values()
+        for x in scenario.estimators.values()
     )
 
 
 def fit_fading(fit: Fit, messages: Messages, required: bool) -> None:
     """One kind of law for all links, as a scenario has it, with settings for each."""
+    owners = _owners(fit)
     graph, count = fit.scenario.network.graph(), len(messages.links)
     links = {_ends(link): x for link in messages.links if (x := Gains(link.gains, count)).usable}
     if not links:
@@ -125,10 +168,14 @@ def fit_fading(fit: Fit, messages: Messages, required: bool) -> None:
         fit.notes.append(
             "Each link's mean gain is set to 1. To keep the RSSIs' levels, give a reference."
         )
-    if fit.scenario.links.threshold is None and _sends_packets(fit):
-        changes["links.threshold"] = 0.0  # packets are lost as measured, and not to fading again
+
+    def with_threshold(scenario: Scenario) -> dict[str, Any]:
+        """Packets are lost as measured, and not to fading again."""
+        needed = scenario.links.threshold is None and _sends_packets(scenario)
+        return changes | ({"links.threshold": 0.0} if needed else {})
+
     fit.values |= {"links.fading.kind": Fitted(kind)} | fitted
-    fit.adopt({}, changes)
+    _write(fit, owners, with_threshold)
     behind = ", ".join(f"{other} by {scores[other] - scores[kind]:,.1f}" for other in others)
     fit.notes.append(f"In AIC, {kind} leads {behind}.")
     _note_rest(fit, graph, found, "gains that vary")
