@@ -1,6 +1,7 @@
 """Searches by simulation, the check, and the command."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -132,3 +133,96 @@ def test_the_figures_draw_what_was_found():
     assert steps[-1] == pytest.approx(design.max_step.item(), rel=0.01)
     ax = fadenet.plot.error_shares(design, ax=Figure().subplots())
     assert sum(bar.get_width() for bar in ax.patches) == pytest.approx(100)
+
+
+FADING = {"links": {"fading": "rayleigh", "noise_variance": 1e-3}, "simulation.iterations": 1000}
+EQUALISED = FADING | {"links.receiver": "equalise", "links.threshold": 0.1}
+
+
+def test_a_threshold_that_silences_the_links_is_owned_up_to(tmp_path):
+    fadenet.dump(scenario(RING, EQUALISED), tmp_path / "ring.toml")
+    printed = " ".join(command(tmp_path / "ring.toml", "--out", tmp_path / "out").stdout.split())
+    design = fadenet.open_results(tmp_path / "out/design.nc").sel(estimator="ring")
+    delivery = np.exp(-design.improved_threshold.item())  # h² is exponential
+    assert design.improved_delivery.item() == pytest.approx(delivery) and delivery < 0.1
+    assert f"{delivery:.1%} of the messages pass the threshold; was 90.5%" in printed
+    improved = fadenet.load(tmp_path / "out/improved.toml")
+    alone = fadenet.predict(improved.replace({"estimators.ring.strategy": "isolated"}))
+    assert design.isolated_msd.item() == pytest.approx(alone.network_msd.item())
+    assert "cooperation does not pay" in printed and "with the new threshold, the" in printed
+    settle = int(printed.partition("--settle ")[2].split()[0])
+    quick = fadenet.design(scenario(RING, EQUALISED), skip="check", settle=settle)
+    assert quick.improved_settling <= settle < design.given_settling + 1
+
+
+@pytest.mark.parametrize("strategy", ["incremental", "atc"])
+def test_ideal_links_are_worth_having(strategy):
+    given = plain(strategy)
+    assert "cooperation" not in fadenet.design(given, "step").note.item()
+
+
+@pytest.mark.parametrize("strategy", ["incremental", "atc"])
+def test_an_equaliser_is_proposed_but_not_imposed(strategy):
+    given = scenario(RING, FADING | {"estimators.ring.strategy": strategy})
+    design = fadenet.design(given, skip="check")
+    assert 'receiver = "equalise" and threshold = 0.1 ' in design.note.item()
+    improved = fadenet.improved_scenario(design)
+    assert improved.links == given.links
+    start = improved if "the new settings" in design.note.item() else given
+    equalised = start.replace({"links.receiver": "equalise", "links.threshold": 0.1})
+    assert fadenet.predict(equalised).network_msd.item() == pytest.approx(
+        design.equalised_msd.item()
+    )
+
+
+@pytest.mark.parametrize("threshold", [0.1, None])
+@pytest.mark.parametrize(
+    ("other", "owners", "shared"),
+    [
+        ({"strategy": "isolated"}, [], True),
+        ({"strategy": "incremental"}, [], True),
+        ({"strategy": "atc", "links": {}}, ["other"], True),
+        ({"strategy": "atc"}, ["ring", "other"], False),
+    ],
+)
+def test_no_table_of_links_is_left_unused(other, owners, shared, threshold):
+    other = other | {"rule": {"kind": "lms", "step": 0.05}}
+    changes = {"estimators.other": other, "links.threshold": threshold}
+    changes |= {"links.noise_variance": 1e-5, "sweep": {"links.loss": [0, 0.1]}}
+    design = fadenet.design(scenario(RING, EQUALISED | changes), "threshold", settle=60)
+    improved = fadenet.improved_scenario(design)
+    assert [name for name, x in improved.estimators.items() if x.links is not None] == owners
+    assert (improved.links.fading is not None) == shared
+    assert ("sweep" in design.note.sel(estimator="ring").item()) != shared
+    after = fadenet.predict(improved.replace({"sweep": None})).network_msd
+    assert after.values == pytest.approx(design.improved_msd.values)
+
+
+def test_the_figures_show_the_new_steps_and_what_is_left_out():
+    design = fadenet.design(
+        plain("incremental", nodes=10, links__noise_variance=1e-3), skip="check"
+    )
+    ax = fadenet.plot.step_range(design, ax=Figure().subplots())
+    steps, msd = next(line for line in ax.lines if line.get_marker() == "D").get_data()
+    assert list(steps) == [design.improved_step.min(), design.improved_step.max()]
+    assert ax.get_ylim()[0] < msd[0] == pytest.approx(10 * np.log10(design.improved_msd.item()))
+    ax = fadenet.plot.error_shares(design, ax=Figure().subplots())
+    rest = 100 - sum(bar.get_width() for bar in ax.patches)
+    assert f"8 of 20 nodes and links, with {rest:.1f}%" in ax.get_xlabel()
+
+
+def test_designed_weights_settle_within_the_users_simulation():
+    given = fadenet.load(Path(fadenet.__file__).parent / "examples/diffusion.toml")
+    small = {"network.nodes": 12, "network.topology.radius": 0.6, "model.parameter.taps": 2}
+    given = given.replace(small | {"estimators": {"cta": given.estimators["cta"]}})
+    design = fadenet.design(given, skip="check,mixing,margins", curves=False)
+    simulated = fadenet.simulate(fadenet.improved_scenario(design))
+    assert (
+        abs(simulated.network_msd - design.improved_msd) < 4 * simulated.network_msd_stderr
+    ).all()
+    assert design.gain_db > 3
+
+
+def test_a_design_that_outlasts_the_simulation_says_so():
+    design = fadenet.design(scenario(RING), "step", settle=500)
+    assert "raise simulation.iterations" in design.note.item()

@@ -14,7 +14,8 @@ if TYPE_CHECKING:
 
 _HEADROOM_DB = 12  # above the highest of the curves' middles; near a limit they rise without bound
 _BAND = 0.022  # of the axes' height, for each estimator's stable range
-_MOST_BARS = 8
+_MOST_BARS = 12
+_DESIGNED: dict[str, Any] = {"marker": "D", "markersize": 4, "linewidth": 0.8, "mfc": "white"}
 
 
 def _each(dataset: "xarray.Dataset", needs: str) -> list[tuple[int, Any]]:
@@ -26,17 +27,32 @@ def _each(dataset: "xarray.Dataset", needs: str) -> list[tuple[int, Any]]:
     return [(k, found) for k, found in enumerate(each) if found[needs].notnull().any()]
 
 
+def _designed(found: Any) -> tuple[list[float], list[float]]:
+    """The least and the largest new step, each with the improved MSD. Empty if there are none."""
+    steps = np.ravel(found.get("improved_step", np.nan))
+    if not (steps > 0).any() or not 0 < found.improved_msd < np.inf:
+        return [], []
+    return [steps[steps > 0].min(), steps.max()], [float(decibels(found.improved_msd))] * 2
+
+
 def step_range(dataset: "xarray.Dataset", ax: "Axes | None" = None) -> "Axes":
-    """The network MSD against a common step, with the stable range below it and the best marked."""
+    """The network MSD against a common step, with the stable range below it and the best marked.
+
+    The curves are for the scenario as given. Beside them are the improved one's steps and MSD.
+    """
     estimators = _each(dataset, "step_curve")
     ax = axes(ax, "Step", "Network MSD (dB)")
     ax.set_xscale("log")
     entries, lows, highs = [], [], []
     left = min((float(found.step_curve[0]) for _, found in estimators), default=1.0) / 1.1
+    designs = {k: _designed(found) for k, found in estimators}
+    left = min([left, *(steps[0] / 1.2 for steps, _ in designs.values() if steps)])
     for row, (k, found) in enumerate(estimators):
         shade, msd = colour(k), decibels(found.step_msd_curve)
         (line,) = ax.plot(found.step_curve, msd, color=shade, linewidth=1.4)
         ax.plot(found.best_step, decibels(found.best_step_msd), "o", color=shade, markersize=5)
+        ax.plot(*designs[k], color=shade, **_DESIGNED)
+        lows += designs[k][1]
         ends = [float(found.min_step), float(found.max_step)]
         for end in filter(None, ends):
             ax.axvline(end, color=shade, linewidth=0.7, linestyle=":")
@@ -47,11 +63,13 @@ def step_range(dataset: "xarray.Dataset", ax: "Axes | None" = None) -> "Axes":
         if len(finite := msd[np.isfinite(msd)]):
             lows.append(finite.min())
             highs.append(min(finite.max(), np.percentile(finite, 70) + _HEADROOM_DB))
-    if lows:
-        span, bands = max(highs) - min(lows) + 1, min(_BAND * (len(estimators) + 2), 0.5)
-        ax.set_ylim(min(lows) - span * bands / (1 - bands), max(highs) + 1)
+    if highs:
+        span, bands = max(highs + lows) - min(lows) + 1, min(_BAND * (len(estimators) + 2), 0.5)
+        ax.set_ylim(min(lows) - span * bands / (1 - bands), max(highs + lows) + 1)
     ax.set_xlim(left=left)
-    keys = [(key(linewidth=3), "stable"), (key(marker="o", linewidth=0), "best")]
+    keys = [(key(linewidth=3), "stable"), (key(marker="o", linewidth=0), "best as given")]
+    if any(steps for steps, _ in designs.values()):
+        keys.append((key(**_DESIGNED), "improved"))
     legend(ax, entries + keys)
     return ax
 
@@ -76,7 +94,11 @@ def error_shares(
         }
     labels = sorted(bars, key=lambda label: -sum(bars[label]))[:_MOST_BARS]
     shares = 100 * np.array([bars[label] for label in labels])
-    ax = axes(ax, f"Share of the MSD of {literal(found.estimator.item())} (%)")
+    title = f"Share of the MSD of {literal(found.estimator.item())} (%)"
+    if hidden := len(bars) - len(labels):
+        rest = sum(map(sum, bars.values())) - shares.sum() / 100
+        title += f"\nNot shown: {hidden:,} of {len(bars):,} nodes and links, with {rest:z.1%}"
+    ax = axes(ax, title)
     entries, starts = [], shares.clip(0).cumsum(axis=1) - shares.clip(0)
     causes = ("measurement noise", GREY), ("link noise", colour(5)), ("link gain", colour(6))
     for share, start, (cause, shade) in zip(shares.T, starts.T, causes, strict=True):

@@ -34,7 +34,8 @@ def _limits(entry: Entry) -> Iterator[Row]:
     if not np.isnan(entry["max_step"]):
         yield "Stable steps", f"{entry['min_step']:.4g} to {entry['max_step']:.4g}"
     if not np.isnan(entry["best_step"]):
-        yield "Best common step", f"{entry['best_step']:.4g}, with {_msd(entry['best_step_msd'])}"
+        best = f"{entry['best_step']:.4g}, with {_msd(entry['best_step_msd'])}"
+        yield "Best common step", best + " at your threshold" * ("improved_threshold" in entry)
     if entry["reason"]:
         lacks_most, lacks_best = np.isnan([entry["max_step"], entry["best_step"]])
         label = "No largest step" if lacks_most else "No best step"
@@ -91,6 +92,9 @@ def _improvement(entry: Entry) -> Iterator[Row]:
     for key in ("step", "forgetting", "threshold"):
         if f"improved_{key}" in entry:
             yield f"New {key}", _span(np.asarray(entry[f"improved_{key}"]))
+    if np.isfinite(delivery := entry.get("improved_delivery", np.nan)):
+        was = entry["given_delivery"]
+        yield "Delivery", f"{delivery:.1%} of the messages pass the threshold; was {was:.1%}"
     if kind := entry.get("improved_weights_kind"):
         yield "New weights", "a designed matrix" if kind == "matrix" else kind
     if not entry["changed"]:
@@ -118,7 +122,7 @@ def tables(findings: Findings, written: bool) -> list[Any]:
     for name, quantities in findings.estimators.items():
         entry = summary(findings, quantities)
         remarks = [(f"Skipped {search}", why) for search, why in entry["skipped"].items()]
-        remarks += [("Note", entry["note"])] if entry["note"] else []
+        remarks += [("Note", note) for note in entry["note"].split("; ") if note]
         groups = _limits(entry), _shares(entry, findings.coordinates["node"]), _improvement(entry)
         rows = [row for group in (*groups, remarks) for row in group]
         shown.append(table(f"{name}, by {entry['method']}", ["", ""], rows, labels=2))

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -40,6 +40,8 @@ class _Designer:
             name: _tuner(Trial.of(scenario, name), request) for name in scenario.estimators
         }
         self.order: np.ndarray | None = None  # that is suggested, whether or not it is taken
+        senders = {name: x for name, x in scenario.estimators.items() if x.sends}
+        self._sharers = [name for name, x in senders.items() if x.links is None]
 
     def reorder(self) -> None:
         """All estimators share the order, so it changes only if no ring loses by it."""
@@ -88,10 +90,27 @@ class _Designer:
         named = self._request.named and len(self._graph) > 0
         tuner.attempt("mixing", mix, tuner.given.combines or named)
         tuner.run(candidates)
+        if tuner.given.could_equalise:
+            tuner.attempt("threshold", tuner.suggest_equaliser)
 
     def improved(self) -> Scenario:
-        estimators = {name: t.best.under(self.scenario, name) for name, t in self.tuners.items()}
-        return self.scenario.replace({"estimators": estimators})
+        """`[links]` changes in place if all who use it agree, and goes if none is left to."""
+        scenario, changes = self.scenario, dict[str, Any]()
+        estimators = {name: t.best.under(scenario, name) for name, t in self.tuners.items()}
+        shared, wanted = scenario.links, [self.tuners[name].best.links for name in self._sharers]
+        if wanted and all(links == wanted[0] != shared for links in wanted):
+            shared = changes["links"] = wanted[0]
+        swept = [key for key in scenario.sweep or () if key.startswith("links.")]
+        for name, links in zip(self._sharers, wanted, strict=True):
+            own = None if links == shared else links
+            estimators[name] = estimators[name].model_copy(update={"links": own})
+            if own is not None and swept:
+                self.tuners[name].notes.append(
+                    f"it now has links of its own, which the sweep of {swept[0]} does not reach"
+                )
+        if shared not in wanted and any(x.sends for x in estimators.values()):
+            changes["links"] = None
+        return scenario.replace(changes | {"estimators": estimators})
 
 
 def design(

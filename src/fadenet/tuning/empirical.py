@@ -97,6 +97,8 @@ class EmpiricalTuner(Tuner):
             if not self.comparison.confirmed and self.best is not start:
                 self.notes.append("fresh draws did not confirm a gain, so the settings are kept")
                 self.best, self.gains = start, kept
+        if "threshold" in self.gains and not given.estimator.rule.bayesian:
+            self.weigh_cooperation()
 
     def _no_theory(self) -> None:
         raise Skipped("it needs the theory of LMS")

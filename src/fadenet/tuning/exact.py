@@ -29,6 +29,10 @@ def _with_common_step(trial: Trial) -> Trial:
     return trial.replace({"rule.step": 1.0})
 
 
+def _readable(steps: np.ndarray) -> list[float]:
+    return [float(f"{step:.5g}") for step in steps]
+
+
 def _settling(trial: Trial) -> float:
     try:
         return settling_time(trial.steady)
@@ -54,7 +58,8 @@ class ExactTuner(Tuner):
             self.keep("threshold", start)
         settings, own = given.scenario.simulation, _settling(given)
         # Unless told otherwise, it must still settle in the user's own simulation.
-        usual = max((settings.iterations - settings.tail_length) / _SETTLINGS, 1)
+        self._run_in = settings.iterations - settings.tail_length
+        usual = max(self._run_in / _SETTLINGS, 1)
         self._limit = request.settle or (max(usual, own) if own < np.inf else usual)
 
     def msd(self, trial: Trial) -> float:
@@ -62,6 +67,9 @@ class ExactTuner(Tuner):
 
     def rank(self, trial: Trial) -> tuple[bool, float]:
         return _settling(trial) > self._limit * (1 + 1e-9), self.msd(trial)
+
+    def slowdown(self, trial: Trial) -> float:
+        return _settling(trial) / max(_settling(self.best), 1)
 
     def seconds(self) -> float:
         return 2 * seconds_to_solve(self.best.recursion)
@@ -93,10 +101,20 @@ class ExactTuner(Tuner):
             self.attempt("node-steps", self._node_steps, several)
         self.attempt("weights", self._weights, given.combines)
         self.attempt("check", self.check, bool(self.gains))
+        if len(given.hops):
+            self.weigh_cooperation()
         for name, trial in (("given", given), ("improved", self.best)):
             self.found[f"{name}_settling"] = single(_settling(trial))
         if _settling(self.best) > 1.1 * _settling(given) + 1 and not self.request.settle:
-            self.notes.append("it settles more slowly than before, which a settling time prevents")
+            self.notes.append(
+                "it settles more slowly than before: to prevent that, give "
+                f"--settle {np.ceil(_settling(given)):.0f}"
+            )
+        if self.gains and self._run_in < _settling(self.best) < np.inf:
+            self.notes.append(
+                f"the simulation's tail starts at iteration {self._run_in:,}, before the error "
+                "has settled: to see this MSD in a simulation, raise simulation.iterations"
+            )
         if self.request.settle and self.rank(self.best)[0]:
             self.notes.append(
                 f"no setting was found that settles within {self._limit:,} iterations"
@@ -154,9 +172,11 @@ class ExactTuner(Tuner):
         if common.stable and not found and self.msd(start) == np.inf:
             found = trials(common.fastest)
         if late and len(found) > 1 and not self.request.settle:
+            changed = f"with the new {' and '.join(self.gains)}, " * bool(self.gains)
             self.notes.append(
-                f"the step with the least MSD takes {_settling(late[0]):,.0f} iterations to "
-                "settle, too many for this scenario's simulation, so a larger one is used"
+                f"{changed}the common step with the least MSD is {common.best().step:.4g}, but it "
+                f"takes {_settling(late[0]):,.0f} iterations to settle, too many for this "
+                "scenario's simulation, so a larger one is used"
             )
         self.offer("step", *found)
 
@@ -174,9 +194,7 @@ class ExactTuner(Tuner):
         found = descend(recursion, steps, weights, limit if unbounded else None, evaluations)
         if not unbounded and settling_time(steady_state(found, mean_radius=False)) > limit:
             found = descend(recursion, steps, weights, limit, evaluations)
-        # Rounded, for a file that people read.
-        rounded = [float(f"{step:.5g}") for step in found.node_steps]
-        trial = start.replace({"rule.step": rounded}) if steps else start
+        trial = start.replace({"rule.step": _readable(found.node_steps)}) if steps else start
         same = np.array_equal(trial.weights, found.weights)
         return trial if same else trial.with_weights(np.floor(found.weights * 1e6) / 1e6)
 
@@ -204,11 +222,25 @@ class ExactTuner(Tuner):
         self._try_rules()
         self._require_start()
         found = self._descended(self.best, steps, weights=True)
+        if steps and self._invites_slow_rule(found):
+            halfway = (found.recursion.node_steps + self.best.recursion.node_steps) / 2
+            found = found.replace({"rule.step": _readable(halfway)})
+            found = self._descended(found, steps=False, weights=True)
+            if self._invites_slow_rule(found) or not self.prefers(found):
+                found, steps = self._descended(self.best, steps=False, weights=True), False
         self.offer("weights", found)
         if steps and self.best is found:
             self.gains["node-steps"] = np.nan  # its gain is part of the weights'
             if self._try_rules():  # at the new steps
                 self.offer("weights", self._descended(self.best, steps=False, weights=True))
+
+    def _invites_slow_rule(self, trial: Trial) -> bool:
+        """A rule that favours a node with a tiny step would win, but outlast the simulation."""
+        if self.request.settle:
+            return False
+        least = min(trial.with_each_rule(online=False), key=self.msd)
+        slow = _settling(least) > max(self._limit, self._run_in / 2)
+        return slow and self.msd(least) < self.msd(trial)
 
     def _try_rules(self) -> bool:
         """A rule with less error wins even if it is slower, unless a settling time was asked."""

@@ -40,6 +40,8 @@ def _settings(tuner: Tuner) -> Quantities:
             found[f"improved_{key}"] = by_node(values[places])
     if "threshold" in changed:
         found["improved_threshold"] = single(best.links.threshold)
+        found["given_delivery"] = single(tuner.given.delivery())
+        found["improved_delivery"] = single(best.delivery())
     if "weights" in changed and best.estimator.weights:
         found["improved_weights_kind"] = single(kind := best.estimator.weights.kind)
         if kind == "matrix":

@@ -99,14 +99,37 @@ class Trial:
     def equalises(self) -> bool:
         return self.links.receiver == "equalise" and "fading" in self.plan.channel.stages
 
-    def thresholds(self) -> np.ndarray:
-        """From one that drops almost nothing to one that drops almost all."""
+    @property
+    def could_equalise(self) -> bool:
+        analogue = self.estimator.pooling and self.plan.rule.analogue
+        return analogue and "fading" in self.plan.channel.stages and not self.equalises
+
+    def isolated(self) -> "Trial":
+        unused = dict.fromkeys(("weights", "measurements", "rounds", "links"))
+        return self.replace({"strategy": "isolated"} | unused)
+
+    def delivery(self) -> float:
+        """The share of the messages that pass the threshold. NaN if the law does not tell."""
+        stages = as_arrays(self.plan.channel.stages)
+        fade, level = stages["fading"], getattr(stages.get("threshold"), "level", 0.0)
+        try:
+            with np.errstate(divide="ignore", invalid="ignore"):
+                return float(np.mean(fade.law.moment(0, level / fade.scale**2)))
+        except NoTheory:
+            return np.nan
+
+    def powers(self) -> tuple[float, float]:
+        """E h² on the weakest link, and on the strongest."""
         fade = as_arrays(self.plan.channel.stages["fading"])
         try:
             powers = fade.scale**2 * fade.law.moment(2, 0.0)
         except NoTheory:  # the built-in laws all have a power near 1
             powers = fade.scale**2
-        weak, strong = np.min(powers), np.max(powers)
+        return float(np.min(powers)), float(np.max(powers))
+
+    def thresholds(self) -> np.ndarray:
+        """From one that drops almost nothing to one that drops almost all."""
+        weak, strong = self.powers()
         return np.append(weak * np.array([1e-6, 1e-4]), np.geomspace(weak / 300, 4 * strong, 9))
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from fadenet.errors import NoTheory
-from fadenet.results import Quantities
+from fadenet.results import Quantities, single
 from fadenet.tuning.line_search import least
 from fadenet.tuning.request import Request, Skipped
 from fadenet.tuning.sampling import (
@@ -21,6 +21,7 @@ from fadenet.tuning.sampling import (
 from fadenet.tuning.trial import Trial
 
 _NOTHING = 1e-9  # a relative gain that is only rounding
+_ALIKE, _WORTH_A_RECEIVER = 0.1, 1.0  # in dB
 
 
 class Tuner:
@@ -104,6 +105,43 @@ class Tuner:
             return start.replace({"links.threshold": level})
 
         self.offer("threshold", build(self.along(build, start.thresholds())))
+
+    def suggest_equaliser(self) -> None:
+        """It is other hardware, so it is proposed, and stays out of the improved scenario."""
+        self.request.afford(4 * self.seconds())
+        level = float(f"{self.given.powers()[0] / 10:.2g}")  # drops a tenth under Rayleigh fading
+        changes = {"links.receiver": "equalise", "links.threshold": level}
+        for start in dict.fromkeys((self.best, self.given)):  # new weights may shun the links
+            msd = self.msd(start.replace(changes))
+            if gain_db(self.msd(start), msd) > _WORTH_A_RECEIVER:
+                self.found |= {"equalised_threshold": single(level), "equalised_msd": single(msd)}
+                whose = "the new" if self.gains and start is self.best else "your"
+                self.notes.append(
+                    'if the receivers can know each gain, set receiver = "equalise" and '
+                    f"threshold = {level:g} on the links, and design again: with {whose} "
+                    f"settings, that alone gives {gain_db(msd, 1):z.2f} dB"
+                )
+                return
+
+    def slowdown(self, trial: Trial) -> float:
+        """How many times as long as `best` it takes to settle, where that is known."""
+        return 1.0
+
+    def weigh_cooperation(self) -> None:
+        """Links can pay in speed too: an ideal ring has a lone node's MSD, many times sooner."""
+        alone = self.best.isolated()
+        self.found["isolated_msd"] = single(msd := self.msd(alone))
+        if not 0 < msd < np.inf:
+            return
+        benefit, slowdown = gain_db(msd, self.msd(self.best)), self.slowdown(alone)
+        # A step that is k times as large settles k times sooner, with k times the MSD.
+        as_quick = msd * slowdown / min(2, alone.plan.nodes**0.5)
+        if benefit < _ALIKE and as_quick < self.msd(self.best):
+            slower = f", though it takes {slowdown:.1f} times as long to settle"
+            self.notes.append(
+                'cooperation does not pay on these links: with the same steps, "isolated" sends '
+                f"nothing and gives {gain_db(msd, 1):z.2f} dB" + slower * (slowdown > 1.05)
+            )
 
     def seconds_to_compare(self) -> float:
         return seconds_to_simulate(self.given, self.horizon(), 2 * BATCHES * batch_runs(self.given))
