@@ -36,6 +36,11 @@ def instruction_set() -> str:
     return next((name for feature, name in names.items() if feature in features), "128-bit")
 
 
+def full_lanes() -> int:
+    """How many 32-bit words fill one of this processor's vectors, or two of the narrowest."""
+    return 16 if instruction_set() == "AVX-512" else 8
+
+
 def optimise(source: Source, machine: Any) -> Any:
     module, target = binding.parse_assembly(source.text), source.target
     module.triple, module.data_layout = machine.triple, str(machine.target_data)

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fadenet.engine.assembly import instruction_set
+from fadenet.engine.assembly import full_lanes
 from fadenet.engine.card import Card
 from fadenet.engine.kernel import Kernel, Program, buffers, compile_program, perform
 from fadenet.engine.layout import Layout, aligned
@@ -68,7 +68,7 @@ def cores() -> int:
 
 def best_lanes(runs: int, light: bool = False) -> int:
     """How many runs to put side by side. A `light` program has registers to spare for more."""
-    full = 16 if instruction_set() == "AVX-512" else 8
+    full = full_lanes()
     if light and runs >= 8 * full * cores():
         return 2 * full  # two independent chains of instructions hide each other's latency
     return min(full if runs > 8 * cores() else 8, 1 << (runs - 1).bit_length())

@@ -13,6 +13,7 @@ import numpy as np
 
 from fadenet.engine import flow
 from fadenet.engine.array import unroll, unwrap, wrap
+from fadenet.engine.assembly import full_lanes
 from fadenet.engine.elementary import polynomial, split_exponent
 from fadenet.engine.functions import join
 from fadenet.engine.region import Cell
@@ -23,7 +24,6 @@ from fadenet.engine.trace import CONTEXT, current, dtype_of, tracing
 _U32, _U64, _F32 = np.uint32, np.uint64, np.float32
 _GOLDEN = 0x9E3779B97F4A7C15
 _WORDS_A_FORK = 1 << 20
-_MOST_LANES_IN_REGISTERS = 16
 _MOST_CALLS = 8  # more draws than this go in a loop, which compiles faster
 
 # Chebyshev interpolants, good to single precision: −2·log(1 + x)/x for √½ ≤ 1 + x ≤ √2,
@@ -187,7 +187,7 @@ class Stream(Generator):
             hashlib.blake2b(purpose.encode(), digest_size=16).digest(), "<u8"
         )
         # A wider state would fill the registers, and LLVM spills it worse than we store it.
-        wide = tracing() and current().target.lanes > _MOST_LANES_IN_REGISTERS
+        wide = tracing() and current().target.lanes > full_lanes()
         self._cells = [Cell(_U32, home="heap" if wide else "kept") for _ in range(4)]
 
     def start(self) -> None:
