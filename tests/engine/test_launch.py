@@ -48,7 +48,14 @@ def test_an_interrupt_stops_endless_work():
 
     began = time.monotonic()
     with pytest.raises(KeyboardInterrupt):
-        draws(lambda rng: rng.random(), 10**13, runs=64, summed=True, progress=interrupt_soon)
+        draws(
+            lambda rng: rng.random(),
+            10**13,
+            runs=64,
+            summed=True,
+            progress=interrupt_soon,
+            threads=2,
+        )
     assert time.monotonic() - began < 60  # the work itself would take days
 
 

@@ -5,8 +5,9 @@ import operator
 import os
 import threading
 import time
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
 
 import numpy as np
@@ -98,6 +99,12 @@ def fitting(kernel: Kernel, wanted: int, room: int) -> int:
     return max(1, min(wanted, room // max(kernel.heap_bytes, 1)))
 
 
+def _results(futures: deque[Future[np.ndarray]]) -> Iterator[np.ndarray]:
+    while futures:
+        if wait([futures[0]], _CALL_SECONDS).done:  # an endless wait would miss some interrupts
+            yield futures.popleft().result()
+
+
 def _on_threads(kernel: Kernel, layout: Layout, launch: Launch) -> np.ndarray:
     lanes, key, stopping = kernel.target.lanes, launch.key(), threading.Event()
     blocks = -(-launch.runs // lanes)
@@ -130,7 +137,8 @@ def _on_threads(kernel: Kernel, layout: Layout, launch: Launch) -> np.ndarray:
         return work(0)
     with ThreadPoolExecutor(threads) as pool, np.errstate(all="ignore"):
         try:  # added in order, so that the rounding is the same each time
-            return functools.reduce(operator.iadd, pool.map(work, range(shares)))
+            futures = deque(pool.submit(work, share) for share in range(shares))
+            return functools.reduce(operator.iadd, _results(futures))
         finally:
             stopping.set()
 
