@@ -35,7 +35,7 @@ def rows():
     ours, *theirs = race([lambda: fadenet.simulate(scenario), with_numpy, with_jax])
     for name, time in zip(("NumPy", "JAX"), theirs, strict=True):
         yield speedup(
-            f"Diffusion EKF, 20 nodes, 256 runs of 500 steps, beside {name}", ours, time, 60
+            f"Diffusion EKF, 20 nodes, 256 runs of 500 steps, beside {name}", ours, time, 100
         )
 
     f, q = (np.array(plain["model"]["motion"][key]) for key in ("transition", "noise_covariance"))

@@ -27,8 +27,8 @@ def rows():
     numpy, numba = ring_lms.with_numpy(plain, 1024), ring_lms.with_numba(plain, 1024)
     require_same_error(fadenet.simulate(scenario, 1024), numba(), tail=200, decibels=0.05)
     ours, with_numpy, with_numba = race([lambda: fadenet.simulate(scenario, 1024), numpy, numba])
-    yield speedup("1,024 runs, warm, beside NumPy", ours, with_numpy, 30)
-    yield speedup("1,024 runs, warm, beside threaded Numba", ours, with_numba, 3.5)
+    yield speedup("1,024 runs, warm, beside NumPy", ours, with_numpy, 45)
+    yield speedup("1,024 runs, warm, beside threaded Numba", ours, with_numba, 5)
 
     numpy = ring_lms.with_numpy(plain, 100)
     firsts = [(in_fresh_process(first_call, 100)[0], seconds(numpy)) for _ in range(3)]
