@@ -4,6 +4,7 @@ import inspect
 from collections.abc import Callable
 from typing import Annotated, Any
 
+import numpy as np
 from pydantic import PlainSerializer, PlainValidator, WithJsonSchema
 
 from fadenet.engine import detached, vector
@@ -30,6 +31,8 @@ UserFunction = Annotated[
 
 def call(function: Callable[..., Any], x: Any, **offered: Any) -> Any:
     """function(x) as a vector, with those of the offered arguments that it names."""
+    if isinstance(function, np.ufunc):  # which has no signature in older NumPy
+        return vector(function(x))
     _, *others = inspect.signature(function).parameters.values()
     for other in others:
         named = other.kind in (other.POSITIONAL_OR_KEYWORD, other.KEYWORD_ONLY)

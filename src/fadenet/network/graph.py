@@ -124,8 +124,8 @@ class Graph:
         """A sparse matrix with a 1 in row k and column l if k hears l."""
         from scipy.sparse import csr_array
 
-        indices = (x.astype(np.int32) for x in (self.senders, self.starts))  # as SciPy 1.14 needs
-        return csr_array((np.ones(len(self)), *indices), shape=(len(self.nodes),) * 2)
+        rows = np.ones(len(self)), self.senders, self.starts
+        return csr_array(rows, shape=(len(self.nodes),) * 2, copy=True)
 
     def components(self) -> np.ndarray:
         """A label for each node, the same for nodes that can reach each other."""

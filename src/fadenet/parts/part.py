@@ -120,6 +120,9 @@ class Part(BaseModel, Branch, metaclass=_Explaining):
     @classmethod
     def __get_pydantic_json_schema__(cls, schema: Any, handler: Any) -> dict[str, Any]:
         """Each key is described by its docstring. Pydantic could read those, but at every start."""
+        for default in (field.default for field in cls.model_fields.values()):
+            if isinstance(default, Part):  # before 2.14, pydantic cannot write one that is deferred
+                default.model_rebuild()
         described: dict[str, Any] = handler(schema)
         keys = handler.resolve_ref_schema(described).get("properties", {})
         for base in reversed([b for b in cls.__mro__ if issubclass(b, Part) and b.is_built_in()]):
