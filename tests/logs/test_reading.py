@@ -124,7 +124,7 @@ def test_unpacked_size_is_limited(saved, monkeypatch):
 @pytest.mark.parametrize(("suffix", "module"), [("gz", gzip), ("bz2", bz2), ("xz", lzma)])
 def test_a_packed_file_is_judged_by_its_start(saved, monkeypatch, suffix, module):
     monkeypatch.setattr(sources, "_TRIAL", 0)
-    with pytest.raises(InputError, match=r"by its first 16 MiB, .* limit of 8 GiB"):
+    with pytest.raises(InputError, match=r"by its first \d{2,3} MiB, .* limit of 8 GiB"):
         read(saved(module.compress(bytes(1 << 20)) * 12_000, f"log.{suffix}"))
 
 

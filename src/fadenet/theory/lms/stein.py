@@ -148,6 +148,8 @@ class _ByEigenvectors(Stein):
         if self._paired:
             other = kernel[:, self._partners]
             kernels = [(kernel + other).real / 2, -(kernel + other).imag, (kernel - other).real / 2]
+        elif np.isrealobj(self._basis):  # newer NumPy gives even real eigenvalues a complex type
+            kernels = [kernel.real]
         self._kernels = [kernel.astype(self._basis.dtype) for kernel in kernels]
 
     def _half(self, right: np.ndarray) -> np.ndarray:
