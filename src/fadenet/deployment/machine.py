@@ -9,7 +9,6 @@ from fadenet.deployment.posts import Port
 from fadenet.deployment.walk import NodeWalk, post_type, swapped
 from fadenet.deployment.wire import LARGEST_PAYLOAD
 from fadenet.engine import (
-    Launch,
     Process,
     Program,
     Stream,
@@ -17,7 +16,6 @@ from fadenet.engine import (
     Target,
     Totals,
     Variable,
-    execute,
     loop,
     pick,
     tree_map,
@@ -29,7 +27,6 @@ from fadenet.errors import InputError
 from fadenet.links import Channel
 from fadenet.models import Turn
 from fadenet.playback.samples import Readings, as_reals, from_reals
-from fadenet.rules.particle import Particle
 from fadenet.strategies import Plan
 from fadenet.strategies.walk import count_numbers, sweeps_of
 
@@ -39,7 +36,7 @@ _NOTHING, CATCH_UP, TAKE_SWAP, _COUNT = -1, -2, -3, -4
 
 @dataclass
 class _Probe(Program, Process):
-    """Running it finds how many numbers each kind of message has."""
+    """Tracing it finds how many numbers each kind of message has."""
 
     plan: Plan
     readings: Readings
@@ -64,11 +61,7 @@ def message_widths(plan: Plan) -> dict[str, int]:
     """How many real numbers each kind of message that travels has. Refuses one that is too long."""
     heard = [phase.hears for sweep in sweeps_of(plan.schedule) for phase in sweep.phases]
     probe = _Probe(plan, Readings.blank(plan.sensing, 1), [("bundle", plan.nodes)])
-    large = 8 * plan.rule.belief_numbers(plan.sensing.size) > LARGEST_PAYLOAD
-    if large and not isinstance(plan.rule, Particle):  # tracing such a matrix takes many seconds
-        execute(probe, Launch(runs=1, steps=0, device="numpy"))
-    else:
-        trace_module(probe, Target())
+    trace_module(probe, Target())
     known = dict(probe.widths)
     known["token"] = known["message"]
     flooded = ["sample"] if "bundle" in heard else []

@@ -9,6 +9,8 @@ from llvmlite import binding
 from fadenet.engine import cuda
 from fadenet.engine.trace import Target
 
+# A call of a kernel works on `blocks` blocks of runs from run `first`, from step `start` to `stop`.
+ARGUMENTS = ("first", "blocks", "runs", "start", "stop", "steps", "key0", "key1")
 # Code that is traced straight into vectors needs only tidying. LLVM's standard pipeline takes
 # five times as long over it, and the result runs no faster.
 _TIDYING = ("sroa", "sccp", "simplify_cfg", "aggressive_dce")
@@ -20,7 +22,6 @@ class Source(NamedTuple):
     text: str
     target: Target
     heap_bytes: int  # for a block of runs
-    numbers: int  # how many integers the kernel takes, after its three pointers
     has_large_arrays: bool
 
 
@@ -70,7 +71,7 @@ def assemble(source: Source) -> Any:
     machine = binding.Target.from_default_triple().create_target_machine(*host(), opt=2, jit=True)
     engine = binding.create_mcjit_compiler(optimise(source, machine), machine)
     engine.finalize_object()
-    prototype = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 3, *[ctypes.c_int64] * source.numbers)
+    prototype = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 3, *[ctypes.c_int64] * len(ARGUMENTS))
     function: Any = prototype(engine.get_function_address("kernel"))
     function.engine = engine  # it owns the machine code
     return function

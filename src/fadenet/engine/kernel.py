@@ -12,7 +12,7 @@ from llvmlite import ir
 
 from fadenet.engine import cuda, flow
 from fadenet.engine.array import wrap
-from fadenet.engine.assembly import Source, assemble
+from fadenet.engine.assembly import ARGUMENTS, Source, assemble
 from fadenet.engine.fingerprint import fingerprint, is_library_code
 from fadenet.engine.region import ALIGNMENT, Region
 from fadenet.engine.scalar import Value, cast
@@ -21,9 +21,6 @@ from fadenet.engine.table import Table, Totals
 from fadenet.engine.trace import BYTE, I64, Target, Trace, TraceError, entered
 from fadenet.engine.tree import Branch, leaves, structure
 from fadenet.errors import InputError
-
-# A call of a kernel works on `blocks` blocks of runs from run `first`, from step `start` to `stop`.
-ARGUMENTS = ("first", "blocks", "runs", "start", "stop", "steps", "key0", "key1")
 
 
 class Process:
@@ -90,7 +87,7 @@ def trace_module(program: Program, target: Target) -> Source:
         for registers, resting in trace.kept:
             registers.rest_in(resting)
     builder.ret_void()
-    return Source(str(module), target, trace.heap_bytes, len(ARGUMENTS), trace.has_large_arrays)
+    return Source(str(module), target, trace.heap_bytes, trace.has_large_arrays)
 
 
 def perform(program: Program, start: Any, stop: Any, steps: Any) -> None:

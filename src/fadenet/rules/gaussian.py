@@ -60,8 +60,8 @@ def from_information(pooled: Information, mean: Any, covariance: Any) -> tuple[A
             singular, (mean + shift, pack(extend @ inverse @ extend.T)), result.value
         )
     mean, triangle = result.value
-    _known_inverse(unpack(triangle), (matrix, singular))
-    return mean, unpack(triangle)
+    _known_inverse(covariance := unpack(triangle), (matrix, singular))
+    return mean, covariance
 
 
 def _known_inverse(covariance: Any, found: Any = None) -> Any:
