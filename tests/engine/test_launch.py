@@ -1,10 +1,12 @@
 import _thread
+import re
 import threading
 import time
 
 import numpy as np
 import pytest
 from harness import Drawing, draws
+from llvmlite import binding
 
 from fadenet.engine import (
     Launch,
@@ -87,10 +89,6 @@ def test_compiles_to_ptx():
     ],
 )
 def test_other_processors_get_vector_code(triple, processor, fused):
-    import re
-
-    from llvmlite import binding
-
     binding.initialize_all_targets()
     binding.initialize_all_asmprinters()
     machine = binding.Target.from_triple(triple).create_target_machine(processor)
@@ -121,3 +119,18 @@ def test_many_shares_give_every_run_once_and_the_same_digits_each_time():
 
     np.testing.assert_allclose(total(3), total(1), rtol=1e-13)
     np.testing.assert_array_equal(total(3), total(3))
+
+
+@pytest.mark.parametrize("mended", [False, True])
+@pytest.mark.parametrize("target", [Target(8), Target(gpu=True)], ids=["tidied", "optimised"])
+def test_llvm_s_passes_are_freed_once(target, mended, monkeypatch):
+    freed, free = [], binding.NewPassManager._dispose
+
+    def counted(passes):
+        freed.append(free(passes))
+
+    monkeypatch.setattr(binding.NewPassManager, "_dispose", counted)
+    if mended:  # as llvmlite would be, with its base classes in the other order
+        monkeypatch.setattr(binding.ModulePassManager, "_dispose", counted)
+    assembly.assemble.__wrapped__(trace_module(PROGRAM, target))
+    assert len(freed) == 1

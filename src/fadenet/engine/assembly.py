@@ -57,6 +57,10 @@ def optimise(source: Source, machine: Any) -> Any:
         for name in _TIDYING:
             getattr(passes, f"add_{name}_pass")()
     passes.run(module, builder)
+    # llvmlite's manager inherits an empty `_dispose` ahead of the one that frees it.
+    if type(passes)._dispose is binding.ffi.ObjectRef._dispose:
+        binding.NewPassManager._dispose(passes)
+        passes.detach()
     return module
 
 
