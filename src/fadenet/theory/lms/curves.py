@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fadenet.models import RegressionWorld
+from fadenet.theory.lms.recursion import Recursion
 from fadenet.theory.lms.steady import Parts, SteadyState
 from fadenet.theory.lms.system import Errors, Moments, System
 
@@ -24,44 +26,55 @@ class Truth:
     parameters: np.ndarray  # the first, then the one after each jump
     since: np.ndarray  # the iteration from which each holds
     drift: np.ndarray | None
+    scaled: bool  # by some link's gain, which ties the error to the parameter's size
+
+    @classmethod
+    def of(cls, world: RegressionWorld, recursion: Recursion) -> "Truth":
+        since = world.since.values if world.since else np.zeros(1, int)
+        return cls(world.parameters.values, since, recursion.drift, recursion.hops().scaling)
 
     def spans(self, iterations: int) -> list[tuple[int, int, np.ndarray]]:
+        """The iterations for which each parameter holds, with the jump that led to it."""
         starts = [int(start) for start in self.since if start < iterations]
-        return list(zip(starts, [*starts[1:], iterations], self.parameters, strict=False))
+        jumps = np.diff(self.parameters, axis=0, prepend=0)
+        return list(zip(starts, [*starts[1:], iterations], jumps, strict=False))
 
 
 def _outer(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return np.asarray(a[:, :, None, None] * b.conj())
 
 
-def _jumped(moments: Moments, parameter: np.ndarray) -> Moments:
-    """The truth is replaced, and the estimates stay."""
+def _jumped(moments: Moments, jump: np.ndarray, scaled: bool) -> Moments:
+    """The truth jumps, which also undoes its drift, and the estimates stay.
+
+    Unless links scale it, it is counted from the last jump, so that its size costs no digits.
+    """
     mean, second = moments.mean - moments.mean[-1], moments.second - moments.second[-1]
-    second, new = second - second[:, :, -1:], parameter[None]
+    second, new = second - second[:, :, -1:], np.zeros_like(mean) + moments.mean[-1] + jump
+    new[-1] *= scaled
     return Moments(mean + new, second + _outer(mean, new) + _outer(new, mean + new))
 
 
 def _has_settled(old: Moments, new: Moments) -> bool:
     """Whether the errors' moments are the same to rounding, or have overflowed."""
     sizes = np.sqrt(abs(np.einsum("kiki...->ki...", new.second))).max(axis=1, keepdims=True)
-    reach = abs(new.mean).max(axis=(0, 1))
+    reach = sizes.max(axis=(0, 1))
     return not (
         (abs(new.mean - old.mean) > _SETTLED * reach).any()
         or (abs(new.second[:-1] - old.second[:-1]) > _SETTLED * _outer(sizes[:-1], sizes)).any()
     )
 
 
-def _rows(
-    system: System, truth: Truth, iterations: int, fixed: bool
-) -> Iterator[tuple[slice, Errors]]:
-    """The errors, each with the iterations that it holds for. `fixed` says that they may settle."""
+def _rows(system: System, truth: Truth, iterations: int) -> Iterator[tuple[slice, Errors]]:
+    """The errors, each with the iterations that it holds for."""
+    fixed = truth.drift is None or not truth.scaled  # or else they never settle
     zeros = np.zeros(
         (system.blocks, *system.vector(truth.parameters[0]).shape), truth.parameters.dtype
     )
     moments = Moments(zeros, _outer(zeros, zeros))
     drift = None if truth.drift is None else system.matrix(truth.drift)[:, None]
-    for start, stop, parameter in truth.spans(iterations):
-        moments = earlier = _jumped(moments, system.vector(parameter))
+    for start, stop, jump in truth.spans(iterations):
+        moments = earlier = _jumped(moments, system.vector(jump), truth.scaled)
         for i in range(start, stop):
             if drift is not None and i > start:
                 moments = moments._replace(second=moments.second + drift)
@@ -84,7 +97,7 @@ def _expected_iterations(truth: Truth, iterations: int, steady: SteadyState) -> 
 
 
 def learning_curves(
-    parts: Parts, truth: Truth, iterations: int, steady: SteadyState, wanders: bool
+    parts: Parts, truth: Truth, iterations: int, steady: SteadyState
 ) -> tuple[np.ndarray, np.ndarray | None]:
     """MSD, EMSE and bias by iteration: the network's mean and, if they fit, each node's."""
     expected, nodes = _expected_iterations(truth, iterations, steady), len(steady.msd)
@@ -94,7 +107,7 @@ def learning_curves(
     by_node = np.empty((iterations, 3, nodes)) if iterations * nodes <= MOST_NODE_VALUES else None
     for members, system in parts:
         count, overflow = 0, system.overflow
-        for count, (rows, errors) in enumerate(_rows(system, truth, iterations, not wanders)):
+        for count, (rows, errors) in enumerate(_rows(system, truth, iterations)):
             values = np.array(errors)
             values[~np.isfinite(values)] = overflow
             network[rows] += values.sum(axis=1)

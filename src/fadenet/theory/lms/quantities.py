@@ -75,12 +75,10 @@ def predict_lms(
     if is_lossless_ring(recursion):
         quantities |= _paper_condition(recursion)
     if curves:
-        since = world.since.values if world.since else np.zeros(1, int)
-        truth = Truth(world.parameters.values, since, recursion.drift)
-        wanders = recursion.drift is not None and recursion.hops().scaling
+        truth = Truth.of(world, recursion)
         try:
             with threads_for(max(system.rows for _, system in parts)):
-                network, nodes = learning_curves(parts, truth, settings.iterations, steady, wanders)
+                network, nodes = learning_curves(parts, truth, settings.iterations, steady)
         except TooCostly:
             notes.append(
                 f"the learning curves are left out: they would take over {MOST_WORK:.0e} "

@@ -42,6 +42,11 @@ def factors(covariances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return vectors * roots * sizes, vectors / roots / sizes
 
 
+def rank(covariances: np.ndarray) -> np.ndarray:
+    values = np.linalg.eigvalsh(covariances / scales(covariances))
+    return np.asarray((values > _NO_VARIANCE).sum(axis=-1))
+
+
 def update(covariances: np.ndarray, information: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """(P⁻¹ + J)⁻¹ without inverting P, and I − K·H, which is what is kept of the old error."""
     kept = np.linalg.inv(np.eye(covariances.shape[-1]) + covariances @ information)

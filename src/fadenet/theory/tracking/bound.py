@@ -10,9 +10,11 @@ from fadenet.errors import NoTheory
 from fadenet.models import TrackingWorld
 from fadenet.results import Quantities, Quantity, single
 from fadenet.scenario import Simulation
-from fadenet.theory.tracking.algebra import diagonal, factors, sandwich, swamped, update
+from fadenet.theory.tracking.algebra import factors, sandwich
+from fadenet.theory.tracking.curves import continued, until_repeating
 from fadenet.theory.tracking.information import fisher_factors, sensed
-from fadenet.theory.tracking.moments import Filters, continued, until_repeating, variances
+from fadenet.theory.tracking.moments import Filters, variances
+from fadenet.theory.tracking.roots import narrowed, updated
 from fadenet.theory.tracking.system import MOST_NUMBERS, MOST_STEPS, System, arrival_rates
 
 FEWEST_TRAJECTORIES, MOST_TRAJECTORIES = 16, 1024
@@ -47,10 +49,13 @@ class _Trajectory(Process):
         terms = [slopes, noise]
         if not self._sensing.motion.linear:
             prior, eye = self._sensing.prior(), np.eye(self._sensing.size)
-            sizes = np.where(noise > 0, noise, np.where(prior.covariance > 0, prior.covariance, 1))
-            inverse, _ = invert(noise + _FLOOR * eye * sizes)
             _, usual = move.linearised(prior.mean)
-            shift = slopes - np.where(np.isfinite(usual), usual, 0.0)
+            usual, sizes = np.where(np.isfinite(usual), usual, 0.0), eye
+            moved = usual @ (prior.covariance + noise) @ usual.T
+            for better in (moved, prior.covariance, noise):
+                sizes = np.where(better > 0, better, sizes)
+            inverse, _ = invert(noise + _FLOOR * eye * sizes)
+            shift = slopes - usual
             terms += [inverse, shift, shift.T @ (inverse @ shift)]
         self._program.moves.add(move.tick.step, *terms)
 
@@ -84,28 +89,38 @@ def _expected(world: TrackingWorld, weights: np.ndarray, steps: int) -> list[np.
     return [sums[program.readings].reshape(-1, size, size) / runs, *(by_move / runs)]
 
 
+def _roots(matrices: np.ndarray) -> np.ndarray:
+    """NaN for those that have overflowed."""
+    finite = np.isfinite(matrices).all(axis=(1, 2), keepdims=True)
+    return np.where(finite, factors(np.where(finite, matrices, 0))[0], np.nan)
+
+
 def _sampled(world: TrackingWorld, weights: np.ndarray, steps: int) -> np.ndarray:
-    """The recursion of the information matrix, in a form that inverts no covariance."""
+    """The recursion of the information matrix, on a root of its inverse."""
     readings, transitions, noises, *spread = _expected(world, weights, steps)
     bends = None
     if spread:  # the variation of the Jacobian informs about the state before the move
         inverses, shifts, squares = spread
-        roots, _ = factors(np.nan_to_num(squares - sandwich(shifts.mT, inverses)))
-        bends = np.where(np.isfinite(squares), roots @ roots.mT, np.nan)
-    covariance, reached = world.sensing.prior().covariance, world.sensing.clock.reached.values
-    rows = np.full((steps, len(covariance)), np.nan)
-    for step, information in enumerate(readings):
+        bends = _roots(squares - sandwich(shifts.mT, inverses))
+    root, _ = factors(world.sensing.prior().covariance)
+    reached, noises = world.sensing.clock.reached.values, _roots(noises)
+    rows = np.full((steps, len(root)), np.nan)
+    for step, slopes in enumerate(_roots(readings)):
         for move in range(reached[step], reached[step + 1]):
-            covariance = covariance if bends is None else update(covariance, bends[move])[0]
-            covariance = sandwich(transitions[move], covariance) + noises[move]
-        if swamped(covariance, information):
+            if bends is not None:
+                root = updated(root, bends[move])
+            elif move > reached[step]:
+                root, _ = narrowed(root)
+            root = np.hstack([transitions[move] @ root, noises[move]])
+        root = updated(root, slopes)
+        if not abs(root).max() < 1e150:
             break
-        covariance, _ = update(covariance, information)
-        rows[step] = diagonal(covariance)
+        rows[step] = np.square(root).sum(axis=1)
     return rows
 
 
 def _linear(system: System, weights: np.ndarray, steps: int) -> np.ndarray:
+    system.require_resolved(lambda matrices: matrices[:, weights > 0].sum(axis=1))
     information = np.einsum("k,skij->sij", weights, system.information)
     filters = Filters(system, information[:, None])
     rows = [variances(filters, state)[0] for state in until_repeating(filters, steps)]

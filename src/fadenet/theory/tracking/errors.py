@@ -7,9 +7,9 @@ from fadenet.errors import NoTheory
 from fadenet.models import Tracking
 from fadenet.results import Quantities, Quantity, by_node, single
 from fadenet.scenario import Simulation
-from fadenet.theory.tracking.algebra import trace
+from fadenet.theory.tracking.curves import continued, until_repeating
 from fadenet.theory.tracking.flow import Flow
-from fadenet.theory.tracking.moments import Filters, continued, until_repeating
+from fadenet.theory.tracking.moments import Filters
 from fadenet.theory.tracking.steady import steady_state
 from fadenet.theory.tracking.subspaces import Modes
 from fadenet.theory.tracking.system import MOST_NUMBERS, System, at_nodes
@@ -30,7 +30,7 @@ def _curves(filters: Filters, which: np.ndarray, iterations: int) -> Quantities:
     shares = np.bincount(which) / len(which)
     fits, network, nodes = iterations * len(which) <= MOST_NUMBERS, [], []
     for state in until_repeating(filters, iterations):
-        msd = trace(filters.true_covariances(state))
+        msd = filters.system.msd(filters.true_covariances(state))
         network.append(msd @ shares)
         nodes += [msd] * fits
     period, steps = filters.system.period, np.arange(iterations)

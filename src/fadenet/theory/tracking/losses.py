@@ -6,7 +6,7 @@ import numpy as np
 
 from fadenet.errors import NoTheory
 from fadenet.results import Quantities, by_node
-from fadenet.theory.tracking.algebra import sandwich, trace, update
+from fadenet.theory.tracking.algebra import sandwich, update
 from fadenet.theory.tracking.arrivals import Arrivals
 from fadenet.theory.tracking.critical import critical_rates
 from fadenet.theory.tracking.flow import Flow
@@ -33,12 +33,12 @@ def _lower(system: System, modes: Modes, arrivals: Arrivals) -> tuple[float, flo
     # The covariance is convex in the information, so the mean information gives a bound too.
     information = np.array([arrivals.total(), arrivals.total(arrivals.rates)])
     predicted = steady_covariances(Filters(system, information[None]), modes.restless)
-    lossless, mean = trace(update(predicted, information)[0])
+    lossless, mean = system.msd(update(predicted, information)[0])
     # Sinopoli's bound has every arrival reveal the state.
     silence, transition = arrivals.silence, modes.restless @ modes.transition @ modes.restless
     total, growing = accumulate(np.sqrt(silence) * transition, system.period_noise)
-    revealed = np.inf if growing.any() else float(trace(total))
-    floor = float(trace(predicted[1 if arrivals.counts.sum() > 1 else 0]))
+    revealed = np.inf if growing.any() else float(system.msd(total))
+    floor = float(system.msd(predicted[1 if arrivals.counts.sum() > 1 else 0]))
     estimate = max(silence * revealed + (1 - silence) * lossless, mean)
     return max(revealed, floor), estimate, predicted[0]
 
@@ -58,7 +58,7 @@ def _upper(
     predicted = fixed_point(advance, start)
     if predicted is None:
         return np.inf, np.inf
-    return float(trace(predicted)), float(trace(arrivals.expected_update(predicted)[0]))
+    return float(system.msd(predicted)), float(system.msd(arrivals.expected_update(predicted)[0]))
 
 
 def _bounds(system: System, modes: Modes, arrivals: Arrivals) -> Bounds:
@@ -84,6 +84,7 @@ def loss_bounds(
         raise NoTheory("their bounds are for filters that do not combine")
     if system.period > 1:
         raise NoTheory("their bounds are for models that do not change with time")
+    system.require_resolved(flow.gathered)
     information = system.information[0] / variances[:, None, None]
     kinds: dict[bytes, list[int]] = {}
     members = np.split(flow.counts.indices, flow.counts.indptr[1:-1])

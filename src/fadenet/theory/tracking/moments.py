@@ -1,27 +1,21 @@
 """The recursion of the filters' own covariances, and of the true covariance of their errors."""
 
 import functools
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from fadenet.errors import NoTheory
 from fadenet.theory.tracking.algebra import (
-    change,
     diagonal,
     factors,
     sandwich,
-    swamped,
     symmetric,
 )
 from fadenet.theory.tracking.flow import Flow
 from fadenet.theory.tracking.system import MOST_STEPS, System
 
 _MOST_WORK = 1e12  # multiplications, roughly, in a recursion that does not settle
-_SAME = 1e-14  # a change in a period, relative to the deviations
-_PATIENCE = 24  # the limit of steps, over those that show whether it is enough
 
 
 class Gains(NamedTuple):
@@ -38,6 +32,7 @@ class State(NamedTuple):
 
     own: np.ndarray
     errors: np.ndarray | None
+    nees: np.ndarray | None = None  # where it is known better than these two tell
 
 
 @dataclass(frozen=True)
@@ -55,6 +50,7 @@ class Filters:
         cls, system: System, flow: Flow, assumed: np.ndarray, true: np.ndarray
     ) -> tuple[Self, np.ndarray]:
         """The filters and each node's, given the factors on R that are assumed and true."""
+        system.require_resolved(flow.gathered)
         information = flow.gathered(system.information / assumed[:, None, None])
         spread = system.information * (true / assumed**2)[:, None, None]
         nodes = len(assumed)
@@ -74,7 +70,7 @@ class Filters:
         return self.information.shape[1]
 
     @functools.cached_property
-    def _sensors(self) -> tuple[np.ndarray, np.ndarray | None]:
+    def sensors(self) -> tuple[np.ndarray, np.ndarray | None]:
         """Each filter's readings as one with R = I: its Hᵀ, and its noise's true covariance.
 
         The information form would lose all precision where a variance grows unseen.
@@ -90,7 +86,7 @@ class Filters:
         return (self.mixing @ values.reshape(self.count, -1)).reshape(values.shape)
 
     def gains(self, predicted: np.ndarray, step: int) -> Gains:
-        slopes, eye = self._sensors[0][step % self.system.period], np.eye(self.system.size)
+        slopes, eye = self.sensors[0][step % self.system.period], np.eye(self.system.size)
         cross = predicted @ slopes
         gain = np.linalg.solve(eye + slopes.mT @ cross, cross.mT).mT
         kept = eye - gain @ slopes.mT
@@ -117,22 +113,13 @@ class Filters:
     def _around(self, blocks: np.ndarray, errors: np.ndarray) -> np.ndarray:
         return self.by_filter(blocks, self.by_filter(blocks, errors).mT)
 
-    def start(self, roots: np.ndarray | None = None) -> State:
-        """Errors that are these multiples of one white vector, by default those of the prior."""
-        shape = self.count, *self.system.prior.shape
-        if roots is None:
-            own = np.broadcast_to(self.system.prior, shape).copy()
-            return State(own, None if self.noise is None else self._common(self.system.prior))
-        rows = roots if self.mixing is None else roots.reshape(1, -1, self.system.size)
-        return State(roots @ roots.mT, None if self.noise is None else rows @ rows.mT)
-
     def _common(self, covariance: np.ndarray) -> np.ndarray:
         """The covariance of errors that are the same at all filters."""
         joint = self.mixing is not None
         return np.tile(covariance, (1, self.count, self.count) if joint else (self.count, 1, 1))
 
     def filtered(self, state: State, gains: Gains, step: int) -> State:
-        _, noise = self._sensors
+        _, noise = self.sensors
         if state.errors is None or noise is None:
             return State(gains.pooled, None)
         errors = self._around(gains.kept, state.errors)
@@ -153,28 +140,11 @@ class Filters:
         return np.einsum("kikj->kij", state.errors.reshape(2 * (self.count, self.system.size)))
 
     def nees(self, state: State) -> np.ndarray:
+        if state.nees is not None:
+            return state.nees
         finite = np.isfinite(state.own).all(axis=(1, 2))
         _, whitening = factors(np.where(finite[:, None, None], state.own, 0))
         return np.einsum("kij,kij->k", whitening, self.true_covariances(state) @ whitening)
-
-    def states(self, state: State) -> Iterator[State]:
-        """The state after each step. A filter that rounding has ruined has NaN from then on."""
-        step, ruined = 0, np.zeros(self.count, bool)
-        while True:
-            ruined |= swamped(state.own, self.information[step % self.system.period])
-            if not ruined.any():
-                state = self.filtered(state, self.gains(state.own, step), step)
-                yield state
-            else:
-                ruined |= self.mixing is not None
-                blank = ruined[:, None, None]
-                gains = self.gains(np.where(blank, 0.0, state.own), step)
-                own, errors = state = self.filtered(state, gains, step)
-                blanks = np.where(blank, np.nan, 0.0)
-                yield State(
-                    own + blanks, None if errors is None else errors + blanks[: len(errors)]
-                )
-            state, step = self.predicted(state, step), step + 1
 
     @property
     def most_steps(self) -> int:
@@ -191,42 +161,6 @@ def distinct(matrices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return first, which
 
 
-def _distance(state: State, before: State) -> float:
-    pairs = zip(state, before, strict=True)
-    return float(np.max([change(a, b) for a, b in pairs if a is not None and b is not None]))
-
-
-def until_repeating(filters: Filters, steps: int) -> Iterator[State]:
-    """The states of so many steps, or of fewer if the rest repeat the last period.
-
-    Past the limit of steps, it gives up as soon as they approach that too slowly to get there.
-    """
-    period, most, before, distances = filters.system.period, filters.most_steps, None, []
-    hopeless = NoTheory(f"the curves do not settle within the limit of {most:,} steps")
-    for step, state in zip(range(steps), filters.states(filters.start()), strict=False):
-        if step >= most:
-            raise hopeless
-        yield state
-        turn, phase = divmod(step, period)
-        if phase or turn % 8 > 1:  # a look now and then is enough
-            continue
-        if turn % 8 and before:
-            distances.append(_distance(state, before))
-            if distances[-1] < _SAME:
-                return
-            if steps > most and step > most / _PATIENCE and len(distances) % 16 == 0:
-                half, eighth = len(distances) // 2, len(distances) // 8
-                now, then = np.max(distances[-eighth:]), np.max(distances[half - eighth : half])
-                if not now * (now / then) ** (2 * (most - step) / step) < _SAME:
-                    raise hopeless
-        before = state
-
-
-def continued(rows: list[np.ndarray], period: int, steps: np.ndarray) -> np.ndarray:
-    """The rows of these steps, where those beyond the last repeat the last period."""
-    known = len(rows)
-    return np.array(rows)[np.where(steps < known, steps, known - period + (steps - known) % period)]
-
-
 def variances(filters: Filters, state: State) -> np.ndarray:
-    return diagonal(filters.true_covariances(state)).copy()
+    """Of each filter's errors, in the user's units."""
+    return diagonal(filters.true_covariances(state)) * filters.system.units**2

@@ -13,6 +13,7 @@ from fadenet.theory.tracking.information import sensed
 from fadenet.theory.tracking.moments import distinct
 from fadenet.theory.tracking.subspaces import Modes, complement, dimension, range_of, span
 from fadenet.theory.tracking.system import MOST_STEPS, System
+from fadenet.theory.tracking.units import natural_units
 
 STRETCHES = 15
 _SHORTEST_STRETCH, _MOST_NAMED = 16, 6
@@ -26,19 +27,19 @@ class Sight(NamedTuple):
 
 
 def _direction(vector: np.ndarray) -> str:
-    if np.count_nonzero(vector := vector.round(3)) == 1:
+    if np.count_nonzero(vector := vector / np.linalg.norm(vector)) == 1:
         return f"x{np.argmax(vector)}"
-    terms = [f"{'−' if x < 0 else '+'} {abs(x):g}·x{k}" for k, x in enumerate(vector) if x]
+    terms = [f"{'−' if x < 0 else '+'} {abs(x):.3g}·x{k}" for k, x in enumerate(vector) if x]
     return "the direction " + " ".join(terms).removeprefix("+ ")
 
 
-def _note(unseen: np.ndarray, detectable: bool, where: str = "") -> str:
+def _note(unseen: np.ndarray, units: np.ndarray, detectable: bool, where: str = "") -> str:
     """Names a basis of the unobservable subspace, as near to the axes as it can be."""
     names = []
     for _ in range(count := int(dimension(unseen))):
         column = unseen[:, np.argmax(diagonal(unseen).round(9))]
         column = column / np.linalg.norm(column)
-        names.append(_direction(column))
+        names.append(_direction(column * units * (abs(column) > 1e-6)))
         unseen = unseen - np.outer(column, column)
     listed = ", ".join(names[:_MOST_NAMED]) + ", …" * (count > _MOST_NAMED)
     fate = "fades by itself" if detectable else "does not fade"
@@ -46,12 +47,13 @@ def _note(unseen: np.ndarray, detectable: bool, where: str = "") -> str:
 
 
 def linear_sight(system: System, modes: Modes, working: np.ndarray) -> Sight:
-    information = system.information * working[:, None, None]
+    information = system.directions * working[:, None, None]
     (unseen,) = modes.unseen(information.sum(axis=1, keepdims=True))
     observable, detectable = not dimension(unseen), not dimension(modes.lasting(unseen))
     first, which = distinct(information)
     local = dimension(modes.unseen(information[:, first]))[which] == 0
-    return Sight(observable, detectable, local, "" if observable else _note(unseen, detectable))
+    note = "" if observable else _note(unseen, system.units, detectable)
+    return Sight(observable, detectable, local, note)
 
 
 @dataclass
@@ -115,13 +117,19 @@ def sampled_sight(world: TrackingWorld, elapsed: float, working: np.ndarray) -> 
         gramians, (journey,) = (sums[total].reshape(-1, size, size) for total in totals)
         if not (np.isfinite(gramians).all() and np.isfinite(journey).all()):
             continue
-        seen = range_of(gramians * working[:, None, None])
+        gramians = gramians * working[:, None, None]
+        sight = diagonal(gramians).sum(axis=0).clip(0) ** 0.5
+        units = natural_units(journey[None], sight, 0 * sight, 0 * sight)
+        seen, journey = (
+            range_of(gramians * np.outer(units, units)),
+            journey * units / units[:, None],
+        )
         local, count = local + (dimension(seen) == size), count + 1
         if dimension(unseen := complement(span(np.hstack(list(seen)), 1e-6))):
-            blind.append((unseen, _shrinks(journey, unseen)))
+            blind.append((unseen, units, _shrinks(journey, unseen)))
     if not count:
         return None
-    detectable = 2 * sum(not fades for _, fades in blind) < count
+    detectable = 2 * sum(not fades for *_, fades in blind) < count
     where = f" (the first of {len(blind)} such stretches among {count} sampled)"
     note = _note(*blind[0], where) if blind else ""
     return Sight(2 * len(blind) < count, detectable, 2 * local > count, note)

@@ -21,6 +21,7 @@ from fadenet.theory.tracking.system import (
     System,
     arrival_rates,
     linear_system,
+    require_noise,
     step_length,
 )
 
@@ -39,6 +40,7 @@ class _Survey:
 @remembered
 def _survey(world: TrackingWorld, settings: Simulation) -> _Survey:
     sensing, system, linear, reason = world.sensing, None, None, ""
+    require_noise(sensing)
     elapsed, working = step_length(sensing, settings.period), arrival_rates(sensing) > 0
     try:
         system = linear_system(sensing, elapsed)

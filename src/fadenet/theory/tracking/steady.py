@@ -6,9 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from fadenet.errors import NoTheory
-from fadenet.theory.tracking.algebra import factors, sandwich, trace
+from fadenet.theory.tracking.algebra import rank, sandwich, trace
+from fadenet.theory.tracking.curves import states
 from fadenet.theory.tracking.flow import within_hops
 from fadenet.theory.tracking.moments import Filters, Gains, State, variances
+from fadenet.theory.tracking.roots import narrowed
 from fadenet.theory.tracking.solvers import (
     Solver,
     accumulate,
@@ -18,6 +20,7 @@ from fadenet.theory.tracking.solvers import (
     without_block,
 )
 from fadenet.theory.tracking.subspaces import Modes, complement, dimension, joined
+from fadenet.theory.tracking.units import reciprocal
 
 _LONGEST_SETTLING = 50_000
 
@@ -74,26 +77,33 @@ def steady_covariances(
     return found
 
 
-def _means(filters: Filters, states: list[State]) -> tuple[np.ndarray, np.ndarray]:
+def _means(filters: Filters, period: list[State]) -> tuple[np.ndarray, np.ndarray]:
     return (
-        np.mean([variances(filters, state) for state in states], axis=0).clip(0),
-        np.mean([filters.nees(state) for state in states], axis=0),
+        np.mean([variances(filters, state) for state in period], axis=0).clip(0),
+        np.mean([filters.nees(state) for state in period], axis=0),
     )
 
 
 def _solved(filters: Filters, restless: np.ndarray, hidden: np.ndarray | None) -> Steady:
     own = steady_covariances(filters, restless, hidden)
     gains, _ = _period_of_gains(filters, own)
+    inverses = gains[0].inverses
+    if inverses is not None and (rank(inverses) < rank(own)).any():
+        raise NoTheory(
+            "a reading is over a million times as precise as the prediction, "
+            "which a pool cannot hold in double precision"
+        )
 
     def through_period(errors: np.ndarray | None) -> tuple[list[State], State]:
-        state, states = State(own, errors), []
+        state, period = State(own, errors), []
         for step, gain in enumerate(gains):
-            states.append(filters.filtered(state, gain, step))
-            state = filters.predicted(states[-1], step)
-        return states, state
+            period.append(filters.filtered(state, gain, step))
+            state = filters.predicted(period[-1], step)
+        return period, state
 
-    errors, unbounded = filters.start().errors, np.zeros(filters.count, bool)
-    if errors is not None:
+    errors, unbounded = None, np.zeros(filters.count, bool)
+    if filters.noise is not None:
+        errors = filters.noise[0]  # for its shape
         product = filters.by_filter(restless, np.zeros_like(errors) + np.eye(errors.shape[-1]))
         for gain, transition in zip(gains, filters.system.transitions, strict=True):
             adapted = filters.by_filter(gain.kept, product)
@@ -109,17 +119,20 @@ def _solved(filters: Filters, restless: np.ndarray, hidden: np.ndarray | None) -
 
 def _with_hidden_constants(filters: Filters, modes: Modes, hidden: np.ndarray) -> np.ndarray:
     """The limit depends on the prior, so step there, with what is learnt slowly known at once."""
-    root, _ = factors(filters.system.prior)
-    sight = complement(joined(modes.unlearnable, hidden)) @ root
-    _, lengths, directions = np.linalg.svd(sight)
-    unseen = directions * (lengths <= 1e-10 * abs(root).max())[..., None]
-    roots = root @ unseen.mT
+    root, unseen = narrowed(filters.system.start)[0], joined(modes.unlearnable, hidden)
+    _, _, directions = np.linalg.svd(complement(unseen) @ root)
+    learnt = dimension(modes.uncertain) - dimension(unseen)
+    roots = root @ directions.mT * (np.arange(len(root)) >= learnt[:, None, None])
     roots[abs(roots) < 1e-13 * abs(root).max(axis=1, keepdims=True)] = 0
-    states, period, before = filters.states(filters.start(roots)), filters.system.period, np.inf
+    course, period, before = states(filters, roots), filters.system.period, np.inf
+    squares = filters.system.units**2
     for _ in range(min(_LONGEST_SETTLING, filters.most_steps) // period):
-        now = np.mean([variances(filters, s) for s in itertools.islice(states, period)], axis=0)
-        if (abs(now - before) <= 1e-14 * now.sum(axis=1, keepdims=True) + 1e-30).all():
-            return np.asarray(now)
+        now = np.mean([variances(filters, s) for s in itertools.islice(course, period)], axis=0)
+        if np.isnan(now := now / squares).any():
+            raise NoTheory("a mode is never seen, and its prior is too wide for double precision")
+        rounding = 1e-14 * np.sqrt(abs(now) * now.sum(axis=1, keepdims=True)) + 1e-30
+        if (abs(now - before) <= rounding).all():
+            return np.asarray(now * squares)
         before = now
     raise NoTheory("the error is bounded but does not settle, since a mode is never seen")
 
@@ -128,7 +141,8 @@ def steady_state(filters: Filters, modes: Modes) -> Steady:
     reaching = filters.information
     if filters.mixing is not None:
         heard = within_hops(filters.mixing != 0, np.inf).astype(float)
-        reaching = np.einsum("kl,slij->skij", heard, reaching, optimize=True)
+        alike = reaching * reciprocal(trace(reaching))[..., None, None]  # so that none drowns
+        reaching = np.einsum("kl,slij->skij", heard, alike, optimize=True)
     hidden = modes.hidden(reaching)
     blind = dimension(hidden) > 0
     unbounded = np.zeros(filters.count, bool)

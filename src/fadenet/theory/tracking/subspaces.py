@@ -1,6 +1,7 @@
 """Which directions of a linear model are seen, stirred by noise, or left to grow.
 
-A subspace is its orthogonal projector, and belongs to the start of a period.
+A subspace is its orthogonal projector, and belongs to the start of a period. Lengths are in the
+system's natural units.
 """
 
 import functools
@@ -10,21 +11,34 @@ import numpy as np
 
 from fadenet.theory.tracking.algebra import factors, trace
 from fadenet.theory.tracking.system import System
+from fadenet.theory.tracking.units import couplings, reach, reciprocal
 
 _NO_LENGTH = 1e-9
+_ROUNDING = 1e-14  # of an entry, beside the largest
 
 
 def span(columns: np.ndarray, shortest: float = _NO_LENGTH) -> np.ndarray:
     """Of columns whose length is about 1."""
     vectors, lengths, _ = np.linalg.svd(columns, full_matrices=False)
-    projector = (vectors * (lengths > shortest)[..., None, :]) @ vectors.conj().mT
-    return np.where(abs(projector) < 1e-14, 0, projector)  # so that an axis stays exactly an axis
+    return _projector(vectors * (lengths > shortest)[..., None, :])
+
+
+def _projector(axes: np.ndarray) -> np.ndarray:
+    projector = axes @ axes.conj().mT
+    return np.where(abs(projector) < _ROUNDING, 0, projector)  # so that an axis stays an axis
+
+
+def _normalised(columns: np.ndarray) -> np.ndarray:
+    return np.asarray(columns * reciprocal(abs(columns).max(axis=-2, keepdims=True)))
+
+
+def _cleaned(values: np.ndarray, largest: float | np.ndarray = 1.0) -> np.ndarray:
+    """Without entries, such as the sine of π, that only rounding keeps from being 0."""
+    return np.where(abs(values) < _ROUNDING * largest, 0, values)
 
 
 def range_of(covariances: np.ndarray) -> np.ndarray:
-    root, _ = factors(covariances)
-    lengths = np.linalg.norm(root, axis=-2, keepdims=True)
-    return span(root / np.where(lengths > 0, lengths, 1), 1e-14)
+    return span(_normalised(factors(covariances)[0]), _ROUNDING)
 
 
 def complement(subspaces: np.ndarray) -> np.ndarray:
@@ -44,14 +58,38 @@ def basis(subspace: np.ndarray) -> np.ndarray:
     return vectors[:, values > 0.5]
 
 
-def closure(transition: np.ndarray, subspaces: np.ndarray) -> np.ndarray:
-    """The smallest subspaces that hold these, and that the transition keeps."""
-    transition = transition / (np.linalg.norm(transition, 2) or 1)
+def closure(transition: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """The smallest subspaces that hold these columns, and that the transition keeps.
+
+    Each component is measured by what reaches it, so that a weak coupling counts as a strong one.
+    """
+    columns, transition = (
+        _cleaned(_normalised(columns)),
+        _cleaned(transition, abs(transition).max()),
+    )
+    sizes = reach(couplings(transition[None]), abs(columns).max(axis=-1))[..., None]
+    inverses = reciprocal(sizes)
+    transition = inverses * transition * sizes.mT
+    transition = transition * reciprocal(abs(transition).max(axis=(-2, -1), keepdims=True))
+    subspaces = span(_normalised(inverses * columns), 10 * _ROUNDING)
     while True:
         larger = joined(subspaces, transition @ subspaces)
         if (dimension(larger) <= dimension(subspaces)).all():
-            return subspaces
+            break
         subspaces = larger
+    vectors, _, _ = np.linalg.svd(_normalised(sizes * subspaces))
+    return _projector(
+        vectors * (np.arange(sizes.shape[-2]) < dimension(subspaces)[..., None, None])
+    )
+
+
+def _sensitivity(transition: np.ndarray, vectors: np.ndarray) -> float:
+    """The most that an eigenvalue moves, for a relative change of the entries."""
+    try:
+        moves = abs(np.linalg.inv(vectors)) @ abs(transition) @ abs(vectors)
+    except np.linalg.LinAlgError:
+        return np.inf
+    return float(moves.diagonal().max())
 
 
 class Modes:
@@ -62,9 +100,10 @@ class Modes:
         self.eigenvalues, vectors = np.linalg.eig(self.transition)
         triangular = not (np.tril(self.transition, -1).any() and np.triu(self.transition, 1).any())
         # Rounding splits a repeated eigenvalue that lacks eigenvectors by a root of the precision.
-        self.slack = 1e-12 if triangular or np.linalg.cond(vectors) < 1e3 else 1e-5
-        self.stirred = closure(self.transition, range_of(system.period_noise))
-        self.uncertain = closure(self.transition, joined(self.stirred, range_of(system.prior)))
+        self.slack = 1e-12 if triangular or _sensitivity(self.transition, vectors) < 1e3 else 1e-5
+        noise, _ = factors(system.period_noise)
+        self.stirred = closure(self.transition, noise)
+        self.uncertain = closure(self.transition, np.hstack([noise, system.start]))
 
     def _nearest(self, eigenvalue: complex) -> complex:
         """The eigenvalue of the whole transition, which is more accurate than that of a part."""
@@ -105,8 +144,10 @@ class Modes:
 
     def unseen(self, information: np.ndarray) -> np.ndarray:
         """The unobservable subspace of each filter, from its information by step."""
-        seen = range_of(self._system.period_information(information))
-        return complement(closure(self.transition.T, seen))
+        journeys = self._system.journeys[:-1, None]
+        seen = journeys.mT @ _normalised(factors(information)[0])  # as at the period's start
+        seen = _cleaned(seen, abs(journeys).max(axis=(2, 3), keepdims=True))
+        return complement(closure(self.transition.T, np.concatenate(seen, axis=-1)))
 
     def hidden(self, information: np.ndarray) -> np.ndarray:
         """For each filter, the uncertain modes that it cannot see and that do not fade."""

@@ -2,6 +2,7 @@
 
 import functools
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +13,8 @@ from fadenet.errors import NoTheory
 from fadenet.models import Tracking
 from fadenet.models.motions import Cycle, Tick
 from fadenet.models.tracking import Group, Move
-from fadenet.theory.tracking.algebra import sandwich, symmetric
+from fadenet.theory.tracking.algebra import diagonal, factors, rank, sandwich, symmetric
+from fadenet.theory.tracking.units import natural_units, reciprocal
 
 MOST_NUMBERS = 1 << 24  # in the matrices of all nodes over a period
 MOST_STEPS = 200_000  # that are worked out one by one
@@ -20,12 +22,14 @@ MOST_STEPS = 200_000  # that are worked out one by one
 
 @dataclass(frozen=True)
 class System:
-    """Move i leads from step i to the next. `information` is Hᵀ·R⁻¹·H by step and node."""
+    """A model whose state is divided by `units`. Move i leads from step i to the next."""
 
-    prior: np.ndarray  # the covariance just before the first readings
+    units: np.ndarray
+    start: np.ndarray  # the columns of a root of the covariance just before the first readings
     transitions: np.ndarray
     noises: np.ndarray
-    information: np.ndarray
+    information: np.ndarray  # Hᵀ·R⁻¹·H by step and node
+    directions: np.ndarray  # the same if all readings were equally precise
 
     @property
     def period(self) -> int:
@@ -33,7 +37,7 @@ class System:
 
     @property
     def size(self) -> int:
-        return len(self.prior)
+        return len(self.units)
 
     @functools.cached_property
     def journeys(self) -> np.ndarray:
@@ -45,14 +49,22 @@ class System:
 
     @functools.cached_property
     def period_noise(self) -> np.ndarray:
-        total = np.zeros_like(self.prior)
+        total = np.zeros_like(self.noises[0])
         for transition, noise in zip(self.transitions, self.noises, strict=True):
             total = sandwich(transition, total) + noise
         return total
 
-    def period_information(self, information: np.ndarray) -> np.ndarray:
-        """What the readings of a whole period tell of the state at its start."""
-        return sandwich(self.journeys[:-1, None].mT, information).sum(axis=0)
+    def msd(self, covariances: np.ndarray) -> np.ndarray:
+        """Their traces, in the user's units."""
+        return np.asarray(diagonal(covariances) @ self.units**2)
+
+    def require_resolved(self, gathered: Callable[[np.ndarray], np.ndarray]) -> None:
+        """That in these sums over the nodes, no reading is rounded away beside a finer one."""
+        if (rank(gathered(self.information)) < rank(gathered(self.directions))).any():
+            raise NoTheory(
+                "one reading is over a million times as precise as another, "
+                "which double precision cannot hold together"
+            )
 
 
 def at_nodes(sensing: Tracking, of_group: Any) -> np.ndarray:
@@ -86,6 +98,14 @@ def require_linear(sensing: Tracking) -> None:
         raise NoTheory("with a sensing radius, who has a reading depends on the state")
 
 
+def require_noise(sensing: Tracking) -> None:
+    for group in sensing.groups:
+        if (rank(group.sensor.noise_covariance.stored) < group.width).any():
+            raise NoTheory(
+                "a sensor has no noise in some direction, so its information is infinite"
+            )
+
+
 def _period(sensing: Tracking) -> int:
     lengths = [value.length for _, value in sensing.motion if isinstance(value, Cycle)]
     for group in sensing.groups:
@@ -110,19 +130,44 @@ def linear_system(sensing: Tracking, elapsed: float) -> System:
         raise NoTheory(
             f"the period, or the way from the prior's time, is over {MOST_STEPS:,} steps"
         )
-    prior, steps = sensing.prior().covariance, first + np.arange(period)
+    # The prior stays a root, since a wide one would round away what the moves add to it.
+    start, added = factors(sensing.prior().covariance)[0], np.zeros((size, size))
     for move in sensing.motions(0):
         transition, noise = _matrices(move, size)
-        prior = sandwich(transition, prior) + noise
+        start, added = transition @ start, sandwich(transition, added) + noise
+    steps = first + np.arange(period)
     moves = [_matrices(Move(sensing.motion, Tick(step, 0.0, elapsed)), size) for step in steps]
-
-    def information(group: Group) -> np.ndarray:
-        sensor = as_arrays(group.sensor)
-        h, r = (x[:, steps % x.shape[1]] for x in (sensor.matrix, sensor.noise_covariance))
-        return symmetric(h.mT @ np.linalg.solve(r, h))
-
     transitions, noises = map(np.array, zip(*moves, strict=True))
-    system = System(prior, transitions, noises, at_nodes(sensing, information).swapaxes(0, 1))
-    if not np.isfinite([prior, system.journeys[-1], system.period_noise]).all():
-        raise NoTheory("the state overflows before the first step, or within one period")
+    overflow = NoTheory("the state overflows before the first step, or within one period")
+    if not all(np.isfinite(x).all() for x in (start @ start.T, added, transitions, noises)):
+        raise overflow
+    start = np.hstack([start, factors(added)[0]])
+
+    def by_step(cycle: np.ndarray) -> np.ndarray:
+        return cycle[:, steps % cycle.shape[1]]
+
+    def information_of(group: Group) -> np.ndarray:
+        sensor = as_arrays(group.sensor)
+        slopes = by_step(sensor.matrix).mT @ by_step(factors(sensor.noise_covariance)[1])
+        return symmetric(slopes @ slopes.mT)
+
+    def directions_of(group: Group) -> np.ndarray:
+        rows = by_step(as_arrays(group.sensor).matrix) * units
+        rows = rows * reciprocal(abs(rows).max(axis=-1, keepdims=True))
+        return symmetric(rows.mT @ rows)
+
+    information = at_nodes(sensing, information_of).swapaxes(0, 1)
+    sight, stirring = (diagonal(x).max(axis=0).clip(0) ** 0.5 for x in (information.sum(1), noises))
+    units = natural_units(transitions, sight, stirring, abs(start).max(axis=1))
+    squares = np.outer(units, units)
+    system = System(
+        units,
+        start / units[:, None],
+        transitions * units / units[:, None],
+        noises / squares,
+        information * squares,
+        at_nodes(sensing, directions_of).swapaxes(0, 1),
+    )
+    if not np.isfinite([system.journeys[-1], system.period_noise]).all():
+        raise overflow
     return system
