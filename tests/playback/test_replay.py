@@ -205,12 +205,23 @@ def test_a_sample_is_replayed_as_the_message_says():
 
 
 @pytest.mark.parametrize(
-    ("scale", "offset", "words"), [(5, 0, "too high"), (5, 2, "so keep"), (1, 2, "bias")]
+    ("scale", "offset", "words"),
+    [(5, 0, "too high"), (5, 2, "so keep"), (1, 2, "bias"), (5, 50, "Check the truth")],
 )
 def test_verdicts_with_a_truth(scale, offset, words):
     truth, z = walk(2000)
     scenario = tracking(WALK | {"noise_density": scale}, noise=scale)
-    assert words in fadenet.replay(scenario, fadenet.Log.of(z + offset, truth=truth)).verdict.item()
+    verdict = fadenet.replay(scenario, fadenet.Log.of(z + offset, truth=truth)).verdict.item()
+    assert words in verdict and ("keep the noise" in verdict) == (words == "so keep")
+
+
+def test_noise_settings_that_are_right_only_on_average_are_not_said_to_agree():
+    readings = np.random.default_rng(0).normal(size=(2000, 6)) * [0.3, 1, 1, 1, 1, 1.5]
+    still = tracking(WALK | {"noise_density": 1e-6}).replace(
+        {"network": {"nodes": 6, "topology": "ring"}}
+    )
+    verdict = fadenet.replay(still, readings).verdict.item()
+    assert "larger than expected at 1 of 6" in verdict and "smaller than expected at 1" in verdict
 
 
 @pytest.mark.parametrize("device", ["cpu", "numpy"])

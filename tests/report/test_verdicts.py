@@ -1,5 +1,7 @@
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy import stats
 from small_scenarios import FIELD, RING, TRACKER, scenario
 
@@ -12,11 +14,12 @@ from fadenet.rules.kalman import ExtendedKalman
 STEP, RULE = "estimators.ring.rule.step", "estimators.ring.rule"
 FADING = {"links.fading": {"kind": "rayleigh", "mean": 0.7}}
 CUT = {"network.topology": None, "network.edges": [[0, 1], [1, 2]]}
+FAR = {"model.parameter": [6e5, 8e5], "simulation.precision": "float32", STEP: 0.1}
 WILD = {"kind": "student-t", "degrees_of_freedom": 2.5}
 
 
-def verdicts(study, theory_of=None):
-    predicted = theory.predict(theory_of or study, curves=False)
+def verdicts(study, theory_of=None, curves=False):
+    predicted = theory.predict(theory_of or study, curves=curves)
     found = judge(side_by_side(predicted, montecarlo.simulate(study, curves=False)))
     return dict(found.network + [verdict for _, verdict in found.estimators])
 
@@ -39,6 +42,8 @@ def verdicts(study, theory_of=None):
             "no-theory bias shrinkage",
             "",
         ),
+        ({"model.regressor_covariance": np.diag([1.0, 0])}, "unstable", "never decays"),
+        (FAR, "disagrees rounding", "float32"),
         (CUT, "not-connected missing-hops agrees", "cut off from node 3."),
         (CUT, "not-connected missing-hops agrees", "2 hops that the network lacks: 3 -> 0, 2 -> 3"),
     ],
@@ -91,13 +96,90 @@ def test_tracking(changes, kind, words):
     [
         (0.7, {}, "unexplained"),
         (1.4, {}, "unexplained"),
-        (1.4, FADING | {"links.receiver": "equalise"}, "heavy-tails"),
+        (1.4, FADING | {"links.receiver": "equalise"}, "unexplained"),
     ],
 )
 def test_a_wrong_theory_is_caught(factor, links, kind):
     noise = {"model.noise_variance": factor * np.array([0.01, 0.02, 0.03, 0.04])}
     found = verdicts(scenario(RING, links), theory_of=scenario(RING, links | noise))
     assert {"disagrees", kind} <= found.keys()
+
+
+@pytest.mark.parametrize("curves", [False, True])
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"model.parameter": [5e5, 5e6], STEP: 0.01, "simulation.iterations": 550},
+        {"model.jumps": [{"iteration": 150, "parameter": [-0.6, 0.8]}]},
+    ],
+)
+def test_what_is_left_of_a_far_start_or_a_jump_is_no_agreement(changes, curves):
+    found = verdicts(scenario(RING, changes), curves=curves)
+    assert {"disagrees", "transient"} <= found.keys() and "agrees" not in found
+
+
+@pytest.mark.parametrize("curves", [False, True])
+def test_a_filter_that_is_still_learning_is_in_its_transient(curves):
+    static = {"model.motion.transition": [[1, 0.2], [0, 1]], "model.motion.noise_covariance": 0}
+    assert "transient" in verdicts(scenario(TRACKER, static), curves=curves)
+
+
+def test_a_wide_gap_under_heavy_tails_is_neither_agreement_nor_disagreement():
+    study = scenario(RING, {"estimators.ring.strategy": "isolated", STEP: 0.48})
+    found = [verdicts(montecarlo.with_settings(study, seed)) for seed in range(20)]
+    assert all("heavy-tails" in kinds for kinds in found)
+    assert not any("disagrees" in kinds for kinds in found)
+    assert sum("inconclusive" in kinds for kinds in found) > 10
+
+
+def test_a_node_that_disagrees_is_named():
+    study = scenario(RING, {"estimators.ring.strategy": "isolated", STEP: 0.2})
+    wrong = study.replace({"model.noise_variance": [0.007, 0.02, 0.03, 0.043]})
+    assert "the MSD of node 0 is" in verdicts(study, theory_of=wrong)["disagrees"]
+
+
+@given(
+    st.integers(-40, 40),
+    st.integers(-40, 40),
+    st.sampled_from([{}, FADING, {STEP: 0.002}, {STEP: 0.45}, {"model.noise_variance": 0.0}]),
+)
+def test_other_units_change_no_verdict_on_a_regression(parameter, regressors, changes):
+    study, w, u = scenario(RING, changes), 2.0**parameter, 2.0**regressors
+    scaled = {
+        "model.parameter": w * study.model.parameter,
+        "model.regressor_covariance": u**2,
+        "model.noise_variance": (u * w) ** 2 * np.asarray(study.model.noise_variance),
+        STEP: study.estimators["ring"].rule.step / u**2,
+    }
+    found, expected = verdicts(study.replace(scaled)), verdicts(study)
+    assert found.keys() == expected.keys() and found.get("agrees") == expected.get("agrees")
+
+
+@given(st.lists(st.integers(-30, 30), min_size=3, max_size=3), st.sampled_from([0, 1e4]))
+def test_other_units_or_another_origin_change_no_verdict_on_a_filter(powers, origin):
+    *state, reading = 2.0 ** np.array(powers)
+    scaled = {
+        "model.motion.transition": np.outer(state, np.reciprocal(state)) * [[0.9, 0.2], [0, 0.9]],
+        "model.motion.noise_covariance": 0.1 * np.diag(state) ** 2,
+        "model.sensor.matrix": [[reading / state[0], 0]],
+        "model.sensor.noise_covariance": 0.5 * reading**2,
+        "model.prior": {"mean": origin * np.array(state), "covariance": np.square(state)},
+    }
+    found, expected = verdicts(scenario(TRACKER, scaled)), verdicts(scenario(TRACKER))
+    assert found.keys() == expected.keys() and found["consistent"] == expected["consistent"]
+
+
+def test_a_state_that_is_known_in_a_slanted_direction_has_fewer_degrees_of_freedom():
+    along = np.array([[1.0, 2], [2, 4]])
+    motion = {"kind": "linear", "transition": 0.9 * np.eye(2), "noise_covariance": 0.1 * along}
+    study = scenario(TRACKER, {"model.motion": motion, "model.prior.covariance": along})
+    assert "consistent" in verdicts(study)
+
+
+def test_an_overconfident_node_does_not_hide_in_the_mean():
+    findings = montecarlo.simulate(scenario(TRACKER), curves=False)
+    findings.estimators["filter"]["nees"].values[:] = [1.25, 3.5, 1.25]
+    assert "at node 1, NEES 3.5 is above" in dict(judge(findings).on("filter"))["overconfident"]
 
 
 def test_false_alarms_are_rare():

@@ -6,8 +6,10 @@ import numpy as np
 
 from fadenet.engine import Totals
 from fadenet.errors import NoTheory
-from fadenet.models import RegressionWorld
+from fadenet.models import RegressionWorld, TrackingWorld, World
+from fadenet.models.noise import Gaussian
 from fadenet.montecarlo.program import Columns, Layouts, Simulation
+from fadenet.montecarlo.tails import widening
 from fadenet.results import Quantities, Quantity, single
 from fadenet.strategies import Traffic
 
@@ -51,7 +53,20 @@ def _curves(columns: Columns, sums: np.ndarray, runs: int) -> dict[str, np.ndarr
     return curves
 
 
-def _with_mse(statistics: dict[str, np.ndarray], noise: np.ndarray | None) -> dict[str, np.ndarray]:
+def _heavy_with_the_msd(world: World) -> tuple[str, ...]:
+    """The scores that share its tails. A filter's covariance takes out all but the noise's."""
+    if not isinstance(world, TrackingWorld):
+        return "msd", "emse"
+    gaussian = all(isinstance(group.sensor.noise, Gaussian) for group in world.sensing.groups)
+    return ("msd",) if gaussian else ("msd", "nees", "nis")
+
+
+def _finished(
+    statistics: dict[str, np.ndarray], noise: np.ndarray | None, factors: dict[str, float]
+) -> dict[str, np.ndarray]:
+    """With standard errors widened by these factors, and the MSE if the noise has a variance."""
+    for name in statistics.keys() & factors.keys():
+        statistics[name] = np.where(statistics[name] == 0, 0, factors[name] * statistics[name])[()]
     if noise is None:
         return statistics
     return statistics | {"mse": statistics["emse"] + noise, "mse_stderr": statistics["emse_stderr"]}
@@ -74,14 +89,15 @@ def summarise(program: Simulation, sums: dict[Totals, np.ndarray], runs: int) ->
             noise = program.world.noise_variances()
     mean_noise = None if noise is None else noise.mean()
     with np.errstate(all="ignore"):  # diverged runs stay in the means, and may overflow them
-        nodes = _with_mse(_statistics(layouts.nodes, sums[program.nodes], runs), noise)
-        network = _with_mse(
-            _statistics(layouts.network, sums[program.network][0], runs), mean_noise
-        )
-        curves = _with_mse(
-            _curves(layouts.network_curves, sums[program.network_curves], runs), mean_noise
-        )
-        quantities = _named(nodes, "{}", "node")
+        curves = _curves(layouts.network_curves, sums[program.network_curves], runs)
+        factor = widening(curves["msd"], curves["msd_stderr"], int(program.tail.values[1]), runs)
+        factors = {
+            f"{name}_stderr": factor for name in _heavy_with_the_msd(program.world) if factor > 1
+        }
+        nodes = _finished(_statistics(layouts.nodes, sums[program.nodes], runs), noise, factors)
+        network = _statistics(layouts.network, sums[program.network][0], runs)
+        network, curves = (_finished(x, mean_noise, factors) for x in (network, curves))
+        quantities = _named(nodes, "{}", "node") | {"widening": single(factor)}
         quantities["diverged"] = single(round(float(network.pop("diverged")) * runs))
         quantities |= {
             name: single(float(curves.pop(name)[program.tail.values[0] :].mean()))
@@ -93,5 +109,7 @@ def summarise(program: Simulation, sums: dict[Totals, np.ndarray], runs: int) ->
         if program.node_curves:
             flat = _curves(layouts.node_curves, sums[program.node_curves], runs)
             by_node = {name: x.reshape(-1, count, *x.shape[1:]) for name, x in flat.items()}
-            quantities |= _named(_with_mse(by_node, noise), "{}_curve", "iteration", "node")
+            quantities |= _named(
+                _finished(by_node, noise, factors), "{}_curve", "iteration", "node"
+            )
     return quantities

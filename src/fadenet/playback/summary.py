@@ -4,16 +4,13 @@ import numpy as np
 
 from fadenet.engine import Totals
 from fadenet.logs import Log
-from fadenet.playback.program import GATE, SPREAD, Playback, stretches, sum_names
+from fadenet.playback.program import SPREAD, Playback, stretches, sum_names
 from fadenet.playback.samples import from_reals
+from fadenet.playback.verdict import verdict
 from fadenet.results import Quantities, Quantity, by_node, single
 from fadenet.strategies import Traffic
 
 _TRACK = ("time", "node", "component")
-_MANY_SURPRISES = 0.01  # Gaussian innovations give under 0.003
-_FEWEST_READINGS = 30
-_LEAST_NEES, _MOST_NEES = 0.5, 4  # per value, between which the uncertainty is taken to be honest
-_CALIBRATE = "fadenet fit can calibrate it."
 
 
 def _deviation(
@@ -26,58 +23,14 @@ def _deviation(
     return np.asarray(np.sqrt(np.where(rounding, 0, variance) * runs / (runs - 1)))
 
 
-def _verdict(sums: dict[str, float], handles_outliers: bool, nees: float) -> str:
-    """What the innovations say of the noise settings. `nees` is NaN without a truth."""
-    if sums["scored"] < _FEWEST_READINGS:
-        return "There are too few readings to check the noise settings."
-    share, nis = sums["surprising"] / sums["scored"], sums["nis"] / sums["nis_dof"]
-    calm = sums["calm_nis"] / sums["calm_dof"] if sums["calm_dof"] else np.inf
-    surprises = f"{share:.1%} of the readings are over {GATE:g} standard deviations off"
-    # Without the surprising ones, a variance that is set 2 times too low gives about 1.7.
-    if calm > 1.5 + 3 * np.sqrt(2 / sums["nis_dof"]) or share > 0.25:
-        return (
-            "The innovations are larger than the filter expects. It has lost the target, or the "
-            f"sensor or motion noise is set too low: {_CALIBRATE}"
-        )
-    if not ((share > _MANY_SURPRISES and sums["surprising"] > 5) or nis > 2 * max(calm, 1)):
-        return _agreement("The innovations", calm, sums["calm_dof"], nees)
-    rest = f"The other innovations, with an NIS of {calm:.2g},"
-    if handles_outliers:
-        return (
-            f"{surprises}. The rule discounts such outliers, but the one-step error and the NIS "
-            f"count them. {_agreement(rest, calm, sums['calm_dof'], nees)}"
-        )
-    return (
-        f"{surprises}: outliers are spoiling the result. Give the rule outliers = true, or the "
-        f"column a valid range. {_agreement(rest, calm, sums['calm_dof'], np.nan)}"
-    )
-
-
-def _agreement(innovations: str, nis: float, count: float, nees: float) -> str:
-    """Of innovations that are not too large."""
-    if nis < 0.5 - np.sqrt(2 / count):
-        smaller = f"{innovations} are smaller than the filter expects"
-        if nees >= _LEAST_NEES:
-            return (
-                f"{smaller}, but the true errors are not. The readings' errors last from step to "
-                "step, so keep the noise settings."
-            )
-        return f"{smaller}. The sensor or motion noise is set too high: {_CALIBRATE}"
-    if nees > _MOST_NEES:
-        return (
-            f"{innovations} agree with the noise settings, but the true errors are over twice "
-            f"what the filter expects. Check the truth, or the sensors' bias: {_CALIBRATE}"
-        )
-    return f"{innovations} agree with the noise settings."
-
-
 def _checks(sums: dict[str, np.ndarray], program: Playback) -> Quantities:
     whole = {name: values.sum() for name, values in sums.items()}
     found, nees = {}, np.nan
     if program.errors:
         by_value = sums["nees"] / (program.first.values[1] * len(program.components))
         found = {"nees": by_node(by_value), "network_nees": single(nees := by_value.mean())}
-    handles_outliers = bool(getattr(program.plan.rule, "outliers", None))
+    rule = program.plan.rule
+    handles_outliers = bool(getattr(rule, "outliers", None))
     return found | {
         "nis": by_node(sums["nis"] / sums["nis_dof"]),
         "network_nis": single(whole["nis"] / whole["nis_dof"]),
@@ -87,7 +40,7 @@ def _checks(sums: dict[str, np.ndarray], program: Playback) -> Quantities:
         "discounted": by_node(sums["discounted"]),
         "inlier_nis": by_node(sums["calm_nis"] / sums["calm_dof"]),
         "network_inlier_nis": single(whole["calm_nis"] / whole["calm_dof"]),
-        "verdict": single(_verdict(whole, handles_outliers, nees)),
+        "verdict": single(verdict(sums, nees, handles_outliers, hasattr(rule, "outliers"))),
     }
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+HEAVY_TAILS = 2  # a widening of the standard errors that is worth a word
 _LAG = 5  # iterations
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from fadenet.report.document import without_curves
+from fadenet.report.statistics import HEAVY_TAILS
 from fadenet.report.strict_json import FORMAT
 from fadenet.report.text import (
     counted,
@@ -24,6 +25,7 @@ from fadenet.results import Findings, Sides, sides_of, swept
 _MOST_ROWS = 120
 _FAR = 4  # standard errors, which chance seldom passes even over hundreds of points
 _NEAR = 2  # standard errors, within which two simulated points are not ranked
+_WIDEST_INTERVAL = 3  # dB, beyond which an interval is far from symmetric
 _ROUNDING = 1e-9  # relative, within which two levels are the same
 
 
@@ -56,7 +58,7 @@ def _apart(sides: Sides) -> np.ndarray:
         return np.asarray(False)
     exact, mean = (side["network_msd"] for side in sides)
     with np.errstate(invalid="ignore"):
-        far = abs(mean - exact) > _FAR * sides.simulation["network_msd_stderr"]
+        far = abs(mean - exact) > _FAR * sides.simulation["network_msd_stderr"] + _ROUNDING * exact
     return np.asarray(far & ~diverged(sides))
 
 
@@ -90,6 +92,8 @@ def _cells(sides: Sides, at: tuple[int, ...]) -> dict[str, str]:
             cells["Runs"] = f"{simulation['runs_used']:,}"
         if simulation["diverged"]:
             remarks.append(f"{simulation['diverged']:,} diverged")
+        elif simulation.get("widening", 1) >= HEAVY_TAILS:
+            remarks.append("heavy tails")
         elif not simulation.get("confidence_reached", True):
             remarks.append("at the cap")
     return cells | {"": ", ".join(remarks)}
@@ -98,7 +102,7 @@ def _cells(sides: Sides, at: tuple[int, ...]) -> dict[str, str]:
 def _rivals(msd: np.ndarray, stderr: np.ndarray, best: tuple[Any, ...]) -> str:
     """How many other points a simulation cannot tell from its best one."""
     with np.errstate(invalid="ignore"):
-        close = msd - msd[best] <= _NEAR * np.hypot(stderr, stderr[best])
+        close = np.isfinite(msd) & ~(msd - msd[best] > _NEAR * np.hypot(stderr, stderr[best]))
     if (count := int(close.sum()) - 1) < 1:
         return ""
     others = counted(count, "other point")
@@ -201,7 +205,11 @@ def confidence_remarks(findings: Findings) -> Iterator[str]:
             yield f"{name}: the confidence was {outcome}, with {runs:,} runs in all."
             continue
         width = found["half_width_db"]
-        detail = "some diverged" if np.isnan(width) else f"the MSD is within {width:.2g} dB (95%)"
+        detail = f"the MSD of the tail is within {width:.2g} dB (95%)"
+        if found["diverged"]:
+            detail = "some diverged"
+        elif not width < _WIDEST_INTERVAL:
+            detail = "they scatter too much for an interval"
         outcome = "reached" if reached else "not reached"
         yield f"{name}: the confidence was {outcome} after {runs:,} runs: {detail}."
 

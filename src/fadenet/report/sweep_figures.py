@@ -8,7 +8,7 @@ import numpy as np
 from fadenet.errors import InputError, require_choice
 from fadenet.report import style
 from fadenet.report.document import METRICS
-from fadenet.report.figures.errors import CONFIDENCE
+from fadenet.report.figures.errors import CONFIDENCE, LONGEST_BAR
 from fadenet.report.figures.series import drawable, frame
 from fadenet.report.sweep import crossings, diverged, short_names, unstable
 from fadenet.report.text import decibels, listed, stderr_in_decibels
@@ -131,7 +131,7 @@ def sweep(
         if np.isfinite(mean).any():
             stderr, power = (sides.simulation[f"network_{metric}{end}"] for end in ("_stderr", ""))
             with np.errstate(all="ignore"):
-                bars = drawable(CONFIDENCE * stderr_in_decibels(stderr, power))
+                bars = np.minimum(CONFIDENCE * stderr_in_decibels(stderr, power), LONGEST_BAR)
             joined = "" if np.isfinite(exact).any() else "-"
             ax.errorbar(values, mean, bars, linestyle=joined, linewidth=0.7, **look, **marks)
             kinds["simulation, 95%"] = style.key(linestyle="", **style.hollow(0))

@@ -16,11 +16,15 @@ _MARGIN, _MOST_GROWTH = 1.1, 16
 
 
 def half_width(found: Quantities) -> float:
-    """Of the 95% interval of the network's MSD, in dB. It has none if runs diverged."""
+    """Of the 95% interval of the network's MSD, in dB. It has none if runs diverged.
+
+    Heavy tails have widened the standard error, by a factor that is itself uncertain. Stopping
+    favours the looks at which that came out low, so it counts one and a half times.
+    """
     mean, stderr = (float(found[name].values) for name in ("network_msd", "network_msd_stderr"))
-    if found["diverged"].values or not math.isfinite(stderr):
+    if found["diverged"].values or math.isnan(stderr):
         return math.nan
-    return _DECIBELS * stderr / mean if stderr else 0.0
+    return _DECIBELS * stderr / mean * math.sqrt(found["widening"].values) if stderr else 0.0
 
 
 @dataclass(frozen=True)

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 CONFIDENCE = 1.96  # standard errors each way, for 95%
 _MOST_MARKED_NODES, _MOST_NODE_POINTS = 60, 200
-_DEEPEST = 10  # dB under its mean at which a confidence interval is cut
+LONGEST_BAR = 10  # dB from its mean at which a confidence interval is cut
 
 
 def _level(power: Any) -> np.ndarray:
@@ -33,8 +33,9 @@ def _level(power: Any) -> np.ndarray:
 
 def _interval(mean: Any, stderr: Any) -> tuple[np.ndarray, np.ndarray]:
     with np.errstate(all="ignore"):
-        low = np.maximum(mean - CONFIDENCE * stderr, mean * 10 ** (-_DEEPEST / 10))
-        return _level(low), _level(mean + CONFIDENCE * stderr)
+        low = np.maximum(mean - CONFIDENCE * stderr, mean * 10 ** (-LONGEST_BAR / 10))
+        high = np.minimum(mean + CONFIDENCE * stderr, mean * 10 ** (LONGEST_BAR / 10))
+        return _level(low), _level(high)
 
 
 def _failure(sides: Sides) -> str:

@@ -18,6 +18,7 @@ _JUDGES = (
     stability.divergence,
     agreement.agreement,
     agreement.settling,
+    agreement.heavy_tails,
     bias.bias,
     bias.cause,
     bias.sampling_noise,

@@ -4,16 +4,17 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from fadenet.report.statistics import student_limit
-from fadenet.report.text import counted, decibels
-from fadenet.report.verdicts.case import Case, Verdict
+from fadenet.models import RegressionWorld
+from fadenet.report.statistics import HEAVY_TAILS, student_limit
+from fadenet.report.text import decibels
+from fadenet.report.verdicts.case import Case, Verdict, nodes_where
 
 FALSE_ALARM = 0.001  # the nominal chance to report a disagreement where there is none
 _FEWEST_RUNS = 8
 _ROUNDING = {"float64": 1e-7, "float32": 1e-3}  # relative errors that no number of runs removes
 _NOTABLE_DRIFT = 0.5  # dB between the halves of the tail
-_NOTABLE_LEFTOVER = 0.01  # of the steady state
-_HEAVY_SPREAD = 1.5  # the deviation of a run's MSD over its mean; a squared normal has 1.41
+# In dB, the widest gap that is called an agreement: with light tails, and with the heaviest.
+_WIDEST_GAP, _NARROWEST_GAP = 3.0, 0.5
 
 
 def chance_limit(case: Case, tests: int = 1) -> float:
@@ -35,38 +36,46 @@ def drift(case: Case) -> float:
     return change if abs(second - first) > chance and abs(change) > _NOTABLE_DRIFT else 0.0
 
 
-def _steps_to_settle(case: Case) -> float:
-    """After how many iterations the slowest mode, given all of the first error, is negligible."""
-    radius, steady = case.theory.get("spectral_radius", np.nan), case.theory["network_msd"]
-    if not 0 < radius < 1:
-        return 0.0
-    first = case.simulation["network_msd_curve"][0]
-    steps = np.log(_NOTABLE_LEFTOVER * steady / abs(first - steady)) / np.log(radius)
-    return float(steps) if steps > 0 else 0.0
-
-
-def _explanation(case: Case, difference: float) -> Verdict:
-    settings, simulation = case.scenario.simulation, case.simulation
-    start, needed = settings.iterations - settings.tail_length, _steps_to_settle(case)
-    if needed > start:
-        more = f"; it takes up to {needed:,.0f}" if np.isfinite(needed) else ""
-        return Verdict(
-            "transient",
-            f"The transient has not died out: the spectral radius is "
-            f"{case.theory['spectral_radius']:.6g}, and the tail starts after "
-            f"{counted(start, 'iteration')}{more}. Raise simulation.iterations.",
+def _transient(case: Case) -> str:
+    """Why the tail is not in the steady state, if that explains most of the gap."""
+    theory, settings = case.theory, case.scenario.simulation
+    steady, found = theory["network_msd"], case.simulation["network_msd"]
+    if "network_msd_curve" in theory:
+        expected = theory["network_msd_curve"][-settings.tail_length :].mean()
+        if not abs(np.log(found / expected)) < abs(np.log(found / steady)) / 2:
+            return ""
+        return (
+            "The tail is not in the steady state: theory's learning curve has "
+            f"{decibels(expected):z.2f} dB there, and the simulation {decibels(found):z.2f} dB."
         )
+    if not isinstance(case.world, RegressionWorld):
+        least = theory.get("bound", 0)
+        slow = least - steady > abs(found - steady) / 2 or steady == 0 < least
+        return "The tail is not in the steady state: no filter could be there yet." if slow else ""
+    from fadenet.theory.lms.transient import Transient
+
+    radius, start = theory["spectral_radius"], settings.iterations - settings.tail_length
+    left = Transient.of(case.world).left(np.log(radius), start)
+    if not left > (found - steady) / 2 > 0:
+        return ""
+    return (
+        f"With a spectral radius of {radius:.6g}, the start or a jump need not have died out by "
+        f"iteration {start:,}, where the tail starts."
+    )
+
+
+def _explanation(case: Case) -> Verdict | None:
+    if transient := _transient(case):
+        return Verdict("transient", f"{transient} Raise simulation.iterations.")
     if change := drift(case):
         return _drifting(change)
-    spread = simulation["network_msd_stderr"] * case.runs**0.5 / simulation["network_msd"]
-    if difference < 0 and (spread > _HEAVY_SPREAD or case.scenario.links_of(case.name).fading):
+    if case.theory["network_msd"] < case.simulation["network_msd"] <= case.rounding:
         return Verdict(
-            "heavy-tails",
-            "The likely cause is a heavy-tailed error, which random gains can give (the runs "
-            f"spread by {spread:.2g} times their mean). Rare runs then carry much of the mean "
-            "square, so Monte Carlo sits low, and its standard errors are too small.",
+            "rounding",
+            f"Rounding in {case.scenario.simulation.precision} can give such an error, for values "
+            "of this size. Move the origin nearer to them.",
         )
-    return Verdict("unexplained", "Try another seed, and more iterations before the tail.")
+    return None
 
 
 def _drifting(change: float) -> Verdict:
@@ -77,6 +86,37 @@ def _drifting(change: float) -> Verdict:
     )
 
 
+def _gaps(case: Case) -> tuple[np.ndarray, np.ndarray]:
+    """Simulation less theory in dB, and what chance explains: at each node, then in the mean."""
+    theory, simulation = case.theory, case.simulation
+    exact = np.append(theory["msd"], theory["network_msd"])
+    found = np.append(simulation["msd"], simulation["network_msd"])
+    stderr = np.append(simulation["msd_stderr"], simulation["network_msd_stderr"])
+    # In logarithms the mean of squared errors, which is skewed, is much closer to normal.
+    relative = np.where(found > 0, stderr / found, 0)
+    # A node whose runs missed the rare large errors has too small a standard error as well.
+    relative[:-1] = np.maximum(relative[:-1], np.median(relative[:-1]))
+    limits = np.append(
+        [chance_limit(case, 2 * len(exact))] * (len(exact) - 1), chance_limit(case, 2)
+    )
+    chance = limits * np.hypot(relative, _ROUNDING[case.scenario.simulation.precision])
+    gaps = np.where((exact == 0) & (found <= case.rounding), 0, decibels(found / exact))
+    return gaps, decibels(np.exp(1)) * chance
+
+
+def _in_words(case: Case, gaps: np.ndarray, wrong: np.ndarray) -> str:
+    """The network's gap or, if that is not at fault, the widest of the nodes' that are."""
+    k = -1 if wrong[-1] or not wrong.any() else int(np.argmax(np.where(wrong, abs(gaps), 0)))
+    which = np.arange(len(gaps) - 1) == k
+    whose = "the network's MSD" if k < 0 else f"the MSD of {nodes_where(case.graph, which)}"
+    if not np.isfinite(gaps[k]):
+        found, exact = (
+            np.append(x["msd"], x["network_msd"])[k] for x in (case.simulation, case.theory)
+        )
+        return f"{whose} is {found:.3g} against {exact:.3g} in theory"
+    return f"{whose} is {abs(gaps[k]):.2f} dB {'above' if gaps[k] > 0 else 'below'} theory"
+
+
 def agreement(case: Case) -> Iterator[Verdict]:
     if not (case.predicted and case.measured):
         return
@@ -85,36 +125,46 @@ def agreement(case: Case) -> Iterator[Verdict]:
             "few-runs", f"It takes at least {_FEWEST_RUNS} runs to judge agreement with theory."
         )
         return
-    theory, simulation = case.theory, case.simulation
-    exact = np.append(theory["msd"], theory["network_msd"])
-    found = np.append(simulation["msd"], simulation["network_msd"])
-    stderr = np.append(simulation["msd_stderr"], simulation["network_msd_stderr"])
-    # In logarithms the mean of squared errors, which is skewed, is much closer to normal.
-    rounding = _ROUNDING[case.scenario.simulation.precision]
-    relative = np.nan_to_num(stderr / found)
-    # A node whose runs missed the rare large errors has too small a standard error as well.
-    relative[:-1] = np.maximum(relative[:-1], np.median(relative[:-1]))
-    scores = abs(np.log(found / exact)) / np.hypot(relative, rounding)
-    first = max(simulation["network_msd_curve"][0], theory["network_msd"])
-    scores[abs(found - exact) <= rounding**2 * first] = 0  # both are zero but for rounding
-    difference = float(decibels(found[-1] / exact[-1]))
-    if scores[-1] <= chance_limit(case, 2) and scores.max() <= chance_limit(case, 2 * len(scores)):
+    gaps, chance = _gaps(case)
+    widest = np.full(len(gaps), max(_WIDEST_GAP / case.widening, _NARROWEST_GAP))
+    widest[:-1] *= 2
+    unlikely, wide = ~(abs(gaps) <= chance) | np.isinf(gaps), abs(gaps) > widest
+    if not (unlikely | wide).any():
         yield Verdict(
             "agrees",
-            f"Simulation agrees with theory: the network's MSD is within {scores[-1]:.1f} "
-            "standard errors, and no node is further off than chance explains.",
+            f"Simulation agrees with theory: {_in_words(case, gaps, wide)}, and neither it nor "
+            "any node's is further off than chance explains.",
         )
         return
-    gap = f"is {abs(difference):.2f} dB {'above' if difference > 0 else 'below'}"
-    gap = gap if np.isfinite(difference) else f"is {found[-1]:.3g} against {exact[-1]:.3g} in"
-    yield Verdict(
-        "disagrees",
-        f"Simulation and theory differ by more than chance: the network's MSD {gap} theory.",
-    )
-    yield _explanation(case, difference)
+    explanation = _explanation(case)
+    if unlikely.any() or (explanation and wide[-1] and gaps[-1] > 0):
+        words = _in_words(case, gaps, unlikely if unlikely.any() else wide)
+        yield Verdict("disagrees", f"Simulation and theory differ: {words}.")
+        yield explanation or Verdict(
+            "unexplained",
+            "That is more than chance explains. Try another seed, and more iterations before the "
+            "tail.",
+        )
+    else:
+        yield Verdict(
+            "inconclusive",
+            f"The runs scatter too much to confirm the theory or refute it: "
+            f"{_in_words(case, gaps, wide)}.",
+        )
 
 
 def settling(case: Case) -> Iterator[Verdict]:
     """Where there is no theory to compare with."""
     if case.measured and not case.predicted and (change := drift(case)):
         yield _drifting(change)
+
+
+def heavy_tails(case: Case) -> Iterator[Verdict]:
+    if case.measured and not case.unstable and case.widening >= HEAVY_TAILS:
+        size = f"{case.widening:,.1f} times the usual ones"
+        yield Verdict(
+            "heavy-tails",
+            "The error is heavy-tailed: rare runs carry much of its mean square, so a simulation "
+            "tends to sit low, and more runs help only slowly. To allow for that, the standard "
+            f"errors are {size if np.isfinite(case.widening) else 'infinite'}.",
+        )

@@ -13,15 +13,14 @@ from fadenet.report.verdicts.case import Case, Verdict
 _SHARES = {0.9: "nearly all", 0.5: "mostly", 0.2: "partly"}
 _SHRINKING = ("leaky", "zero-attracting")
 _NOISE_DEVIATIONS = 3
-_ROUNDING = 1e-24  # an MSD that is zero but for rounding
 
 
-def _raw_gain(case: Case) -> tuple[float, float] | None:
-    """The links' mean gain, and the mean square of gain over mean, if nothing undoes them."""
+def _raw_gain(case: Case) -> tuple[np.ndarray, float] | None:
+    """Each link's mean gain, and the mean square of gain over mean, if nothing undoes them."""
     scenario, name = case.scenario, case.name
     if scenario.links_of(name).receiver != "raw" or not scenario.estimators[name].pooling:
         return None
-    stages = scenario.channel(name, case.graph, scenario.world(case.graph).sensing).stages
+    stages = scenario.channel(name, case.graph, case.world.sensing).stages
     if "fading" not in stages:
         return None
     fade: Any = as_arrays(stages["fading"])
@@ -29,9 +28,9 @@ def _raw_gain(case: Case) -> tuple[float, float] | None:
         mean, square = (fade.scale**order * fade.law.moment(order, 0.0) for order in (1, 2))
     except NoTheory:
         return None
-    if np.allclose(mean, 1):
+    if np.allclose(mean, 1, rtol=1e-12, atol=0):
         return None
-    return float(np.mean(mean)), float(np.mean(square / mean**2))
+    return np.asarray(mean), float(np.mean(square / mean**2))
 
 
 def cause(case: Case) -> Iterator[Verdict]:
@@ -40,9 +39,10 @@ def cause(case: Case) -> Iterator[Verdict]:
     kind = case.scenario.estimators[case.name].rule.kind
     if gain := _raw_gain(case):
         mean, square = gain
+        ends = " to ".join(dict.fromkeys(f"{x:.6g}" for x in (mean.min(), mean.max())))
+        effect = "shrink" if mean.max() <= 1 else "inflate" if mean.min() >= 1 else "scale"
         text = (
-            f"The links' mean gain is {mean:.3g}, so every hop "
-            f"{'shrinks' if mean < 1 else 'inflates'} the estimate. "
+            f"The links' mean gain is {ends}, so hops {effect} the estimate. "
             'Setting receiver = "mean-gain" removes that bias'
         )
         if square > 1 + 1e-9:
@@ -66,12 +66,13 @@ def _share(case: Case) -> float:
     if case.scenario.model.bayesian:
         return 0.0
     if case.predicted:
-        square, msd = case.theory["bias"] ** 2, case.theory["network_msd"]
+        square, msd, least = case.theory["bias"] ** 2, case.theory["network_msd"], 0.0
     elif case.measured and not case.unstable and not _is_noise(case.simulation):
         square, msd = true_bias_square(case.simulation), case.simulation["network_msd"]
+        least = case.rounding
     else:
         return 0.0
-    return float(np.mean(square) / msd) if msd > _ROUNDING else 0.0
+    return float(np.mean(square) / msd) if msd > least else 0.0
 
 
 def bias(case: Case) -> Iterator[Verdict]:

@@ -1,13 +1,17 @@
 """What a verdict is, and what it is judged from."""
 
+import functools
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from fadenet.models import RegressionWorld, World
 from fadenet.network import Graph
 from fadenet.report.text import listed
 from fadenet.scenario import Scenario
+
+_ROUNDINGS = 1000  # that pile up in an estimate, as when a small step adds less than one of them
 
 
 class Verdict(NamedTuple):
@@ -28,6 +32,27 @@ class Case:
     @property
     def runs(self) -> int:
         return self.scenario.simulation.runs
+
+    @functools.cached_property
+    def world(self) -> World:
+        return self.scenario.world(self.graph)
+
+    @property
+    def rounding(self) -> float:
+        """An MSD that rounding alone could give, for a truth of this size."""
+        if isinstance(self.world, RegressionWorld):
+            square = (abs(self.world.parameters.values) ** 2).sum(axis=1).max()
+        else:
+            prior = self.world.sensing.prior()
+            square = prior.mean @ prior.mean + prior.covariance.trace()
+        return float(
+            (_ROUNDINGS * float(np.finfo(self.scenario.simulation.precision).eps)) ** 2 * square
+        )
+
+    @property
+    def widening(self) -> float:
+        """Of the simulation's standard errors. Work from an older checkpoint has none."""
+        return float(np.fmax(self.simulation.get("widening", 1), 1))
 
     @property
     def predicted(self) -> bool:

@@ -20,8 +20,10 @@ def cause(reason: str) -> str:
 
 def coverage(case: Case) -> Iterator[Verdict]:
     if (reason := case.theory.get("reason")) and not case.unstable:
-        lack = "No steady state in theory" if case.theory["applies"] else "No exact theory"
-        yield Verdict("no-theory", f"{lack}: {cause(reason)}.")
+        if case.theory["applies"]:  # it has a steady state, so the reason is for what else it lacks
+            yield Verdict("note", _sentence(f"Note: {reason}"))
+        else:
+            yield Verdict("no-theory", f"No exact theory: {cause(reason)}.")
 
 
 def notes(case: Case) -> Iterator[Verdict]:
@@ -35,19 +37,18 @@ def instability(case: Case) -> Iterator[Verdict]:
         return
     theory, radius = case.theory, case.theory.get("spectral_radius", np.nan)
     why = theory.get("reason") or "the mean-square error has no steady state"
-    if radius >= 1:
+    if radius > 1:
         why = f"the mean-square error grows without bound, with spectral radius {radius:.5g}"
     text = _sentence(f"Unstable: {why}")
-    if "mean_spectral_radius" in theory:
+    if not np.isnan(theory.get("mean_spectral_radius", np.nan)):
         fate = "converges all the same" if theory["mean_stable"] else "does not converge either"
         text += f" The mean estimate {fate} (radius {theory['mean_spectral_radius']:.5g})."
     yield Verdict("unstable", text)
-    if case.measured and radius >= 1 and theory.get("mean_stable") and drift(case) <= 0:
+    if case.measured and radius > 1 and theory.get("mean_stable") and drift(case) <= 0:
         yield Verdict(
             "looks-settled",
-            f"No run of {case.runs:,} diverged, but do not trust the simulated level. The mean "
-            "square grows through runs too rare to be drawn, so Monte Carlo sits low or looks "
-            "settled, and its standard errors are too small.",
+            f"No run of {case.runs:,} diverged, but the simulated level is no steady state. The "
+            "mean square grows too slowly to show, or through runs too rare to be drawn.",
         )
 
 

@@ -1,19 +1,22 @@
 """Verdicts on filters of a state-space model."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
-from fadenet.report.statistics import chi_square_band, uncertain_components
+from fadenet.models import TrackingWorld
+from fadenet.report.statistics import HEAVY_TAILS, chi_square_band, uncertain_components
 from fadenet.report.verdicts.agreement import FALSE_ALARM, chance_limit
 from fadenet.report.verdicts.case import Case, Verdict, nodes_where
 
 _NOTABLE_OFFSET = 0.05  # of NEES or NIS, however many runs there are
 _THIN_COVER = 2 / 3  # of the most readings in any stretch as long as the tail
-_CONSISTENCY = {
-    0: ("consistent", "The filter's covariance fits its errors"),
-    1: ("overconfident", "The filter is overconfident, with too small a covariance"),
-    -1: ("cautious", "The filter is cautious, with a larger covariance than it needs"),
+_CONSISTENCY: dict[tuple[int, ...], tuple[str, str]] = {
+    (): ("consistent", "The filter's covariance fits its errors"),
+    (1,): ("overconfident", "The filter is overconfident, with too small a covariance"),
+    (-1, 1): ("overconfident", "The filter is overconfident in part, and cautious in part"),
+    (-1,): ("cautious", "The filter is cautious, with a larger covariance than it needs"),
 }
 
 
@@ -76,32 +79,50 @@ def leaving(case: Case) -> Iterator[Verdict]:
         )
 
 
-def _against_band(case: Case, name: str, freedom: float) -> tuple[int, str]:
-    """Whether the statistic is too high (1), too low (−1) or neither, and that in words."""
-    value, stderr = (case.simulation[f"network_{name}{end}"] for end in ("", "_stderr"))
-    reach = np.maximum(chance_limit(case) * stderr / value, np.log1p(_NOTABLE_OFFSET))
+def _band(case: Case, value: Any, stderr: Any, freedom: float, tests: int = 1) -> tuple[Any, Any]:
+    """Where a right filter's mean NEES or NIS lies, in all of so many tests."""
+    reach = np.maximum(chance_limit(case, tests) * stderr / value, np.log1p(_NOTABLE_OFFSET))
     # A right filter's mean varies no more than one node's at one iteration. That stands in where
     # runs are few, or where a lost track makes the standard error as large as the mean.
-    least, most = chi_square_band(freedom, case.runs, FALSE_ALARM)
+    least, most = chi_square_band(freedom, case.runs, FALSE_ALARM / tests)
+    if case.widening >= HEAVY_TAILS:  # the mean then sits low
+        least = 0.0
     low = freedom * np.fmax(np.exp(-reach), min(least, 1 / (1 + _NOTABLE_OFFSET)))
-    high = freedom * np.fmin(np.exp(reach), max(most, 1 + _NOTABLE_OFFSET))
+    return low, freedom * np.fmin(np.exp(reach), max(most, 1 + _NOTABLE_OFFSET))
+
+
+def _placed(name: str, value: float, low: float, high: float) -> tuple[int, str]:
+    """Whether the statistic is too high (1), too low (−1) or neither, and that in words."""
     side = int(value > high) - int(value < low)
     where = ("below", "inside", "above")[side + 1]
-    return side, f"{name.upper()} {value:.3g} is {where} its band, {low:.3g} to {high:.3g}"
+    return side, f"{name} {value:.3g} is {where} its band, {low:.3g} to {high:.3g}"
+
+
+def _worst_node(case: Case, freedom: int) -> Iterator[tuple[int, str]]:
+    """A mean can hide nodes that are overconfident among those that are cautious."""
+    values = case.simulation["nees"]
+    lows, highs = _band(case, values, case.simulation["nees_stderr"], freedom, len(values))
+    if (values > highs).any():
+        k = int(np.argmax(values / highs))
+        name = f"at node {case.graph.nodes.names[k]}, NEES"
+        yield _placed(name, values[k], lows[k], highs[k])
 
 
 def consistency(case: Case) -> Iterator[Verdict]:
-    if not (case.measured and "network_nees" in case.simulation):
+    if not (case.measured and isinstance(case.world, TrackingWorld)):
         return
-    simulation = case.simulation
-    freedoms = {"nees": uncertain_components(simulation), "nis": simulation["network_nis_dof"]}
-    checks = [
-        _against_band(case, name, freedom)
-        for name, freedom in freedoms.items()
-        if freedom > 0 and np.isfinite(simulation[f"network_{name}"])
-    ]
+    from fadenet.theory.tracking.freedom import most_freedom
+
+    simulation, checks = case.simulation, []
+    uncertain = min(uncertain_components(simulation), most_freedom(case.world.sensing))
+    for name, freedom in {"nees": uncertain, "nis": simulation["network_nis_dof"]}.items():
+        value, stderr = (simulation[f"network_{name}{end}"] for end in ("", "_stderr"))
+        if freedom > 0 and np.isfinite(value):
+            checks.append(_placed(name.upper(), value, *_band(case, value, stderr, freedom)))
+    if uncertain and not any(side > 0 for side, _ in checks):
+        checks += _worst_node(case, uncertain)
     if checks:
-        kind, meaning = _CONSISTENCY[next((side for side, _ in checks if side), 0)]
+        kind, meaning = _CONSISTENCY[tuple(sorted({side for side, _ in checks if side}))]
         yield Verdict(kind, f"{meaning}: {'; '.join(text for _, text in checks)}.")
 
 

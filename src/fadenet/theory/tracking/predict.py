@@ -20,8 +20,8 @@ from fadenet.theory.tracking.system import (
     MOST_NUMBERS,
     System,
     arrival_rates,
+    has_exact_sensor,
     linear_system,
-    require_noise,
     step_length,
 )
 
@@ -40,7 +40,8 @@ class _Survey:
 @remembered
 def _survey(world: TrackingWorld, settings: Simulation) -> _Survey:
     sensing, system, linear, reason = world.sensing, None, None, ""
-    require_noise(sensing)
+    if has_exact_sensor(sensing):
+        raise NoTheory("a sensor has no noise in some direction, so its information is infinite")
     elapsed, working = step_length(sensing, settings.period), arrival_rates(sensing) > 0
     try:
         system = linear_system(sensing, elapsed)

@@ -98,12 +98,9 @@ def require_linear(sensing: Tracking) -> None:
         raise NoTheory("with a sensing radius, who has a reading depends on the state")
 
 
-def require_noise(sensing: Tracking) -> None:
-    for group in sensing.groups:
-        if (rank(group.sensor.noise_covariance.stored) < group.width).any():
-            raise NoTheory(
-                "a sensor has no noise in some direction, so its information is infinite"
-            )
+def has_exact_sensor(sensing: Tracking) -> bool:
+    """Whether some reading has no noise in some direction."""
+    return any((rank(x.sensor.noise_covariance.stored) < x.width).any() for x in sensing.groups)
 
 
 def _period(sensing: Tracking) -> int:
