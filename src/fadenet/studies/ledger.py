@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fadenet.results import single
 from fadenet.studies.pieces import Sums
 from fadenet.studies.stack import Stack
 
@@ -27,6 +28,7 @@ class Ledger:
 
     def __init__(self, points: int, estimators: list[str]) -> None:
         self.theory, self.simulation = Stack(points, estimators), Stack(points, estimators)
+        self._estimators = estimators
         self.tallies: dict[int, Tally] = {}
 
     def _stacks(self) -> dict[str, Stack]:
@@ -49,6 +51,10 @@ class Ledger:
         for side, stack in self._stacks().items():
             names = [*header[side], "done"]
             stack.restore(header[side], {name: arrays[f"{side}/{name}"] for name in names})
+        if "widening" not in header["simulation"]:  # release 0.1 gave the usual standard errors
+            usual = {name: {"widening": single(1.0)} for name in self._estimators}
+            for point in np.flatnonzero(self.simulation.done).tolist():
+                self.simulation.put(point, usual)
         for point, runs, wanted, counts in header["tallies"]:
             sums = [
                 [arrays[f"sums/{point}/{row}/{k}"] for k in range(count)]

@@ -51,8 +51,8 @@ class Case:
 
     @property
     def widening(self) -> float:
-        """Of the simulation's standard errors. Work from an older checkpoint has none."""
-        return float(np.fmax(self.simulation.get("widening", 1), 1))
+        """Of the simulation's standard errors, for heavy tails."""
+        return float(self.simulation["widening"])
 
     @property
     def predicted(self) -> bool:
