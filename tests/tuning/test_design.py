@@ -155,6 +155,19 @@ def test_a_threshold_that_silences_the_links_is_owned_up_to(tmp_path):
     assert quick.improved_settling <= settle < design.given_settling + 1
 
 
+@pytest.mark.parametrize(("strategy", "noise"), [("incremental", 1e-7), ("atc", 1e-5)])
+def test_the_threshold_and_the_step_agree_with_a_scan_of_both(strategy, noise):
+    changes = {"links.noise_variance": noise, "estimators.ring.strategy": strategy}
+    given = scenario(RING, EQUALISED | changes)
+    design = fadenet.design(given, "threshold,step", curves=False)
+    scan = [
+        fadenet.design(given.replace({"links.threshold": x}), "step", settle=300, curves=False)
+        for x in (0.01, 0.1, 0.6, 4)
+    ]
+    assert design.improved_msd < 1.01 * min(found.best_step_msd for found in scan)
+    assert design.improved_delivery > 0.3
+
+
 @pytest.mark.parametrize("strategy", ["incremental", "atc"])
 def test_ideal_links_are_worth_having(strategy):
     given = plain(strategy)
@@ -226,3 +239,49 @@ def test_designed_weights_settle_within_the_users_simulation():
 def test_a_design_that_outlasts_the_simulation_says_so():
     design = fadenet.design(scenario(RING), "step", settle=500)
     assert "raise simulation.iterations" in design.note.item()
+
+
+MESH = {
+    "network": {"nodes": 5, "edges": [[0, 1], [1, 2], [2, 3], [3, 4], [4, 0], [0, 2]]},
+    "model.noise_variance": [0.01, 0.02, 0.1, 0.01, 0.05],
+    "links": {"noise_variance": 1e-4, "loss": 0.1},
+    "estimators.ring": {"strategy": "atc", "rule": {"kind": "lms", "step": 0.1}},
+    "simulation": {"iterations": 600, "tail": 120, "runs": 200},
+}
+
+
+@pytest.mark.parametrize(
+    ("changes", "least"),
+    [
+        ({"model.jumps": [{"iteration": 480, "parameter": [-0.6, 0.8]}]}, 0),
+        ({"model.jumps": [{"iteration": 330, "parameter": [-0.6, 0.8]}]}, 2),
+        ({"model.parameter": [6e6, 8e6]}, 3),
+        ({"estimators.ring.rule.step": 0.004}, 0),
+    ],
+)
+def test_an_improved_scenario_gains_what_is_claimed_as_it_is_written(changes, least):
+    given = scenario(RING, MESH).replace(changes)
+    design = fadenet.design(given, "step,node-steps,weights", curves=False)
+    before, after = (fadenet.simulate(x, rng=5) for x in (given, fadenet.improved_scenario(design)))
+    spread = np.hypot(*(x.network_msd_stderr / x.network_msd for x in (before, after)))
+    gain = 10 * np.log10(before.network_msd / after.network_msd * np.exp(4 * spread))
+    assert least <= design.gain_db <= gain + 0.1 and design.improved_msd <= design.given_msd
+
+
+def test_a_tracker_that_has_not_settled_claims_only_what_its_tail_gains():
+    means = {"kind": "kalman", "sends": "mean"}
+    changes = {
+        "estimators.filter": {"strategy": "atc", "rule": means, "measurements": "own"},
+        "model.motion.noise_covariance": 0.01,
+        "model.sensor.noise_covariance": [0.1, 5, 5],
+        "model.prior.covariance": 0.0,
+        "simulation": {"iterations": 4, "tail": 2},
+    }
+    given = scenario(TRACKER, changes)
+    design = fadenet.design(given, "weights")
+    before, after = (
+        fadenet.predict(x).network_msd_curve[0, -2:].mean()
+        for x in (given, fadenet.improved_scenario(design))
+    )
+    assert 0 < design.gain_db <= 10 * np.log10(before / after) + 0.1
+    assert design.gain_db < 10 * np.log10(design.given_msd / design.improved_msd) - 0.1

@@ -10,6 +10,7 @@ from fadenet.report.text import counted, decibels, fixed, listed, table
 from fadenet.results import Findings
 
 _LARGEST_SHARES = 3
+_UNSTABLE = "unstable as it is, and with none"
 _CHANGES = {
     "order": "ring order",
     "threshold": "threshold",
@@ -42,13 +43,11 @@ def _limits(entry: Entry) -> Iterator[Row]:
         yield "Steps" if lacks_most == lacks_best else label, entry["reason"]
     if "max_loss" in entry:
         most = entry["max_loss"]
-        yield (
-            "Survives loss",
-            "none" if np.isnan(most) else "any" if most == 1 else f"up to {most:.2%}",
-        )
+        text = "any more" if most == 1 else f"up to {most:.2%}"
+        yield "Survives loss", _UNSTABLE if np.isnan(most) else text
     if "max_fading" in entry:
         most = entry["max_fading"]
-        text = "none" if np.isnan(most) else "any" if most == np.inf else f"up to {most:.4g}"
+        text = _UNSTABLE if np.isnan(most) else "any" if most == np.inf else f"up to {most:.4g}"
         yield "Survives fading", f"{text} (variance / mean^2; now {entry['fading']:.3g})"
     if rates := entry.get("mixing_rate"):
         now = f"; now {entry['given_mixing_rate']:.4f}" if "given_mixing_rate" in entry else ""
@@ -83,6 +82,7 @@ def _sources(entry: Entry) -> str:
     if "node-steps" in entry["changed"] and "node-steps" not in gains:
         labels["weights"] = "weights with a step a node"
     itemised = entry["method"] == "theory" and np.isfinite(entry["gain_db"])
+    itemised = itemised and "given_tail_msd" not in entry  # their parts are of the steady state
     return ", ".join(
         labels[search] + (f" {gain:z.2f} dB" if itemised else "") for search, gain in gains.items()
     )
@@ -101,7 +101,13 @@ def _improvement(entry: Entry) -> Iterator[Row]:
         yield "Gain", "none; the settings are kept"
     else:
         size = "" if entry["gain_db"] == np.inf else f"{entry['gain_db']:z.2f} dB, "
-        yield "Gain", f"{size}from {_msd(entry['given_msd'])} to {_msd(entry['improved_msd'])}"
+        steady = f"from {_msd(entry['given_msd'])} to {_msd(entry['improved_msd'])}"
+        if "given_tail_msd" in entry:
+            tail = f"from {_msd(entry['given_tail_msd'])} to {_msd(entry['improved_tail_msd'])}"
+            yield "Gain", f"{size}{tail} in the simulation's tail"
+            yield "Steady state", steady
+        else:
+            yield "Gain", size + steady + " in the steady state" * (entry["method"] == "theory")
         yield "From", _sources(entry)
     if "simulated_gain_db" in entry:
         gain, stderr = entry["simulated_gain_db"], entry["simulated_gain_db_stderr"]

@@ -33,6 +33,13 @@ def _predicted(trial: Trial) -> np.ndarray | None:
     return msd if found["applies"].values else None
 
 
+def _predicted_tail(trial: Trial) -> float:
+    found = theory.predict(trial.scenario).estimators[NAME]
+    curve, tail = found.get("network_msd_curve"), trial.scenario.simulation.tail_length
+    mean = np.nan if curve is None else curve.values[-tail:].mean()
+    return float(found["network_msd"].values if np.isnan(mean) else mean)
+
+
 class EmpiricalTuner(Tuner):
     """Trials are scored by the theory of tracking where it applies, and else by simulation."""
 
@@ -41,6 +48,7 @@ class EmpiricalTuner(Tuner):
     def __init__(self, given: Trial, request: Request, obstacle: str) -> None:
         super().__init__(given, request)
         self._obstacle, self._errors = obstacle, functools.cache(self._score)
+        self._tails = functools.cache(_predicted_tail)
         exact = (
             given.estimator.rule.bayesian and not request.settle and _predicted(given) is not None
         )
@@ -55,6 +63,11 @@ class EmpiricalTuner(Tuner):
 
     def msd(self, trial: Trial) -> float:
         return float(self._errors(trial).mean())
+
+    def tail_msd(self, trial: Trial) -> float:
+        if self.method == "simulation" or self.msd(trial) == np.inf:
+            return self.msd(trial)
+        return self._tails(trial)
 
     def seconds(self) -> float:
         if self.method == "theory":

@@ -1,6 +1,7 @@
 """The design of an LMS estimator, from its exact theory."""
 
 import functools
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,17 +11,21 @@ from fadenet.scenario.scenario import MOST_ITERATIONS
 from fadenet.theory.lms import steady_state
 from fadenet.tuning import margins
 from fadenet.tuning.descent import descend
+from fadenet.tuning.line_search import least
 from fadenet.tuning.request import CHEAP, Request, Skipped
 from fadenet.tuning.sampling import Horizon
 from fadenet.tuning.sensitivity import seconds_to_differentiate, sensitivity_of
 from fadenet.tuning.slopes import Unsettled
-from fadenet.tuning.stability import seconds_to_solve, settling_time
-from fadenet.tuning.steps import CommonStep
+from fadenet.tuning.stability import SETTLED, seconds_to_solve, settling_time
+from fadenet.tuning.steps import CommonStep, rough_best
+from fadenet.tuning.tail import NEGLIGIBLE, leftover, tail_msd, transient_of
 from fadenet.tuning.trial import Trial
 from fadenet.tuning.tuner import Tuner
 
 _SETTLINGS = 3  # before a simulation's tail, so that 120 dB of the start have gone
 _SHORTEST_TAIL = 200
+_NOTABLE = 0.1  # of the MSD, for what is left of a transient
+_ROOM = 0.01  # the least share of the MSD that a design is expected to leave
 _EVALUATIONS = (100, 600)  # of a descent: as a rule, and at most if it was asked for by name
 
 
@@ -45,7 +50,7 @@ class ExactTuner(Tuner):
 
     def __init__(self, given: Trial, request: Request) -> None:
         super().__init__(given, request)
-        self._obstacle = ""
+        self._obstacle, self._tails = "", functools.cache(tail_msd)
         self._common = functools.cache(lambda trial: CommonStep(_with_common_step(trial).recursion))
         try:
             _ = given.steady
@@ -59,8 +64,19 @@ class ExactTuner(Tuner):
         settings, own = given.scenario.simulation, _settling(given)
         # Unless told otherwise, it must still settle in the user's own simulation.
         self._run_in = settings.iterations - settings.tail_length
-        usual = max(self._run_in / _SETTLINGS, 1)
+        slowest = transient_of(given).slowest(self._run_in, NEGLIGIBLE * _ROOM * self._scale())
+        usual = max(min(self._run_in / _SETTLINGS, SETTLED / slowest if slowest else np.inf), 1)
         self._limit = request.settle or (max(usual, own) if own < np.inf else usual)
+
+    def _scale(self) -> float:
+        """The MSD to improve on. An unstable start has none, so it is that of a fair step."""
+        if (msd := self.msd(self.best)) == np.inf and "step" in self.request.wanted:
+            common = self._common(self.best)
+            msd = common.msd(common.fastest)
+        return msd or np.inf
+
+    def tail_msd(self, trial: Trial) -> float:
+        return np.inf if self.msd(trial) == np.inf else self._tails(trial)
 
     def msd(self, trial: Trial) -> float:
         return np.inf if _settling(trial) == np.inf else float(trial.steady.msd.mean())
@@ -75,12 +91,20 @@ class ExactTuner(Tuner):
         return 2 * seconds_to_solve(self.best.recursion)
 
     def horizon(self) -> Horizon:
-        times = [time for time in map(_settling, (self.given, self.best)) if time < np.inf]
-        slowest = max([1.0, *filter(np.isfinite, times)])
-        jumps = [jump.iteration for jump in getattr(self.given.scenario.model, "jumps", ())]
+        """The scenario's own if the gain is that of its tail, and else one in which both settle."""
+        if self.lesser_tails():
+            settings = self.given.scenario.simulation
+            return Horizon(settings.iterations, settings.tail_length)
+        stable = [trial for trial in (self.given, self.best) if self.msd(trial) < np.inf]
+        slowest, transient = max([1.0, *map(_settling, stable)]), transient_of(self.given)
+        ends = [transient.since.max(initial=0) + _SETTLINGS * slowest]
+        ends += [
+            transient.end(trial.steady.log_radius, NEGLIGIBLE * self.msd(trial))
+            for trial in stable
+            if self.msd(trial)
+        ]
         tail = max(_SHORTEST_TAIL, round(slowest))
-        iterations = max(jumps, default=0) + round(_SETTLINGS * slowest) + tail
-        if iterations > MOST_ITERATIONS:
+        if (iterations := round(max(ends)) + tail) > MOST_ITERATIONS:
             raise Skipped(f"it would take {iterations:,} iterations to settle")
         return Horizon(iterations, tail)
 
@@ -92,10 +116,10 @@ class ExactTuner(Tuner):
             self.attempt("step", self._survey)
             self.attempt("margins", self._margins, len(given.hops) > 0)
             self.attempt("shares", self._shares)
-        self.attempt("threshold", self.threshold, given.equalises)
+        if "step" in wanted:
+            self.attempt("threshold", self._threshold_and_step, given.equalises)
         self.attempt("step", self._step)
-        if "step" in self.gains:
-            self.attempt("threshold", self.threshold, given.equalises)
+        self.attempt("threshold", self.threshold, given.equalises)
         several = given.plan.nodes > 1 and not given.plan.central
         if not (given.combines and "weights" in wanted):  # or else the two are found together
             self.attempt("node-steps", self._node_steps, several)
@@ -110,7 +134,7 @@ class ExactTuner(Tuner):
                 "it settles more slowly than before: to prevent that, give "
                 f"--settle {np.ceil(_settling(given)):.0f}"
             )
-        if self.gains and self._run_in < _settling(self.best) < np.inf:
+        if self.gains and 0 < _NOTABLE * self.msd(self.best) < self._unsettled():
             self.notes.append(
                 f"the simulation's tail starts at iteration {self._run_in:,}, before the error "
                 "has settled: to see this MSD in a simulation, raise simulation.iterations"
@@ -120,10 +144,40 @@ class ExactTuner(Tuner):
                 f"no setting was found that settles within {self._limit:,} iterations"
             )
 
+    def _unsettled(self) -> float:
+        """How far the MSD of `best` is from its steady state in the tail."""
+        if (msd := self.msd(self.best)) == np.inf:
+            return 0.0
+        return leftover(self.best) if self.request.settle else abs(self.tail_msd(self.best) - msd)
+
+    def _threshold_and_step(self) -> None:
+        """Together, since both can trade speed for a lower MSD, and the step does it better.
+
+        On its own, the threshold would spend all the time that there is on silencing the links.
+        """
+        self.request.afford(60 * self.seconds())
+        start, common = self.best, _with_common_step(self.best)
+        steps = start.recursion.steps
+
+        @functools.cache
+        def tuned(level: float) -> tuple[float, float]:
+            try:
+                trial = common.replace({"links.threshold": level})
+                return rough_best(replace(trial.recursion, steps=steps), self._limit)
+            except NoTheory:
+                return np.nan, np.inf
+
+        level = least(lambda level: tuned(level)[1], start.thresholds(), precision=0.1)
+        if tuned(level)[1] < np.inf:
+            alone = start.replace({"links.threshold": level})
+            if self.prefers(both := alone.replace({"rule.step": tuned(level)[0]})):
+                self.keep("threshold", alone)
+                self.keep("step", both)
+
     def _survey(self) -> None:
         common = self._common(self.given)
-        (least, most), best = common.limits(), common.best(self.request.settle)
-        numbers = {"min_step": least, "max_step": most.step, "best_step": best.step}
+        (lowest, most), best = common.limits(), common.best(self.request.settle)
+        numbers = {"min_step": lowest, "max_step": most.step, "best_step": best.step}
         numbers["best_step_msd"] = np.nan if np.isnan(best.step) else common.msd(best.step)
         self.found |= {name: single(value) for name, value in numbers.items()}
         reasons = dict.fromkeys(filter(None, (most.reason, best.reason)))
@@ -172,11 +226,12 @@ class ExactTuner(Tuner):
         if common.stable and not found and self.msd(start) == np.inf:
             found = trials(common.fastest)
         if late and len(found) > 1 and not self.request.settle:
-            changed = f"with the new {' and '.join(self.gains)}, " * bool(self.gains)
+            others = [search for search in self.gains if search != "step"]
+            changed = f"with the new {' and '.join(others)}, " if others else ""
             self.notes.append(
                 f"{changed}the common step with the least MSD is {common.best().step:.4g}, but it "
                 f"takes {_settling(late[0]):,.0f} iterations to settle, too many for this "
-                "scenario's simulation, so a larger one is used"
+                "scenario's simulation"
             )
         self.offer("step", *found)
 
@@ -238,15 +293,16 @@ class ExactTuner(Tuner):
         """A rule that favours a node with a tiny step would win, but outlast the simulation."""
         if self.request.settle:
             return False
-        least = min(trial.with_each_rule(online=False), key=self.msd)
-        slow = _settling(least) > max(self._limit, self._run_in / 2)
-        return slow and self.msd(least) < self.msd(trial)
+        rule = min(trial.with_each_rule(online=False), key=self.msd)
+        slow = _settling(rule) > max(self._limit, self._run_in / 2)
+        return slow and self.msd(rule) < self.msd(trial)
 
     def _try_rules(self) -> bool:
-        """A rule with less error wins even if it is slower, unless a settling time was asked."""
+        """A rule with less error in the tail too may be slower, unless a time was asked for."""
         before, trials = self.best, self.best.with_each_rule(online=False)
-        least = min(trials, key=self.msd)
-        if not self.request.settle and self.msd(least) < self.msd(before):
-            self._limit = max(self._limit, _settling(least))
+        rule = min(trials, key=self.msd)
+        wins = self.msd(rule) < self.msd(before)
+        if wins and not self.request.settle and self.tail_msd(rule) <= self.tail_msd(before):
+            self._limit = max(self._limit, _settling(rule))
         self.offer("weights", *trials)
         return self.best is not before

@@ -51,7 +51,7 @@ def _settings(tuner: Tuner) -> Quantities:
 
 
 def _outcome(tuner: Tuner) -> Quantities:
-    """A gain that a simulation found is claimed only as fresh draws measure it."""
+    """Theory claims no more than the scenario's tail shows, nor simulation than fresh draws do."""
     numbers: dict[str, float] = {"given_msd": np.nan, "improved_msd": np.nan, "gain_db": 0.0}
     checked = tuner.comparison
     if tuner.method == "theory":
@@ -60,6 +60,9 @@ def _outcome(tuner: Tuner) -> Quantities:
             tuner.msd(tuner.best if tuner.gains else tuner.given),
         )
         numbers = {"given_msd": before, "improved_msd": after, "gain_db": gain_db(before, after)}
+        if tails := tuner.lesser_tails():
+            numbers |= dict(zip(("given_tail_msd", "improved_tail_msd"), tails, strict=True))
+            numbers["gain_db"] = gain_db(*tails)
     elif checked:
         after = checked.improved if checked.confirmed else checked.given
         gain = checked.gain_db if checked.confirmed else 0.0

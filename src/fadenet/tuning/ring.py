@@ -7,6 +7,7 @@ import numpy as np
 from fadenet.errors import InputError, NoTheory
 from fadenet.models import RegressionWorld
 from fadenet.network import Graph
+from fadenet.theory.lms.system import ROUNDING
 from fadenet.tuning.request import Request, Skipped
 from fadenet.tuning.tour import cheap_tour
 from fadenet.tuning.trial import Trial
@@ -37,7 +38,8 @@ def _damage(trial: Trial, hops: Graph, msd: float) -> np.ndarray:
         (abs(world.parameters.values[-1]) ** 2).sum() if isinstance(world, RegressionWorld) else 0
     )
     noise = np.einsum("lii->l", links.noise).real if np.ndim(links.noise) else 0
-    added = np.maximum(links.square - 2 * links.mean + 1, 0) * power + noise
+    scaling = links.square - 2 * links.mean + 1  # E(h − 1)², in which an equaliser leaves rounding
+    added = np.where(scaling > ROUNDING, scaling, 0) * power + noise
     lost = msd if np.isfinite(msd) else power
     return np.broadcast_to(links.arrival * added + (1 - links.arrival) * lost, len(hops))
 

@@ -6,14 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fadenet.errors import NoTheory
 from fadenet.theory.lms import Recursion, steady_state
 from fadenet.theory.lms.recursion import distinct
 from fadenet.tuning.line_search import edge, least
-from fadenet.tuning.stability import SETTLED, log_radius, network_msd
+from fadenet.tuning.stability import SETTLED, log_radius, network_msd, settling_time
 
 CURVE_POINTS = 48
 _SMALL = np.array([1e-6, 1e-4, 1e-3, 1e-2, 0.03, 0.1, 0.2])  # of the strongest node's own limit
-_RATIO, _MOST_POINTS = 1.5, 60
+_RATIO, _MOST_POINTS, _CORRECTIONS = 1.5, 60, 4
 
 
 class Found(NamedTuple):
@@ -21,6 +22,33 @@ class Found(NamedTuple):
 
     step: float
     reason: str = ""
+
+
+def rough_best(recursion: Recursion, settle: float) -> tuple[float, float]:
+    """A common step that settles in time with nearly the least MSD, and that MSD, in a few solves.
+
+    It starts from the recursion's own step. The MSD is infinite if it finds none.
+    """
+
+    def solved(step: float) -> tuple[float, float]:
+        try:
+            steady = steady_state(replace(recursion, steps=step), mean_radius=False)
+        except NoTheory:
+            return np.inf, np.inf
+        return settling_time(steady), float(steady.msd.mean())
+
+    step, best = float(recursion.node_steps.mean()), (np.nan, np.inf)
+    for _ in range(_CORRECTIONS):  # for small steps, the time goes as 1 / step
+        time, msd = solved(step)
+        if 0.95 * settle < time <= settle or not 0 < time < np.inf:
+            break
+        step *= 1.02 * time / settle
+    else:
+        time, msd = solved(step)
+    while time <= settle and msd < best[1]:
+        best, step = (step, msd), _RATIO * step
+        time, msd = solved(step)
+    return best
 
 
 class CommonStep:

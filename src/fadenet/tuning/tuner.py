@@ -22,6 +22,10 @@ from fadenet.tuning.trial import Trial
 
 _NOTHING = 1e-9  # a relative gain that is only rounding
 _ALIKE, _WORTH_A_RECEIVER = 0.1, 1.0  # in dB
+_WORSE_IN_THE_TAIL = (
+    "some settings with less error in the steady state were left out, since they have more in the "
+    "simulation's tail: to design for the steady state alone, give --settle"
+)
 
 
 class Tuner:
@@ -43,6 +47,10 @@ class Tuner:
         """Of the network. Infinite where it has none."""
         raise NotImplementedError
 
+    def tail_msd(self, trial: Trial) -> float:
+        """The same over the tail of the scenario's own simulation, which may be unsettled."""
+        raise NotImplementedError
+
     def seconds(self) -> float:
         """Nominal, for one `msd`."""
         raise NotImplementedError
@@ -61,19 +69,35 @@ class Tuner:
 
     def prefers(self, trial: Trial) -> bool:
         (late, msd), best = self.rank(trial), self.rank(self.best)
-        return (late, msd * (1 + _NOTHING)) < best
+        return (late, msd * (1 + _NOTHING)) < best and self._spares_the_tail(trial)
 
     def accepts(self, trial: Trial) -> bool:
         """Whether it is sure to be no worse than `best`."""
         late, msd = self.rank(trial)
-        return (late, msd * (1 - _NOTHING)) <= self.rank(self.best)
+        return (late, msd * (1 - _NOTHING)) <= self.rank(self.best) and self._spares_the_tail(trial)
+
+    def _spares_the_tail(self, trial: Trial) -> bool:
+        """A settling time that was asked for takes the place of the scenario's own horizon."""
+        if self.request.settle or self.tail_msd(trial) <= self.tail_msd(self.best) * (1 + _NOTHING):
+            return True
+        if _WORSE_IN_THE_TAIL not in self.notes:
+            self.notes.append(_WORSE_IN_THE_TAIL)
+        return False
+
+    def lesser_tails(self) -> tuple[float, float] | None:
+        """The MSDs over the tail before and after, if that gains less than the steady state."""
+        if self.request.settle or not self.gains:
+            return None
+        before, after = map(self.tail_msd, (self.given, self.best))
+        steady = gain_db(self.msd(self.given), self.msd(self.best))
+        return (before, after) if gain_db(before, after) < steady - _ALIKE else None
 
     def keep(self, search: str, trial: Trial) -> None:
         gain = gain_db(self.msd(self.best), self.msd(trial))
         self.gains[search], self.best = self.gains.get(search, 0.0) + gain, trial
 
     def offer(self, search: str, *trials: Trial) -> None:
-        if trials and self.prefers(trial := min(trials, key=self.rank)):
+        if trial := next(filter(self.prefers, sorted(trials, key=self.rank)), None):
             self.keep(search, trial)
 
     def attempt(self, search: str, work: Callable[[], Any], applies: bool = True) -> None:

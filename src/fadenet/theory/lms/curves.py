@@ -16,7 +16,7 @@ _SETTLED, _CHECK_EVERY = 1e-13, 8
 
 
 class TooCostly(Exception):
-    """The curves would pass `MOST_WORK`."""
+    """The curves would take more operations than were allowed."""
 
 
 @dataclass(frozen=True)
@@ -97,11 +97,11 @@ def _expected_iterations(truth: Truth, iterations: int, steady: SteadyState) -> 
 
 
 def learning_curves(
-    parts: Parts, truth: Truth, iterations: int, steady: SteadyState
+    parts: Parts, truth: Truth, iterations: int, steady: SteadyState, most: float = MOST_WORK
 ) -> tuple[np.ndarray, np.ndarray | None]:
     """MSD, EMSE and bias by iteration: the network's mean and, if they fit, each node's."""
     expected, nodes = _expected_iterations(truth, iterations, steady), len(steady.msd)
-    if sum(system.work(expected) for _, system in parts) > MOST_WORK:
+    if sum(system.work(expected) for _, system in parts) > most:
         raise TooCostly
     network, spent = np.zeros((iterations, 3)), 0.0
     by_node = np.empty((iterations, 3, nodes)) if iterations * nodes <= MOST_NODE_VALUES else None
@@ -113,7 +113,7 @@ def learning_curves(
             network[rows] += values.sum(axis=1)
             if by_node is not None:
                 by_node[rows, :, members] = values
-            if count % _CHECK_EVERY == 0 and spent + system.work(count) > 2 * MOST_WORK:
+            if count % _CHECK_EVERY == 0 and spent + system.work(count) > 2 * most:
                 raise TooCostly  # the transient outlasted its estimate
         spent += system.work(count)
     return network.T / nodes, None if by_node is None else by_node.transpose(1, 0, 2)
