@@ -260,3 +260,13 @@ def test_lms_far_from_the_origin(strategy):
     near, far = theory(0), theory(1e8)
     np.testing.assert_allclose(far["msd"], near["msd"], 1e-8)
     np.testing.assert_allclose(far["msd_curve"][980:], near["msd_curve"][980:], 1e-7)
+
+
+def test_a_quiet_node_upstream_of_noisy_ones_keeps_its_digits():
+    weights = np.array([[1, 0, 0], [0.3, 0.4, 0.3], [0, 0.5, 0.5]])
+    book = lms_networks.draw("atc", weights=weights, noise=np.array([1e-20, 1, 1]), arrival=0.9)
+    linked, alone = (
+        lms_networks.predicted(lms_networks.scenario_of(dataclasses.replace(book, strategy=name)))
+        for name in ("atc", "isolated")
+    )
+    assert linked["msd"][0] / alone["msd"][0] == pytest.approx(1, rel=1e-10)

@@ -43,7 +43,7 @@ def _limits(entry: Entry) -> Iterator[Row]:
         yield "Steps" if lacks_most == lacks_best else label, entry["reason"]
     if "max_loss" in entry:
         most = entry["max_loss"]
-        text = "any more" if most == 1 else f"up to {most:.2%}"
+        text = "any increase" if most == 1 else f"up to {most:.2%}"
         yield "Survives loss", _UNSTABLE if np.isnan(most) else text
     if "max_fading" in entry:
         most = entry["max_fading"]

@@ -15,6 +15,14 @@ def labels(nodes: int, hops: Hops, connection: Literal["weak", "strong"]) -> np.
     return np.asarray(connected_components(links, connection=connection)[1])
 
 
+def upstream(hops: Hops, chosen: np.ndarray) -> np.ndarray:
+    """The chosen nodes, and all that they hear through any number of links."""
+    chosen = chosen.copy()
+    while len(further := hops.senders[chosen[hops.receivers] & ~chosen[hops.senders]]):
+        chosen[further] = True
+    return chosen
+
+
 def _members(labels: np.ndarray, count: int) -> list[np.ndarray]:
     ends = np.cumsum(np.bincount(labels, minlength=count))
     return np.split(np.argsort(labels, kind="stable"), ends[:-1])

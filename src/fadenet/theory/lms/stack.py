@@ -5,7 +5,7 @@ import functools
 import numpy as np
 
 from fadenet.errors import NoTheory
-from fadenet.theory.lms.groups import groups, labels
+from fadenet.theory.lms.groups import groups, labels, upstream
 from fadenet.theory.lms.operators import Operator
 from fadenet.theory.lms.recursion import Recursion
 from fadenet.theory.lms.stages import Stage, stages_of
@@ -21,6 +21,8 @@ from fadenet.theory.lms.system import (
     trace,
     trace_of_product,
 )
+
+_FAINT = 1e-4  # of the largest MSD
 
 
 class Stack(System):
@@ -128,7 +130,15 @@ class Stack(System):
             return symmetrised(self.errors_only(total))
 
         second = self.whole(self._operator.solve(residual), mean)
-        return self.advance(Moments(mean.reshape(self.blocks, -1), second))[1]
+        errors = np.array(self.advance(Moments(mean.reshape(self.blocks, -1), second))[1])
+        # The solution is accurate as a whole. Nodes far below the rest, which one-way links
+        # shield from them, get their own digits from a solution without the rest.
+        hops = recursion.hops()
+        sources = upstream(hops, errors[0] < _FAINT * errors[0].max())
+        if sources.any() and not sources.all():
+            heard = hops.only(np.flatnonzero(sources[hops.receivers]))
+            errors[:, sources] = Stack(recursion.among(np.flatnonzero(sources), heard)).settled()
+        return Errors(*errors)
 
     def advance(self, moments: Moments) -> tuple[Moments, Errors]:
         mean, second = moments.mean[..., None], self.passed(moments.second, forced=True)
