@@ -202,3 +202,43 @@ def test_only_an_estimate_can_go_round_a_noisy_ring():
         scenario(estimator("rls", "incremental"), links=links)
     lean = scenario(estimator("rls", "incremental", ring_sends="estimate"), links=links)
     assert fadenet.simulate(lean).numbers.item() == 5 * 3
+
+
+@pytest.mark.parametrize("taps", [3, 30])
+@pytest.mark.parametrize("dead", ["zero", "copy"])
+def test_rls_goes_on_forgetting_beside_a_regressor_that_adds_nothing(dead, taps):
+    d, u = data(6000, taps=taps)
+    u[:, -1] = 0 if dead == "zero" else u[:, 0]
+    d = d * np.where(np.arange(6000) < 5000, 1, -1)
+    roots = 0.98 ** (np.arange(6000)[::-1] / 2)
+    expected = np.linalg.lstsq(u * roots[:, None], d * roots)[0]
+    found = alone({"kind": "rls", "forgetting": 0.98}, d, u)[-1]
+    np.testing.assert_allclose(u @ found, u @ expected, atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    "wave", [np.sin, lambda phase: np.exp(1j * phase)], ids=["real", "complex"]
+)
+def test_rls_cancels_a_hum_that_changes(wave):
+    """A tone excites at most two directions of eight."""
+    phase = 0.1 * np.pi * np.arange(6007)
+    u = np.lib.stride_tricks.sliding_window_view(wave(phase), 8)[:, ::-1]
+    hum = np.where(np.arange(6000) < 5000, wave(phase[7:] + 0.3), 2 * wave(phase[7:] + 1.3))
+    d = hum + 0.01 * np.random.default_rng(0).standard_normal(6000)
+    w = alone({"kind": "rls", "forgetting": 0.98}, d, u)[-1]
+    assert np.std((hum - u @ w)[5900:]) < 0.005
+
+
+def test_nlms_is_not_thrown_by_a_silence():
+    d, u = data(600)
+    u[200:400], d[200:400] = 1e-15 * u[200:400], 0.1
+    w = alone({"kind": "nlms", "step": 0.1}, d, u)
+    np.testing.assert_allclose(w[399], w[199], atol=1e-6)
+
+
+def test_adaptive_weights_let_a_node_with_no_readings_follow_the_others():
+    d, u = data(400, 3)
+    d[:, 0] = np.nan
+    rule = estimator("lms", "atc") | {"weights": "adaptive"}
+    w = estimates(scenario(rule, model=UNKNOWN, network={"nodes": 3, "topology": "ring"}), d, u)
+    np.testing.assert_allclose(w[0, -1, 0], [-1, 0, 1], atol=0.05)

@@ -124,9 +124,9 @@ def test_one_node_is_the_same_under_every_strategy(rule):
 
 @pytest.mark.parametrize("rule", DETERMINISTIC)
 def test_with_all_links_down_nodes_are_isolated(rule):
-    # Flooding and Bayesian consensus weigh a reading as one of N, whatever arrives.
-    without = ["centralized", "consensus" if rule in table.BAYESIAN_RULES else "flooding"]
-    without += ["flooding"] if rule != "rls" and rule in table.ADAPTIVE_RULES else []
+    without = ["centralized"]
+    if rule in table.ADAPTIVE_RULES and rule != "rls":
+        without.append("flooding")  # it moves by 1/N of each increment, whatever arrives
     case = scenario(*strategies_of(rule, without), links={"loss": 1.0})
     assert_same_curves(fadenet.simulate(case, device="numpy"))
 

@@ -11,6 +11,7 @@ import fadenet
 from fadenet.rules import Particle
 from fadenet.rules.gaussian import from_information, pack, to_information
 from fadenet.rules.particle import Cloud, _ancestors, normalise
+from fadenet.rules.readings import Alone, Taken
 
 NAN = np.nan
 GAUSSIAN = ["kalman", "extended-kalman", "unscented-kalman"]
@@ -148,9 +149,9 @@ def test_weights_carry_over_without_resampling():
     weights = np.array([0.8, 0.2])
     rule, cloud = (
         Particle(particles=2),
-        Cloud(None, None, np.array([[0.5, 1]]), np.log(weights), weights),
+        Cloud(np.zeros(1), np.ones(1), np.array([[0.5, 1]]), np.log(weights), weights),
     )
-    updated = rule.finish(rule.adapt(cloud, Reading(), 1.0, cloud), None)
+    updated = rule.adapt_all(cloud, Alone(Taken(0, Reading(), 1.0, rule)), cloud, None)
     np.testing.assert_allclose(updated.weights, [2 / 3, 1 / 3])
 
 
@@ -376,13 +377,13 @@ def test_nees_after_a_pool_is_that_of_the_reported_covariance(known):
     np.testing.assert_allclose(fadenet.simulate(case).nees_curve[0], expected, rtol=1e-9)
 
 
-def test_a_filter_that_rounding_breaks_counts_as_diverged():
+def test_a_prior_too_wide_for_single_precision_does_not_break_the_filter():
     def result(matrix, precision):
         model = {
             "kind": "state-space",
             "motion": {"kind": "constant-velocity", "noise_density": 1e-3},
             "sensor": {"kind": "linear", "matrix": matrix, "noise_variance": 0.01},
-            "prior": {"mean": [0] * 6, "covariance": 1e5},
+            "prior": {"mean": [0] * 6, "covariance": [1e6] * 3 + [100] * 3},
         }
         ring, rule = {"nodes": 5, "topology": "ring"}, estimator("kalman", "centralized")
         case = scenario(rule, model=model, network=ring, iterations=100, runs=16)
@@ -390,7 +391,6 @@ def test_a_filter_that_rounding_breaks_counts_as_diverged():
 
     matrices = np.random.default_rng(1).normal(size=(6, 5, 2, 6))
     single, double = ([result(h, x) for h in matrices] for x in ("float32", "float64"))
-    assert any(x.diverged for x in single)
     for rough, exact in zip(single, double, strict=True):
         assert not exact.diverged
-        assert rough.diverged or rough.network_msd < 2 * exact.network_msd
+        assert rough.network_msd.item() == pytest.approx(exact.network_msd.item(), rel=0.05)

@@ -99,7 +99,7 @@ def test_bad_input_names_the_key_and_the_cause(key, value, message):
         ({"estimators.0.weights": "adaptive"}, "not posteriors"),
         ({"model.sensor": {"kind": "range", "noise_variance": 1}}, "not linear"),
         ({"model.sensor.matrix": [[1, 0]]}, "model.sensor.matrix: found 2 columns; expected 3"),
-        ({"model.sensor.noise_variance": 0}, "above 0"),
+        ({"model.sensor.noise_variance": -1}, "at least 0"),
         (
             {"model.motion.transition": np.eye(2)},
             "model.motion.transition: found 2×2; expected 3×3",

@@ -296,7 +296,7 @@ def test_refusals_come_before_any_node_runs():
     large = scenario(
         estimator("rls", "random-exchange"), model=REGRESSION | {"parameter": [0.1] * 91}
     )
-    with pytest.raises(fadenet.InputError, match=r"estimators.0: a belief has up to 8,373 numbers"):
+    with pytest.raises(fadenet.InputError, match=r"estimators.0: a belief has up to 8,464 numbers"):
         fadenet.live(large, log_for(large))
     with pytest.raises(fadenet.InputError, match="only centralized"):
         fadenet.live(scenario(estimator("lms", "centralized")))

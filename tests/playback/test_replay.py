@@ -68,7 +68,8 @@ def test_missing_samples(log):
     np.testing.assert_allclose(results.estimate.values.ravel(), [0, 1, 1])
     np.testing.assert_allclose(results.deviation.values.ravel() ** 2, [1, 0.5, 0.5])
     assert results.network_log_likelihood.item() == pytest.approx(-2.2655, abs=1e-4)
-    assert (results.network_nis.item(), results.network_prediction_rmse.item()) == (2, 2)
+    scores = results.network_nis.item(), results.network_prediction_rmse.item()
+    assert scores == pytest.approx((2, 2), rel=1e-13)
 
 
 def test_a_partly_missing_reading():

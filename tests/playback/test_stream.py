@@ -112,10 +112,10 @@ def test_saved_state_is_guarded(tmp_path):
     with pytest.raises(fadenet.InputError, match="another scenario"):
         fadenet.Stream.resume(walking(**{"model.prior.covariance": 2.0}), path)
     arrays = dict(np.load(path))
-    assert "walk.beliefs.fields.estimate.region" in arrays
-    header = json.loads(arrays["fadenet_stream"].item()) | {"format": 2}
+    assert "belief.estimate" in arrays
+    header = json.loads(arrays["fadenet_stream"].item()) | {"format": 3}
     np.savez(path, **arrays | {"fadenet_stream": json.dumps(header)})
-    with pytest.raises(fadenet.InputError, match="found format 2"):
+    with pytest.raises(fadenet.InputError, match="found format 3"):
         fadenet.Stream.resume(walking(), path)
     path.write_text("my notes")
     with pytest.raises(fadenet.InputError, match="not a whole saved stream"):

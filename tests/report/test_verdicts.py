@@ -14,7 +14,7 @@ from fadenet.rules.kalman import ExtendedKalman
 STEP, RULE = "estimators.ring.rule.step", "estimators.ring.rule"
 FADING = {"links.fading": {"kind": "rayleigh", "mean": 0.7}}
 CUT = {"network.topology": None, "network.edges": [[0, 1], [1, 2]]}
-FAR = {"model.parameter": [6e5, 8e5], "simulation.precision": "float32", STEP: 0.1}
+FAR = {"model.parameter": [6e14, 8e14], STEP: 0.1, "simulation.iterations": 400}
 WILD = {"kind": "student-t", "degrees_of_freedom": 2.5}
 
 
@@ -43,7 +43,7 @@ def verdicts(study, theory_of=None, curves=False):
             "",
         ),
         ({"model.regressor_covariance": np.diag([1.0, 0])}, "unstable", "never decays"),
-        (FAR, "disagrees rounding", "float32"),
+        (FAR, "disagrees rounding", "float64"),
         (CUT, "not-connected missing-hops agrees", "cut off from node 3."),
         (CUT, "not-connected missing-hops agrees", "2 hops that the network lacks: 3 -> 0, 2 -> 3"),
     ],
@@ -225,9 +225,9 @@ def test_a_target_that_leaves_the_sensors_is_noticed(speed, leaves):
 class Mistuned(ExtendedKalman):
     factor: float
 
-    def approximate(self, reading, belief):
-        expected, slopes, noise = super().approximate(reading, belief)
-        return expected, slopes, self.factor * noise
+    def _linearised(self, *given, **named):
+        reading, bent = super()._linearised(*given, **named)
+        return reading._replace(noise=self.factor * reading.noise), bent
 
 
 def on_filter(study):

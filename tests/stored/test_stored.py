@@ -1,4 +1,4 @@
-"""Files of format 1, as users keep them. Every later release must go on from them.
+"""Files of each format, as users keep them. Every later release must go on from them.
 
 They are frozen: if a test here fails, mend the code, and never write them again. A new format gets
 new files beside them. This pins formats, names and draws, not maths, which the other tests check.
@@ -55,12 +55,29 @@ def feed(stream, steps):
             yield stream.step(numbers[:, 0], numbers[:, 1:])
 
 
+@pytest.mark.parametrize("version", [1, 2])
 @pytest.mark.parametrize("name", ["adaptive", "flooding", "kalman"])
-def test_a_stream_goes_on_as_if_unbroken(name):
-    resumed = fadenet.Stream.resume(load(name), HERE / f"{name}_stream_1.npz")
+def test_a_stream_goes_on_as_if_unbroken(name, version):
+    resumed = fadenet.Stream.resume(load(name), HERE / f"{name}_stream_{version}.npz")
     unbroken = list(feed(fadenet.Stream(load(name)), range(STEPS)))
     assert resumed.steps == SAVED_AFTER
     assert_close(list(feed(resumed, range(SAVED_AFTER, STEPS))), unbroken[SAVED_AFTER:])
+
+
+WENT_ON = json.loads((HERE / "went_on_1.json").read_text())
+
+
+@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("name", WENT_ON)
+def test_a_stream_of_each_rule_ends_where_it_did_when_it_was_saved(name, version):
+    scenario, estimator = name.split("_")
+    resumed = fadenet.Stream.resume(load(scenario), HERE / f"{name}_stream_{version}.npz")
+    *_, last = feed(resumed, range(SAVED_AFTER, STEPS))
+    if version == 1:
+        expected = WENT_ON[name]
+    else:
+        *_, expected = feed(fadenet.Stream(load(scenario), estimator), range(STEPS))
+    assert_close(last, expected)
 
 
 def run_node(monkeypatch, state, steps):
@@ -83,9 +100,13 @@ def run_node(monkeypatch, state, steps):
             return [*estimate, *node.deviation], node.delivery(), node.notes, node.steps
 
 
-def test_a_node_goes_on_from_its_state(tmp_path, monkeypatch):
-    later = range(SAVED_AFTER + 2, STEPS)
-    numbers, *counts = run_node(monkeypatch, shutil.copy(HERE / "node_1.npz", tmp_path), later)
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_node_goes_on_from_its_state(tmp_path, monkeypatch, version):
+    later, state = (
+        range(SAVED_AFTER + 2, STEPS),
+        shutil.copy(HERE / f"node_{version}.npz", tmp_path),
+    )
+    numbers, *counts = run_node(monkeypatch, state, later)
     expected, *same = run_node(monkeypatch, None, [*range(SAVED_AFTER), *later])
     assert_close(numbers, expected)
     assert counts == same

@@ -40,13 +40,15 @@ def scenario_of(book, iterations=30, jumps=None):
         "jumps": [{"iteration": i, "parameter": w} for i, w in (jumps or {}).items()],
     }
     estimator = {"strategy": book.strategy, "rule": {"kind": "lms", "step": book.steps}}
+    if book.strategy in ("atc", "cta", "consensus"):
+        estimator["weights"] = book.weights
     edges = [(int(j), int(k)) for k, j in np.argwhere(book.weights)]
     return fadenet.Scenario.parse(
         {
             "network": {"nodes": book.nodes, "edges": edges, "directed": True},
             "model": model,
             "links": links,
-            "estimators": {"lms": estimator | {"weights": book.weights}},
+            "estimators": {"lms": estimator},
             "simulation": {"iterations": iterations},
         }
     )

@@ -101,7 +101,7 @@ def _own_links(channel: Channel, links: range, room: int) -> Channel:
             return leaf
         return Table(leaf.values[rows], skip_zeros=leaf.pattern is not None)
 
-    return Channel(room, tree_map(cut, channel.stages))
+    return Channel(room, tree_map(cut, channel.stages), analogue=channel.analogue)
 
 
 @dataclass
@@ -140,6 +140,9 @@ class _Run(Process):
         for _ in when(stage == _COUNT):
             for row in loop(0, program.plan.channel.count):
                 program.by_link.add(row, walk.reception.counts[row])
+
+    def lasting(self) -> dict[str, Any]:
+        return self._walk.lasting()
 
     def sample(self, node: Any, step: Any) -> Any:
         return self._program.readings.sample(0)

@@ -18,7 +18,7 @@ from fadenet.deployment.station import Station, peers_of
 from fadenet.errors import InputError, suggest, within
 from fadenet.logs import InputWarning
 from fadenet.models.clock import MOST_MOVES
-from fadenet.playback import checkpoint
+from fadenet.playback import checkpoint, format_1
 from fadenet.playback.pace import Pace
 from fadenet.playback.stream import open_ended_plan
 from fadenet.scenario import Scenario
@@ -95,8 +95,7 @@ class Node:
         self._width = int(plan.sensing.sample_numbers(index)) if plan.rule.bayesian else 1
         clock = getattr(plan.sensing, "clock", None)
         self._pace = Pace(timed, machine.session, clock) if clock else None
-        agreed = [checkpoint.fingerprint(scenario, self.estimator), self.start, self.period, widths]
-        self._identity = bytes.fromhex(digest(agreed))
+        self._identity = bytes.fromhex(self._deployment(scenario, checkpoint.FORMAT_VERSION))
 
         peers = addresses.stated_addresses(live, graph.nodes, {index, *peers_of(machine)})
         with within("bind"):
@@ -107,7 +106,7 @@ class Node:
         self._state = Path(state) if state else None
         self._saved, self._saving_fails, self._between_steps = -math.inf, False, True
         self._due: int | None = None
-        resumed = self._resume()
+        resumed = self._resume(scenario)
         self.deviation: np.ndarray | None = None  # that a Bayesian rule gives its last estimate
         self._socket, found = addresses.connect(own, peers)
         with contextlib.ExitStack() as undo:
@@ -144,24 +143,28 @@ class Node:
             update={"model": model, "data": data, "simulation": simulation}
         )
 
-    def _resume(self) -> int:
+    def _deployment(self, scenario: Scenario, version: int) -> str:
+        """The digest of all that the nodes must agree on, as a file of this format holds it."""
+        widths, plan = self._machine.widths, self._machine.plan
+        widths = format_1.widths(widths, plan) if version == 1 else widths
+        fingerprint = checkpoint.fingerprint(scenario, self.estimator, version)
+        return digest([fingerprint, self.start, self.period, widths])
+
+    def _resume(self, scenario: Scenario) -> int:
         if not self._state or not self._state.exists():
             return 0
         with checkpoint.reading(self._state) as (header, arrays):
-            if (header.get("deployment"), header.get("node")) != self._owner:
+            owner = self._deployment(scenario, header["format"]), self._machine.index
+            if (header.get("deployment"), header.get("node")) != owner:
                 raise InputError(
                     "it was saved by another node, or with another scenario, start or period; "
                     "remove it to begin anew"
                 )
-            self._machine.session.restore(arrays, 1)
+            checkpoint.restore(self._machine.session, header["format"], arrays, 1)
             if self._pace:
                 self._pace.restore(header["pace"])
             self.notes = dict(header["notes"])
             return int(header["steps"])
-
-    @property
-    def _owner(self) -> tuple[str, int]:
-        return self._identity.hex(), self._machine.index
 
     @property
     def steps(self) -> int:
@@ -223,7 +226,7 @@ class Node:
         return estimate
 
     def _save(self, path: Path) -> None:
-        header = dict(zip(("deployment", "node"), self._owner, strict=True))
+        header = {"deployment": self._identity.hex(), "node": self._machine.index}
         header |= {"steps": self.steps, "pace": self._pace and self._pace.state()}
         checkpoint.write(path, header | {"notes": self.notes}, self._machine.session.state())
         self._saved = time.monotonic()

@@ -71,6 +71,9 @@ class _Shared:
         self._walk.reception.heard = self.post.port.heard[row]
         return self.post.received(row)
 
+    def regions(self) -> Any:
+        return self.post.own.regions()
+
     @property
     def value(self) -> Any:
         return self.over(self._walk.first_link)
@@ -92,6 +95,9 @@ class _Reception(OpenChannel):
         super().begin(first_value)
         for row in loop(0, self._walk.plan.channel.count):
             self.counts[row] = np.zeros(2)
+
+    def lasting(self) -> dict[str, Any]:
+        return super().lasting() | {"deliveries": self.counts}
 
     def transmit(self, link: Any, value: Any = None, open: Any = True) -> Any:
         row = link - self._walk.first_link
@@ -132,6 +138,10 @@ class NodeWalk(Walk):
 
     def each_link(self, name: str) -> State:
         return self._named.setdefault(name, _LinkRows(self))
+
+    @property
+    def may_lose(self) -> bool:
+        return True
 
     def spend(self, sent: Any, numbers: Any, bits: Any = None) -> None: ...
 

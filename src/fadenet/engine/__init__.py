@@ -22,8 +22,10 @@ from fadenet.engine.state import (
     choose,
     columnwise,
     loop,
+    may_be_nonzero,
     once,
     refreshed,
+    repeat,
     when,
 )
 from fadenet.engine.table import Table, Totals, as_arrays, pick

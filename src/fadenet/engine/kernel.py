@@ -32,6 +32,10 @@ class Process:
 
     def end(self) -> None: ...
 
+    def lasting(self) -> dict[str, Any]:
+        """The states, variables and streams that later steps need, by their names in a file."""
+        return {}
+
 
 class Program(Branch):
     """A tree of settings, with the `Table`s that its process reads and the `Totals` it adds to."""

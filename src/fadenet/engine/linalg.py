@@ -83,12 +83,16 @@ def _cholesky(matrix: Any) -> Any:
 class _Pivots:
     """D and 1 / D for a real covariance. A pivot too small to tell from 0 gets 0 in both."""
 
-    def __init__(self, matrix: Any, tolerance: float = 0) -> None:
+    def __init__(self, matrix: Any, tolerance: float = 0, floors: Any = None) -> None:
         self._original = a = _Work.of(matrix)
+        self._floors = floors is not None and _Work.of(floors[:, None], small=a.array.unrolled)
         self._tolerance = float(tolerance or 8 * len(a.array) * np.finfo(dtype_of("f")).eps)
         self.values, self.inverses = a.column(), a.column()
 
     def __call__(self, j: Any, d: Any) -> tuple[Any, Any]:
+        if self._floors:
+            least = self._floors[j, 0] * self._original[j, j]
+            d = select(d < least, least, d)
         null = d <= self._tolerance * self._original[j, j]
         with np.errstate(divide="ignore"):
             self.inverses[j, 0] = select(null, 0.0, np.divide(1.0, d))
@@ -107,13 +111,14 @@ def _below(i: Any, j: Any) -> tuple[Any, Any]:
     return np.maximum(i, j), np.minimum(i, j)
 
 
-def invert(matrix: Any, tolerance: float = 0) -> tuple[Any, Any]:
+def invert(matrix: Any, tolerance: float = 0, floors: Any = None) -> tuple[Any, Any]:
     """The exactly symmetric inverse of a real covariance, and the pivots of its factorisation.
 
     If it is singular, the components that the earlier ones determine get zeros. That is where a
-    pivot is under `tolerance` times its diagonal entry, by default the size of rounding.
+    pivot is under `tolerance` times its diagonal entry, by default the size of rounding. With
+    `floors`, each pivot is first raised to at least that share of its diagonal entry.
     """
-    a, pivots = _Work.of(matrix), _Pivots(matrix, tolerance)
+    a, pivots = _Work.of(matrix), _Pivots(matrix, tolerance, floors)
     n, column = len(a.array), a.column()
     # Gauss–Jordan sweeps need no second pass, and half the registers of a factorisation.
     for j in a.span(0, n):

@@ -197,6 +197,10 @@ class Stream(Generator):
         for cell, word in zip(self._cells, _halves(words[0]) + _halves(words[1]), strict=True):
             cell.set(word)
 
+    def regions(self) -> Any:
+        """Where the four words of its state lie."""
+        return tuple(cell.registers for cell in self._cells)
+
     def words(self, count: int) -> list[Any]:
         words, (s0, s1, s2, s3) = [], (cell.get() for cell in self._cells)
         for _ in range(count):

@@ -1,7 +1,7 @@
 """One run of a program, a step at a call, with its tables changed in place between the calls."""
 
 import ctypes
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -9,8 +9,8 @@ import numpy as np
 from fadenet.engine.kernel import Process, Program, compile_program, trace_module
 from fadenet.engine.launch import MOST_STATE_BYTES, Launch, fitting
 from fadenet.engine.layout import Layout, aligned
-from fadenet.engine.region import Region
 from fadenet.engine.table import Table, Totals
+from fadenet.engine.tree import named_leaves
 from fadenet.errors import InputError
 
 _NEVER = -1  # the step at which the run ends
@@ -25,28 +25,6 @@ class _Watched(Program):
     def process(self) -> Process:
         self.made.append(self.program.process())
         return self.made[-1]
-
-
-def _regions(holder: Any, path: str, seen: set[int]) -> Iterator[tuple[str, Region]]:
-    """The lasting memory that an object can reach, named by the attributes that lead to it."""
-    if id(holder) in seen or isinstance(holder, Program | type):
-        return
-    seen.add(id(holder))
-    if isinstance(holder, Region):
-        if holder.place:
-            yield path, holder
-        return
-    items: Any = ()
-    if isinstance(holder, tuple | list):
-        items = zip(getattr(holder, "_fields", range(len(holder))), holder, strict=True)
-    elif isinstance(holder, dict):
-        items = holder.items()
-    elif not type(holder).__module__.startswith(
-        ("llvmlite", "fadenet.engine.array", "fadenet.engine.scalar")
-    ):
-        items = getattr(holder, "__dict__", {}).items()
-    for name, item in items:
-        yield from _regions(item, f"{path}.{str(name).lstrip('_')}".lstrip("."), seen)
 
 
 class Session:
@@ -84,14 +62,14 @@ class Session:
         self._kernel.code(*self._arguments)
 
     def state(self) -> dict[str, np.ndarray]:
-        """Views of all that lasts from step to step, by names that do not depend on its layout."""
+        """Flat views of what the process names as `lasting`, with the paths in its trees added."""
         if self._state is None:
             made: list[Process] = []
             trace_module(_Watched(self._program, made), self._kernel.target)
             self._state = {
-                name: self._heap[region.place[0] : sum(region.place)].view(region.unit)
-                for name, region in _regions(made[0], "", set())
-                if region.place
+                path: self._heap[region.place[0] : sum(region.place)].view(region.unit)
+                for name, holder in made[0].lasting().items()
+                for path, region in named_leaves(holder.regions(), name).items()
             }
         return self._state
 

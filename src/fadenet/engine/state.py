@@ -9,7 +9,7 @@ import numpy as np
 from fadenet.engine import flow
 from fadenet.engine.array import Array, asarray, convert, unroll, unwrap, wrap
 from fadenet.engine.region import Cell, Region, Registers
-from fadenet.engine.scalar import Value
+from fadenet.engine.scalar import Scalar, Value
 from fadenet.engine.storage import View, is_small
 from fadenet.engine.trace import TraceError, current, dtype_of, tracing
 from fadenet.engine.tree import leaves, tree_map
@@ -30,6 +30,11 @@ def when(condition: Any, rarely: bool = False) -> Iterator[None]:
     If that is `rarely`, the code around it gets the registers.
     """
     return flow.branch(unwrap(condition), rarely)
+
+
+def repeat(pending: Callable[[], Any]) -> Iterator[None]:
+    """A loop that runs once, and again, in all lanes, while `pending()` holds in any."""
+    return flow.repeat(lambda: unwrap(pending()))
 
 
 def choose(condition: Any, a: Any, b: Any) -> Any:
@@ -112,6 +117,10 @@ class State:
         tree = tree_map(lambda field, value: field.accept(value, written), self._fields, tree)
         tree_map(lambda field, value: field.store(row, value), self._fields, tree)
 
+    def regions(self) -> Any:
+        """Where its arrays lie, as a tree like those that it holds."""
+        return tree_map(lambda field: field.region, self._fields)
+
 
 def refreshed(tree: Any, stored: Any) -> Any:
     """A tree that was just stored, with what that disturbed, or only computed, read back."""
@@ -146,6 +155,9 @@ class Variable:
     @value.setter
     def value(self, tree: Any) -> None:
         self._state[0] = tree
+
+    def regions(self) -> Any:
+        return self._state.regions()
 
 
 class Sum:
@@ -187,6 +199,15 @@ def columnwise(function: Callable[..., Any], count: int, *arrays: Any) -> Any:
         results = function(wrap(k, "i"), *(column(a, k) for a in sources))
         stacked = tree_map(functools.partial(store, k), results)
     return tree_map(lambda a: unroll(a.shape, a.kind, a.at) if is_small(a.shape) else a, stacked)
+
+
+def may_be_nonzero(x: Any) -> np.ndarray:
+    """False for each element that is known to be 0 before anything runs."""
+    if not isinstance(x, Array):
+        return np.asarray(x != 0)
+    if not x.unrolled:
+        return np.ones(x.shape, bool)
+    return np.reshape([isinstance(cell, Scalar) or cell != 0 for cell in x.source.flat], x.shape)
 
 
 def once(compute: Callable[[], Any], *inputs: Any) -> Any:

@@ -35,6 +35,20 @@ def leaves(tree: Any) -> list[Any]:
     return [] if tree is None else [tree]
 
 
+def named_leaves(tree: Any, name: str) -> dict[str, Any]:
+    """The leaves by their dotted paths. A named tuple gives its fields' names, others 0, 1, …"""
+    if isinstance(tree, tuple):
+        tree = dict(zip(getattr(tree, "_fields", range(len(tree))), tree, strict=True))
+    if not isinstance(tree, dict | Branch):
+        return {} if tree is None else {name: tree}
+    items = vars(tree) if isinstance(tree, Branch) else tree
+    return {
+        path: leaf
+        for key, item in items.items()
+        for path, leaf in named_leaves(item, f"{name}.{key}").items()
+    }
+
+
 def structure(tree: Any, describe: Callable[[Any], Hashable]) -> Hashable:
     """A key that is equal for trees of the same types whose leaves are described alike."""
     if isinstance(tree, tuple):

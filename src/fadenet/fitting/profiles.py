@@ -66,7 +66,7 @@ def fit_profiles(fit: Fit, log: Log) -> None:
             break
     pulls = np.einsum("kmt,tk->tm", adjoints, residuals * weights) @ inverse.T
     spread = total_error(np.where(known, squares - variances, 0), steps) / np.maximum(counts, 1)
-    law = as_arrays(model.noise.spread(nodes)).nominal_variance()
+    law = as_arrays(model.noise.bind_to(nodes)).nominal_variance()
     covariances, names = per_reading(grams), list(nodes.numbers)
     fit.adopt(
         {

@@ -3,4 +3,5 @@
 from fadenet.links.channel import Channel, OpenChannel
 from fadenet.links.effect import Effect, LinkMoments, Signal
 from fadenet.links.fading import Fading
+from fadenet.links.gain import PathLoss
 from fadenet.links.links import Links

@@ -5,14 +5,41 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
+from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from fadenet.engine import Generator
-from fadenet.errors import NoTheory
+from fadenet.errors import InputError, NoTheory
 from fadenet.parts import Part
 
 
+class NeedsValue(BaseException):
+    """An effect has looked into a packet. It is no `Exception`, which the effect might catch."""
+
+
+class _Packet(NDArrayOperatorsMixin):
+    """Stands for the value of a message that arrives whole or not at all. It cannot be read."""
+
+    def _refuse(self, *arguments: Any, **options: Any) -> Any:
+        raise NeedsValue
+
+    __array__ = __array_ufunc__ = __array_function__ = __getitem__ = __len__ = _refuse
+
+    def __getattr__(self, name: str) -> Any:
+        raise AttributeError(name) if name.startswith("_") else NeedsValue
+
+
+PACKET = _Packet()
+
+
+def only_for_values(effect: "Effect") -> InputError:
+    return InputError(
+        f"{effect.kind} acts on a message's value, but this estimator sends only packets, which "
+        "arrive whole or not at all; an effect can lose them, by setting `arrived` in `apply`"
+    )
+
+
 class Signal(NamedTuple):
-    """A message on its way. A packet arrives whole or not at all, so it has no value here."""
+    """A message on its way: an analogue vector, or `PACKET`."""
 
     value: Any
     arrived: Any = True
@@ -41,6 +68,12 @@ class Effect(Part):
 
     on_packets: ClassVar[bool] = False
     assumption: ClassVar[str] = "a link has an effect whose moments are unknown"
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        """A user's `apply` is offered packets too. If it looks into one, they pass it by."""
+        super().__init_subclass__(**options)
+        if not cls.is_built_in() and "apply" in vars(cls) and "on_packets" not in vars(cls):
+            cls.on_packets = True
 
     def distort(self, x: Any, rng: Generator) -> Any:
         """What comes out for the analogue value x."""

@@ -183,8 +183,8 @@ class GainMoments(Fading):
     def _check_scale(self) -> Self:
         return self
 
-    def spread(self, places: Places) -> Self:
-        spread = super().spread(places)
+    def bind_to(self, places: Places) -> Self:
+        spread = super().bind_to(places)
         second = spread.second_moment.values
         require(
             second,
@@ -216,8 +216,8 @@ class MeasuredGain(Fading):
         require(self.samples, self.samples >= 0, "samples of a linear gain, which is at least 0")
         return self
 
-    def spread(self, places: Places) -> Self:
-        return super().spread(places).model_copy(update={"samples": Table.constant(self.samples)})
+    def bind_to(self, places: Places) -> Self:
+        return super().bind_to(places).model_copy(update={"samples": Table.constant(self.samples)})
 
     def draw(self, rng: Generator) -> Any:
         return np.take(self.samples, (rng.random() * len(self.samples)).astype(int), mode="clip")

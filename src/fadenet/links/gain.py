@@ -8,7 +8,7 @@ from pydantic import Field
 
 from fadenet.engine import Generator
 from fadenet.errors import InputError, NoTheory
-from fadenet.links.effect import Effect, LinkMoments, Signal
+from fadenet.links.effect import PACKET, Effect, LinkMoments, Signal
 from fadenet.network import Graph
 from fadenet.parts import Part, Seed
 from fadenet.parts.covariance import colour, squared
@@ -62,7 +62,7 @@ class Fade(Effect):
         )
         gain = gain * self.scale
         return signal._replace(
-            value=None if signal.value is None else gain * signal.value, gain=gain
+            value=PACKET if signal.value is PACKET else gain * signal.value, gain=gain
         ), memory
 
     def moments(self, before: LinkMoments) -> LinkMoments:
@@ -82,6 +82,12 @@ class Noise(Effect):
     size: int
 
     def distort(self, x: Any, rng: Generator) -> Any:
+        if np.ndim(self.root) and len(self.root) != len(x):
+            raise InputError(
+                f"the rule sends {len(x)} numbers, and this is for {len(self.root)}; "
+                "give noise_variance in its place",
+                "links.noise_covariance",
+            )
         return x + colour(self.root, rng.white(x.shape, np.iscomplexobj(x)))
 
     def moments(self, before: LinkMoments) -> LinkMoments:

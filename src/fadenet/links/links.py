@@ -9,7 +9,7 @@ from fadenet.engine import Table, as_arrays
 from fadenet.errors import InputError, NoTheory, within
 from fadenet.links.channel import Channel
 from fadenet.links.coding import Hold, Quantiser, Trigger
-from fadenet.links.effect import Effect
+from fadenet.links.effect import Effect, only_for_values
 from fadenet.links.fading import ConstantGain, Fading
 from fadenet.links.gain import Fade, Noise, PathLoss, Threshold
 from fadenet.links.loss import Bursts, Delay, Loss
@@ -81,8 +81,8 @@ class Links(Part):
                     key,
                 )
 
-    def channel(self, graph: Graph, size: int, complex: bool) -> Channel:
-        """The stages on a graph's links, for analogue messages of this size."""
+    def channel(self, graph: Graph, size: int, complex: bool, analogue: bool = True) -> Channel:
+        """The stages on a graph's links, for packets and any `analogue` messages of this size."""
         if not len(graph):
             return Channel(0, {})
         stages: dict[str, Effect | None] = {}
@@ -91,19 +91,21 @@ class Links(Part):
         )
         stages["trigger"] = trigger and Trigger(distance=trigger)
         with within("quantiser"):
-            stages["quantiser"] = quantiser = self.quantiser and self.quantiser.spread(graph)
+            stages["quantiser"] = quantiser = self.quantiser and self.quantiser.bind_to(graph)
         stages["fading"] = fade = self._fade(graph)
         stages["noise"] = noise = self._noise(graph, size, complex)
         for k, effect in enumerate(self.effects):
             with within(f"effects[{k}]"):
-                stages[f"effect {k}"] = effect.spread(graph)
+                if not (analogue or effect.on_packets):
+                    raise only_for_values(effect)
+                stages[f"effect {k}"] = effect.bind_to(graph)
         if self.pilots and noise:  # a pilot is the symbol 1, and the gain is real
             variance = mean_power(noise.root) / (self.pilots * (2 if complex else 1))
             stages["pilots"] = Pilots(deviation=Table(np.sqrt(variance)))
         stages["threshold"] = threshold and Threshold(level=threshold)
         stages["loss"] = loss and Loss(probability=loss)
         with within("bursts"):
-            stages["bursts"] = self.bursts and self.bursts.spread(graph)
+            stages["bursts"] = self.bursts and self.bursts.bind_to(graph)
         if self.receiver == "mean-gain" and fade:
             stages["receiver"] = Amplify(
                 factor=Table(1 / (fade.scale.values * _moment(fade.law, 1)))
@@ -113,7 +115,7 @@ class Links(Part):
         stages["delay"] = self._delay(graph)
         stages["hold"] = trigger and Hold()
         present = {name: stage for name, stage in stages.items() if stage}
-        return Channel(len(graph), present, quantiser.bits if quantiser else None)
+        return Channel(len(graph), present, quantiser.bits if quantiser else None, analogue)
 
     def _table(self, key: str, graph: Graph) -> Any:
         """A setting's values on the links, or None where it has no effect."""
@@ -127,7 +129,7 @@ class Links(Part):
         if not self.fading and not self.path_loss:
             return None
         with within("fading"):
-            law = (self.fading or ConstantGain()).spread(graph)
+            law = (self.fading or ConstantGain()).bind_to(graph)
             scale = np.ones(1)
             if law.mean is not None:
                 scale = law.mean.stored / _moment(law, 1)

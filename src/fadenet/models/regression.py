@@ -91,7 +91,7 @@ class Regression(Model):
         taps, covariance = len(self._truth()), self.regressor_covariance
         if self.delay_line:
             with within("delay_line"):
-                line = self.delay_line.spread(nodes)
+                line = self.delay_line.bind_to(nodes)
             return Table(np.sqrt(line.variance.values)), line.correlation
         with within("regressor_covariance"):
             if isinstance(covariance, Spectrum):
@@ -157,7 +157,7 @@ class Regression(Model):
         if any(vector.shape != w.shape for vector in later):
             raise InputError(f"expected each new parameter to have {len(w)} taps", "jumps")
         with within("noise"):
-            law = self.noise.spread(nodes)
+            law = self.noise.bind_to(nodes)
         with within("drift_covariance"):
             drifting = self.drift_covariance is not None and np.any(self.drift_covariance)
             drift = root_table(self.drift_covariance, _ONE, "drift", len(w)) if drifting else None

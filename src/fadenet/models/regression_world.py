@@ -55,7 +55,8 @@ class RegressionWorld(World):
     def scale(self) -> float:
         power = mean_power(self.regressors)
         noise = self.deviation.values**2 / np.where(power > 0, power, np.inf)
-        return float(max(1, (abs(self.parameters.values) ** 2).sum(axis=1).max(), noise.max()))
+        drift = mean_power(self.drift).max() * self.sensing.size if self.drift else 0
+        return float(max((abs(self.parameters.values) ** 2).sum(axis=1).max(), noise.max(), drift))
 
     def noise_variances(self) -> np.ndarray:
         """E|v|² at each node. Raises `NoTheory` if it is infinite or unknown."""

@@ -10,7 +10,7 @@ from fadenet.errors import InputError, within
 from fadenet.models.functions import UserFunction, call
 from fadenet.models.noise import Gaussian, NoiseLaw
 from fadenet.network import Nodes
-from fadenet.parts import Numbers, OneOf, Part, Positive, Probability, Real
+from fadenet.parts import NonNegative, Numbers, OneOf, Part, Positive, Probability, Real
 from fadenet.parts.covariance import Covariances
 
 Components = tuple[Annotated[int, Field(ge=0)], ...]
@@ -53,7 +53,7 @@ class Sensor(Part):
 
     linear: ClassVar[bool] = False
     needs_positions: ClassVar[bool] = False
-    noise_variance: Positive = None
+    noise_variance: NonNegative = None
     """Of each value."""
     noise_covariance: Annotated[Any, Covariances(0, 1, 2, 3, 4, complex_allowed=False)] = None
     """A matrix in its place: one for all, one a node, or one a step and node."""
@@ -103,7 +103,7 @@ class Sensor(Part):
                 raise InputError(
                     f"positions have {axes} coordinates, but the state has {size}; give height"
                 )
-        return self.model_copy(update={"noise_covariance": None}).spread(nodes)
+        return self.model_copy(update={"noise_covariance": None}).bind_to(nodes)
 
     def laid_out(self, nodes: Nodes, size: int) -> tuple[Self, int]:
         """The same with its noise, and the number of values in a reading."""
@@ -114,7 +114,7 @@ class Sensor(Part):
         if max(sensor.angles, default=0) >= width:
             raise InputError(f"found {max(sensor.angles)}; expected 0 to {width - 1}", "angles")
         with within("noise"):
-            law = self.noise.spread(nodes)
+            law = self.noise.bind_to(nodes)
         with within("noise_covariance"):
             given = self.noise_covariance
             if np.ndim(given) < 2:
@@ -128,15 +128,6 @@ class Sensor(Part):
             if given.shape[-1] != width:
                 raise InputError(
                     f"found {given.shape[-1]}×{given.shape[-1]}; expected {width}×{width}"
-                )
-            deviations = np.sqrt(np.diagonal(given, axis1=-2, axis2=-1))[..., None]
-            if (
-                not deviations.all()
-                or np.linalg.eigvalsh(given / deviations / deviations.swapaxes(-1, -2)).min()
-                < 1e-13
-            ):
-                raise InputError(
-                    "found a singular covariance; expected some noise in every direction"
                 )
             update = {
                 "noise": law,

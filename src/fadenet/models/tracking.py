@@ -11,6 +11,7 @@ from fadenet.models.clock import Clock
 from fadenet.models.model import Scores, Sensing, Turn
 from fadenet.models.motions import Motion, Tick
 from fadenet.models.sensors import Components, Sensor, Site, wrap
+from fadenet.parts.covariance import is_singular
 
 
 class Values(NamedTuple):
@@ -115,6 +116,21 @@ class Tracking(Sensing):
         return self.motion.linear and all(group.sensor.linear for group in self.groups)
 
     @property
+    def curved_components(self) -> int:
+        """How many of the state's leading components the nonlinear sensors may depend on."""
+        sensors = [group.sensor for group in self.groups if not group.sensor.linear]
+        axes = self.positions.values.shape[1] if self.positions else 0
+        counts = (
+            axes - (s.height is not None) if s.needs_positions else self.size for s in sensors
+        )
+        return max(counts, default=0)
+
+    @property
+    def noiseless(self) -> bool:
+        """Whether some reading has a direction with no noise."""
+        return any(is_singular(group.sensor.noise_covariance.stored) for group in self.groups)
+
+    @property
     def branching(self) -> bool:
         return len(self.groups) > 1
 
@@ -124,6 +140,10 @@ class Tracking(Sensing):
 
     def prior(self) -> Start:
         return Start(self.mean[0], self.covariance[0], self.root[0])
+
+    def transition(self, tick: Tick) -> np.ndarray:
+        """The matrix of a linear motion's move."""
+        return np.column_stack([self.motion.move(axis, tick) for axis in np.eye(self.size)])
 
     def motions(self, step: Any) -> Iterator[Move]:
         for tick in self.clock.ticks(step):

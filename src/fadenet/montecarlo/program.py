@@ -10,6 +10,7 @@ import numpy as np
 from fadenet.engine import Process, Program, State, Table, Totals, Variable, loop, tree_map, when
 from fadenet.models import Scores, Turn, World
 from fadenet.montecarlo.growth import follows_the_truth
+from fadenet.parts.covariance import mean_power
 from fadenet.strategies import Plan, Traffic, Walk
 
 MOST_CURVE_NUMBERS = 1 << 24  # beyond which only the network's learning curves are kept
@@ -49,32 +50,49 @@ class Layouts:
         self.network = Columns(scalars | {"diverged": ()}, scalars)
 
 
+def _divergence_limit(plan: Plan, world: World) -> float:
+    """The RMS error past which a run has diverged, in the model's own units."""
+    noise: Any = plan.channel.stages.get("noise")
+    scale = max(world.scale, mean_power(noise.root).max() * world.sensing.size if noise else 0)
+    return min((DIVERGED * scale) ** 0.5 or np.inf, float(np.finfo(np.float32).max))
+
+
 @dataclass
 class Simulation(Program):
     plan: Plan
     world: World
     tail: Table  # its first step, and its length
-    limit: Table  # of a run's MSD
+    limit: Table  # of the root of a run's MSD
     node_curves: Totals | None
     network_curves: Totals
     nodes: Totals
     network: Totals
     following: bool  # the truth is the origin after each step
+    precision: str = "float64"
 
     @classmethod
-    def of(cls, plan: Plan, world: World, iterations: int, tail: int, curves: bool) -> "Simulation":
+    def of(
+        cls,
+        plan: Plan,
+        world: World,
+        iterations: int,
+        tail: int,
+        curves: bool,
+        precision: str = "float64",
+    ) -> "Simulation":
         layouts, rows = Layouts(world), iterations * plan.nodes
         fits = curves and rows * layouts.node_curves.width <= MOST_CURVE_NUMBERS
         return cls(
             plan,
             world,
             Table([iterations - tail, tail]),
-            Table.constant(min(DIVERGED * world.scale, float(np.finfo(np.float32).max))),
+            Table.constant(_divergence_limit(plan, world)),
             Totals(rows, layouts.node_curves.width) if fits else None,
             Totals(iterations, layouts.network_curves.width),
             Totals(plan.nodes, layouts.nodes.width),
             Totals(1, layouts.network.width),
             follows_the_truth(plan),
+            precision,
         )
 
     def process(self) -> Process:
@@ -151,5 +169,5 @@ class _Run(Process):
             )
             self._network.value = _add(self._network.value, means)
         means = tree_map(lambda total: total / self._count, self._network.value)
-        diverged = ~(means["msd"] <= program.limit[0])
+        diverged = ~(np.sqrt(means["msd"]) <= program.limit[0])
         program.network.add(0, *self._layouts.network.terms(means | {"diverged": diverged}))

@@ -35,7 +35,9 @@ class Experiment:
         world = scenario.world(graph)
         self.scenario, self.curves = scenario, curves
         self.programs = {
-            name: Simulation.of(plan, world, settings.iterations, settings.tail_length, curves)
+            name: Simulation.of(
+                plan, world, settings.iterations, settings.tail_length, curves, settings.precision
+            )
             for name, plan in scenario.plans(graph, world.sensing).items()
         }
         self.coordinates = {"node": graph.nodes.names, "iteration": range(settings.iterations)}

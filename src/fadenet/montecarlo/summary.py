@@ -9,6 +9,7 @@ from fadenet.errors import NoTheory
 from fadenet.models import RegressionWorld, TrackingWorld, World
 from fadenet.models.noise import Gaussian
 from fadenet.montecarlo.program import Columns, Layouts, Simulation
+from fadenet.montecarlo.resolution import require_resolved
 from fadenet.montecarlo.tails import widening
 from fadenet.results import Quantities, Quantity, single
 from fadenet.strategies import Traffic
@@ -95,6 +96,8 @@ def summarise(program: Simulation, sums: dict[Totals, np.ndarray], runs: int) ->
             f"{name}_stderr": factor for name in _heavy_with_the_msd(program.world) if factor > 1
         }
         nodes = _finished(_statistics(layouts.nodes, sums[program.nodes], runs), noise, factors)
+        if program.precision == "float32":
+            require_resolved(program.world, program.following, nodes)
         network = _statistics(layouts.network, sums[program.network][0], runs)
         network, curves = (_finished(x, mean_noise, factors) for x in (network, curves))
         quantities = _named(nodes, "{}", "node") | {"widening": single(factor)}

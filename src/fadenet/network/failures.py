@@ -52,6 +52,9 @@ class Health:
         for node in loop(0, self._plan.nodes):
             self._working[node] = True
 
+    def lasting(self) -> dict[str, Any]:
+        return {"failures.random": self._stream, "failures.working": self._working}
+
     def advance(self, step: Any) -> None:
         plan = self._plan
         for node in loop(0, plan.nodes):

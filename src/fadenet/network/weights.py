@@ -122,9 +122,11 @@ class AdaptiveWeights(Combiner):
     rate: Fraction = 0.05
 
     def start(self) -> Any:
-        return 1.0
+        return 0.0  # any other start would have a unit
 
     def weigh(self, heard: Any, before: Any, memory: Any) -> tuple[Any, Any]:
+        """A value that has not moved, as with no reading, tells nothing of its noise."""
         distance = np.vdot(heard - before, heard - before).real
-        memory = (1 - self.rate) * memory + self.rate * distance
-        return 1 / (memory + 1e-30), memory
+        running = np.where(memory > 0, memory + self.rate * (distance - memory), distance)
+        memory = np.where(distance > 0, running, memory)
+        return np.where(memory > 0, 1 / memory, 0.0), memory

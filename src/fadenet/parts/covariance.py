@@ -1,5 +1,6 @@
 """Covariances: a number times I or a matrix, at each place."""
 
+import contextlib
 from typing import Annotated, Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from fadenet.parts.part import Places
 from fadenet.parts.profiles import PerLink, Profile
 
 _ROUNDING = 1e-10  # relative to the entries' size
+_SINGULAR = 1e-13  # an eigenvalue of a matrix of correlations that rounding alone could give
 
 
 def _adjoint(matrices: np.ndarray) -> np.ndarray:
@@ -32,15 +34,14 @@ class Covariances(Profile):
                 f"found a {array.shape[-2]}×{array.shape[-1]} matrix; expected a square one"
             )
         # Judged as correlations, so that a component in small units is checked as strictly.
-        sizes = np.sqrt(abs(np.diagonal(array, axis1=-2, axis2=-1)))
-        scale = sizes[..., None] * sizes[..., None, :]
-        mirrored = abs(array - _adjoint(array)) <= _ROUNDING * scale
+        correlations, sizes = _correlations(array)
+        mirrored = abs(array - _adjoint(array)) <= _ROUNDING * sizes * _adjoint(sizes)
         require(
             array,
             mirrored,
             "a symmetric matrix (Hermitian, if complex), but its mirror image differs",
         )
-        least = np.linalg.eigvalsh(array / np.where(scale > 0, scale, 1))[..., 0]
+        least = np.linalg.eigvalsh(correlations)[..., 0]
         if (least < -_ROUNDING).any():
             worst = array if array.ndim == 2 else array[np.argmin(least)]
             which = "" if array.ndim == 2 else f" in matrix {np.argmin(least)}"
@@ -60,14 +61,28 @@ class OneCovariance(Numbers):
 Covariance = Annotated[Any, Covariances(0, 1, 2, 3)]
 
 
+def _correlations(matrices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each matrix with its components' units taken out, and their deviations as a column."""
+    deviations = np.sqrt(abs(np.diagonal(matrices, axis1=-2, axis2=-1)))[..., None]
+    scale = deviations * deviations.swapaxes(-1, -2)
+    return matrices / np.where(scale > 0, scale, 1), deviations
+
+
+def is_singular(matrices: np.ndarray) -> bool:
+    """Whether any of these covariances has a direction with no variance."""
+    return bool(np.linalg.eigvalsh(_correlations(matrices)[0]).min() < _SINGULAR)
+
+
 def square_root(matrices: np.ndarray) -> np.ndarray:
     """L with L·Lᴴ equal to each matrix, and triangular unless one of them is singular."""
-    try:
-        return np.linalg.cholesky(matrices)
-    except np.linalg.LinAlgError:
-        values, vectors = np.linalg.eigh(matrices)
-        roots = vectors * np.sqrt(values.clip(0))[..., None, :]
-        return roots * (np.diagonal(matrices, axis1=-2, axis2=-1) != 0)[..., None]
+    with contextlib.suppress(np.linalg.LinAlgError):
+        lower = np.linalg.cholesky(matrices)
+        pivots, variances = (abs(np.diagonal(x, axis1=-2, axis2=-1)) for x in (lower, matrices))
+        if (pivots**2 > _SINGULAR * variances).all():
+            return lower
+    correlations, deviations = _correlations(matrices)
+    values, vectors = np.linalg.eigh(correlations)
+    return deviations * vectors * np.sqrt(np.where(values > _SINGULAR, values, 0))[..., None, :]
 
 
 def root_table(covariance: Any, places: Places, label: str, size: int) -> Table:

@@ -82,8 +82,22 @@ class Part(BaseModel, Branch, metaclass=_Explaining):
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
+        cls._refuse_hiding_settings()
         if "kind" not in vars(cls):  # a user's class goes by its name
             cls.kind = "" if cls.is_built_in() else cls.__name__
+
+    @classmethod
+    def _refuse_hiding_settings(cls) -> None:
+        """A setting would be found in place of a method or a flag of the same name."""
+        for name, annotation in inspect.get_annotations(cls).items():
+            owner = next((base for base in cls.__mro__[1:] if name in vars(base)), None)
+            is_ours = owner is not None and issubclass(owner, Part)
+            if is_ours and name[0] != "_" and "ClassVar" not in str(annotation):
+                raise InputError(
+                    f"the class {cls.__name__} cannot have a setting of this name, since its "
+                    f"base uses `{name}` itself; choose another, such as {name}_value",
+                    name,
+                )
 
     @classmethod
     def is_built_in(cls) -> bool:
@@ -144,7 +158,7 @@ class Part(BaseModel, Branch, metaclass=_Explaining):
         """To raise from a method that each subclass must write."""
         return InputError(f"the class {type(self).__name__} needs a method `{method}`")
 
-    def spread(self, places: Places) -> Self:
+    def bind_to(self, places: Places) -> Self:
         """A copy whose numbers are tables with a row for each place, read at run time."""
         tables = {}
         for name, field in type(self).model_fields.items():

@@ -8,25 +8,28 @@ from typing import Any
 
 import numpy as np
 
+from fadenet.engine.session import Session
 from fadenet.errors import InputError, within
+from fadenet.playback import format_1
 from fadenet.scenario import Scenario
 from fadenet.scenario.identity import choices, digest
 from fadenet.storing import DAMAGE, read_archive, write_archive
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _HEADER = "fadenet_stream"
 
 
-def fingerprint(scenario: Scenario, estimator: str) -> str:
-    """Of all that this estimator's steps depend on."""
-    whole, data = choices(scenario), scenario.data
-    parts = [whole["network"], whole["model"], whole.get("links"), whole["estimators"][estimator]]
-    parts += [
-        data and (data.period or data.bin),
-        scenario.simulation.period,
-        scenario.simulation.seed,
-    ]
-    return digest(parts)
+def fingerprint(scenario: Scenario, estimator: str, version: int = FORMAT_VERSION) -> str:
+    """Of all that this estimator's steps depend on, as a file of this format holds it."""
+    whole, data, settings = choices(scenario), scenario.data, scenario.simulation
+    table = whole["estimators"][estimator]
+    table = format_1.estimator_table(table) if version == 1 else table
+    parts = [whole["network"], whole["model"], whole.get("links"), table]
+    return digest([*parts, data and (data.period or data.bin), settings.period, settings.seed])
+
+
+def restore(session: Session, version: int, arrays: dict[str, np.ndarray], steps: int) -> None:
+    session.restore(format_1.migrated(arrays, session.state()) if version == 1 else arrays, steps)
 
 
 @contextlib.contextmanager
@@ -36,9 +39,9 @@ def reading(path: str | os.PathLike[str]) -> Iterator[tuple[dict[str, Any], dict
         try:
             with Path(path).open("rb") as file:
                 header, arrays = read_archive(file, _HEADER)
-            if header["format"] != FORMAT_VERSION:
+            if header["format"] not in range(1, FORMAT_VERSION + 1):
                 raise InputError(
-                    f"found format {header['format']}, but this fadenet reads {FORMAT_VERSION}"
+                    f"found format {header['format']}, but this fadenet reads 1 to {FORMAT_VERSION}"
                 )
             yield header, arrays
         except InputError:

@@ -41,6 +41,9 @@ class _Run(Process):
     def step(self, i: Any) -> None:
         self._walk.step(i)
 
+    def lasting(self) -> dict[str, Any]:
+        return self._walk.lasting()
+
     def sample(self, node: Any, step: Any) -> Any:
         return self._program.readings.sample(node)
 
@@ -168,14 +171,13 @@ class Stream:
     def resume(cls, scenario: Scenario, path: str | os.PathLike[str]) -> Self:
         """The stream as it was saved, random draws included. The scenario must be the same."""
         with checkpoint.reading(path) as (header, arrays):
-            name = header["estimator"]
-            if name not in scenario.estimators or header["scenario"] != checkpoint.fingerprint(
-                scenario, name
-            ):
+            name, version = header["estimator"], header["format"]
+            own = name in scenario.estimators and checkpoint.fingerprint(scenario, name, version)
+            if header["scenario"] != own:
                 raise InputError("it was saved from another scenario")
             stream = cls(scenario, name, taps=header["taps"])
             if stream._pace and stream._variances is not None:
                 stream._pace.restore(header["pace"])
                 stream._variances[:] = arrays.pop("variances")
-            stream._session.restore(arrays, int(header["steps"]))
+            checkpoint.restore(stream._session, version, arrays, int(header["steps"]))
         return stream

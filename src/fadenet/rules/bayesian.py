@@ -6,6 +6,7 @@ import numpy as np
 
 from fadenet.engine import Generator
 from fadenet.models import Tracking
+from fadenet.models.exactness import determined_components
 from fadenet.models.sensors import Components, wrap
 from fadenet.rules.gaussian import from_information, square_length, to_information, unpack
 from fadenet.rules.rule import Rule
@@ -28,8 +29,16 @@ class BayesianRule(Rule):
         """The components of the state that are angles."""
         return tuple(vars(self).get("state_angles", ()))
 
-    def suited(self, sensing: Tracking) -> Self:
+    def for_model(self, sensing: Tracking) -> Self:
         return self.model_copy(update={"state_angles": sensing.angles})
+
+    @property
+    def determined(self) -> Components:
+        """The components that the model may tie exactly to the ones before them."""
+        return tuple(vars(self).get("determined_components", ()))
+
+    def for_pooling(self, sensing: Tracking) -> Self:
+        return self.model_copy(update={"determined_components": determined_components(sensing)})
 
     def covariance(self, belief: Any) -> Any:
         """Of a finished belief."""
@@ -61,7 +70,9 @@ class BayesianRule(Rule):
 
     def message(self, belief: Any) -> Any:
         mean, covariance = self.moments(belief)
-        return mean if self.analogue else to_information(mean, covariance, self.angles)
+        if self.analogue:
+            return mean
+        return to_information(mean, covariance, self.angles, self.determined)
 
     def align(self, heard: Any, own: Any) -> Any:
         if not self.angles:
@@ -76,4 +87,5 @@ class BayesianRule(Rule):
     def pool(self, belief: Any, mean: Any, rng: Generator) -> Any:
         if self.analogue:
             return self.moved(belief, mean)
-        return self.replaced(belief, *from_information(mean, *self.moments(belief)), rng)
+        pooled = from_information(mean, *self.moments(belief), self.determined)
+        return self.replaced(belief, *pooled, rng)

@@ -5,9 +5,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fadenet.engine import Variable, choose, invert, mahalanobis, once, when
+from fadenet.engine.storage import MOST_UNROLLED
 
-# A variance this far below its marginal, as a power of the precision, counts as none in a pool.
+# An inverse cannot carry a variance this far below its marginal, as a power of the precision.
 _POOL_TOLERANCE = 2 / 3
+
+
+def rounding(covariance: Any) -> float:
+    """A share of a variance that covers the rounding errors of an update or a move."""
+    return 16 * float(np.finfo(covariance.dtype).eps)
 
 
 def _places(size: int) -> np.ndarray:
@@ -24,6 +30,11 @@ def unpack(triangle: Any) -> Any:
     return triangle[_places(int((2 * len(triangle)) ** 0.5))]
 
 
+def mirrored(symmetric: Any) -> Any:
+    """The same matrix. If it is held in registers, only its upper triangle is then computed."""
+    return unpack(pack(symmetric)) if symmetric.size <= MOST_UNROLLED else symmetric
+
+
 def normal_score(residual: Any, covariance: Any, size: Any) -> tuple[Any, Any]:
     """The squared Mahalanobis length of a residual, and its Gaussian log density."""
     square, pivots = mahalanobis(residual, covariance)
@@ -38,23 +49,36 @@ class Information(NamedTuple):
     angles: Any  # those of x, so that a receiver can choose their turn
 
 
-def _loose_inverse(covariance: Any) -> Any:
-    return invert(covariance, np.finfo(covariance.dtype).eps ** _POOL_TOLERANCE)[0]
+def _loose_inverse(covariance: Any, determined: tuple[int, ...]) -> tuple[Any, Any]:
+    """The inverse, and its pivots: each component's variance given the ones before it.
+
+    Where that is too small to carry, a `determined` component is left out, since every node ties
+    it to the others alike. Any other was made sharp by this node's readings, which the neighbours
+    must hear of, so it is carried as sharply as it can be.
+    """
+    tolerance = np.finfo(covariance.dtype).eps ** _POOL_TOLERANCE
+    floors = np.where(np.isin(range(len(covariance)), determined), 0, 2 * tolerance)
+    return invert(covariance, tolerance, floors)
 
 
-def to_information(mean: Any, covariance: Any, angles: tuple[int, ...]) -> Information:
-    inverse = _loose_inverse(covariance)
+def to_information(
+    mean: Any, covariance: Any, angles: tuple[int, ...], determined: tuple[int, ...] = ()
+) -> Information:
+    inverse, _ = _loose_inverse(covariance, determined)
     return Information(pack(inverse), inverse @ mean, mean[list(angles)] if angles else None)
 
 
-def from_information(pooled: Information, mean: Any, covariance: Any) -> tuple[Any, Any]:
+def from_information(
+    pooled: Information, mean: Any, covariance: Any, determined: tuple[int, ...] = ()
+) -> tuple[Any, Any]:
     """The pool's mean and covariance. What the node's own belief knows exactly stays as it is."""
     matrix = unpack(pooled.matrix)
     inverse, pivots = invert(matrix)
     result, singular = Variable((inverse @ pooled.vector, pack(inverse))), np.any(pivots == 0)
     for _ in when(singular, rarely=True):
         # The pool covers the free components. This carries it over to those that they determine.
-        extend = covariance @ _loose_inverse(covariance)
+        own, free = _loose_inverse(covariance, determined)
+        extend = np.where(free[:, None] > 0, np.eye(len(mean)), covariance @ own)
         shift = extend @ (inverse @ (pooled.vector - matrix @ mean))
         result.value = choose(
             singular, (mean + shift, pack(extend @ inverse @ extend.T)), result.value

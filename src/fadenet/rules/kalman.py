@@ -1,23 +1,39 @@
 """The Kalman filter, and the extended one, which is the same on a linearised model."""
 
-from typing import Any, NamedTuple, Self
+from typing import Annotated, Any, NamedTuple, Self
 
 import numpy as np
-from pydantic import field_validator
+from pydantic import Field, field_validator
 
-from fadenet.engine import Generator, invert
+from fadenet.engine import Generator, Sum, Variable, choose, loop
 from fadenet.errors import InputError
 from fadenet.models import Tracking
-from fadenet.parts import Places
+from fadenet.parts import Count, Places
 from fadenet.rules.bayesian import BayesianRule
-from fadenet.rules.gaussian import normal_score, pack, unpack
+from fadenet.rules.gaussian import normal_score, pack, rounding, unpack
 from fadenet.rules.outliers import Doubt, Outliers
+from fadenet.rules.readings import Alone, Readings, Taken
+from fadenet.rules.update import Correction, Linearised, corrected
 
 
 class Gaussian(NamedTuple):
     estimate: Any
     triangle: Any  # the covariance's upper one, so that it cannot lose its symmetry
     doubt: Doubt | None
+    stall: Any = None  # of an unscented filter: for how many steps its points have been too wide
+
+
+class Approximation(NamedTuple):
+    """Near a belief, a sensor reads  expected + slopes·(x − mean) + bends·η,  with η ~ N(0, I).
+
+    The bends stand for what a straight line misses. All of a step's readings share one η, since
+    they all miss at the same x.
+    """
+
+    expected: Any
+    slopes: Any
+    bends: Any = None
+    bent: Any = 0.0  # 1 if the bends drown the slopes and the noise, and −1 if they do not
 
 
 class ExtendedKalman(BayesianRule):
@@ -26,60 +42,118 @@ class ExtendedKalman(BayesianRule):
     kind = "extended-kalman"
     outliers: Outliers | None = None
     """`true`, or a table, to discount readings that do not fit."""
+    iterations: Annotated[Count, Field(le=1000)] = 1
+    """Of a step's update. Each further one linearises all the readings again, at the result."""
 
     @field_validator("outliers", mode="before", json_schema_input_type=bool | Outliers | None)
     @classmethod
     def _accept_flag(cls, value: Any) -> Any:
         return ({} if value else None) if isinstance(value, bool) else value
 
-    def spread(self, places: Places) -> Self:
-        outliers = self.outliers and self.outliers.spread(places)
-        return super().spread(places).model_copy(update={"outliers": outliers})
+    def bind_to(self, places: Places) -> Self:
+        outliers = self.outliers and self.outliers.bind_to(places)
+        return super().bind_to(places).model_copy(update={"outliers": outliers})
+
+    def for_model(self, sensing: Tracking) -> Self:
+        if self.iterations > 1 and not sensing.curved_components:
+            raise InputError("the sensors are linear, so iterating changes nothing", "iterations")
+        return super().for_model(sensing)
 
     def belief_numbers(self, size: int) -> int:
         return size * (size + 3) // 2
 
-    def approximate(self, reading: Any, belief: Gaussian) -> tuple[Any, Any, Any]:
-        """ŷ, H and R such that, near the belief, the reading is ŷ + H·(x − mean) + N(0, R)."""
-        return *reading.linearised(belief.estimate), reading.covariance
+    @property
+    def bend_count(self) -> int:
+        """How many components η has."""
+        return 0
+
+    def approximate(self, reading: Any, belief: Gaussian) -> Approximation:
+        return Approximation(*reading.linearised(belief.estimate))
 
     def start(self, prior: Any, rng: Generator) -> Gaussian:
-        return Gaussian(prior.mean, pack(prior.covariance), Doubt() if self.outliers else None)
+        doubt = Doubt(np.zeros(len(prior.mean))) if self.outliers else None
+        return Gaussian(prior.mean, pack(prior.covariance), doubt)
 
     def predict(self, belief: Gaussian, motion: Any, rng: Generator) -> Gaussian:
         x, f = motion.linearised(belief.estimate)
-        return self.replaced(
-            belief, x, f @ unpack(belief.triangle) @ f.T + motion.covariance(), rng
-        )
+        return self._predicted(belief, x, f @ unpack(belief.triangle) @ f.T + motion.covariance())
+
+    def _predicted(self, belief: Gaussian, mean: Any, covariance: Any) -> Gaussian:
+        """The variances grow by their rounding error, so that no direction's can be negative."""
+        growth = pack(1 + rounding(covariance) * np.eye(len(mean)))
+        return belief._replace(estimate=mean, triangle=pack(covariance) * growth)
 
     def innovation(self, belief: Gaussian, reading: Any) -> tuple[Any, Any]:
-        expected, h, r = self.approximate(reading, belief)
-        spread = h @ (unpack(belief.triangle) @ h.T) + r
-        return normal_score(reading.difference(reading.y, expected), spread, reading.size)
+        (innovation, h, r, _), _ = self._linearised(reading, belief, belief, sharing=False)
+        return normal_score(innovation, h @ (unpack(belief.triangle) @ h.T) + r, reading.size)
 
-    def adapt(self, belief: Gaussian, reading: Any, weight: Any, anchor: Gaussian) -> Gaussian:
-        (x, p), doubt = self.moments(belief), belief.doubt
-        expected, h, r = self.approximate(reading, anchor)
-        if self.outliers and doubt:
-            spread = h @ (unpack(anchor.triangle) @ h.T) + r
-            square, _ = normal_score(reading.difference(reading.y, expected), spread, reading.size)
-            excess, doubt = self.outliers.judge(square, reading.size, doubt)
-            r = r + excess * spread
-        if belief is not anchor:
-            expected = expected + h @ (x - anchor.estimate)
-        r, cross = r * (1 / weight), p @ h.T
-        spread = h @ cross + r
-        # If rounding has broken the covariance, the run must count as diverged, and not go deaf.
-        gain = cross @ np.where((np.diagonal(spread) > 0).all(), invert(spread)[0], np.nan)
-        p = p - gain @ cross.T
-        p = p - (p @ h.T - gain @ r) @ gain.T  # zero but for rounding, which it cancels
-        return Gaussian(x + gain @ reading.difference(reading.y, expected), pack(p), doubt)
+    def _linearised(
+        self, reading: Any, prior: Gaussian, point: Gaussian, sharing: bool
+    ) -> tuple[Linearised, Any]:
+        """At the belief `point`. When `sharing` η, that joins the state; else it is noise."""
+        expected, h, bends, bent = self.approximate(reading, point)
+        innovation, r = reading.difference(reading.y, expected), reading.covariance
+        angles = reading.sensor.angles
+        if point is not prior:  # whose turn then holds for all
+            innovation, angles = innovation + h @ (point.estimate - prior.estimate), ()
+        if sharing:
+            h = np.hstack([h, np.zeros((len(h), self.bend_count)) if bends is None else bends])
+        elif bends is not None:
+            r = r + bends @ bends.T
+        return Linearised(innovation, h, r, angles), bent
 
-    def finish(self, belief: Gaussian, rng: Generator) -> Gaussian:
-        if not self.outliers or not belief.doubt:
-            return belief
-        factor, doubt = self.outliers.review(belief.doubt)
-        return Gaussian(belief.estimate, belief.triangle * factor, doubt)
+    def _updated(self, prior: Gaussian, point: Gaussian, readings: Readings) -> tuple[Any, Any]:
+        """The posterior with every reading linearised at `point`, and the tally of outliers."""
+        size, shared = len(prior.estimate), 0 if readings.single else self.bend_count
+        triangle, tally = prior.triangle, None
+        if shared:
+            zeros = np.zeros((size, shared))
+            rows = np.hstack([unpack(triangle), zeros]), np.hstack([zeros.T, np.eye(shared)])
+            triangle = pack(np.vstack(rows))
+        start = Correction(np.zeros(size + shared), triangle)
+
+        votes = Sum()
+
+        def linearise(taken: Taken) -> Linearised:
+            reading, bent = self._linearised(taken.reading, prior, point, shared > 0)
+            votes.add(choose(taken.present, bent, 0.0))
+            return reading
+
+        def absorb(before: Correction, taken: Taken) -> Correction:
+            reading = linearise(taken)
+            return corrected(before, reading._replace(noise=reading.noise * (1 / taken.weight)))
+
+        if self.outliers and prior.doubt:
+            (shift, triangle), tally = self.outliers.update(start, readings, linearise, prior.doubt)
+        else:
+            shift, triangle = readings.fold(absorb, start)
+        if shared:
+            shift, triangle = shift[:size], pack(unpack(triangle)[:size, :size])
+        posterior = prior._replace(estimate=prior.estimate + shift, triangle=triangle)
+        return self.reviewed(posterior, votes.value), tally
+
+    def reviewed(self, posterior: Gaussian, bent: Any) -> Gaussian:
+        """The posterior, given the sum of `Approximation.bent` over the step's readings."""
+        return posterior
+
+    def adapt(self, belief: Gaussian, reading: Any, weight: Any, anchor: Any) -> Gaussian:
+        """The update by one reading, as if it were all that its step had."""
+        no_rng: Any = None
+        return self.adapt_all(belief, Alone(Taken(0, reading, weight, self)), belief, no_rng)
+
+    def adapt_all(self, belief: Any, readings: Readings, anchor: Any, rng: Generator) -> Gaussian:
+        if self.iterations == 1:
+            posterior, tally = self._updated(belief, belief, readings)
+        else:
+            point, latest = Variable(belief), Variable()
+            for _ in loop(0, self.iterations):
+                latest.value = self._updated(belief, point.value, readings)
+                point.value = latest.value[0]
+            posterior, tally = latest.value
+        if not self.outliers:
+            return posterior
+        factor, doubt = self.outliers.review(belief.doubt, tally, belief.triangle)
+        return posterior._replace(triangle=posterior.triangle * factor, doubt=doubt)
 
     def handed_over(self, belief: Gaussian) -> Any:
         return belief.estimate, belief.triangle
@@ -99,9 +173,9 @@ class Kalman(ExtendedKalman):
 
     kind = "kalman"
 
-    def suited(self, sensing: Tracking) -> Self:
+    def for_model(self, sensing: Tracking) -> Self:
         if not sensing.linear:
             raise InputError(
                 'the model is not linear; use "extended-kalman", "unscented-kalman" or "particle"'
             )
-        return super().suited(sensing)
+        return super().for_model(sensing)

@@ -1,19 +1,43 @@
 """Normalised least mean squares."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from fadenet.engine import Generator
 from fadenet.parts import Positive
-from fadenet.rules.gradient import GradientRule
+from fadenet.rules.rule import Rule
+
+_WEAKEST = 1e-6  # of the mean of ‖u‖². Below it, a row holds more noise than signal
 
 
-class NLMS(GradientRule):
+class Normalised(NamedTuple):
+    estimate: Any
+    energy: Any = 0.0  # the sum of ‖u‖² so far
+    rows: Any = 0.0
+
+
+class NLMS(Rule):
     """w += step · conj(u) · e / (regularisation + ‖u‖²), with e = d − u·w."""
 
     kind = "nlms"
     step: Positive
-    regularisation: Positive = 1e-6
+    regularisation: Positive = None
+    """Without it, ‖u‖² counts as at least a millionth of its mean so far, which has no unit."""
 
-    def increment(self, w: Any, u: Any, d: Any) -> Any:
-        return self.step * (d - u @ w) / (self.regularisation + np.vdot(u, u).real) * np.conj(u)
+    def start(self, prior: Any, rng: Generator) -> Normalised:
+        return Normalised(prior)
+
+    def adapt(self, belief: Normalised, reading: Any, weight: Any, anchor: Any) -> Normalised:
+        u, gain = reading.u, weight * self.step * (reading.d - reading.u @ anchor.estimate)
+        square = np.vdot(u, u).real
+        if self.regularisation is not None:
+            change = gain / (self.regularisation + square) * np.conj(u)
+            return belief._replace(estimate=belief.estimate + change)
+        rows = anchor.rows + 1
+        total, least = rows * square, _WEAKEST * anchor.energy
+        total = np.where(total > least, total, least)
+        change = gain * np.where(total > 0, rows / total, 0.0) * np.conj(u)
+        return Normalised(
+            belief.estimate + change, belief.energy + weight * square, belief.rows + weight
+        )

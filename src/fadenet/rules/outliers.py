@@ -1,12 +1,29 @@
-"""Outlier handling that cannot lock a filter out."""
+"""Outlier handling that cannot lock a filter out, nor much harm one whose model is wrong.
 
+Each value of each reading is judged against the prediction and the step's other values, and gets
+just the noise that puts it on the gate. Two things then keep the filter from trusting itself over
+its readings for long. If most of them are large, the gate widens. If outliers keep
+pulling the same way, and no other reading says otherwise, the covariance does.
+"""
+
+import functools
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from fadenet.engine import Variable, choose, invert, repeat, when
 from fadenet.parts import Count, Part, Positive
+from fadenet.rules.gaussian import unpack
+from fadenet.rules.readings import Readings, Taken
+from fadenet.rules.update import Correction, Linearised, corrected, resolvable_noise
 
-_WIDENING = 4.0  # of the covariance at each step, while no reading fits
+_MOST_PASSES = 8  # over a step's readings, while the verdicts on them still change
+_SETTLED = 0.25  # a change of a value's noise by under this share calls for no further pass
+_LARGE, _LARGE_SHARE = 1 / 3, 1 / 2  # of the gate, and of the values. For Gaussians it is 32%
+_GATE_RATE = 0.08  # of the gate's logarithm, in a step
+_WIDENING = 4.0  # of the covariance, in each step once patience has run out
+_ENOUGH_SWAY = 0.25  # with more, a step along a slope that fades with distance would overshoot
 
 
 def gate_level(gate: Any, size: Any) -> Any:
@@ -15,30 +32,179 @@ def gate_level(gate: Any, size: Any) -> Any:
 
 
 class Doubt(NamedTuple):
-    seen: Any = 0.0  # readings so far in this step
-    suspect: Any = 0.0  # of those, outliers
-    streak: Any = 0.0  # steps in a row that had nothing but outliers
-    discounted: Any = 0.0  # outliers in the last finished step
+    """What a filter remembers of its outliers."""
+
+    pull: Any  # a sum of their slopes: the direction P·pull is where they would take the state
+    streak: Any = 0.0  # for about how many steps they have pulled that way
+    leniency: Any = 0.0  # the logarithm of a factor on the gate
+    discounted: Any = 0.0  # how many readings of the last step had an outlier
+
+
+class Tally(NamedTuple):
+    """Sums over one pass through a step's readings."""
+
+    pull: Any  # of the outliers, each one deviation long
+    refuted: Any  # the part of the earlier pull that the other values could see
+    values: Any = 0.0
+    large: Any = 0.0
+    outliers: Any = 0.0  # readings
+    sway: Any = 0.0  # of nonlinear sensors' outliers, if believed: predicted variance over noise
+    unsettled: Any = 0.0  # values whose verdict may change in another pass
+
+
+def leave_one_out(reading: Linearised, used: Any, posterior: Correction) -> tuple[Any, Any]:
+    """Each value's innovation, and its variance, against a posterior of all the other values.
+
+    The reading went into `posterior` with the noise R = `used`. With v for all of a step's
+    innovations and S for their joint covariance, these are (S⁻¹·v)ₖ / (S⁻¹)ₖₖ and 1 / (S⁻¹)ₖₖ.
+    This reading's parts are  S⁻¹·v = R⁻¹·(v − H·z)  and  S⁻¹ = R⁻¹ − R⁻¹·H·P·Hᵀ·R⁻¹.
+    """
+    precision = invert(used)[0]
+    h, own = precision @ reading.slopes, np.diagonal(precision)
+    # What no other value can check leaves only rounding here. It then scores near 0.
+    least = np.finfo(own.dtype).eps ** 0.5 * own
+    variance = 1 / np.maximum(own - (h @ unpack(posterior.triangle) * h).sum(axis=1), least)
+    return precision @ reading.residual(posterior.shift) * variance, variance
 
 
 class Outliers(Part):
-    """A reading beyond `gate` standard deviations gets just the noise that puts it on the gate.
-
-    After `patience` steps of nothing else, the filter doubts itself instead, and widens its
-    covariance until the readings fit again.
-    """
+    """A value beyond `gate` standard deviations gets just the noise that puts it on the gate."""
 
     gate: Positive = 3.0
     patience: Count = 5
+    """Steps for which outliers may pull one way, unopposed, before the filter doubts itself."""
 
-    def judge(self, square: Any, size: Any, doubt: Doubt) -> tuple[Any, Doubt]:
-        """By how many times the innovation's covariance to add to the noise."""
-        excess = np.maximum(square / gate_level(self.gate, size) - 1, 0.0)
-        return excess, doubt._replace(seen=doubt.seen + 1, suspect=doubt.suspect + (excess > 0))
+    def update(
+        self,
+        prior: Correction,
+        readings: Readings,
+        linearise: Callable[[Taken], Linearised],
+        doubt: Doubt,
+    ) -> tuple[Correction, Tally]:
+        """The posterior with the outliers discounted, and the tally of their last judging."""
+        judge = _Judge(self, prior, readings, linearise, doubt)
+        result, passes, pending = Variable(judge.start), Variable(0.0), Variable(True)
+        for _ in repeat(lambda: pending.value):
+            before, first = result.value, passes.value == 0
+            step = functools.partial(judge.take, before[0], first)
+            after = _, tally = readings.fold(step, judge.start)
+            result.value = choose(pending.value, after, before)
+            passes.value = passes.value + 1
+            again = (tally.unsettled > 0) & (tally.values > 1) & (passes.value < _MOST_PASSES)
+            pending.value = pending.value & again
+        return result.value
 
-    def review(self, doubt: Doubt) -> tuple[Any, Doubt]:
-        """At the end of a step, the factor for the covariance."""
-        rejected = (doubt.seen > 0) & (doubt.suspect == doubt.seen)
-        streak = np.where(rejected, doubt.streak + 1, np.where(doubt.seen > 0, 0.0, doubt.streak))
-        factor = np.where(rejected & (streak >= self.patience), _WIDENING, 1.0)
-        return factor, Doubt(streak=streak, discounted=doubt.suspect)
+    def review(self, doubt: Doubt, tally: Tally, triangle: Any) -> tuple[Any, Doubt]:
+        """At the end of an update: a factor for the covariance, and what to remember.
+
+        The pull is measured in deviations of the prediction, whose covariance is `triangle`. It
+        loses what the accepted values can see, and gains one deviation for a step with outliers.
+        """
+        excess = (tally.large - _LARGE_SHARE * tally.values) / np.maximum(tally.values, 1)
+        leniency = np.maximum(doubt.leniency + _GATE_RATE * excess, 0.0)
+        result = Variable((doubt.pull, doubt.streak))
+        for _ in when((doubt.streak > 0) | (tally.outliers > 0)):
+            p = unpack(triangle)
+            old, seen = doubt.streak * _unit(doubt.pull, p), _unit(tally.refuted, p)
+            pull = old - (old @ p @ seen) * seen + _unit(tally.pull, p)
+            streak = np.sqrt(pull @ p @ pull)
+            lasting = streak > 0.1
+            result.value = np.where(lasting, pull, 0.0), np.where(lasting, streak, 0.0)
+        pull, streak = result.value
+        lost = (tally.outliers > 0) & (streak > self.patience - 0.5) & (tally.sway < _ENOUGH_SWAY)
+        return np.where(lost, _WIDENING, 1.0), Doubt(pull, streak, leniency, tally.outliers)
+
+
+def _ratio(a: Any, b: Any) -> Any:
+    """a / b, or 0 unless b is positive."""
+    return np.where(b > 0, a / np.where(b > 0, b, 1.0), 0.0)
+
+
+def _within(x: Any, limit: float) -> Any:
+    return np.where(abs(x) > limit, np.copysign(limit, x), x)
+
+
+def _unit(pull: Any, covariance: Any) -> Any:
+    """The pull, scaled to move the state by one deviation."""
+    return pull * _ratio(1.0, np.sqrt(pull @ covariance @ pull))
+
+
+class _Judge:
+    """A pass through one step's readings. Each value's added noise is noted for the next pass."""
+
+    def __init__(
+        self,
+        settings: Outliers,
+        prior: Correction,
+        readings: Readings,
+        linearise: Callable[[Taken], Linearised],
+        doubt: Doubt,
+    ) -> None:
+        self._readings, self._linearise = readings, linearise
+        self._size, self._covariance = len(doubt.pull), unpack(prior.triangle)
+        self._direction = self._covariance[:, : self._size] @ doubt.pull
+        self._strictness, self._on_streak = np.exp(-2 * doubt.leniency), doubt.streak > 0
+        # Pooling with neighbours undoes a wider covariance, so a long streak widens the gate too.
+        self._resolve = np.exp(np.maximum(doubt.streak - settings.patience, 0.0) * -np.log(4))
+        self.start = prior, Tally(np.zeros(self._size), np.zeros(self._size))
+
+    def take(
+        self, last: Correction, first: Any, totals: tuple[Correction, Tally], taken: Taken
+    ) -> tuple[Correction, Tally]:
+        """Judge one more reading, and take it in.
+
+        The `first` pass has only the prediction to go by. Later ones have the `last` posterior.
+        """
+        (posterior, tally), reading = totals, self._linearise(taken)
+        furthest = np.finfo(reading.slopes.dtype).max ** 0.3  # so that nothing below overflows
+        reading = reading._replace(innovation=_within(reading.innovation, furthest))
+        h, notes = reading.slopes, self._readings.notes(f"noise of {len(reading.slopes)}")
+        predicted = (h @ self._covariance * h).sum(axis=1)
+        own, scores = np.diagonal(reading.noise), Variable()
+        scores.value = reading.innovation, predicted + own, np.zeros(len(h))
+        for _ in when(first):
+            notes[taken.origin] = np.zeros(len(h))
+        for _ in when(~first):
+            noise, before = (
+                resolvable_noise(h, reading.noise, self._covariance),
+                notes[taken.origin],
+            )
+            used = (noise + np.diag(before)) * (1 / taken.weight)
+            innovation, variance = leave_one_out(reading, used, last)
+            scores.value = innovation, np.maximum(variance - np.diagonal(used), 0.0) + own, before
+        innovation, variance, before = scores.value
+        needed = innovation**2 * (self._strictness * (1 / taken.rule.outliers.gate**2))
+        outlying = needed > variance
+        result = Variable((np.zeros(len(h)), tally))
+        for _ in when(outlying.any() | self._on_streak):
+            added = np.maximum(needed * self._resolve - variance, 0.0)
+            if len(h) > 1:  # where half of a reading's values are outliers, trust none of them
+                spoilt = 2 * (added > 0).sum() >= taken.reading.size
+                added = np.where(spoilt, _ratio(added, variance).max() * variance, added)
+            signs = np.where(outlying, np.sign(innovation), 0.0)
+            result.value = added, self._pulled(tally, taken, h, predicted, signs)
+        added, tally = result.value
+        notes[taken.origin] = added
+        # The other values can add little to a prediction that is sharper than the noise.
+        unsettled = np.where(
+            first, predicted > own, abs(added - before) > _SETTLED * (own + before)
+        )
+        tally = tally._replace(
+            values=tally.values + taken.reading.size,
+            large=tally.large + np.where(needed > _LARGE**2 * variance, 1.0, 0.0).sum(),
+            unsettled=tally.unsettled + np.where(unsettled, 1.0, 0.0).sum(),
+        )
+        noise = (reading.noise + np.diag(added)) * (1 / taken.weight)
+        return corrected(posterior, reading._replace(noise=noise)), tally
+
+    def _pulled(self, tally: Tally, taken: Taken, h: Any, predicted: Any, signs: Any) -> Tally:
+        """The tally with a reading's pull. `signs` are of its outliers, and 0 for other values."""
+        scale, outlying = _ratio(1.0, np.sqrt(predicted)), signs != 0
+        slopes, seen = h[:, : self._size] * scale[:, None], h @ self._direction * scale
+        sway = np.where(outlying, predicted / np.diagonal(taken.reading.covariance), 0.0).sum()
+        return tally._replace(
+            pull=tally.pull + signs @ slopes,
+            refuted=tally.refuted + np.where(outlying, 0.0, seen) @ slopes,
+            outliers=tally.outliers + outlying.any(),
+            sway=tally.sway + (0.0 if taken.reading.sensor.linear else sway),
+        )

@@ -1,19 +1,24 @@
 """The bootstrap particle filter."""
 
 from collections.abc import Iterator
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, NamedTuple, Self
 
 import numpy as np
 from pydantic import Field
 
-from fadenet.engine import Generator, columnwise, once, root, tally, when
+from fadenet.engine import Generator, Variable, columnwise, once, repeat, root, tally, when
+from fadenet.errors import InputError
+from fadenet.models import Tracking
 from fadenet.models.sensors import wrap
 from fadenet.parts import Probability
 from fadenet.rules.bayesian import BayesianRule
 from fadenet.rules.gaussian import normal_score, pack, unpack
+from fadenet.rules.readings import Readings, Taken
 
 MOST_PARTICLES = 10_000_000
 _IMPOSSIBLE = -1e30  # a finite log-likelihood, so that the weights never all vanish
+_MOST_DUPLICATION = 1.5  # which leaves a fifth of the particles distinct
+_MOST_STAGES, _KEPT_IN_A_STAGE = 64, 0.3  # of tempering; a share of the effective sample size
 
 
 class Cloud(NamedTuple):
@@ -21,7 +26,8 @@ class Cloud(NamedTuple):
     triangle: Any
     particles: Any  # one a column
     log_weights: Any
-    weights: Any  # as of the last finished step, when they sum to 1
+    weights: Any  # they sum to 1
+    duplication: Any = 0.0  # about the logarithm of how many copies there are of each particle
 
 
 def normalise(log_weights: Any) -> tuple[Any, Any]:
@@ -62,6 +68,16 @@ class Particle(BayesianRule):
     particles: Annotated[int, Field(ge=2, le=MOST_PARTICLES)] = 1000
     resample_below: Probability = 0.5
     """The share of the particles under which the effective sample size calls for it."""
+    textbook: bool = False
+    """Neither temper a likelihood that would leave a few particles, nor jitter their copies."""
+
+    def for_model(self, sensing: Tracking) -> Self:
+        if sensing.noiseless:
+            raise InputError(
+                "no particle can match a reading that has no noise; give the sensor some in "
+                "every direction, or use a Kalman filter"
+            )
+        return super().for_model(sensing)
 
     def belief_numbers(self, size: int) -> int:
         return (size + 2) * self.particles
@@ -90,15 +106,54 @@ class Particle(BayesianRule):
     def start(self, prior: Any, rng: Generator) -> Cloud:
         return self._drawn(prior.mean, prior.covariance, rng)
 
+    def _jittered(self, particles: Any, mean: Any, covariance: Any, rng: Generator) -> Any:
+        """Copies of a particle moved apart, with the cloud's mean and covariance kept.
+
+        Each is drawn towards the mean, and gets Gaussian noise that makes up for that.
+        """
+        fork, share = rng.forks(), self._kernel_share(len(mean))
+        factor = share**0.5 * root(covariance)
+
+        def jitter(k: Any, x: Any) -> Any:
+            nearer = x - (1 - (1 - share) ** 0.5) * wrap(x - mean, self.angles)
+            return nearer + factor @ fork(k).standard_normal(len(mean))
+
+        return columnwise(jitter, self.particles, particles)
+
+    def _kernel_share(self, size: int) -> float:
+        """Of the cloud's variance: Silverman's rule for a density estimate from so many points."""
+        return float((4 / ((size + 2) * self.particles)) ** (2 / (size + 4)))
+
+    def _diversified(self, belief: Cloud, motion: Any, factor: Any, rng: Generator) -> Cloud:
+        """Resampling makes copies. Jitter them, unless the motion's noise parts them in time."""
+        x, covariance = belief.estimate, unpack(belief.triangle)
+        # Noise may reach a component through another, so a second move counts too.
+        carried = columnwise(lambda k, g: motion(x + g) - motion(x), factor.shape[1], factor)
+        fresh = (factor * factor + carried * carried).sum(axis=1)
+        kernel = self._kernel_share(len(x)) * np.diagonal(covariance)
+        duplication = belief.duplication * np.where(fresh < kernel, 1 - fresh / kernel, 0.0).max()
+        due = duplication > _MOST_DUPLICATION
+        result = Variable(
+            belief._replace(duplication=np.where(due, 0.0, duplication)), in_place=True
+        )
+        for _ in when(due):
+            cloud = result.value
+            result.value = cloud._replace(
+                particles=self._jittered(cloud.particles, x, covariance, rng)
+            )
+        return result.value
+
     def predict(self, belief: Cloud, motion: Any, rng: Generator) -> Cloud:
         fork, factor = rng.forks(), motion.noise_root()
+        if not self.textbook:
+            belief = self._diversified(belief, motion, factor, rng)
 
         def move(k: Any, x: Any) -> Any:
             return motion(x) + factor @ fork(k).standard_normal(factor.shape[1])
 
         return belief._replace(particles=columnwise(move, self.particles, belief.particles))
 
-    def _reweighed(self, cloud: Cloud, reading: Any, weight: Any) -> tuple[Any, Any]:
+    def _reweighed(self, particles: Any, logs: Any, reading: Any, weight: Any) -> tuple[Any, Any]:
         """Each particle's residual, and its new log weight."""
 
         def compute() -> tuple[Any, Any]:
@@ -109,29 +164,76 @@ class Particle(BayesianRule):
                 log = log_likelihood(residual)  # a particle outside the model's domain gives NaN
                 return residual, log_weight + weight * np.where(log > _IMPOSSIBLE, log, _IMPOSSIBLE)
 
-            residuals, logs = columnwise(
-                reweigh, self.particles, cloud.particles, cloud.log_weights
-            )
-            return residuals, logs
+            residuals, after = columnwise(reweigh, self.particles, particles, logs)
+            return residuals, after
 
         if not isinstance(weight, float) or weight != 1:
             return compute()
-        return once(compute, cloud.particles, cloud.log_weights, reading.y)
+        return once(compute, particles, logs, reading.y)
+
+    def _with_likelihoods(self, particles: Any, logs: Any, readings: Readings) -> Any:
+        def add(before: Any, taken: Taken) -> Any:
+            return self._reweighed(particles, before, taken.reading, taken.weight)[1]
+
+        return readings.fold(add, logs)
 
     def innovation(self, belief: Cloud, reading: Any) -> tuple[Any, Any]:
-        residuals, logs = self._reweighed(belief, reading, 1.0)
+        residuals, logs = self._reweighed(belief.particles, belief.log_weights, reading, 1.0)
         mean, spread = _weighted_moments(residuals, belief.weights)
         square, _ = normal_score(mean, spread + reading.covariance, reading.size)
         return square, normalise(logs)[1]
 
-    def adapt(self, belief: Cloud, reading: Any, weight: Any, anchor: Cloud) -> Cloud:
-        return belief._replace(log_weights=self._reweighed(belief, reading, weight)[1])
+    def adapt_all(self, belief: Any, readings: Readings, anchor: Any, rng: Generator) -> Cloud:
+        logs = self._with_likelihoods(belief.particles, belief.log_weights, readings)
+        weights, log_total = normalise(logs)
+        weighed = belief._replace(log_weights=logs - log_total, weights=weights)
+        if self.textbook:
+            return weighed
+        # Fewer than these cannot even tell the cloud's covariance.
+        fewest = min(self.particles / 10, 10.0 * len(belief.estimate))
+        collapsed = (weights @ weights) * np.minimum(
+            fewest, self.resample_below * self.particles
+        ) > 1
+        result = Variable(belief, in_place=True)
+        for _ in when(~collapsed):
+            result.value = weighed
+        for _ in when(collapsed, rarely=True):
+            self._temper(result, readings, rng)
+        return result.value
+
+    def _temper(self, cloud: Variable, readings: Readings, rng: Generator) -> None:
+        """Take in a likelihood that is far sharper than the cloud, as powers of it that sum to 1.
+
+        Each power is one that leaves enough particles with weight. Between two, the cloud is
+        resampled and jittered, and so closes in on the readings. If it cannot within
+        `_MOST_STAGES`, the rest of the likelihood is left out, and the cloud stays too wide.
+        """
+        left, power, stages, enough = Variable(1.0), Variable(1.0), Variable(0.0), Variable(False)
+        for _ in repeat(lambda: left.value > 0):
+            now = cloud.value
+            logs = self._with_likelihoods(now.particles, np.zeros(self.particles), readings)
+            logs = (logs - logs.max()).copy()
+            worst = (now.weights @ now.weights) / _KEPT_IN_A_STAGE
+            power.value = 2 * np.minimum(8 * power.value, left.value)
+            for _ in repeat(lambda: ~enough.value):
+                power.value = power.value / 2
+                tried = (now.log_weights + power.value * logs).copy()
+                weights, log_total = normalise(tried)
+                enough.value = ~(weights @ weights > worst)
+            cloud.value = now._replace(log_weights=tried - log_total, weights=weights)
+            stages.value = stages.value + 1
+            left.value = np.where(stages.value < _MOST_STAGES, left.value - power.value, 0.0)
+            for _ in when(left.value > 0):
+                now = cloud.value
+                mean, covariance = self._fit(now, now.weights)
+                copies = self._resampled(now, rng.random())
+                particles = self._jittered(copies, mean, covariance, rng)
+                cloud.value = self._evenly(now.estimate, now.triangle, particles)
 
     def moments(self, belief: Cloud) -> tuple[Any, Any]:
-        weights, _ = normalise(belief.log_weights)
-        mean, covariance = self._fit(belief, weights)
+        mean, covariance = self._fit(belief, belief.weights)
         # A cloud whose weight sits on a few particles would otherwise claim to be certain.
-        return mean, covariance + (weights @ weights) ** 2 * unpack(belief.triangle)
+        return mean, covariance + (belief.weights @ belief.weights) ** 2 * unpack(belief.triangle)
 
     def handed_over(self, belief: Cloud) -> Any:
         return belief.particles, belief.log_weights
@@ -145,18 +247,18 @@ class Particle(BayesianRule):
         return self._drawn(mean, covariance, rng)
 
     def finish(self, belief: Cloud, rng: Generator) -> Cloud:
-        weights, log_total = normalise(belief.log_weights)
-        mean, covariance = self._fit(belief, weights)
-        return Cloud(
-            mean, pack(covariance), belief.particles, belief.log_weights - log_total, weights
+        mean, covariance = self._fit(belief, belief.weights)
+        return belief._replace(estimate=mean, triangle=pack(covariance))
+
+    def _resampled(self, cloud: Cloud, offset: Any) -> Any:
+        return columnwise(
+            lambda k, ancestor: np.take(cloud.particles, ancestor, axis=1, mode="clip"),
+            self.particles,
+            _ancestors(cloud.weights, offset),
         )
 
     def renewals(self, belief: Cloud, rng: Generator) -> Iterator[Cloud]:
-        offset, weights = rng.random(), belief.weights
-        for _ in when((weights @ weights) * self.particles * self.resample_below > 1):
-            particles = columnwise(
-                lambda k, ancestor: np.take(belief.particles, ancestor, axis=1, mode="clip"),
-                self.particles,
-                _ancestors(weights, offset),
-            )
-            yield self._evenly(belief.estimate, belief.triangle, particles)
+        offset, crowding = rng.random(), (belief.weights @ belief.weights) * self.particles
+        for _ in when(crowding * self.resample_below > 1):
+            even = self._evenly(belief.estimate, belief.triangle, self._resampled(belief, offset))
+            yield even._replace(duplication=belief.duplication + np.log(crowding))

@@ -4,17 +4,23 @@ from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 
-from fadenet.engine import Generator
+from fadenet.engine import Generator, Variable, loop, repeat, when
 from fadenet.parts import Fraction, Positive
+from fadenet.rules.gaussian import mirrored
+from fadenet.rules.readings import Readings, Taken
 from fadenet.rules.rule import Rule
 
-_MOST_GROWTH = 1e6  # of the covariance's trace, beyond which nothing more is forgotten
+_FIRST_COVARIANCE = 100.0
+_MOST_INFLATION = -2 / 3  # as a power of the precision: 3e10, or 4e4 in float32
+_CUT = 15 / 16  # of a variance that has reached that bound
+_TRIAL_STEPS = 16  # after which a first covariance that outweighs the readings is widened
 
 
 class LeastSquares(NamedTuple):
     estimate: Any
     covariance: Any
-    pending: Any  # the forgetting factor that the step's first reading will apply
+    energy: Any  # of each tap: the diagonal of P⁻¹, less the prior's part. Zeros do not age it
+    steps: Any = 0.0  # that had a reading
 
 
 class RLS(Rule):
@@ -27,8 +33,8 @@ class RLS(Rule):
     kind = "rls"
     adds_readings = True
     forgetting: Fraction = 1.0
-    initial_covariance: Positive = 100.0
-    """P starts as this times I."""
+    initial_covariance: Positive = None
+    """P starts as this times I. By default 100, widened if the readings show that to be narrow."""
     weighted: bool = True
     ring_sends: Literal["covariance", "estimate"] = "covariance"
     """What goes round a ring: a packet with P too, which makes one exact RLS, or only w."""
@@ -48,29 +54,78 @@ class RLS(Rule):
 
     def pool(self, belief: LeastSquares, mean: Any, rng: Generator) -> LeastSquares:
         w, p = (mean, belief.covariance) if self.analogue else mean
-        return LeastSquares(w, p, belief.pending)
+        return belief._replace(estimate=w, covariance=p)
+
+    @property
+    def _first_covariance(self) -> Any:
+        return _FIRST_COVARIANCE if self.initial_covariance is None else self.initial_covariance
 
     def start(self, prior: Any, rng: Generator) -> LeastSquares:
         # np.eye would be compiled in, entry by entry.
-        k = np.arange(len(prior)) + np.zeros_like(self.initial_covariance)
-        p = np.where(k[:, None] == k, self.initial_covariance, 0.0)
-        return LeastSquares(prior, p.astype(prior.dtype), 1.0)
-
-    def predict(self, belief: LeastSquares, motion: Any, rng: Generator) -> LeastSquares:
-        # Without input, forgetting alone would blow the covariance up.
-        limit = _MOST_GROWTH * len(belief.estimate) * self.initial_covariance
-        bounded = np.trace(belief.covariance).real < limit
-        return belief._replace(pending=np.where(bounded, self.forgetting, 1.0))
+        k = np.arange(len(prior)) + np.zeros_like(self.forgetting)
+        p = np.where(k[:, None] == k, self._first_covariance, 0.0)
+        return LeastSquares(prior, p.astype(prior.dtype), np.zeros(len(prior)))
 
     def handed_over(self, belief: LeastSquares) -> Any:
         return belief.estimate, belief.covariance
 
-    def adapt(self, belief: LeastSquares, reading: Any, weight: Any, anchor: Any) -> LeastSquares:
-        (w, p, forgetting), u = belief, reading.u
-        precision = weight * reading.precision if self.weighted else weight
+    def adapt_all(self, belief: Any, readings: Readings, anchor: Any, rng: Generator) -> Any:
+        def add_energy(total: Any, taken: Taken) -> Any:
+            u = taken.reading.u
+            return total[0] + self._precision(taken) * (u * np.conj(u)).real, 1.0
+
+        fresh, read = readings.fold(add_energy, (np.zeros(len(belief.estimate)), 0.0))
+        energy = np.where(fresh > 0, self.forgetting * belief.energy + fresh, belief.energy).copy()
+        steps = belief.steps + read
+        p = self._kept_in_range(belief.covariance, energy, (read > 0) & (steps == _TRIAL_STEPS))
+        w, p, _ = readings.fold(self._take, (belief.estimate, p, self.forgetting))
+        return LeastSquares(w, p, energy, steps)
+
+    def _precision(self, taken: Taken) -> Any:
+        return taken.weight * taken.reading.precision if self.weighted else taken.weight
+
+    def _take(self, before: tuple[Any, Any, Any], taken: Taken) -> tuple[Any, Any, Any]:
+        """From w, P and the forgetting factor, which only the step's first reading applies."""
+        (w, p, forgetting), u, precision = before, taken.reading.u, self._precision(taken)
+        p = p if np.iscomplexobj(p) else mirrored(p)
         column = p @ np.conj(u)
-        # Rounding makes a complex P drift from Hermitian, and only the exact row damps that.
-        row = u @ p if np.iscomplexobj(p) else column
-        scale = precision / (forgetting + precision * (u @ column))
-        p = (p - np.outer(column, row) * scale) * (1 / forgetting)
-        return LeastSquares(w + scale * (reading.d - u @ w) * column, p, 1.0)
+        scale, growth = precision / (forgetting + precision * (u @ column)), 1 / forgetting
+        if np.iscomplexobj(p):  # rounding makes P drift from Hermitian, and only u·P damps that
+            p = p * growth - np.outer(column * (scale * growth), u @ p)
+        else:  # in this order, it stays exactly symmetric
+            p = mirrored((p - np.outer(column, column) * scale) * growth)
+        return w + scale * (taken.reading.d - u @ w) * column, p, 1.0
+
+    def _kept_in_range(self, covariance: Any, energy: Any, on_trial: Any) -> Any:
+        """P, bounded in each direction that the input leaves out, and in no other.
+
+        P[j, j] times tap j's energy has no unit. It is 1 for a tap that is independent of the
+        others, and forgetting makes it grow without end for one that the readings cannot tell
+        from them. Before rounding would take over, the tap gets a made-up reading of its own
+        estimate, which leaves w and the other directions as they are. A value under 1 means
+        instead that the first covariance outweighs the readings.
+        """
+        taps, first = np.arange(len(energy)), self._first_covariance
+        limit = float(np.finfo(energy.dtype).eps) ** _MOST_INFLATION
+
+        def wound_up(p: Any) -> Any:
+            return np.diagonal(p).real * np.where(energy > 0, energy, 1 / first) > limit
+
+        result = Variable(covariance, in_place=True)
+        on_trial = on_trial & (self.initial_covariance is None)
+        large = np.trace(covariance).real * (energy.sum() + 1 / first) > limit
+        for _ in when(on_trial | large, rarely=True):
+            p, variances = result.value, np.diagonal(result.value).real
+            narrow = on_trial & (energy > 0) & (variances * energy < 0.5) & (variances > first / 2)
+            # The other taps have made up for a narrow one, so they too begin again.
+            added = np.where(narrow.any() & (energy > 0), _FIRST_COVARIANCE / energy, 0.0).copy()
+            result.value = p + np.where(taps[:, None] == taps, added, 0.0)
+            for _ in repeat(lambda: wound_up(result.value).any()):
+                for j in loop(0, len(taps)):
+                    due = (wound_up(result.value) & (taps == j)).any()
+                    for _ in when(due):
+                        p = result.value
+                        column, row = (np.take(p, j, axis=a, mode="clip") for a in (1, 0))
+                        scale = np.where(due, np.sqrt(_CUT / np.take(row, j, mode="clip").real), 0)
+                        result.value = p - np.outer((column * scale).copy(), (row * scale).copy())
+        return result.value

@@ -5,12 +5,13 @@ from typing import Any, ClassVar, Self
 
 from fadenet.engine import Generator
 from fadenet.parts import Part
+from fadenet.rules.readings import Readings, Taken
 
 
 class Rule(Part):
     """Pure functions of a node's belief, which is a named tuple of arrays.
 
-    A step calls `predict`, then `adapt` for each reading and `message` and `pool` for each
+    A step calls `predict`, then `adapt_all` on its readings and `message` and `pool` for each
     exchange, in the order of the strategy, and then `finish`.
     """
 
@@ -24,8 +25,12 @@ class Rule(Part):
         """Whether a message is one vector, which links can distort, rather than a packet."""
         return True
 
-    def suited(self, sensing: Any) -> Self:
+    def for_model(self, sensing: Any) -> Self:
         """The rule for this model. Raises `InputError` if it cannot serve."""
+        return self
+
+    def for_pooling(self, sensing: Any) -> Self:
+        """The rule under a strategy that calls `pool`."""
         return self
 
     def belief_numbers(self, size: int) -> int:
@@ -46,6 +51,14 @@ class Rule(Part):
     def adapt(self, belief: Any, reading: Any, weight: Any, anchor: Any) -> Any:
         """Take in a reading. Linearise at `anchor`, so that their order does not matter."""
         raise self.lacking("adapt")
+
+    def adapt_all(self, belief: Any, readings: Readings, anchor: Any, rng: Generator) -> Any:
+        """Take in all of a step's readings: by default with `adapt`, one after another."""
+
+        def step(before: Any, taken: Taken) -> Any:
+            return taken.rule.adapt(before, taken.reading, taken.weight, anchor)
+
+        return readings.fold(step, belief)
 
     def message(self, belief: Any) -> Any:
         """What to send: arrays whose weighted mean over a neighbourhood makes sense."""

@@ -1,14 +1,19 @@
 """The unscented Kalman filter."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from fadenet.engine import Generator, columnwise, invert, once, root
+from fadenet.models import Tracking
 from fadenet.models.sensors import wrap
 from fadenet.parts import NonNegative, Positive
-from fadenet.rules.kalman import ExtendedKalman, Gaussian
+from fadenet.rules.kalman import Approximation, ExtendedKalman, Gaussian
+
+_WIDEST_ANGLE = 0.75 * np.pi  # from the mean to a point. Past half a turn, slopes change sign
+_PATIENCE, _LONGEST_STALL = 4, 20  # steps
+_ALL_BEND = 4.0  # times the rest of an innovation's variance. A lesser bend is the filter's trade
 
 
 class UnscentedKalman(ExtendedKalman):
@@ -18,36 +23,97 @@ class UnscentedKalman(ExtendedKalman):
     alpha: Positive = 1.0
     beta: NonNegative = 2.0
     kappa: NonNegative = 0.0
+    textbook: bool = False
+    """Never draw the points in, as is otherwise done while they are too wide to see a slope."""
+
+    def for_model(self, sensing: Tracking) -> Self:
+        curved = {"curved_components": sensing.curved_components}
+        return super().for_model(sensing).model_copy(update=curved)
+
+    @property
+    def bend_count(self) -> int:
+        return int(vars(self)["curved_components"])
 
     def _transform(
         self,
         function: Callable[[Any], Any],
         difference: Callable[[Any, Any], Any],
-        belief: Gaussian,
-    ) -> tuple[Any, Any, Any, Any]:
-        """The mean of function(x), its slopes along L's columns, its other covariance, and L."""
-        x, p = self.moments(belief)
-        factor, centre = once(lambda: root(p), p), function(x)
+        x: Any,
+        factor: Any,
+        reach: Any = None,
+    ) -> Approximation:
+        """function(x + factor·ξ) as  expected + slopes·ξ + bends·η,  for white ξ and η.
+
+        A pair of points lies along each column of `factor`. Half their difference is a slope, and
+        their mean's distance from the centre is a bend. `reach` draws all points in by a factor.
+        """
+        centre, count = function(x), factor.shape[1]
         square = self.alpha**2 * (len(x) + self.kappa)  # the points' distance, in deviations
+        distance = np.sqrt(square) if reach is None else np.sqrt(square) * reach
 
         def pair(k: Any, column: Any) -> tuple[Any, Any]:
-            plus, minus = (
-                difference(function(x + sign * np.sqrt(square) * column), centre)
-                for sign in (1, -1)
-            )
-            return (plus - minus) / (2 * np.sqrt(square)), (plus + minus) / 2
+            length = distance
+            if self.angles and not self.textbook:
+                length = np.minimum(length, _WIDEST_ANGLE / abs(column[list(self.angles)]).max())
+            plus, minus = (difference(function(x + s * length * column), centre) for s in (1, -1))
+            return (plus - minus) * (0.5 / length), (plus + minus) / 2
 
-        slopes, bends = columnwise(pair, len(x), factor)
-        shift = bends.sum(axis=1) / square
-        rest = bends @ bends.T / square + (self.beta - self.alpha**2) * np.outer(shift, shift)
-        return centre + shift, slopes, rest, factor
+        slopes, bends = columnwise(pair, count, factor)
+        # The bends' covariance is B·(I + c·1·1ᵀ)·Bᵀ / square, with c = (β − α²) / square.
+        common = (
+            np.sqrt(np.maximum(1 + count * (self.beta - self.alpha**2) / square, 0)) - 1
+        ) / count
+        total = bends.sum(axis=1)
+        bends = (bends + common * total[:, None]) * (1 / np.sqrt(square))
+        return Approximation(centre + total * (1 / square), slopes, bends)
+
+    def _difference(self, a: Any, b: Any) -> Any:
+        return wrap(a - b, self.angles)
+
+    def start(self, prior: Any, rng: Generator) -> Gaussian:
+        watching = self.bend_count and not self.textbook
+        return super().start(prior, rng)._replace(stall=0.0 if watching else None)
 
     def predict(self, belief: Gaussian, motion: Any, rng: Generator) -> Gaussian:
-        x, slopes, rest, _ = self._transform(motion, lambda a, b: wrap(a - b, self.angles), belief)
-        return self.replaced(belief, x, slopes @ slopes.T + rest + motion.covariance(), rng)
+        if motion.motion.linear:
+            return super().predict(belief, motion, rng)
+        x, p = self.moments(belief)
+        x, slopes, bends, _ = self._transform(
+            motion, lambda a, b: wrap(a - b, self.angles), x, root(p)
+        )
+        return self._predicted(belief, x, slopes @ slopes.T + bends @ bends.T + motion.covariance())
 
-    def approximate(self, reading: Any, belief: Gaussian) -> tuple[Any, Any, Any]:
-        expected, slopes, rest, factor = self._transform(reading, reading.difference, belief)
-        p = self.covariance(belief)
-        whitening = once(lambda: factor.T @ invert(p)[0], p)
-        return expected, slopes @ whitening, reading.covariance + rest
+    def approximate(self, reading: Any, belief: Gaussian) -> Approximation:
+        if reading.sensor.linear:
+            return super().approximate(reading, belief)
+        # The factor is triangular, so its later columns move nothing that a sensor sees.
+        (x, p), seen = self.moments(belief), self.bend_count
+
+        def prepare() -> tuple[Any, Any, Any]:
+            factor = root(p)[:, :seen]
+            whitening = factor[:seen].T @ invert(p[:seen, :seen])[0]
+            if belief.stall is None:
+                return factor, whitening, None
+            return factor, whitening, 0.5 ** np.maximum(belief.stall - _PATIENCE, 0.0)
+
+        factor, whitening, reach = once(prepare, belief.triangle)
+        expected, slopes, bends, _ = self._transform(reading, reading.difference, x, factor, reach)
+        unseen = np.zeros((len(slopes), len(x) - seen))
+        found = Approximation(expected, np.hstack([slopes @ whitening, unseen]), bends)
+        if belief.stall is None:
+            return found
+        straight = (slopes * slopes).sum() + np.trace(reading.covariance)
+        margin = np.where(belief.stall > _PATIENCE, 1.0, _ALL_BEND)
+        return found._replace(bent=np.where((bends * bends).sum() > margin * straight, 1.0, -1.0))
+
+    def reviewed(self, posterior: Gaussian, bent: Any) -> Gaussian:
+        """Keep watch on whether the points are too wide.
+
+        Points that reach far beyond the sensors see bends and no slope. The readings then tell
+        nothing, and the belief stays that wide for good. So after a few such steps the points are
+        drawn in, by half at each, and they go back out as the slopes return.
+        """
+        if posterior.stall is None:
+            return posterior
+        stall = np.minimum(posterior.stall + np.sign(bent), _LONGEST_STALL)
+        return posterior._replace(stall=np.where((bent < 0) & (stall < _PATIENCE), 0.0, stall))

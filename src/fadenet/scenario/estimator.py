@@ -7,10 +7,10 @@ from pydantic import Field, field_validator, model_validator
 
 from fadenet.engine import MOST_STATE_BYTES, Table
 from fadenet.errors import InputError, within
-from fadenet.links import Channel, Links
+from fadenet.links import Channel, Links, PathLoss
 from fadenet.models import Model, Sensing
 from fadenet.network import Combiner, Graph, Metropolis, Reliability, Uniform, Weights
-from fadenet.parts import OneOf, Part
+from fadenet.parts import OneOf, Part, PerLink
 from fadenet.rules import Rule
 from fadenet.strategies import Plan, Strategy, Variant, Wiring, schedule
 
@@ -32,7 +32,7 @@ class Estimator(Part):
     rounds: Annotated[int, Field(ge=0, le=100_000)] | None = None
     """Of flooding or Bayesian consensus in a step. By default the network's diameter."""
     links: Links | None = None
-    """In place of the scenario's. An empty table means ideal links."""
+    """In place of the scenario's. An empty table means ideal links, as a centre has by default."""
 
     @field_validator("strategy", mode="before")
     @classmethod
@@ -101,8 +101,30 @@ class Estimator(Part):
         """Whether it uses any link."""
         return self.strategy != "centralized" and (self.strategy != "isolated" or self.sharing)
 
+    @property
+    def uploads(self) -> bool:
+        """Whether it is a centre with links of its own: one from each node."""
+        return self.strategy == "centralized" and self.links not in (None, Links())
+
+    @property
+    def analogue(self) -> bool:
+        """Whether some of its messages are values that links can distort."""
+        return self.pooling and self._working_rule.analogue
+
+    @property
+    def weighs(self) -> bool:
+        """Whether it takes a weighted mean, of messages or of readings."""
+        return self.strategy in _COMBINING or (self.sharing and not self.rule.adds_readings)
+
+    @property
+    def learns_weights(self) -> bool:
+        return isinstance(self.weights, Combiner)
+
     def hops(self, network: Graph) -> Graph:
-        """The links that it uses."""
+        """The links that it uses. Those to a centre are each written as a node's to itself."""
+        if self.uploads:
+            every = np.arange(len(network.nodes))
+            return Graph(network.nodes, every, every)
         if not self.sends:
             return Graph.of(network.nodes, np.empty((0, 2)), directed=True)
         return network.ring() if self.strategy == "incremental" else network
@@ -125,7 +147,13 @@ class Estimator(Part):
 
     def require_fit(self, links: Links) -> None:
         """Refuse links that cannot act on this estimator's messages."""
-        packets = "measurements" if self.sharing or self.strategy == "flooding" else ""
+        forwards = self.sharing or self.strategy == "flooding" or self.uploads
+        packets = "measurements" if forwards else ""
+        by_pair = [key for key, x in links if isinstance(x, PerLink | PathLoss)]
+        if self.uploads and by_pair:
+            raise InputError(
+                "a centre has no place in the network; give a value a node", by_pair[0]
+            )
         pooling, analogue = self.pooling, self._working_rule.analogue
         if self.strategy == "random-exchange" or (pooling and not analogue):
             packets = "posteriors" if self.rule.bayesian else "whole beliefs"
@@ -145,7 +173,7 @@ class Estimator(Part):
             return np.asarray(noise)
 
         weights = np.ones(len(hops)) * (self.strategy == "incremental")
-        if self.strategy in _COMBINING or self.sharing:
+        if self.weighs:
             chosen = self.weights or (Metropolis() if hops.two_way else Uniform())
             with within("weights"):
                 weights = chosen.on_links(hops, gradient_noise)
@@ -181,6 +209,15 @@ class Estimator(Part):
             return 1
         return hops.diameter() if self.rounds is None else self.rounds
 
+    def _counts(self, hops: Graph, wiring: Wiring, channel: Channel) -> Table | None:
+        """How many nodes each one can ever hear of, over links that have weight and can deliver."""
+        if not self._averages_information:
+            return None
+        used = (wiring.weights.values != 0) & channel.can_deliver() & (self._rounds(hops) > 0)
+        pairs = np.column_stack([hops.senders, hops.receivers])[used]
+        labels = (hops if used.all() else Graph.of(hops.nodes, pairs, directed=True)).components()
+        return Table(np.bincount(labels)[labels].astype(float))
+
     def plan(
         self,
         network: Graph,
@@ -191,18 +228,21 @@ class Estimator(Part):
     ) -> Plan:
         hops, nodes = self.hops(network), network.nodes
         with within("rule"):
-            rule = self._working_rule.spread(nodes).suited(sensing)
+            rule = self._working_rule.bind_to(nodes).for_model(sensing)
+            rule = rule.for_pooling(sensing) if self.pooling else rule
         with within("weights"):
-            online = isinstance(self.weights, Combiner) and self.strategy in _COMBINING
-            combiner: Any = self.weights.spread(nodes) if self.weights and online else None
-        variant = Variant(len(nodes), rule.bayesian, self.sharing, online, self._rounds(hops))
+            online = self.learns_weights and self.strategy in _COMBINING
+            combiner: Any = self.weights.bind_to(nodes) if self.weights and online else None
+        wiring = self._wiring(hops, rule, model)
+        counts = self._counts(hops, wiring, channel)
+        variant = Variant(len(nodes), counts, self.sharing, online, self._rounds(hops))
         plan = Plan(
             len(nodes),
             schedule(self.strategy, variant),
             self.strategy == "centralized",
             rule,
             sensing,
-            self._wiring(hops, rule, model),
+            wiring,
             channel,
             combiner,
             reliability,

@@ -1,13 +1,15 @@
 """The whole description of a study."""
 
+import warnings
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from fadenet.errors import InputError, within
 from fadenet.links import Channel, Links
-from fadenet.logs import Data
+from fadenet.logs import Data, InputWarning
 from fadenet.models import Model, Record, Sensing, World
 from fadenet.network import Graph, Network, Nodes
 from fadenet.parts import Count, OneOf, Part, Seed, remembered
@@ -17,6 +19,7 @@ from fadenet.scenario.live import Live
 from fadenet.scenario.references import resolve
 from fadenet.scenario.summary import summary
 from fadenet.scenario.sweep import Sweep
+from fadenet.scenario.unused import unused_keys
 from fadenet.strategies import Plan
 
 MOST_ITERATIONS, MOST_RUNS = 10_000_000, 1_000_000_000
@@ -84,6 +87,13 @@ class Scenario(Part):
     def _read_files(cls, data: Any) -> Any:
         return resolve(data)
 
+    @field_validator("estimators", mode="before")
+    @classmethod
+    def _drop_unset(cls, tables: Any) -> Any:
+        if not isinstance(tables, Mapping):
+            return tables
+        return {name: table for name, table in tables.items() if table is not None}
+
     @model_validator(mode="after")
     def _check_together(self) -> Self:
         for name, estimator in self.estimators.items():  # first, since tables may take long
@@ -97,6 +107,8 @@ class Scenario(Part):
             self.plans(
                 graph, self.sensing(graph, Record(np.zeros(1), width=self.data.width, complex=True))
             )
+        for key, reason in unused_keys(self):
+            warnings.warn(f"{key}: this changes nothing, since {reason}", InputWarning, 1)
         return self
 
     def world(self, graph: Graph, iterations: int | None = None) -> World:
@@ -132,15 +144,19 @@ class Scenario(Part):
 
     def channel(self, estimator: str, graph: Graph, sensing: Sensing) -> Channel:
         """The stages on the links that an estimator uses."""
-        links, hops = self.links_of(estimator), self.estimators[estimator].hops(graph)
+        links, table = self.links_of(estimator), self.estimators[estimator]
+        hops = table.hops(graph)
         # A user's law gives its moments by code, which may have changed since.
         fixed = len(hops) and (not links.fading or links.fading.is_built_in())
         build = _remembered_channel if fixed else Links.channel
-        return build(links, hops, sensing.size, sensing.complex)
+        return build(links, hops, sensing.size, sensing.complex, table.analogue)
 
     def links_of(self, estimator: str) -> Links:
-        own = self.estimators[estimator].links
-        return self.links if own is None else own
+        """Its own, or else the shared ones if it uses the network's links at all."""
+        table = self.estimators[estimator]
+        if table.links is not None:
+            return table.links
+        return self.links if table.sends else Links()
 
     def to_dict(self) -> dict[str, Any]:
         """Plain data, with every default filled in."""

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from fadenet.engine import Sum, Variable, choose, pick, tree_map, when
+from fadenet.errors import InputError
 from fadenet.strategies.walk import Node, Phase, Walk, count_numbers
 
 
@@ -26,26 +27,36 @@ class Combine(Phase):
     hears = "message"
 
     def perform(self, node: Node) -> None:
+        self.combine(node)
+
+    def combine(self, node: Node) -> tuple[Any, Any]:
+        """Returns the sum of the squared weights: as they turned out, and with nothing lost."""
         walk, wiring, messages = node.walk, node.walk.plan.wiring, node.walk.each_node("message")
         own = messages[node.index]
         total = Variable(tree_map(lambda m: wiring.own_weights[node.index] * m, own))
-        lost, sure = Sum(), True
+        lost, squares, lost_squares, sure = Sum(), Sum(), Sum(), True
         for link, sender in node.links():
             heard, arrived = walk.receive(node, link, sender, messages[sender], own)
             before, weight = total.value, wiring.weights[link]
             total.value = choose(arrived, _plus(before, weight, heard), before)
             lost.add(choose(arrived, 0.0, weight))
+            squares.add(weight * weight)
+            lost_squares.add(choose(arrived, 0.0, weight * weight))
             sure &= arrived is True
         mean = total.value
         if not sure:  # a message may hold an infinity, which a weight of 0 would turn into NaN
             mean = choose(lost.value != 0, _plus(mean, lost.value, messages[node.index]), mean)
         node.belief = node.rule.pool(node.belief, mean, walk.rng)
+        kept = wiring.own_weights[node.index]
+        found = (kept + lost.value) ** 2 + squares.value - lost_squares.value
+        return found, kept**2 + squares.value
 
 
 class CombineOnline(Phase):
     """Pool them with the weights that the plan's combiner works out."""
 
     hears = "message"
+    remembers = ("before", "trust", "link trust")
 
     def begin(self, walk: Walk) -> None:
         for k in walk.nodes():
@@ -64,19 +75,25 @@ class CombineOnline(Phase):
             walk.each_link("link trust"),
         )
         own = messages[k]
+        if getattr(own, "shape", None) != before.shape:
+            raise InputError(
+                f"they compare estimates, but {node.rule.kind} sends something else", "weights"
+            )
         weight, trust[k] = combiner.weigh(own, before, trust[k])
         total, weights = Variable(weight * own), Variable(weight * 1.0)
         for link, sender in node.links():
             heard = walk.hear(node, link, sender, messages[sender], own).copy()
             weight, link_trust[link] = combiner.weigh(heard, before, link_trust[link])
             total.value, weights.value = total.value + weight * heard, weights.value + weight
-        node.belief = node.rule.pool(node.belief, total.value * (1 / weights.value), walk.rng)
+        mean = np.where(weights.value == 0, own, total.value * (1 / weights.value))
+        node.belief = node.rule.pool(node.belief, mean, walk.rng)
 
 
 class Receive(Phase):
     """On a ring, take over what the node before sent."""
 
     hears = "token"
+    remembers = ("token",)
 
     def begin(self, walk: Walk) -> None:
         last = Node(walk, walk.plan.nodes - 1)

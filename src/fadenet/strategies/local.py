@@ -3,25 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
-from fadenet.engine import Variable, choose
+from fadenet.strategies.readings import Arrival, NodeReadings, is_present
 from fadenet.strategies.walk import Node, Phase
-
-
-def is_present(sample: Any) -> Any:
-    return True if sample.present is None else sample.present
-
-
-def absorb(
-    node: Node, belief: Any, origin: Any, sample: Any, weight: Any, anchor: Any, rule: Any = None
-) -> Any:
-    """The belief after a sample from some node, or as it was if the sample is not present."""
-    sensing, rule = node.walk.plan.sensing, rule or node.rule
-    result = Variable() if sensing.branching else None
-    for reading in sensing.readings(origin, sample, node.walk.now):
-        adapted = choose(is_present(sample), rule.adapt(belief, reading, weight, anchor), belief)
-        if result:
-            result.value = adapted
-    return result.value if result else adapted
 
 
 class Predict(Phase):
@@ -75,25 +58,26 @@ class Keep(Phase):
 class Adapting(Phase):
     """Take in readings, linearised at the belief that was kept or else the present one."""
 
-    def gather(self, node: Node, anchor: Any) -> Any:
+    def gather(self, node: Node) -> NodeReadings:
         raise NotImplementedError
 
     def perform(self, node: Node) -> None:
         anchor = node.belief if node.kept is None else node.kept
         if node.walk.plan.combiner:
             node.walk.each_node("before")[node.index] = node.rule.estimate(anchor)
-        node.belief = self.gather(node, anchor)
+        node.belief = node.rule.adapt_all(node.belief, self.gather(node), anchor, node.walk.rng)
 
 
-@dataclass
 class Adapt(Adapting):
-    """On the node's own reading, counted so many times."""
+    """On the node's own reading."""
 
-    times: int = 1
+    def weight(self, node: Node) -> Any:
+        return 1.0
 
-    def gather(self, node: Node, anchor: Any) -> Any:
+    def gather(self, node: Node) -> NodeReadings:
         sample = node.sample or node.walk.each_node("sample")[node.index]
-        return absorb(node, node.belief, node.index, sample, float(self.times), anchor)
+        own = Arrival(node.index, sample, self.weight(node), node.rule)
+        return NodeReadings(node, lambda: iter([own]), single=True)
 
 
 class Finish(Phase):

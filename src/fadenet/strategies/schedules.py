@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from fadenet.engine import Table
+from fadenet.strategies.consensus import AdaptForAll, Average, Conclude
 from fadenet.strategies.exchange import Combine, CombineOnline, PassOn, Receive, Send, Swap
 from fadenet.strategies.local import Adapt, Finish, Forecast, Keep, Predict, Report, Sense
 from fadenet.strategies.sharing import AdaptAll, AdaptNeighbours, Collect, Offer, Originate
@@ -26,7 +27,7 @@ class Variant:
     """What a schedule depends on, beside its strategy."""
 
     nodes: int
-    bayesian: bool
+    counts: Table | None  # under Bayesian consensus, how many nodes each one averages over
     sharing: bool  # nodes use their neighbours' readings
     online: bool  # a combiner works out the weights
     rounds: int
@@ -58,11 +59,12 @@ def schedule(strategy: Strategy, variant: Variant) -> tuple[Any, ...]:
             return *early, _sweep(*sense, adapt, Send()), _sweep(combine, *end)
         case "cta":
             return *early, _sweep(Send()), _sweep(*sense, combine, adapt, *end)
-        case "consensus" if not variant.bayesian:
-            return *early, _sweep(Send()), _sweep(*sense, Keep(), combine, adapt, *end)
+        case "consensus" if counts := variant.counts:
+            averaging = Repeat(rounds, (_sweep(Send()), _sweep(Average())))
+            last = _sweep(Conclude(counts), Report())
+            return _sweep(*sense, AdaptForAll(counts)), averaging, last
         case "consensus":
-            averaging = Repeat(rounds, (_sweep(Send()), _sweep(combine)))
-            return _sweep(*sense, Adapt(times=variant.nodes)), averaging, _sweep(*end)
+            return *early, _sweep(Send()), _sweep(*sense, Keep(), combine, adapt, *end)
         case "centralized":
             update = _sweep(AdaptAll(), Finish(), centre=True)
             return (

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from fadenet.engine import Sum, Variable, choose, loop
 from fadenet.strategies import origins
-from fadenet.strategies.local import Adapting, absorb, is_present
-from fadenet.strategies.walk import Node, Phase, Walk
+from fadenet.strategies.local import Adapting
+from fadenet.strategies.readings import Arrival, NodeReadings, is_present
+from fadenet.strategies.walk import Node, Phase
 
 
 class AdaptNeighbours(Adapting):
@@ -17,27 +17,26 @@ class AdaptNeighbours(Adapting):
 
     hears = "sample"
 
-    def gather(self, node: Node, anchor: Any) -> Any:
-        walk, k, in_full = node.walk, node.index, node.rule.adds_readings
+    def gather(self, node: Node) -> NodeReadings:
+        walk, k, rule = node.walk, node.index, node.rule
         wiring, samples = walk.plan.wiring, walk.each_node("sample")
-
-        def with_own(belief: Any, weight: Any) -> Any:
-            return absorb(node, belief, k, samples[k], weight, anchor)
-
-        # What the own reading works out from the anchor, the others' can then use.
-        belief = Variable(with_own(node.belief, 1.0) if in_full else node.belief)
-        lost = Sum()
+        delivered, lost, sure = walk.scratch("delivered"), Sum(), True
         for link, sender in node.links():
-            sample, numbers = samples[sender], walk.plan.sensing.sample_numbers(sender)
-            arrived = walk.send_packet(link, sender, k, numbers, is_present(sample))
-            weight = 1.0 if in_full else wiring.weights[link]
-            belief.value = absorb(
-                node, belief.value, sender, sample._replace(present=arrived), weight, anchor
-            )
-            lost.add(choose(arrived, 0.0, weight))
-        if in_full:
-            return belief.value
-        return with_own(belief.value, wiring.own_weights[k] + lost.value)
+            numbers = walk.plan.sensing.sample_numbers(sender)
+            arrived = walk.send_packet(link, sender, k, numbers, is_present(samples[sender]))
+            if arrived is not True:
+                delivered[sender], sure = arrived, False
+                lost.add(choose(arrived, 0.0, wiring.weights[link]))
+        own_weight = 1.0 if rule.adds_readings else wiring.own_weights[k] + lost.value
+
+        def arrivals() -> Iterator[Arrival]:
+            yield Arrival(k, samples[k], own_weight, rule)
+            for link, sender in node.links():
+                sample = samples[sender]._replace(present=True if sure else delivered[sender])
+                weight = 1.0 if rule.adds_readings else wiring.weights[link]
+                yield Arrival(sender, sample, weight, rule)
+
+        return NodeReadings(node, arrivals)
 
 
 @dataclass
@@ -46,27 +45,31 @@ class AdaptAll(Adapting):
 
     flooded: bool = False
 
-    @staticmethod
-    def _uploads(walk: Walk) -> Iterator[tuple[Any, Any]]:
-        for origin in loop(0, walk.plan.nodes):
-            sample = walk.each_node("sample")[origin]
-            walk.spend(is_present(sample), walk.plan.sensing.sample_numbers(origin))
-            yield origin, sample
+    def gather(self, node: Node) -> NodeReadings:
+        walk, count = node.walk, node.walk.plan.nodes
+        samples, weight = walk.each_node("sample"), 1.0 if node.rule.adds_readings else 1 / count
 
-    @staticmethod
-    def _flood(node: Node) -> Iterator[tuple[Any, Any]]:
-        walk = node.walk
-        for origin, known in origins.members(walk.each_node("known")[node.index], walk.plan.nodes):
-            yield origin, walk.each_node("sample")[origin]._replace(present=known)
+        delivered = walk.scratch("delivered") if walk.plan.channel.stages else None
 
-    def gather(self, node: Node, anchor: Any) -> Any:
-        plan = node.walk.plan
-        belief, weight = Variable(node.belief), 1.0 if node.rule.adds_readings else 1 / plan.nodes
-        for origin, sample in self._flood(node) if self.flooded else self._uploads(node.walk):
-            belief.value = absorb(
-                node, belief.value, origin, sample, weight, anchor, node.walk.rule(origin)
-            )
-        return belief.value
+        def uploads() -> Iterator[Arrival]:
+            for origin in loop(0, count):
+                sample = samples[origin]
+                sample = sample._replace(present=delivered[origin]) if delivered else sample
+                yield Arrival(origin, sample, weight, walk.rule(origin))
+
+        def flood() -> Iterator[Arrival]:
+            for origin, known in origins.members(walk.each_node("known")[node.index], count):
+                sample = samples[origin]._replace(present=known)
+                yield Arrival(origin, sample, weight, walk.rule(origin))
+
+        if self.flooded:
+            return NodeReadings(node, flood)
+        for k in loop(0, count):  # link k leads from node k to the centre
+            numbers = walk.plan.sensing.sample_numbers(k)
+            arrived = walk.send_packet(k, k, k, numbers, is_present(samples[k]))
+            if delivered:
+                delivered[k] = arrived
+        return NodeReadings(node, uploads)
 
 
 class Originate(Phase):

@@ -1,9 +1,12 @@
 """One run of a plan: the nodes' state, and the walk through the schedule at each step."""
 
 import contextlib
+import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
+
+import numpy as np
 
 from fadenet.engine import (
     Branch,
@@ -17,6 +20,7 @@ from fadenet.engine import (
     loop,
     pick,
     refreshed,
+    tree_map,
 )
 from fadenet.links import OpenChannel
 from fadenet.models import Turn
@@ -47,6 +51,26 @@ class Traffic(NamedTuple):
 def count_numbers(tree: Any) -> int:
     """How many real numbers it takes to send a tree of arrays."""
     return sum(leaf.size * (2 if leaf.dtype.kind == "c" else 1) for leaf in leaves(tree))
+
+
+def as_vector(message: Any) -> Any:
+    """A tree of arrays as the one vector that a link acts on."""
+    if getattr(message, "ndim", None) == 1:
+        return message
+    return np.concatenate([np.ravel(leaf) for leaf in leaves(message)])
+
+
+def as_tree(vector: Any, like: Any) -> Any:
+    """The inverse of `as_vector`. What was real stays so beside what is complex."""
+    if getattr(like, "ndim", None) == 1:
+        return vector
+    ends = itertools.accumulate(np.size(leaf) for leaf in leaves(like))
+
+    def cut(leaf: Any) -> Any:
+        part = vector[(end := next(ends)) - np.size(leaf) : end].reshape(np.shape(leaf))[()]
+        return part if np.iscomplexobj(leaf) else part.real
+
+    return tree_map(cut, like)
 
 
 class Node:
@@ -100,6 +124,7 @@ class Phase(Branch):
     # The names of what it leaves for other nodes, and of what it reads from them.
     posts: str | None = None
     hears: str | None = None
+    remembers: tuple[str, ...] = ()  # the named values that it needs again in a later step
 
     def begin(self, walk: "Walk") -> None:
         """Set up what the phase keeps between steps."""
@@ -155,6 +180,15 @@ class Walk:
     def each_link(self, name: str) -> State:
         return self._named.setdefault(name, State(self.plan.channel.count))
 
+    def scratch(self, name: str) -> State:
+        """A value about each node, which whoever has its turn may use and overwrite."""
+        return self._named.setdefault(name, State(self.plan.nodes))
+
+    @property
+    def may_lose(self) -> bool:
+        """Whether a packet can fail to arrive."""
+        return bool(self.plan.channel.stages or self.health)
+
     def single(self, name: str) -> Variable:
         return self._named.setdefault(name, Variable(kept=True))
 
@@ -164,12 +198,26 @@ class Walk:
         self.choices.start()
         for k in self.nodes(plan.central):
             self.beliefs[k] = self.rule(k).start(plan.sensing.prior(), self.rng)
-        self.channel.begin(self.rule(0).estimate(self.beliefs[0]))
+        rule, belief = self.rule(0), self.beliefs[0]
+        first = rule.message(belief) if plan.channel.analogue else rule.estimate(belief)
+        self.channel.begin(as_vector(first))
         if self.health:
             self.health.begin()
         for sweep in sweeps_of(plan.schedule):
             for phase in sweep.phases:
                 phase.begin(self)
+
+    def lasting(self) -> dict[str, Any]:
+        """All that a later step needs. Saved streams and nodes hold it under these names."""
+        phases = [phase for sweep in sweeps_of(self.plan.schedule) for phase in sweep.phases]
+        return {
+            "belief": self.beliefs,
+            "rule.random": self.rng,
+            "schedule.random": self.choices,
+            **self.channel.lasting(),
+            **(self.health.lasting() if self.health else {}),
+            **{name: self._named[name] for phase in phases for name in phase.remembers},
+        }
 
     def step(self, step: Any) -> Traffic:
         self.now = step
@@ -230,9 +278,11 @@ class Walk:
             arrived = self.send_packet(link, sender, node.index, numbers)
         else:
             both_up = self.is_up(sender) & self.is_up(node.index)
-            signal, bits = self.channel.transmit(link, message, both_up), self.plan.channel.bits
+            signal = self.channel.transmit(link, as_vector(message), both_up)
+            bits = self.plan.channel.bits
             self.spend(signal.sent & self.is_up(sender), numbers, bits[link] if bits else None)
-            message, arrived = signal.value, signal.arrived & self.is_up(node.index)
+            message = as_tree(signal.value, message)
+            arrived = signal.arrived & self.is_up(node.index)
         return node.rule.align(message, own), arrived
 
     def hear(self, node: Node, link: Any, sender: Any, message: Any, own: Any) -> Any:

@@ -48,7 +48,7 @@ class Order:
                     case Keep():
                         stages.append(kept := [])
                         continue
-                    case Adapt(times=1):
+                    case Adapt():
                         move = "adapt"
                     case AdaptAll(flooded=False):
                         move, central = "adapt", True

@@ -79,6 +79,8 @@ class Recursion:
             name = plan.rule.kind or type(plan.rule).__name__
             raise NoTheory(f"the rule is {name}; the theory is exact for plain lms only")
         order, taps = Order.of(plan.schedule), world.sensing.size
+        if order.central and plan.channel.stages:
+            raise NoTheory("the centre's links are not ideal")
         if world.correlation:
             raise NoTheory("the regressors come from a delay line, so they are not independent")
         if plan.reliability:

@@ -8,6 +8,7 @@ import numpy as np
 from fadenet.errors import NoTheory
 from fadenet.rules import ExtendedKalman
 from fadenet.strategies import Plan
+from fadenet.strategies.consensus import AdaptForAll
 from fadenet.strategies.exchange import Combine, CombineOnline, Send, Swap
 from fadenet.strategies.local import Adapt, Finish, Forecast, Predict, Report, Sense
 from fadenet.strategies.sharing import AdaptAll, AdaptNeighbours, Collect, Offer, Originate
@@ -58,8 +59,10 @@ def flow_of(plan: Plan) -> Flow:
         times, sweeps = (item.rounds[0], item.sweeps) if isinstance(item, Repeat) else (1, [item])
         for phase in (phase for sweep in sweeps for phase in sweep.phases):
             match phase:
+                case AdaptForAll():
+                    counts = csr_array(own * phase.counts.values[:, None])
                 case Adapt():
-                    counts = own * phase.times
+                    counts = own
                 case AdaptNeighbours():
                     counts = own + neighbours
                 case AdaptAll():

@@ -1,0 +1,45 @@
+"""The readings that a node has in one step, as its rule is given them."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, Protocol, TypeVar
+
+from fadenet.engine import State
+
+Total = TypeVar("Total")
+
+
+class Taken(NamedTuple):
+    """One reading."""
+
+    origin: Any  # the node that took it
+    reading: Any
+    weight: Any  # how many times it counts
+    rule: Any  # with the settings to use for it: at a centre, those of its origin
+    present: Any = True  # `fold` sees to this, but for what a step does beside returning a total
+
+
+class Readings(Protocol):
+    """The node's own reading, or those of many nodes. They can be gone through more than once."""
+
+    single: bool  # there is at most one
+
+    def fold(self, step: Callable[[Total, Taken], Total], first: Total) -> Total:
+        """Apply `step` to a running total and each reading that is present, as `reduce` would."""
+
+    def notes(self, name: str) -> State:
+        """Room for a value about each reading, by its origin. It does not last to another step."""
+
+
+class Alone:
+    """One reading, with 0 for its origin."""
+
+    single = True
+
+    def __init__(self, taken: Taken) -> None:
+        self._taken, self._notes = taken, dict[str, State]()
+
+    def fold(self, step: Callable[[Total, Taken], Total], first: Total) -> Total:
+        return step(first, self._taken)
+
+    def notes(self, name: str) -> State:
+        return self._notes.setdefault(name, State(1))

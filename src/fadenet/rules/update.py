@@ -1,0 +1,59 @@
+"""The Kalman update of a Gaussian by one linearised reading."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fadenet.engine import invert, may_be_nonzero
+from fadenet.models.sensors import Components, wrap
+from fadenet.rules.gaussian import mirrored, pack, rounding, unpack
+
+
+class Linearised(NamedTuple):
+    """A reading as  innovation = slopes·z + N(0, noise),  where z is the prediction's error."""
+
+    innovation: Any
+    slopes: Any
+    noise: Any
+    angles: Components = ()  # the values whose turn is chosen to fit the readings before
+
+    def residual(self, shift: Any) -> Any:
+        """What is left of the innovation if z is `shift`."""
+        return wrap(self.innovation - self.slopes @ shift, self.angles)
+
+
+class Correction(NamedTuple):
+    """What the readings so far tell of z: its mean, and its covariance's upper triangle."""
+
+    shift: Any
+    triangle: Any
+
+
+def resolvable_noise(slopes: Any, noise: Any, covariance: Any) -> Any:
+    """The noise, raised to the least variance that the covariance can hold along each slope.
+
+    Along a sum of components, that is the rounding error of their own variances, unless only one
+    of them matters. A sharper reading could leave a negative variance, and a deaf filter.
+    """
+    share, limits = rounding(covariance), np.finfo(covariance.dtype)
+    shares = np.where(may_be_nonzero(slopes).sum(axis=1) > 1, share, share**2)
+    least = shares * (slopes * slopes @ np.diagonal(covariance)) + limits.tiny / limits.eps
+    return noise + np.diag(least)
+
+
+def corrected(before: Correction, reading: Linearised) -> Correction:
+    """Condition on one more reading. Their order changes only the rounding.
+
+        K = P·Hᵀ·(H·P·Hᵀ + R)⁻¹,    z += K·(innovation − H·z),    P −= K·H·P
+
+    The last line is Joseph's form, arranged as a correction of that P.
+    """
+    p, h = unpack(before.triangle), reading.slopes
+    cross, r = p @ h.T, resolvable_noise(h, reading.noise, p)
+    spread = h @ cross + r
+    inverse = 1 / spread if len(spread) == 1 else invert(spread)[0]
+    # Should rounding still break the covariance, the run must count as diverged, and not go deaf.
+    gain = cross @ np.where((np.diagonal(spread) > 0).all(), inverse, np.nan)
+    p = mirrored(p - gain @ cross.T)
+    p = p - (p @ h.T - gain @ r) @ gain.T  # zero but for rounding, which it cancels
+    return Correction(before.shift + gain @ reading.residual(before.shift), pack(p))
