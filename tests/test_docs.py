@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 from paths import ROOT
+from platforms import needs_unix
 from typer.testing import CliRunner
 
 import fadenet
@@ -34,7 +35,10 @@ def stands_alone(words):
     return ours and not others & set(words) and not any("://" in word for word in words)
 
 
-@pytest.mark.parametrize("page", PAGES, **by_name)
+RUNNABLE = [pytest.param(x, marks=needs_unix) if x.name == "live.md" else x for x in PAGES]
+
+
+@pytest.mark.parametrize("page", RUNNABLE, **by_name)
 def test_code_blocks_run(page, tmp_path, monkeypatch):
     """A titled block is a file. Commands run if they are about one that the page has made."""
     monkeypatch.chdir(tmp_path)

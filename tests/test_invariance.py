@@ -5,6 +5,7 @@ import pytest
 import table
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from platforms import needs_unix
 from tracks import RANGE, RING, anchors, noise, state_space, study, track, velocity, walk
 
 import fadenet
@@ -153,6 +154,7 @@ def test_replaying_and_streaming_filters(rule, strategy, length, second, origin,
         np.testing.assert_allclose(found / units - [origin, origin, 0, 0], expected, atol=1e-5)
 
 
+@needs_unix
 def test_live_nodes():
     (readings, times), order = ranges_with_outliers(), np.array([3, 0, 4, 2, 1])
     plain, _ = tracking("extended-kalman", "atc", 1.0, 1.0)

@@ -14,11 +14,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from paths import CASES
+from platforms import needs_unix
 from typer.testing import CliRunner
 
 import fadenet
 from fadenet.cli import app
 
+pytestmark = needs_unix
 PATIENCE = 90  # seconds, which only a failing test waits
 TRACKING = CASES / "tracking.toml"
 # With this step and unit regressors, an estimate's component is the last response for it.

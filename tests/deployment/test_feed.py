@@ -7,9 +7,12 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from platforms import needs_unix
 
 import fadenet
 from fadenet.deployment.feed import LONGEST_LINE, Feed, Reading, parse
+
+pytestmark = needs_unix
 
 
 @pytest.fixture

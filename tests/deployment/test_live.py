@@ -10,12 +10,13 @@ import time
 import numpy as np
 import pytest
 from paths import CASES, SHARED, needs_recordings
+from platforms import needs_unix
 from table import ADAPTIVE_STRATEGIES, MESH, REGRESSION, TRACKING, estimator, scenario
 
 import fadenet
 from fadenet.deployment import NodeFailure, local, mailbox
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*is skipped")
+pytestmark = [needs_unix, pytest.mark.filterwarnings("ignore:.*is skipped")]
 ONE_WAY = {"nodes": 5, "edges": [[0, 1], [1, 2], [2, 3], [3, 1], [0, 3]], "directed": True}
 LMS = estimator("lms", "atc")
 

@@ -10,12 +10,14 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from platforms import needs_unix
 from table import TRACKING, estimator, scenario
 
 import fadenet
 from fadenet.deployment import addresses
 from fadenet.deployment.wire import KINDS, Wire
 
+pytestmark = needs_unix
 MESSAGE, PAIR = KINDS["message"], {"nodes": 2, "topology": "complete"}
 LMS, KEY = estimator("lms", "atc"), "5a" * 32
 

@@ -16,6 +16,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import xarray
+from platforms import needs_unix
 from pydantic import create_model
 
 import fadenet
@@ -100,6 +101,7 @@ def run_node(monkeypatch, state, steps):
             return [*estimate, *node.deviation], node.delivery(), node.notes, node.steps
 
 
+@needs_unix
 @pytest.mark.parametrize("version", [1, 2])
 def test_a_node_goes_on_from_its_state(tmp_path, monkeypatch, version):
     later, state = (

@@ -1,5 +1,6 @@
 """On a Dask cluster of two local processes, the result is the local one."""
 
+import _thread
 import asyncio
 import json
 import os
@@ -7,10 +8,12 @@ import signal
 import socket
 import subprocess
 import sys
+import threading
 
 import dask
 import distributed
 import numpy as np
+import psutil
 import pytest
 import xarray
 from small_scenarios import RING
@@ -56,11 +59,12 @@ def deadline():
     def expire(number, frame):
         pytest.fail("the cluster took over two minutes")
 
-    before = signal.signal(signal.SIGALRM, expire)
-    signal.alarm(120)
+    before = signal.signal(signal.SIGTERM, expire)  # Windows has no SIGALRM
+    alarm = threading.Timer(120, _thread.interrupt_main, [signal.SIGTERM])
+    alarm.start()
     yield
-    signal.alarm(0)
-    signal.signal(signal.SIGALRM, before)
+    alarm.cancel()
+    signal.signal(signal.SIGTERM, before)
 
 
 def test_a_client_or_an_address_gives_the_local_result(ring, client, small_pieces):
@@ -118,7 +122,7 @@ def test_a_worker_killed_midway_changes_nothing(ring, client, monkeypatch):
     def kill_one(fraction):
         told.append(fraction)
         if len(told) == 5:
-            os.kill(next(iter(before.values())), signal.SIGKILL)
+            psutil.Process(next(iter(before.values()))).kill()
 
     axes = {STEP: [0.02, 0.05]}
     remote = fadenet.sweep(ring, axes, 60_000, cluster=client, progress=kill_one)

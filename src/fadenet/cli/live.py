@@ -67,6 +67,8 @@ def live(
     from fadenet.report import live as report
     from fadenet.report import live_files
 
+    with reporting():
+        deployment.require_unix()
     with reporting(file):
         scenario = read_scenario(file, settings, plugins, seed=seed)
         with output_folder(out, "live", live_files.FILE_NAMES) as folder:

@@ -115,11 +115,13 @@ def node(
     plugins: options.Plugins = None,
 ) -> None:
     """One node: readings in, datagrams with its neighbours, estimates out as JSON lines."""
-    from fadenet.deployment import Node
+    from fadenet.deployment import Node, require_unix
     from fadenet.deployment.feed import Feed
     from fadenet.report.live import claim_delivery, write_delivery
     from fadenet.report.strict_json import dumps
 
+    with reporting():
+        require_unix()
     with reporting(file), contextlib.ExitStack() as stack:
         scenario = read_scenario(file, settings, plugins)
         _note_conversions(scenario)

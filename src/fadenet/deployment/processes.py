@@ -5,6 +5,7 @@ import math
 import mmap
 import multiprocessing
 import os
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -22,7 +23,7 @@ class NodeFailure(RuntimeError):
 
 
 def require_unix() -> None:
-    if os.name != "posix":
+    if sys.platform == "win32":
         raise InputError("live nodes need Linux or macOS; on Windows, use WSL")
 
 
