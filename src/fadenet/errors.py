@@ -2,8 +2,17 @@
 
 import contextlib
 import difflib
+import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import Any
+
+# All but the line feed, with those that turn the direction of writing.
+_CONTROLS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+
+
+def printable(text: str) -> str:
+    """With control characters spelt out, as `\\x1b`, so that a file cannot drive the terminal."""
+    return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 class InputError(ValueError):
@@ -14,7 +23,7 @@ class InputError(ValueError):
         self.problem, self.key, self.file = problem, key, file
 
     def __str__(self) -> str:
-        return ": ".join(part for part in (self.file, self.key, self.problem) if part)
+        return printable(": ".join(part for part in (self.file, self.key, self.problem) if part))
 
 
 class NoTheory(Exception):

@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 
 import typer
 
-from fadenet.errors import InputError, within
+from fadenet.errors import InputError, printable, within
 
 BAD_INPUT, INTERRUPTED = 2, 130
 PLUGIN_PREFIX = "fadenet_plugin_"  # of the module names that users' files get
@@ -31,7 +31,7 @@ def _stop(message: object, status: int) -> NoReturn:
 
 
 def _note(message: object, *where: Any, **more: Any) -> None:
-    print(f"fadenet: note: {message}", file=sys.stderr)
+    print(printable(f"fadenet: note: {message}"), file=sys.stderr)
 
 
 @contextlib.contextmanager

@@ -10,8 +10,9 @@ from typer import Exit, Option
 from fadenet.cli import options
 from fadenet.cli.failures import reporting
 from fadenet.cli.loading import read_scenario
-from fadenet.cli.output import output_folder, print_json, show
+from fadenet.cli.output import Printable, output_folder, print_json, show
 from fadenet.cli.replay import Logs
+from fadenet.errors import printable
 
 if TYPE_CHECKING:
     from fadenet.deployment import Snapshot
@@ -42,7 +43,8 @@ def _watching() -> Iterator["Callable[[Snapshot], None] | None"]:
         ends = zip(graph.senders, graph.receivers, now.counts, strict=True)
         links = [(names[a], names[b], *counts) for a, b, counts in ends]
         title = f"{now.estimator}: step {now.steps.max():,} of {now.total:,}"
-        display.update(nodes_table(title, names, now.steps, now.estimates, links), refresh=True)
+        table = nodes_table(title, names, now.steps, now.estimates, links)
+        display.update(Printable(table), refresh=True)
 
     console = Console(stderr=True)
     with Live(
@@ -76,7 +78,7 @@ def live(
                 with _watching() as watch:
                     findings = deployment.live(scenario, logs, pace=pace, watch=watch)
             except deployment.NodeFailure as failure:
-                print(f"fadenet: {failure}", file=sys.stderr)
+                print(printable(f"fadenet: {failure}"), file=sys.stderr)
                 raise Exit(1) from None
             if folder:
                 live_files.write_results(findings, as_dataset(findings), folder)

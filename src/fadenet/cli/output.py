@@ -7,6 +7,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from fadenet.errors import printable
+
 if TYPE_CHECKING:
     from fadenet.report.folder import OutputFolder
 
@@ -23,13 +25,24 @@ def print_json(document: Any) -> None:
     print(dumps(document))
 
 
+class Printable:
+    """A Rich table or text, with the control characters in its names spelt out."""
+
+    def __init__(self, renderable: Any) -> None:
+        self._renderable = renderable
+
+    def __rich_console__(self, console: Any, options: Any) -> Iterator[Any]:
+        for segment in console.render(self._renderable, options):
+            yield segment._replace(text=printable(segment.text))
+
+
 def show(*renderables: Any) -> None:
     """Print Rich tables and plain text. Text is never read as markup."""
     from rich.console import Console
 
     console = Console(markup=False, emoji=False, highlight=False)
     for renderable in renderables:
-        console.print(renderable)
+        console.print(Printable(renderable))
 
 
 @contextlib.contextmanager

@@ -3,11 +3,16 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
+from fadenet.errors import printable
+
 Action = Literal["dropped", "reordered", "merged", "kept"]
 
 
 class InputWarning(UserWarning):
     """An input was usable, but parts of it were left out. The message names them."""
+
+    def __str__(self) -> str:
+        return printable(super().__str__())
 
 
 @dataclass

@@ -24,4 +24,4 @@ def account_text(log: dict[str, Any]) -> str:
         lines.append(f"ids in the log that are no nodes: {listed(log['unknown_ids'], 20)}")
     if log["silent_nodes"]:
         lines.append(f"nodes with no reading: {listed(log['silent_nodes'], 20)}")
-    return "\n  ".join(lines + log["notes"]) + "\n"
+    return "\n  ".join(line.replace("\n", "\\n") for line in lines + log["notes"]) + "\n"
