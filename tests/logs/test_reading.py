@@ -309,3 +309,86 @@ def test_a_wide_log_s_faults_name_the_node_s_own_column(saved, keys, first, seco
     assert account.notes[0].startswith(f"column {second} holds -999")
     with pytest.raises(InputError, match=f"line 6: found '7 C' in column {second};"):
         read(saved(text + "4,6,7 C\n"), **keys)
+
+
+@pytest.mark.parametrize("codes", [[127], [-999], [-9999, -999, 255]])
+def test_a_code_among_enough_readings_is_no_reading(codes):
+    levels = -60.0 + np.arange(30) % 3
+    x = np.append(levels, codes)
+    frame = pd.DataFrame({"time": range(len(x)), "node": "b", "x": x, "p": x})
+    log = read(frame, values="x", truth={"values": "p"})
+    for found in (log.values[:, 1, 0], log.truth[:, 0]):
+        np.testing.assert_array_equal(found, np.append(levels, [NAN] * len(codes)))
+    assert f"holds {codes[0]}" in log.account.notes[0]
+    assert read(frame, values="x", valid={"x": [-1e4, 1e4]}).account.used == len(x)
+
+
+def test_a_reading_that_only_looks_like_a_code_is_kept():
+    for x in (np.arange(128.0), np.arange(30) % 2 * 255.0):
+        frame = pd.DataFrame({"time": range(len(x)), "node": "b", "x": x})
+        assert read(frame, values="x").account.used == len(x)
+
+
+def workbook(path, sheets, hidden=()):
+    with xlsxwriter.Workbook(path) as book:
+        for name, lines in sheets.items():
+            sheet = book.add_worksheet(name)
+            for k, line in enumerate(lines):
+                sheet.write_row(k, 0, line.split(","))
+            (sheet.hide if name in hidden else sheet.activate)()
+    return path
+
+
+def test_several_sheets_with_the_columns_must_be_named(tmp_path):
+    sheets = {"Monday": [HEAD, *BODY[:2]], "Tuesday": [HEAD, *BODY[2:], "3,c,1,1"], "Blank": [HEAD]}
+    path = workbook(tmp_path / "log.xlsx", sheets)
+    with pytest.raises(InputError, match=re.escape('sheet = ["Monday", "Tuesday"]')):
+        read(path)
+    check(log := read(path, sheet=["Monday", "Tuesday"]))
+    assert log.account.entries[0].examples == ["Tuesday, row 4"]
+
+
+def test_a_hidden_sheet_is_read_only_by_name(tmp_path):
+    old = [HEAD, "0,b,9,9"]
+    path = workbook(tmp_path / "log.xlsx", {"old": old, "new": [HEAD, *BODY]}, ["old"])
+    check(log := read(path))
+    assert log.account.notes == ["log.xlsx: sheet 'new' was read, and not 'old'"]
+    assert read(path, sheet="old").values[0, 1, 0] == 9
+    with pytest.raises(InputError, match="the hidden sheets 'old'"):
+        read(workbook(path, {"old": old, "new": ["time,node,x,z", *BODY]}, ["old"]))
+
+
+@pytest.mark.parametrize("keys", [{}, {"decimal": ","}])
+def test_spaces_between_cells_and_decimal_commas(saved, keys):
+    text = "\n".join(BODY).replace(",", " ").replace(".", ",")
+    check(read(saved(text), time=1, node=2, values=[3, 4], **keys))
+
+
+def test_a_picture_in_an_archive_is_passed_over(saved, tmp_path):
+    picture, columns = np.random.default_rng(1).bytes(20_000), {"time": 1, "node": 2}
+    with zipfile.ZipFile(tmp_path / "all.zip", "w") as bundle:
+        bundle.writestr("map.jpg", picture)
+        bundle.writestr("log.txt", "\n".join(BODY))
+    check(log := read(tmp_path / "all.zip", values=[3, 4], **columns))
+    assert log.account.notes[0].startswith("map.jpg was passed over")
+    with pytest.raises(InputError, match="neither text nor"):
+        read(saved(picture, "map.jpg"), values=[3, 4], **columns)
+
+
+def test_stray_quotation_marks_lose_no_rows(saved):
+    rows = [f"{HEAD},remark", f'{BODY[0]},"start', f"{BODY[1]},", f'{BODY[2]},end"', BODY[3]]
+    with pytest.raises(InputError, match="line 2: a quotation mark opens a cell"):
+        read(saved("\n".join(rows)))
+
+
+def test_positions_in_a_log_must_be_the_network_s():
+    nodes = Nodes(NODES.names, np.array([[0.0, 0.0], [30.0, 40.0]]))
+    frame = pd.DataFrame(COLUMNS).assign(east=[0, 3000.4] * 2, north=[0, 4000, NAN, 4000])
+    positions = [{"column": name, "scale": 0.01} for name in ("east", "north")]
+    check(read(frame, nodes, positions=positions))
+    check(read(pd.DataFrame(COLUMNS), nodes, positions=positions))
+    frame.loc[3, "north"] = 4100
+    with pytest.raises(
+        InputError, match=r"row 4: .* node 'b' at 41, but network\.positions has 40"
+    ):
+        read(frame, nodes, positions=positions)

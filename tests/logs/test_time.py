@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from fadenet import InputError, Log
 from fadenet.logs import Data, read_log
+from fadenet.models.sensors import BearingSensor, RangeSensor
 from fadenet.network import Nodes
 
 NAN = np.nan
@@ -240,3 +241,109 @@ def test_truth_is_aligned_across_units_and_not_bridged_over_gaps(tmp_path):
     assert read(stamps, truth=truth | {"time_shift": -1}).truth[0, 0] == 2
     with pytest.raises(InputError, match="meet none of the log's"):
         read([1, 2], truth=truth)
+
+
+@pytest.mark.parametrize(
+    ("winter", "summer", "format"),
+    [
+        ("CET", "CEST", None),
+        ("CET", "CEST", "%Y-%m-%d %H:%M:%S %Z"),
+        ("(CET)", "(CEST)", None),
+        ("GMT+1", "GMT+2", "%Y-%m-%d %H:%M:%S %Z"),
+        ("UTC+01:00", "UTC+02:00", None),
+        ("+0100 CET", "+0200 CEST", "%Y-%m-%d %H:%M:%S %z %Z"),
+        ("+0100", "+0200", "%Y-%m-%d %H:%M:%S %z"),
+        ("Europe/Berlin", "Europe/Berlin", None),
+    ],
+)
+def test_a_zone_s_name_is_its_offset(winter, summer, format):
+    times = [f"2021-03-28 01:45:00 {winter}", f"2021-03-28 03:00:00 {summer}"]
+    expected = pd.to_datetime(["2021-03-28 00:45", "2021-03-28 01:00"])
+    assert (read(times, time_format=format).times.stamps == expected).all()
+
+
+@pytest.mark.parametrize(
+    "zone", ["America/Chicago", "Europe/London", "Europe/Athens", "Australia/Adelaide"]
+)
+@pytest.mark.parametrize("format", ["%a %b %d %H:%M:%S %Z %Y", "%d %b %Y %I:%M %p %Z"])
+def test_zones_agree_with_the_time_zone_database(zone, format):
+    dates = pd.date_range("2021-01-13", periods=12, freq="30D")
+    times = dates.tz_localize("UTC").tz_convert(zone).strftime(format)
+    assert (read(times, time_format=format).times.stamps == dates).all()
+
+
+def test_a_zone_with_no_sure_offset_may_only_stand_alone():
+    log = read(["2021-06-01 10:00 IST", "2021-06-01 10:01 IST"])
+    assert log.seconds.tolist() == [0, 60] and "'IST'" in log.account.notes[0]
+    with pytest.raises(InputError, match="row 2: found the time zone 'IST' beside others"):
+        read(["2021-06-01 10:00 GMT", "2021-06-01 10:01 IST"])
+
+
+@pytest.mark.parametrize(
+    ("times", "format"),
+    [
+        (["2016-12-31 23:00", "2016-12-31 24:00", "2017-01-01 01:00"], None),
+        (["2016-12-31T23:00:00Z", "2016-12-31T24:00:00Z", "2017-01-01T01:00:00Z"], None),
+        (["31.12.2016 23:00", "31.12.2016 24:00", "01.01.2017 01:00"], "%d.%m.%Y %H:%M"),
+        (["22:00:00", "23:00:00", "24:00:00"], None),
+    ],
+)
+def test_midnight_as_24_00(times, format):
+    assert np.diff(read(times, time_format=format).seconds).tolist() == [3600, 3600]
+
+
+@pytest.mark.parametrize("start", [5, 1_700_000_000])
+@pytest.mark.parametrize(
+    ("name", "quarter", "unit"),
+    [
+        ("nanosec", 250_000_000, None),
+        ("stamp.nsecs", 250_000_000, None),
+        ("tv_usec", 250_000, None),
+        ("millis", 250, None),
+        ("part", 250, "ms"),
+    ],
+)
+def test_seconds_and_their_fraction_in_two_columns(start, name, quarter, unit):
+    k = np.arange(12)
+    frame = pd.DataFrame({"sec": start + k // 4, name: k % 4 * quarter, "x": k})
+    data = Data.parse({"time": ["sec", name], "values": "x", "time_unit": unit})
+    assert np.diff(read_log(data, Nodes(["a"]), frame).seconds).tolist() == [0.25] * 11
+
+
+def test_two_numbers_for_a_time_are_never_guessed():
+    frame, keys = pd.DataFrame({"week": 2300, "tow": [900, 1000], "x": 1}), {"values": "x"}
+    with pytest.raises(InputError, match="fraction's time_unit"):
+        read_log(Data.parse(keys | {"time": ["week", "tow"]}), Nodes(["a"]), frame)
+    with pytest.raises(InputError, match="row 2: found '2300 1000'"):
+        read_log(Data.parse(keys | {"time": [1, 2], "time_unit": "ms"}), Nodes(["a"]), frame)
+
+
+@pytest.mark.parametrize("first", [45_300, 739_324])
+def test_day_numbers_are_not_taken_for_seconds(first):
+    times = first + np.arange(48) / 24
+    for written in (times, times.round(6), times[1::3]):
+        with pytest.raises(InputError, match='give time_unit = "d"'):
+            read(written)
+    np.testing.assert_allclose(np.diff(read(times, time_unit="d").seconds), 3600)
+    assert "time_unit" in read(first + np.arange(48) / 10).account.notes[0]
+
+
+@pytest.mark.parametrize("scale", [1, np.pi / 180])
+@pytest.mark.parametrize(
+    ("degrees", "mean"), [([179, -179, NAN], 180), ([359, 2, 2], 1), ([350, 352, 354], 352)]
+)
+def test_angles_are_averaged_on_the_circle(degrees, mean, scale):
+    x = np.radians(degrees) / scale
+    frame = pd.DataFrame({"time": [0, 0.1, 0.2] * 2, "node": [0] * 3 + [1] * 3, "x": [*x, *x]})
+    data = Data.parse({"values": {"column": "x", "scale": scale}, "bin": 1, "repeats": "mean"})
+    sensors = BearingSensor(noise_variance=1), RangeSensor(noise_variance=1)
+    angle, length = read_log(data, Nodes(range(2)), frame, sensor=sensors).values.ravel()
+    assert np.exp(1j * angle) == pytest.approx(np.exp(1j * np.radians(mean)))
+    assert length == pytest.approx(np.radians(np.nanmean(degrees)))
+
+
+def test_true_values_at_one_time_are_averaged():
+    frame = pd.DataFrame({"time": 0, "node": [0, 1], "x": 1, "p": [1, 3], "a": [3.1, -3.1]})
+    data = Data.parse({"values": "x", "truth": {"values": ["p", "a"]}})
+    truth = read_log(data, Nodes(range(2)), frame, angles=(1,)).truth
+    np.testing.assert_allclose(abs(truth), [[2, np.pi]])

@@ -28,6 +28,9 @@ class Cells:
         alike = all(piece.dtype == pieces[0].dtype for piece in pieces)
         return pl.concat([piece if alike else piece.cast(pl.String) for piece in pieces])
 
+    def __contains__(self, name: str) -> bool:
+        return name in self._parts[0][1]
+
     def parts(self, rows: np.ndarray) -> np.ndarray:
         """The part that each of these rows is in. They are in order."""
         return np.repeat(np.arange(len(self._parts)), np.diff(np.searchsorted(rows, self.starts)))

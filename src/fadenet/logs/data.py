@@ -46,8 +46,8 @@ class Format(Part):
     """Of text that is not UTF-8 and has no byte-order mark, such as "windows-1252"."""
     header: bool | None = None
     """Whether a line of column names is there."""
-    sheet: str | None = None
-    """Of a workbook. By default the one that has the columns."""
+    sheet: str | tuple[str, ...] | None = None
+    """Of a workbook: one, or a list. By default the visible one that has the columns."""
     variable: str | None = None
     """The matrix to read from a MATLAB file."""
     missing: tuple[float | str, ...] = ()
@@ -94,11 +94,15 @@ class Timed(Format):
     file: Files = ()
     """Files, patterns, folders or archives."""
     time: Columns = ("time",)
-    """One column, or a date and a time of day. By default "time"."""
+    """One column, a date and a time of day, or seconds and their fraction. By default "time"."""
     time_unit: Literal["ns", "us", "ms", "s", "min", "h", "d"] | None = None
     """Of times that are numbers. By default seconds, or what fits a count since 1970."""
     time_format: str | None = None
     """How dates are written, as in "%m/%d/%Y %H:%M"."""
+    wrap: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None
+    """Where the times return to 0, in their own unit: 4294967296 for a counter of 32 bits."""
+    clock: Literal["check", "trust"] = "check"
+    """Whether to look for a clock that went back or was not set, or to take times as written."""
 
 
 class Truth(Timed):
@@ -165,14 +169,14 @@ class Data(Timed):
     """Puts a regressor of 1 first."""
     values: _Terms = ()
     """The columns of a state-space model's reading. In a wide log, `{node}` is each node's name."""
+    positions: _Terms = ()
+    """Columns that repeat each node's position, which must then be the network's."""
     stride: Annotated[int, Field(ge=1)] | None = None
     """In a wide log with columns by number, how far on the next node's are."""
     valid: dict[str, tuple[float, float]] = Field(default_factory=dict)
     """Lower and upper bounds by column. A value outside them is missing."""
     unreadable: Literal["refuse", "drop"] = "refuse"
     """What to do with a row that has a garbled cell, or too many cells."""
-    clock: Literal["check", "trust"] = "check"
-    """Whether to look for a clock that was set back or not set, or to take times as written."""
     period: Duration | None = None
     """Seconds in a discrete-time step, or a lag. By default `bin`, or the times' spacing."""
     bin: Duration | None = None
@@ -194,6 +198,8 @@ class Data(Timed):
             raise InputError("found several; expected one for a response", "response.lags")
         if self.stride and not all(isinstance(column, int) for column in self.columns):
             raise InputError("this needs columns that are given by number", "stride")
+        if self.positions and self.wide:
+            raise InputError("this needs a long log, with a row for each reading", "positions")
         known = [plain(column) for column in self.columns]
         for name, (low, high) in self.valid.items():
             if plain(name) not in known:

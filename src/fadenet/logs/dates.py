@@ -9,15 +9,19 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from fadenet.errors import InputError
+from fadenet.errors import InputError, listing
+from fadenet.logs import zones
 from fadenet.logs.cells import Cells
-from fadenet.logs.data import Timed
+from fadenet.logs.clock import DAY
+from fadenet.logs.data import Timed, plain
 from fadenet.logs.log import NANOSECOND, UNITS, Times, counted
 from fadenet.logs.numbers import far_out, given_codes, stripped
 from fadenet.logs.tables import Table
 from fadenet.logs.text import Wanted
 
-_SERIAL = 40_179, 54_789  # the years 2010 and 2050, as a spreadsheet counts days
+# The years 2010 to 2050, as programs count days.
+_DAY_NUMBERS = {"spreadsheet dates": (40_179, 54_789), "MATLAB's dates": (734_139, 748_749)}
+_FRACTIONS = {"ns": "n(ano)?", "us": "(u|μ|micro)", "ms": "m(illi)?"}  # as names begin
 _PACKED = {8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 _DAYS = (
     *("%Y-%m-%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d-%m-%Y", "%m-%d-%Y"),
@@ -25,12 +29,11 @@ _DAYS = (
 )
 _SHORT_DAYS = tuple(day.replace("%Y", "%y") for day in _DAYS)
 _DAYS_IN_FULL = ("%Y/%m/%d", "%Y.%m.%d", "%Y%m%d")  # nobody writes these with a short year
-_CLOCKS = (
-    *(" %H:%M:%S%.f", " %H:%M:%S%.f%#z", " %H:%M", " %H:%M%#z", ""),
-    *(" %I:%M:%S%.f %p", " %I:%M %p", " %H%M%S%.f", " %H%M%S%.f%#z"),
-)
+_CLOCKS = (" %H:%M:%S%.f", " %H:%M", "", " %I:%M:%S%.f %p", " %I:%M %p", " %H%M%S%.f")
 _ISO = [f"%Y-%m-%d{gap}%H:%M:%S%.f{zone}" for gap in "T " for zone in ("", "%#z")]
 _LIKE_A_DATE = r"\d[:/]\d|\d[-.]\d+[-.]\d|[[:alpha:]]{3}.*\d{2}|\dT\d"
+_END_OF_DAY = r"([ T])24:00((:00(\.0+)?)?(Z|[-+][\d:]+)?)$"
+_TWO_NUMBERS = r"^(\d+)(?:\.0)? (\d+)(?:\.0)?$"
 
 
 class TimeColumn(NamedTuple):
@@ -39,12 +42,13 @@ class TimeColumn(NamedTuple):
     unreadable: np.ndarray
     note: str = ""  # how they were understood, if that took a choice
     packed: str = ""  # the format of dates that were written as numbers
+    limits: tuple[float, ...] = ()  # at which the times return to 0
 
 
 def wanted_columns(settings: Timed, values: Iterable[int | str]) -> Wanted:
     """The columns of the time and of these values."""
-    plain = len(settings.time) == 1 and not settings.time_format
-    time: Wanted = dict.fromkeys(settings.time, "numbers" if plain else "text")
+    single = len(settings.time) == 1 and not settings.time_format
+    time: Wanted = dict.fromkeys(settings.time, "numbers" if single else "text")
     return time | dict.fromkeys(values, "numbers")
 
 
@@ -75,6 +79,9 @@ def _parse(text: pl.Series, formats: list[str]) -> pl.Series:
         read = functools.partial(rest.str.to_datetime, format, strict=False)
         exact = read(time_unit="ns") if fine and "f" in format else None
         found = found.fill_null(_nanoseconds(read(time_unit="us"), exact))
+    if found.count() < text.count() and (late := text.str.contains(_END_OF_DAY)).any():
+        early = text.set(~late.fill_null(False), None).str.replace(_END_OF_DAY, "${1}00:00${2}")
+        found = found.fill_null(_parse(early, formats) + DAY * 10**9)
     return found
 
 
@@ -82,6 +89,19 @@ def _from_nanoseconds(counts: pl.Series, text: pl.Series, note: str = "") -> Tim
     times = Times(counts.fill_null(0).to_numpy().view("M8[ns]"), NANOSECOND, epoch=True)
     known = counts.is_not_null()
     return TimeColumn(times, known.to_numpy(), (~known & text.is_not_null()).to_numpy(), note)
+
+
+def _in_utc(cells: Cells, counts: pl.Series, zone: pl.Series) -> tuple[pl.Series, str]:
+    """And a note. One zone throughout need not be known, since it moves all times alike."""
+    counts, unknown = zones.to_utc(counts, zone)
+    if unknown and zone.filter(counts.is_not_null()).n_unique() > 1:
+        raise cells.error(
+            zone.is_in(unknown).arg_true()[0],
+            f"found the time zone {listing(unknown)} beside others, and its offset is not known; "
+            "write the offsets, as in +05:30, or names such as Asia/Kolkata",
+        )
+    note = f"times stay as written, since the zone {listing(unknown)} has no sure offset"
+    return counts, note if unknown else ""
 
 
 def _iso_dates(text: pl.Series) -> TimeColumn | None:
@@ -101,12 +121,12 @@ def _spelt_dates(cells: Cells, found: pl.Series, chosen: str = "") -> TimeColumn
         (r"(:\d\d),(\d)", "${1}.${2}"),
         (r"(\d)T(\d)", "${1} ${2}"),
         (r",\s*|\s\s+", " "),
-        (r" ?(UTC|GMT)$", "Z"),
     ):
         text = text.str.replace_all(pattern, replacement)
+    text, zone = zones.split(text)
     sample = _sample(text)
     if not chosen and sample.str.contains(r"^\d\d?:\d\d").any():
-        return _times_of_day(cells, text, _CLOCKS)
+        return _times_of_day(cells, text, zone, _CLOCKS)
     long_years = sample.str.contains(r"^[^:]*\d{4}")
     if chosen:
         days = [chosen]
@@ -132,19 +152,18 @@ def _spelt_dates(cells: Cells, found: pl.Series, chosen: str = "") -> TimeColumn
                 f"found {found[rows[0]]!r}, which may be more than one date; "
                 f'give time_format = "{day}" or "{other}"',
             )
-    return _from_nanoseconds(counts, text, f"dates were read as {day}" if len(hits) > 1 else "")
+    counts, note = _in_utc(cells, counts, zone)
+    notes = [f"dates were read as {day}" if len(hits) > 1 else "", note]
+    return _from_nanoseconds(counts, text, "; ".join(filter(None, notes)))
 
 
-def _times_of_day(cells: Cells, text: pl.Series, clocks: Iterable[str]) -> TimeColumn:
+def _times_of_day(
+    cells: Cells, text: pl.Series, zone: pl.Series, clocks: Iterable[str]
+) -> TimeColumn:
     counts = _parse("1970-01-01 " + text, ["%Y-%m-%d " + clock.strip() for clock in clocks])
-    if len(rows := (counts.forward_fill().diff() < -12 * 3600 * 10**9).arg_true()):
-        raise cells.error(
-            rows[0],
-            "the time of day goes back by over 12 hours, as at midnight; "
-            'give the date too, as in time = ["date", "time"]',
-        )
+    counts = _in_utc(cells, counts, zone)[0]
     column = _from_nanoseconds(counts, text, "times of day became seconds since midnight")
-    return column._replace(times=Times(column.times.numbers / 1e9))
+    return column._replace(times=Times(column.times.numbers / 1e9), limits=(DAY,))
 
 
 def _sample(column: pl.Series) -> pl.Series:
@@ -198,22 +217,68 @@ def _counts(cells: Cells, unit: str | None) -> TimeColumn:
                 raise cells.error(row, "this time is in another unit than most of the log's")
         name = next(name for name, size in UNITS.items() if size == times.unit)
         note = f"times were read as {name} since 1970"
-    elif not unit and timed[0] > _SERIAL[0] and timed.max() < _SERIAL[1]:
-        note = 'times were read as seconds; if they are spreadsheet dates, give time_unit = "d"'
+    elif not unit:
+        note = _heed_day_numbers(cells, timed)
     return TimeColumn(times, known, unreadable, note)
+
+
+def _heed_day_numbers(cells: Cells, stamps: np.ndarray) -> str:
+    """A note, if these may count days. Times that are round only in days leave little doubt."""
+
+    def whole(numbers: np.ndarray) -> bool:
+        return bool((abs(numbers - np.rint(numbers)) < 0.01).all())
+
+    for name, (low, high) in _DAY_NUMBERS.items():
+        if low < stamps[0] < high and low < stamps.min() and stamps.max() < high:
+            exact = whole(stamps * float(DAY)) and not whole(stamps * 1e6)
+            if exact or (whole(stamps * 1440.0) and not whole(stamps * 1e4)):  # rounded minutes
+                problem = f'the times look like {name}; give time_unit = "d", or else "s"'
+                raise InputError(problem, file=cells.label)
+            return f'times were read as seconds; if they are {name}, give time_unit = "d"'
+    return ""
+
+
+def _with_fractions(cells: Cells, settings: Timed) -> TimeColumn:
+    """Whole seconds in one column, and their fraction in another, as ROS and POSIX write them."""
+    name = plain(settings.time[1])
+    named = (
+        x for x, start in _FRACTIONS.items() if re.search(rf"(^|\W|_){start}_?s|^{start}$", name)
+    )
+    unit: str = next(named, "")
+    if (unit := settings.time_unit or unit) not in _FRACTIONS:
+        raise InputError(
+            "found two numbers for a time. If they are seconds and their fraction, give the "
+            'fraction\'s time_unit: "ms", "us" or "ns". For a date and a time, give time_format',
+            file=cells.label,
+        )
+    text, size = cells.text("time"), int(UNITS[unit] * 10**9)
+    seconds, parts = (
+        text.str.extract(_TWO_NUMBERS, k).cast(pl.Int64, strict=False) for k in (1, 2)
+    )
+    valid = (seconds < 2**63 // 10**9) & (parts < 10**9 // size)
+    counts = (seconds * 10**9 + parts * size).set(~valid.fill_null(False), None)
+    column = _from_nanoseconds(counts, text, f"times were read as seconds and {unit}")
+    if counted(column.times.numbers[column.known | ~column.known.any()], "ns").epoch:
+        return column
+    return column._replace(times=Times(column.times.numbers / 1e9))
 
 
 def _formatted(cells: Cells, format: str) -> TimeColumn:
     """By a format as Python means it. Polars reads %f as nanoseconds, and wants a whole clock."""
     text, format = cells.text("time"), format.replace(".%f", "%.f")
+    zone = text.clear(len(text))
+    if "%Z" in format:  # Polars would skip the name
+        text, zone = zones.split(text)
+        format = re.sub(r" ?\(?%Z\)?", "", format.replace("%z", "") if zone.count() else format)
     hour, minute = bool(re.search("%-?[HIkl]", format)), bool(re.search("%-?M", format))
     if hour != minute:
         text, format = text + " 00", f"{format} {'%M' if hour else '%H'}"
     formats = list(dict.fromkeys(format.replace("%f", f"%{digits}f") for digits in (3, 6, 9)))
     try:
         if not re.search("%[YyGFDxcs+]", format):
-            return _times_of_day(cells, text, formats)
-        return _from_nanoseconds(_parse(text, formats), text)
+            return _times_of_day(cells, text, zone, formats)
+        counts, note = _in_utc(cells, _parse(text, formats), zone)
+        return _from_nanoseconds(counts, text, note)
     except pl.exceptions.PolarsError as error:
         raise InputError(str(error).splitlines()[0], "time_format") from None
 
@@ -229,7 +294,9 @@ def read_times(cells: Cells, settings: Timed) -> TimeColumn:
         return _spelt_dates(cells, cells.text("time"), settings.time_format)
     if settings.time_format:
         return _formatted(cells, settings.time_format)
-    like_dates = _sample(series).cast(pl.String).str.contains(_LIKE_A_DATE)
-    if 2 * like_dates.sum() > len(like_dates):
+    sample = _sample(series).cast(pl.String)
+    if len(settings.time) == 2 and 2 * sample.str.contains(_TWO_NUMBERS).sum() > len(sample):
+        return _with_fractions(cells, settings)
+    if 2 * sample.str.contains(_LIKE_A_DATE).sum() > len(sample):
         return _iso_dates(series) or _spelt_dates(cells, cells.text("time"))
     return _counts(cells, settings.time_unit)

@@ -71,6 +71,13 @@ class Times:
         return Fraction(self.numbers[0].item()) * self.unit
 
     @property
+    def rounding(self) -> float:
+        """The seconds by which storing these times as floats may have moved them."""
+        if self.stamps.dtype.kind != "f":
+            return 0.0
+        return float(np.spacing(abs(self.stamps).max(initial=0)) * float(self.unit))
+
+    @property
     def origin(self) -> Fraction:
         """Where the model's clock is at 0. Seconds since 1970 would cost it its resolution."""
         return self.first if self.epoch else Fraction(0)

@@ -46,13 +46,15 @@ def _list(reference: Reference, keys: list[Any], columns: Any) -> _Listing:
         return columns | dict.fromkeys(keys, "ids")
 
     for source in find(reference.file):
-        table = read_table(source, reference, wanted(columns or ()))
+        tables = read_table(source, reference, wanted(columns or ()), [])
         if columns is None:
-            table = read_table(source, reference, wanted(range(1, table.width + 1)))
-            others = (k for k in range(1, table.width + 1) if table[k].count())
+            every = range(1, tables[0].width + 1)
+            table, *_ = tables = read_table(source, reference, wanted(every), [])
+            others = (k for k in every if table[k].count())
             columns = [k for k in others if all(table[key].name != table[k].name for key in keys)]
-        found = {f"id{k}": table[key] for k, key in enumerate(keys)}
-        parts.append((table, found | {f"value{k}": table[c] for k, c in enumerate(columns)}))
+        for table in tables:
+            found = {f"id{k}": table[key] for k, key in enumerate(keys)}
+            parts.append((table, found | {f"value{k}": table[c] for k, c in enumerate(columns)}))
     cells = Cells(parts, reference)
     if (overlong := cells.overlong()).any():
         raise cells.error(int(overlong.argmax()), "found more cells than the table has columns")

@@ -14,7 +14,10 @@ _MISSING = (
     *("none", "null", "\\n", "missing", "#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?"),
     *("#nv", "#wert!", "#bezug!", "#zahl!"),  # Excel's in German
 )
-_CODES = (99, 99.9, 999, 999.9, 9999, 9999.9, 99999, 32767, 32768, 65535)  # of either sign
+_CODES = (  # of either sign: nines, and the ends of whole numbers of 8, 16 and 32 bits
+    *(99, 99.9, 999, 999.9, 9999, 9999.9, 99999),
+    *(127, 128, 255, 32767, 32768, 65535, 2**31 - 1, 2**31, 2**32 - 1),
+)
 SUMMARY = r"(?i)^(grand )?(totals?|sum|mean|average):?$"  # what heads a row below the data
 _OTHER = {".": ",", ",": "."}
 _SPACED = r"^[-+]?\d{1,3}([ '’]\d{3})+([.,]\d*)?$"  # as in 1 234,5
@@ -133,8 +136,14 @@ def far_out(codes: list[float], values: np.ndarray) -> list[float]:
 
 
 def likely_codes(values: np.ndarray) -> list[float]:
-    """Extremes such as -999, which may stand for no reading."""
-    if np.iscomplexobj(values) or not len(values):
-        return []
-    extremes = float(np.fmin.reduce(values)), float(np.fmax.reduce(values))
-    return far_out([x for x in extremes if abs(x) in _CODES], values)
+    """Extremes such as -999 that lie far out, and so may stand for no reading."""
+    codes: list[float] = []
+    rest = values
+    while len(rest) and not np.iscomplexobj(rest):  # -9999 may hide -999
+        extremes = {float(np.fmin.reduce(rest)), float(np.fmax.reduce(rest))}
+        if not (found := sorted(x for x in extremes if abs(x) in _CODES)):
+            break
+        codes, rest = codes + found, rest[~np.isin(rest, found)]
+    while codes and len(far := far_out(codes, values)) < len(codes):
+        codes = far  # the others are readings, from which these must be far too
+    return codes

@@ -8,8 +8,14 @@ from fadenet.logs.log import Log
 from fadenet.network import Nodes
 
 
-def read_log(data: Data, nodes: Nodes, given: Any = None, angles: tuple[int, ...] = ()) -> Log:
-    """From files or data frames, by default `data.file`. `angles` are components of the truth."""
+def read_log(
+    data: Data, nodes: Nodes, given: Any = None, angles: tuple[int, ...] = (), sensor: Any = ()
+) -> Log:
+    """From files or data frames, by default `data.file`.
+
+    `angles` are components of the truth. The model's `sensor`, or its tuple of one for each node,
+    tells which values of a reading are angles.
+    """
     from fadenet.logs.rows import read_rows
     from fadenet.logs.steps import arrange
     from fadenet.logs.truth import add_truth
@@ -20,7 +26,9 @@ def read_log(data: Data, nodes: Nodes, given: Any = None, angles: tuple[int, ...
         if not data.file:
             raise InputError("this key is required when no log is given", "data.file")
         given = data.file
-    log = arrange(read_rows(given, data, nodes), data, nodes)
+    sensors = sensor if isinstance(sensor, tuple) else (sensor,)
+    measured = [(0,) if x.kind == "bearing" else x.angles for x in sensors]
+    log = arrange(read_rows(given, data, nodes), data, nodes, measured)
     if data.truth:
-        add_truth(log, given, data, angles)
+        add_truth(log, given, data, nodes, angles)
     return log

@@ -1,7 +1,7 @@
 """A log's rows in long form, with those that cannot be used counted and left out."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import PurePath
 from typing import Any
@@ -13,16 +13,19 @@ from fadenet.errors import InputError, listing
 from fadenet.logs import ids
 from fadenet.logs.account import Account, Action, Entry
 from fadenet.logs.cells import Cells, Columns
-from fadenet.logs.clock import heed_far_times
+from fadenet.logs.clock import heed_far_times, require_one_clock
 from fadenet.logs.data import NODE, Data, Timed, Truth, plain
 from fadenet.logs.dates import read_times, time_cells, wanted_columns
 from fadenet.logs.log import Times
 from fadenet.logs.numbers import SUMMARY, likely_codes, stripped
+from fadenet.logs.positions import require_same_positions
 from fadenet.logs.sources import without_compression
 from fadenet.logs.tables import Table, read_tables
+from fadenet.logs.wrapping import unwrap
 from fadenet.network import Nodes
 
 _EXAMPLES = 3
+_ENOUGH = 10  # other values, to show that a code such as -999 is no reading
 Parts = Iterator[tuple[Table, Columns]]
 
 
@@ -35,6 +38,8 @@ class Rows:
     nodes: np.ndarray
     values: list[np.ndarray]  # by column
     idle: Times  # of rows that were dropped for their values: these are steps all the same
+    limits: tuple[float, ...] = ()  # at one of which the times are known to wrap
+    clock: str = "time"  # what messages call a time
 
     def __len__(self) -> int:
         return len(self.places)
@@ -74,6 +79,24 @@ class Rows:
                 self.idle = self.idle.union(self.times[gone])
             self.keep(~gone)
 
+    def mask_codes(self, trusted: Collection[int] = ()) -> None:
+        """A value such as -999 is missing if it is far from its column's others, given enough."""
+        for k, values in enumerate(self.values):
+            if k in trusted or not (codes := likely_codes(values)):
+                continue
+            flags = np.isin(values, codes)
+            rest, named = (
+                values[np.isfinite(values) & ~flags],
+                listing(codes, shown="{:.10g}".format),
+            )
+            note = f"{self.heading(k, flags)} holds {named}, far from its other values. "
+            if len(rest) >= _ENOUGH and np.ptp(rest):
+                self.values[k] = np.where(flags, np.nan, values)
+                note += f"That was taken for no reading, as with missing = [{named}]"
+            else:
+                note += f"If that means no reading, give missing = [{named}]"
+            self.account.notes.append(note)
+
 
 def _fill_in(pattern: str, text: str) -> str | None:
     """What stands for the node, if the text fits the pattern."""
@@ -93,21 +116,33 @@ def _node_of_file(table: Table, data: Data, nodes: Nodes) -> str | None:
     return str(nodes.names[0]) if len(nodes) == 1 else None
 
 
-def _part(table: Table, time: pl.Series, node: str | pl.Series, columns: list[Any]) -> Columns:
-    if isinstance(node, str):
-        node = pl.Series([node], dtype=pl.Categorical).new_from_index(0, len(time))
+def _all_of(node: str, count: int) -> pl.Series:
+    return pl.Series([node], dtype=pl.Categorical).new_from_index(0, count)
+
+
+def _part(table: Table, time: pl.Series, node: pl.Series, columns: list[Any]) -> Columns:
     values = {f"value{k}": table[column] for k, column in enumerate(columns)}
     return {"time": time, "node": ids.coded(node)} | values
 
 
-def _long(given: Any, data: Data, nodes: Nodes, account: Account) -> Parts:
+def node_cells(table: Table, data: Data, nodes: Nodes, count: int) -> pl.Series:
+    """The ids of so many rows of a long log: a column, or else the node that the file is of."""
     column = data.node or "node"
-    wanted = wanted_columns(data, data.columns)
+    named = None if data.node or column in table.columns else _node_of_file(table, data, nodes)
+    return _all_of(named, count) if named else table.column(column, "data.node")
+
+
+def _long(given: Any, data: Data, nodes: Nodes, account: Account) -> Parts:
+    column, coordinates = data.node or "node", [term.column for term in data.positions]
+    wanted = wanted_columns(data, [*coordinates, *data.columns])
     wanted[column] = "text" if column in wanted else "ids"
     for table in read_tables(given, data, wanted, account.notes):
         time = time_cells(table, data, "data.time")
-        named = None if data.node or column in table.columns else _node_of_file(table, data, nodes)
-        yield table, _part(table, time, named or table.column(column, "data.node"), data.columns)
+        part = _part(table, time, node_cells(table, data, nodes, len(time)), data.columns)
+        for k, name in enumerate(coordinates):  # a log need not have them
+            blank = pl.repeat(None, len(time), dtype=pl.Float64, eager=True)
+            part[f"position{k}"] = table.columns.get(name, blank)
+        yield table, part
 
 
 def _wide(given: Any, data: Data, nodes: Nodes, account: Account) -> Parts:
@@ -130,14 +165,14 @@ def _wide(given: Any, data: Data, nodes: Nodes, account: Account) -> Parts:
             )
         present = [name for name in own if data.stride or own[name][key] in table.columns]
         for name in present or own:  # with none, the first gives the message
-            yield table, _part(table, time, name, own[name])
+            yield table, _part(table, time, _all_of(name, len(time)), own[name])
 
 
 def parse(
     cells: Cells, settings: Timed, columns: list[Any], account: Account, lenient: bool = False
 ) -> tuple[Rows, dict[str, np.ndarray]]:
     """All rows, and the reasons to drop some. An unreadable cell is an error, unless lenient."""
-    times, timed, untimely, note, account.packed_dates = read_times(cells, settings)
+    times, timed, untimely, note, account.packed_dates, limits = read_times(cells, settings)
     account.rows, account.notes = len(cells), account.notes + ([note] if note else [])
     parsed = [cells.numbers(f"value{k}") for k in range(len(columns))]
     bare = ~timed  # such as an empty row, one of units, or a footer
@@ -180,7 +215,7 @@ def parse(
         reasons[f"{heading(name, np.flatnonzero(flags))} is unreadable"] = flags
     reasons["the time is missing"] = ~timed
     places, values = np.arange(len(cells)), [column.values for column in parsed]
-    return Rows(cells, account, places, times, places, values, times[:0]), reasons
+    return Rows(cells, account, places, times, places, values, times[:0], limits), reasons
 
 
 def read_rows(given: Any, data: Data, nodes: Nodes) -> Rows:
@@ -200,15 +235,16 @@ def read_rows(given: Any, data: Data, nodes: Nodes) -> Rows:
         account.notes.append(f"ids {found} were taken for nodes {names}")
     reasons["the id is no node of the network"] = rows.nodes == ids.UNKNOWN
     rows.drop(reasons)
+    if data.positions:
+        require_same_positions(rows, data, nodes)
+    if data.wrap:
+        unwrap(rows, data.wrap)
     if data.clock == "check":
         heed_far_times(rows)
+        require_one_clock(rows, "data")
+    bounded = set(map(plain, data.valid))
+    rows.mask_codes([k for k, column in enumerate(data.columns) if plain(column) in bounded])
     _mask_invalid(rows, data)
-    account.notes += [
-        f"{rows.heading(k, values == code)} holds {code:g}, far from its other values. "
-        f"If that means no reading, give missing = [{code:g}]"
-        for k, values in enumerate(rows.values)
-        for code in likely_codes(values)
-    ]
     return rows
 
 

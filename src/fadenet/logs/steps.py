@@ -1,21 +1,19 @@
 """From rows to steps: sorting, bins, repeated readings, lags and differences."""
 
 import functools
+from collections.abc import Sequence
 from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
 
 from fadenet.errors import InputError
-from fadenet.logs.clock import require_one_clock
 from fadenet.logs.data import Data, Term
 from fadenet.logs.log import Log, Times, require_room
+from fadenet.logs.means import means
 from fadenet.logs.rows import Rows
 from fadenet.models.clock import periods
 from fadenet.network import Nodes
-
-_ROUNDINGS = 4  # units in the last place, by which two spellings of one time may differ
-_FINEST = 1e-9  # a gap that is always real: the last places of seconds since 1970 are microseconds
 
 
 def _changes(*keys: np.ndarray) -> np.ndarray:
@@ -47,8 +45,10 @@ def _unify_roundings(rows: Rows) -> None:
     ordered = np.concatenate([rows.times.stamps, rows.idle.stamps])
     ordered.sort(kind="stable")  # quick where they are in order already
     gaps = np.diff(ordered)
-    near = np.flatnonzero((gaps > 0) & (gaps < _FINEST))
-    near = near[gaps[near] <= _ROUNDINGS * np.spacing(abs(ordered[near]))]
+    # Since 1970, a float's last place is a quarter of a microsecond, so a few of them are real.
+    places = 1 if rows.times.epoch else 4
+    near = np.flatnonzero((gaps > 0) & (gaps <= places * np.spacing(abs(ordered[[0, -1]]).max())))
+    near = near[gaps[near] <= places * np.spacing(abs(ordered[near]))]
     if not len(near):
         return
     twins = np.union1d(ordered[near], ordered[near + 1])
@@ -63,13 +63,11 @@ def _unify_roundings(rows: Rows) -> None:
     rows.times, rows.idle = unified(rows.times), unified(rows.idle)
 
 
-def _tell_late(rows: Rows, data: Data) -> None:
+def _tell_late(rows: Rows) -> None:
     if (rows.times.numbers[1:] >= rows.times.numbers[:-1]).all():
         return
     files = np.split(rows.times.numbers, np.searchsorted(rows.places, rows.cells.starts[1:-1]))
     late = np.concatenate([stamps < np.maximum.accumulate(stamps) for stamps in files])
-    if data.clock == "check" and late.any():
-        require_one_clock(rows)
     rows.tell("reordered", "a row above it has a later time", late)
 
 
@@ -88,7 +86,9 @@ def _drop_copies(rows: Rows) -> None:
 def _binned(times: Times, start: Times, width: float) -> Times:
     """Each at the nearest multiple of the width after the start."""
     size = Fraction(str(width)) / times.unit
-    bins = np.floor(times.since(start.first) / width + 0.5 + 1e-9)
+    # Half way goes up, however the times were rounded.
+    slack = 1e-9 + max(times.rounding, start.rounding) / width
+    bins = np.floor(times.since(start.first) / width + 0.5 + min(slack, 0.01))
     if bins.max(initial=0) > 2**53:
         raise InputError(f"found {width:g}; expected one that the times can resolve", "data.bin")
     first, offsets = start.numbers[0], bins * float(size.numerator) / float(size.denominator)
@@ -97,7 +97,17 @@ def _binned(times: Times, start: Times, width: float) -> Times:
     return replace(times, stamps=(first + np.rint(offsets).astype(int)).view(times.stamps.dtype))
 
 
-def _resolve_repeats(rows: Rows, data: Data) -> None:
+def _turns(rows: Rows, data: Data, angles: Sequence[Sequence[int]]) -> list[np.ndarray]:
+    """For each column and row, a full turn in the column's unit, or 0 where it is no angle."""
+    turns = np.zeros((len(data.columns), max(len(angles), 1)))
+    terms = [term for term in data.values for _ in term.lags]
+    for node, own in enumerate(angles):
+        for term in (terms[k] for k in own if k < len(terms) and terms[k].scale):
+            turns[data.columns.index(term.column), node] = 2 * np.pi / abs(term.scale)
+    return [x[rows.nodes] if len(x) > 1 else x[0] for x in turns]
+
+
+def _resolve_repeats(rows: Rows, data: Data, angles: Sequence[Sequence[int]]) -> None:
     first = _changes(rows.times.numbers, rows.nodes)
     if first.all():
         return
@@ -109,13 +119,10 @@ def _resolve_repeats(rows: Rows, data: Data) -> None:
     else:
         rows.tell("merged", f"it was averaged with its node's other readings {where}", ~first)
         starts = np.flatnonzero(first)
-        with np.errstate(invalid="ignore"):
-            means = [
-                np.add.reduceat(np.nan_to_num(x), starts) / np.add.reduceat(~np.isnan(x), starts)
-                for x in rows.values
-            ]
+        turns = _turns(rows, data, angles)
+        values = [means(x, starts, turn) for x, turn in zip(rows.values, turns, strict=True)]
         rows.keep(starts)
-        rows.values = means
+        rows.values = values
 
 
 class _History:
@@ -178,10 +185,11 @@ def _steps(rows: Rows) -> tuple[np.ndarray, Times]:
     return starts[instants] + turns, rows.times[np.repeat(np.flatnonzero(new), counts)]
 
 
-def arrange(rows: Rows, data: Data, nodes: Nodes) -> Log:
+def arrange(rows: Rows, data: Data, nodes: Nodes, angles: Sequence[Sequence[int]] = ()) -> Log:
+    """`angles` lists the values of a reading that are angles: once for all, or for each node."""
     count = len(nodes)
     _unify_roundings(rows)
-    _tell_late(rows, data)
+    _tell_late(rows)
     _sort(rows, count)
     _drop_copies(rows)
     if data.bin:
@@ -189,7 +197,7 @@ def arrange(rows: Rows, data: Data, nodes: Nodes) -> Log:
         rows.times, rows.idle = (_binned(x, start, data.bin) for x in (rows.times, rows.idle))
         rows.account.packed_dates = ""  # a bin's time may need more digits than the log's
         _sort(rows, count)
-    _resolve_repeats(rows, data)
+    _resolve_repeats(rows, data, angles)
     period = data.period or data.bin
     # Before the lags are laid out, which may be many. There are at least so many steps.
     require_room(len(rows) // count, count, data.width)

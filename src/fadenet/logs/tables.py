@@ -3,6 +3,7 @@
 import csv
 import functools
 import io
+import json
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import PurePath
@@ -11,7 +12,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from fadenet.errors import InputError, suggest, within
+from fadenet.errors import InputError, listing, suggest, within
 from fadenet.logs import matlab
 from fadenet.logs.data import Format, plain
 from fadenet.logs.sources import Source, find
@@ -41,6 +42,7 @@ class Table:
     surplus: pl.Series | None = None  # what rows hold beyond the last column
     lines: np.ndarray | None = None  # on which each row starts, from 0, if some row has several
     garbled: bool = False
+    first_cells: Callable[[int], list[str]] = lambda place: []  # of any column, from 0
 
     def __getitem__(self, column: int | str) -> pl.Series:
         return self.column(column)
@@ -50,7 +52,9 @@ class Table:
         if column in self.columns:
             return self.columns[column]
         if not self.width:
-            problem = "it is empty"
+            problem = (
+                "it is neither text nor a known kind of table" if self.garbled else "it is empty"
+            )
         elif isinstance(column, int):
             problem = f"found {self.width} columns; expected at least {column}"
         elif self.garbled:
@@ -118,6 +122,7 @@ def _from_text(label: str, text: bytes, format: Format, wanted: Wanted) -> Table
         label, shape.names, shape.width, {}, shape.skipped + 1, shape.separator, shape.numbers
     )
     table.garbled = shape.garbled
+    table.first_cells = lambda k: [row[k] for row in shape.rows if k < len(row)]
     if not places:
         return table
     points_may_group = table.points_may_group(format)
@@ -132,36 +137,59 @@ def _from_text(label: str, text: bytes, format: Format, wanted: Wanted) -> Table
     return table
 
 
-def _sheets(content: bytes, chosen: str | None) -> Iterator[list[Any]]:
-    from python_calamine import CalamineError, CalamineWorkbook
+def _sheets(content: bytes, chosen: Sequence[str]) -> Iterator[tuple[str, bool, list[Any]]]:
+    """Each one's name, whether it is visible, and its rows."""
+    from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
-        if chosen is not None and chosen not in book.sheet_names:
-            raise InputError(f"it has no sheet {chosen!r}; {suggest(chosen, book.sheet_names)}")
-        for name in [chosen] if chosen else book.sheet_names:
+        visible = {x.name: x.visible == SheetVisibleEnum.Visible for x in book.sheets_metadata}
+        for name in chosen or visible:
+            if name not in visible:
+                raise InputError(f"it has no sheet {name!r}; {suggest(name, visible)}")
             sheet = book.get_sheet_by_name(name, load_merged_cells=False)
-            yield sheet.to_python(skip_empty_area=False)
+            yield name, visible[name], sheet.to_python(skip_empty_area=False)
     except CalamineError as error:
         raise InputError(f"cannot read it as a workbook: {error}") from None
 
 
-def _from_workbook(source: Source, format: Format, wanted: Wanted) -> Table:
-    """The first sheet with the most of the columns. Cells may be text, so all are read as text."""
+def _from_workbook(source: Source, format: Format, wanted: Wanted, notes: list[str]) -> list[Table]:
+    """The sheets that are named, or else the one visible sheet that has the most of the columns.
+
+    Several may hold further days, or the same readings once more, so the user must choose.
+    Cells may be text, so all are read as text.
+    """
 
     def as_text(cell: Any) -> str:
         whole = isinstance(cell, float) and cell.is_integer()
         return f"{cell:.0f}" if whole else " ".join(str(cell).splitlines())
 
-    def read(rows: list[Any]) -> Table:
+    def read(label: str, rows: list[Any]) -> Table:
         text, tabs = io.StringIO(), format.model_copy(update={"separator": "\t"})
         csv.writer(text, "excel-tab", lineterminator="\n").writerows(map(as_text, r) for r in rows)
-        return replace(
-            _from_text(source.label, text.getvalue().encode(), tabs, wanted), separator=""
-        )
+        return replace(_from_text(label, text.getvalue().encode(), tabs, wanted), separator="")
 
-    tables = map(read, _sheets(source.content, format.sheet))
-    return max(tables, key=lambda table: len(table.columns))
+    chosen = (format.sheet,) if isinstance(format.sheet, str) else format.sheet or ()
+    tables, visible = {}, set()
+    for name, shown, rows in _sheets(source.content, chosen):
+        tables[name] = read(f"{source.label}/{name}" if chosen[1:] else source.label, rows)
+        visible |= {name} if shown else set()
+    if chosen:
+        return list(tables.values())
+    filled = {name: sum(x.count() > 0 for x in t.columns.values()) for name, t in tables.items()}
+    fullest = [name for name in tables if filled[name] == max(filled.values())]
+    best = [name for name in fullest if name in visible]
+    if len(best) != 1 and any(filled.values()):
+        names, kind = (best, "sheets") if best else (fullest, "hidden sheets")
+        raise InputError(
+            f"found the columns in the {kind} {listing(names)}; name one or several to read, "
+            f"as in sheet = {json.dumps(names[:2], ensure_ascii=False)}"
+        )
+    used = max(best or tables, key=lambda name: len(tables[name].columns))
+    if others := [name for name in tables if name != used and tables[name].width]:
+        file = PurePath(source.label).name
+        notes.append(f"{file}: sheet {used!r} was read, and not {listing(others)}")
+    return [tables[used]]
 
 
 def _series(values: Any) -> pl.Series:
@@ -217,25 +245,30 @@ def _columns(source: Source, format: Format) -> tuple[list[str], int, Callable[[
     return [str(name) for name, _ in items], len(items), lambda k: _series(items[k][1])
 
 
-def read_table(source: Source, format: Format, wanted: Wanted) -> Table:
+def read_table(source: Source, format: Format, wanted: Wanted, notes: list[str]) -> list[Table]:
+    """One, unless several sheets of a workbook are named."""
     suffix, content = source.name.suffix.lower(), source.content
     with within(file=source.label):
         if suffix in _WORKBOOKS:
-            return _from_workbook(source, format, wanted)
+            return _from_workbook(source, format, wanted, notes)
         if isinstance(content, bytes) and suffix not in (".mat", ".parquet", ".pq"):
-            return _from_text(source.label, as_utf8(content, format.encoding), format, wanted)
+            return [_from_text(source.label, as_utf8(content, format.encoding), format, wanted)]
         names, width, get = _columns(source, format)
         places = _places(names, width, wanted)
         columns = {column: _usable(get(k), column).alias(str(k)) for column, k in places.items()}
         if len({len(series) for series in columns.values()}) > 1:
             lengths = ", ".join(f"{len(x)} in {name!r}" for name, x in columns.items())
             raise InputError(f"found columns of different lengths: {lengths}")
-        return Table(source.label, names, width, columns)
+
+        def first_cells(k: int) -> list[str]:
+            return [str(cell) for cell in get(k).head(SAMPLE_LINES).drop_nulls()]
+
+        return [Table(source.label, names, width, columns, first_cells=first_cells)]
 
 
 def read_tables(given: Any, format: Format, wanted: Wanted, notes: list[str]) -> Iterator[Table]:
     """Files with none of the columns, such as empty ones, are noted and passed over."""
-    tables = [read_table(source, format, wanted) for source in find(given)]
+    tables = [x for source in find(given) for x in read_table(source, format, wanted, notes)]
     if not tables:
         raise InputError("found no file to read")
     if not any(table.columns for table in tables):
@@ -244,10 +277,7 @@ def read_tables(given: Any, format: Format, wanted: Wanted, notes: list[str]) ->
         name = PurePath(table.label).name
         if table.lines is not None:
             first = table.where(int(np.argmax(np.diff(table.lines) > 1)))
-            notes.append(
-                f"{name}, {first}: a quoted cell runs over several lines. If a quotation mark "
-                "is astray there, those lines' rows are lost"
-            )
+            notes.append(f"{name}, {first}: a quoted cell runs over several lines")
         if table.columns:
             yield table
         else:

@@ -5,7 +5,7 @@ import csv
 import io
 import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -25,6 +25,8 @@ _SEPARATORS = "\t;|, "  # a later one can occur within the cells of an earlier o
 SAMPLE_LINES, _SAMPLE_BYTES = 200, 1 << 20
 _BLOCK = 1 << 23  # bytes for each hundred columns, that are parsed at a time
 _NUMBER = re.compile(r"\s*[-+−]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?\s*", re.IGNORECASE)
+_SPACED_COMMAS = re.compile(r"([^,\s]+\s+|[-+]?\d+,\d+([eE][-+]?\d+)?\s+){2,}")  # as in 0 a 2,5
+_CONTROLS = re.compile("[\x01-\x08\x0e-\x1a\x1c-\x1f]")  # a tenth of a picture's bytes
 _MARKED = re.compile(r"[-+]?[\d.,]*[.,]\d+")
 
 
@@ -34,6 +36,7 @@ class Shape(NamedTuple):
     skipped: int  # lines above the first row of data
     width: int
     numbers: list[str]  # with a comma or a point, from the first lines
+    rows: Sequence[list[str]] = ()  # the first ones below a header
     garbled: bool = False  # the header, or else the first lines, are no text in this encoding
 
 
@@ -60,7 +63,7 @@ def _shape(lines: list[str], separator: str, names: set[str], header: bool | Non
     matches = [len(names & set(map(plain, row))) for row in rows]
     if header is not False and max(matches) > 0:
         top = matches.index(max(matches))
-        return Shape(separator, rows[top], top + 1, len(rows[top]), numbers)
+        return Shape(separator, rows[top], top + 1, len(rows[top]), numbers, rows[top + 1 :])
     filled = [k for k, row in enumerate(rows) if any(row)] or [0]
     widths = sorted(len(rows[k]) for k in filled)
     width = widths[len(widths) // 2]
@@ -70,7 +73,7 @@ def _shape(lines: list[str], separator: str, names: set[str], header: bool | Non
     top = start[0] + bool(header)
     above = [rows[k] for k in filled if k < top and len(rows[k]) >= width]
     if above and header is not False:
-        return Shape(separator, above[-1], top, len(above[-1]), numbers)
+        return Shape(separator, above[-1], top, len(above[-1]), numbers, rows[top:])
     return Shape(separator, [], top, widths[-1] if separator != " " else width, numbers)
 
 
@@ -83,14 +86,20 @@ def find_shape(text: bytes, format: Format, wanted: Wanted) -> Shape:
     if not filled:
         return Shape(",", [], 0, 0, [])
 
+    separated = {x: [line for line in filled if x in line] for x in format.separator or _SEPARATORS}
+    if "," in separated:  # but for lines whose commas all mark decimals
+        separated[","] = [x for x in separated[","] if not _SPACED_COMMAS.fullmatch(x + " ")]
+
     def merit(shape: Shape) -> tuple[int, bool, bool]:
-        usual = 2 * sum(shape.separator in line for line in filled) > len(filled)
+        usual = 2 * len(separated[shape.separator]) > len(filled)
         found = len(names & set(map(plain, shape.names)))
         return found, usual, not usual and shape.separator == ","
 
     occurring = set(head + "," + " " * ("\t" in head))
     separators = format.separator or [s for s in _SEPARATORS if s in occurring]
     best = max((_shape(lines, s, names, format.header) for s in separators), key=merit)
+    if not merit(best)[0] and 20 * len(_CONTROLS.findall(head)) > len(head):
+        return Shape(",", [], 0, 0, [], garbled=True)
     return best._replace(garbled=bool({UNDECODED, "\0"} & set("".join(best.names) or head)))
 
 
@@ -118,6 +127,17 @@ def _quotes(text: bytes, shape: Shape) -> np.ndarray:
     """How many quotation marks each line below the header has."""
     lines = itertools.islice(io.BytesIO(text), shape.skipped, None)
     return np.array([line.count(b'"') for line in lines])
+
+
+def _require_no_lost_row(text: bytes, shape: Shape, runs_on: np.ndarray) -> None:
+    """Two stray quotation marks make one cell of all the rows between them."""
+    lines = itertools.islice(io.BytesIO(text), shape.skipped, None)
+    whole = np.array([line.count(shape.separator.encode()) + 1 >= shape.width for line in lines])
+    if len(lost := np.flatnonzero(runs_on[:-1] & whole[:-1] & whole[1:])):
+        raise InputError(
+            "a quotation mark opens a cell that takes in the next row; remove the stray mark",
+            f"line {shape.skipped + 1 + lost[0]}",
+        )
 
 
 def read_text(
@@ -160,6 +180,7 @@ def read_text(
     if not quoted or frame.height > text.count(b"\n", start, -1):
         return frame, None
     runs_on = np.cumsum(_quotes(text, shape)) % 2 == 1
+    _require_no_lost_row(text, shape, runs_on)
     return frame, np.flatnonzero(np.append(True, ~runs_on))
 
 
