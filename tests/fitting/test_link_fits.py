@@ -10,7 +10,7 @@ from scipy import signal, stats
 import fadenet
 from fadenet import InputError, Scenario
 from fadenet.fitting.fading import Gains
-from fadenet.fitting.link_log import DELIVERED, LOST, UNKNOWN
+from fadenet.fitting.link_rows import DELIVERED, LOST, UNKNOWN
 from fadenet.fitting.losses import Losses, _Likelihood
 
 COUNT = 20_000
@@ -212,12 +212,87 @@ UNEVEN = np.cumsum(np.random.default_rng(0).exponential(size=99))
         (link(gain=UNEVEN).assign(sequence=np.arange(99) % 80), {}, "wrap=256"),
         (link(gain=UNEVEN).assign(sequence=np.arange(-50, 49) % 2**16), {}, "row 51: .*65535 to 0"),
         (link(gain=UNEVEN).assign(sequence=np.arange(99) * 10**7), {}, "the limit is"),
+        (link(gain=UNEVEN).replace({"sequence": {50: 40_000}}), {}, "row 52: .*40000 to 51"),
+        (link(pdr=[0.5, 0.4, 45]), {}, "row 3: found the ratio .*; expected 0 to 1"),
+        (link(gain=UNEVEN), {"by": "readings"}, "neither is fitted"),
+        (link(gain=UNEVEN), {"link_log": {"reference": -70}}, "needs an rssi column"),
+        (link(gain=UNEVEN), {"link_log": {"period": 1}}, "no effect beside a sequence"),
         (link(gain=UNEVEN), {"link_log": {"sendr": 1}}, "did you mean 'sender'"),
     ],
 )
 def test_degenerate_logs_are_explained(log, options, message):
     with pytest.raises(InputError, match=message):
         fadenet.fit(SCENARIO, log, **options)
+
+
+def reports(name, values):
+    rows = pd.DataFrame({"time": 600 * np.arange(len(values)), name: values})
+    return rows.assign(sender="a", receiver="b")
+
+
+@pytest.mark.parametrize(
+    ("name", "scale", "columns"),
+    [("pdr", 1, {}), ("PRR", 100, {}), ("quality", 1, {"ratio": "quality"})],
+)
+def test_delivery_ratios_give_the_loss(recovers, name, scale, columns):
+    ratios = np.random.default_rng(0).binomial(50, 0.7, 400) / 50
+    found = fadenet.fit(SCENARIO, reports(name, [*scale * ratios, None]), link_log=columns)
+    assert found.values["links.loss"].value == pytest.approx(1 - ratios.mean())
+    recovers(found, "links.loss", 0.3, 0.02)
+    assert found.account.used == 400
+
+
+@pytest.mark.parametrize(
+    ("values", "lacking"),
+    [
+        ([0.4, 0.6], []),
+        ([0.4, 0.6], [7]),
+        (["yes", "no"], [7]),
+        (["40%", "60%"], [7]),
+        ([4, 6], []),
+    ],
+)
+def test_an_unread_column_may_not_contradict_the_loss(values, lacking, tmp_path):
+    log = reports("quality", values * 15).drop(lacking)
+    log.to_csv(tmp_path / "log.csv", index=False)
+    for given_as in (log, tmp_path / "log.csv"):
+        with pytest.raises(InputError, match=r"'quality'.*ratio=NAME.*delivered=true"):
+            fadenet.fit(SCENARIO, given_as)
+    found = fadenet.fit(SCENARIO, log, link_log={"delivered": True})
+    assert found.values["links.loss"].value == len(lacking) / 29
+
+
+def test_a_few_messages_that_all_arrive_show_no_perfect_link():
+    loss = fadenet.fit(SCENARIO, link(delivered=[1] * 20)).values["links.loss"]
+    assert loss.value == 0 and loss.stderr == pytest.approx(stats.beta(1, 21).std())
+
+
+@pytest.mark.parametrize("wrap", [8, 256, 1000])
+@pytest.mark.parametrize("loss", [0.003, 0.3])
+@pytest.mark.parametrize("flagged", [False, True])
+def test_sequence_numbers_that_come_round_again_are_refused(wrap, loss, flagged):
+    log = link(delivered=arrivals(loss, count=3000))
+    log = log if flagged else log[log.delivered].drop(columns="delivered")
+    with pytest.raises(InputError, match=r"the sequence number goes back.*wrap="):
+        fadenet.fit(SCENARIO, log.assign(sequence=log.sequence % wrap))
+
+
+def test_the_times_of_messages_may_wrap_too():
+    log = link(delivered=arrivals(0.3, count=500))
+    heard = log[log.delivered].drop(columns="delivered")
+    timed = heard.drop(columns="sequence").assign(time=(100 * heard.sequence - 20_000) % 2**32)
+    with pytest.raises(InputError, match="wrap=4294967296"):
+        fadenet.fit(SCENARIO, timed)
+    found = fadenet.fit(SCENARIO, timed, link_log={"wrap": 2**32}).values["links.loss"]
+    assert found.value == fadenet.fit(SCENARIO, heard).values["links.loss"].value
+
+
+def test_a_code_for_no_rssi_is_neither_a_gain_nor_a_loss():
+    rssi = -70 + 3 * scatter(0, 0)[0, :500]
+    rssi[50::100] = 127
+    found = fadenet.fit(SCENARIO, link(rssi=rssi))
+    assert found.values["links.loss"].value == 0
+    assert found.values["links.fading.sigma_db"].value == pytest.approx(3, rel=4 / np.sqrt(1000))
 
 
 def test_measured_links_go_where_they_take_effect():

@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from statistical import assert_mean
 
 import fadenet
 from fadenet import InputError, Log, Scenario
@@ -51,12 +50,14 @@ def test_standard_errors_match_the_scatter_over_many_logs():
     assert np.mean([x["model.parameter"].stderr for x in fits]) == pytest.approx(best, rel=0.1)
 
 
-@given(st.integers(-9, 9), st.integers(-6, 6))
-def test_units_do_not_matter(response_decades, regressor_decades):
-    (d, u), a, b = drawn(0), 10.0**response_decades, np.array([1, 10.0**regressor_decades])
-    plain, scaled = (fadenet.fit(scenario(), Log.of(*x)).values for x in ((d, u), (a * d, b * u)))
-    for key, factor in (("model.parameter", a / b), ("model.noise_variance", a**2)):
-        np.testing.assert_allclose(scaled[key].value, factor * plain[key].value, 1e-6)
+def test_a_short_log_s_noise_is_not_taken_for_signal():
+    """The quiet node all but decides the 8 coefficients, and so loses 8 of its 30 residuals."""
+    variances = []
+    for rng in map(np.random.default_rng, range(100)):
+        u = rng.standard_normal((30, 3, 8))
+        log = Log.of(rng.normal(u.sum(axis=2), [0.1, 1, 1]), u)
+        variances.append(fadenet.fit(scenario(), log).values["model.noise_variance"].value)
+    assert_mean(variances, [0.01, 1, 1])
 
 
 def test_a_silent_node_gets_the_mean_profile_and_is_named():

@@ -170,6 +170,60 @@ def test_a_target_that_stands_still_is_remarked_on():
     assert f"hardly determines {Q}" in found.notes[0]
 
 
+@pytest.mark.parametrize(
+    ("kind", "height", "message"),
+    [
+        ("signal-strength", None, "reference_distance: 100% of the distances"),
+        ("signal-strength", 1, r"exponent: the log gives \S+; expected a number above 0"),
+        ("range", None, "positions: the ranges fit far better if these are degrees"),
+    ],
+)
+def test_positions_in_degrees_are_refused(kind, height, message):
+    rng, flat = np.random.default_rng(0), np.array(POSITIONS)[:, :2]
+    truth = rng.uniform(0, 20, (200, 2))
+    distances = np.linalg.norm(truth[:, None] - flat, axis=2)
+    readings = distances if kind == "range" else -25 * np.log10(distances)
+
+    def in_degrees(metres):
+        return [48.1, 11.5] + metres / [111_200, 74_300]
+
+    positions = np.column_stack([in_degrees(flat), [3] * 4]) if height else in_degrees(flat)
+    case = scenario({"kind": kind}).replace(
+        {"network.positions": positions, "model.sensor.height": height}
+    )
+    log = Log.of(rng.normal(readings, 0.3), truth=in_degrees(truth))
+    with pytest.raises(InputError, match=f"{message}.*projected to metres"):
+        fadenet.fit(case, log)
+
+
+@pytest.mark.parametrize("what", ["sensor-law", "sensor-noise"])
+def test_standard_errors_match_the_scatter_when_the_noise_is_not_gaussian(what):
+    case, fits, count = scenario({"kind": "range"}), [], 80
+    for rng in map(np.random.default_rng, range(count)):
+        truth = 10 + np.cumsum(rng.normal(0, np.sqrt(0.1), (200, 2)), axis=0)
+        offsets = np.column_stack([truth, np.ones(200)])[:, None] - POSITIONS
+        readings = rng.laplace(np.linalg.norm(offsets, axis=2), 0.4)
+        log = Log.of(readings, truth=truth if what == "sensor-law" else None)
+        fits.append(fadenet.fit(case, log, what=what).values[R])
+    stated = np.sqrt(np.mean([x.stderr**2 for x in fits]))
+    assert stated / np.std([x.value for x in fits]) == pytest.approx(1, abs=3 / np.sqrt(2 * count))
+
+
+def test_one_guess_of_a_list_may_be_far_too_small(recovers):
+    start = scenario({"kind": "range"}, [1e-30, 1])
+    recovers(fadenet.fit(start, Log.of(ranges()[0])), Q, [0.1, 0.1])
+
+
+def test_a_search_that_stops_short_says_so(monkeypatch):
+    def stuck(cost, start, count):
+        return start
+
+    log, start = Log.of(ranges()[0]), scenario({"kind": "range", "noise_variance": 0.5})
+    assert not fadenet.fit(start, log).notes
+    monkeypatch.setattr("fadenet.fitting.search._descend", stuck)
+    assert "The search ended over a standard error" in fadenet.fit(start, log).notes[0]
+
+
 def test_a_silent_receiver_gets_the_median_offset():
     readings, truth = ranges()
     readings = readings + np.array([1, 2, np.nan, 7])[:, None]

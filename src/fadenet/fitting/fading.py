@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fadenet.fitting.uncertainty import likelihood_errors, total_error
+from fadenet.fitting.uncertainty import peak, total_error
 
 FEWEST_GAINS = 20
 _DECIBELS = 20 / np.log(10)
@@ -138,10 +138,11 @@ class Gains:
         h, law, shape = self._scaled(kind)[0], LAWS[kind], self._shape(kind)
         found = {"mean": (self._h.mean(), float(total_error(self._h, self._steps)) / len(h))}
         if law.key:
-            errors = likelihood_errors(
+            errors, _ = peak(
                 lambda x: law.log_density(h * np.exp(-x[0]), shape * np.exp(x[1])) - x[0],
                 np.zeros(2),
                 self._steps,
+                nudge=1e-3,
             )
             found[law.key] = shape, shape * errors[1] if np.isfinite(errors[1]) else np.nan
         return found | {"correlation": self._correlation(kind)}

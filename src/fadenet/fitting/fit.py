@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from fadenet.errors import InputError, require_choice, within
-from fadenet.fitting.link_log import LinkLog, read_messages
+from fadenet.fitting.link_log import read_messages
+from fadenet.fitting.link_rows import LinkLog
 from fadenet.fitting.links import fit_fading, fit_losses
 from fadenet.fitting.noise import fit_noise
 from fadenet.fitting.outcome import Fit
@@ -21,6 +22,7 @@ _NOISES = {"motion-noise": "motion", "sensor-noise": "sensor"}
 _OF_LINKS = ("loss", "bursts", "fading")
 TARGETS = ("profiles", "sensor-law", *_NOISES, *_OF_LINKS)
 _CRITERIA = ("truth", "readings")
+_NO_NOISE = "this bears on motion-noise and sensor-noise, and neither is fitted"
 
 
 def _obstacles(scenario: Scenario, log: Log) -> dict[str, str]:
@@ -56,6 +58,8 @@ def _fit_model(scenario: Scenario, given: Any, what: list[str], by: str | None) 
     for target in what or obstacles:
         if obstacles[target]:
             raise InputError(f"{target} needs {obstacles[target]}", "what")
+    if by and not set(what) & set(_NOISES):
+        raise InputError(_NO_NOISE, "by")
     if by == "truth" and log.truth is None:
         raise InputError("found truth, but the log has none; give data.truth", "by")
     # This checks the log against the model alone: an estimator may need what is not fitted yet.
@@ -109,6 +113,8 @@ def fit(
         raise InputError(
             "links and the model are fitted from different logs; fit them in turn", "what"
         )
+    if by and (any(of_links) or not (targets or described)):
+        raise InputError(_NO_NOISE, "by")
     if any(of_links):
         return _fit_links(scenario, given, targets, link_log or {})
     if targets or described:

@@ -1,50 +1,23 @@
 """A log of messages, as each link's history."""
 
-from typing import Annotated, Any, Literal, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
-from pydantic import Field, model_validator
 
-from fadenet.errors import InputError
+from fadenet.errors import InputError, listing
+from fadenet.fitting.link_rows import (
+    DELIVERED,
+    LOST,
+    NAME_THE_COLUMN,
+    UNKNOWN,
+    LinkLog,
+    LinkRows,
+    read_link_rows,
+)
 from fadenet.logs import Account
-from fadenet.logs.data import Column, Duration, Timed
 from fadenet.network import Graph
 
-LOST, DELIVERED, UNKNOWN = 0, 1, 2
 MOST_MESSAGES = 200_000_000
-_STRANGE = -1  # the fate of a row whose word for it is none of those below
-_OPTIONAL = ("sequence", "delivered", "gain", "rssi")
-_WORDS = {
-    **dict.fromkeys(
-        ("1", "1.0", "true", "t", "yes", "y", "ok", "delivered", "received"), DELIVERED
-    ),
-    **dict.fromkeys(("0", "0.0", "false", "f", "no", "n", "lost"), LOST),
-}
-
-
-class LinkLog(Timed):
-    """The columns of a log of messages. By default each has its key's name, if it is there.
-
-    A `gain` is an amplitude. An `rssi` is in dB, and stands for a gain of 1 at `reference`.
-    Sequence numbers return to 0 at `wrap`. Without them, messages are a `period` apart.
-    """
-
-    sender: Column = "sender"
-    receiver: Column = "receiver"
-    sequence: Column | None = None
-    delivered: Column | None = None
-    gain: Column | None = None
-    rssi: Column | None = None
-    reference: float | None = None
-    wrap: Annotated[int, Field(ge=4)] | None = None
-    period: Duration | None = None
-    unreadable: Literal["refuse", "drop"] = "refuse"
-
-    @model_validator(mode="after")
-    def _check(self) -> Self:
-        if self.gain and self.rssi:
-            raise InputError("give gain or rssi, not both")
-        return self
 
 
 class History(NamedTuple):
@@ -54,6 +27,7 @@ class History(NamedTuple):
     receiver: int
     fates: np.ndarray
     gains: np.ndarray  # NaN where there is none
+    ratios: np.ndarray | None = None  # of delivery, where each row stands for many messages
 
 
 class Messages(NamedTuple):
@@ -61,50 +35,6 @@ class Messages(NamedTuple):
     account: Account
     flagged: bool  # lost messages have rows too
     absolute: bool  # the gains have a known scale
-
-
-def _columns(settings: LinkLog, tables: list[Any]) -> dict[str, Any]:
-    """The optional columns that were named, or that the first table has."""
-    found = {
-        key: getattr(settings, key) or key
-        for key in _OPTIONAL
-        if getattr(settings, key) or key in tables[0].columns
-    }
-    if "gain" in found and "rssi" in found:
-        del found["gain" if settings.rssi else "rssi"]
-    return found
-
-
-def _fates(rows: Any, lenient: bool) -> np.ndarray:
-    from fadenet.logs import ids
-    from fadenet.logs.numbers import filled_text
-
-    column = ids.coded(rows.cells["delivered"])
-    distinct = column.unique().drop_nulls()
-    words = filled_text(distinct, rows.cells.format).str.to_lowercase()
-    meant = [_WORDS.get(word, _STRANGE) if word else UNKNOWN for word in words]
-    fates = ids.translated(column, distinct, meant, UNKNOWN)[rows.places]
-    if (strange := fates == _STRANGE).any() and not lenient:
-        row = int(rows.places[strange.argmax()])
-        found = rows.cells.quoted("delivered", row)
-        raise rows.cells.error(row, f"found {found} for delivered; expected 1 or 0")
-    rows.tell("kept", "it does not say whether the message was delivered", strange)
-    return np.where(strange, UNKNOWN, fates)
-
-
-def _gains(rows: Any, columns: dict[str, Any], settings: LinkLog) -> np.ndarray:
-    if not rows.values:
-        return np.full(len(rows), np.nan)
-    values = np.where(np.isfinite(rows.values[0]), rows.values[0], np.nan)
-    if "rssi" in columns:
-        return np.asarray(10 ** ((values - (settings.reference or 0)).clip(-1000, 1000) / 20))
-    if np.any(values.real < 0) and not np.iscomplexobj(values):
-        row = int(np.argmax(values < 0))
-        raise rows.cells.error(
-            rows.places[row],
-            f"found the gain {values[row]:g}; expected at least 0. A column in dB goes under rssi",
-        )
-    return np.asarray(abs(values))
 
 
 def _period(clocks: list[np.ndarray]) -> float | None:
@@ -125,29 +55,14 @@ def _slots(clock: np.ndarray, period: float | None) -> np.ndarray:
     return slots
 
 
-def _require_no_leap(rows: Any, link: np.ndarray) -> None:
-    """A counter that wraps once, or one garbled number, would pass for a long run of losses."""
-    numbers = rows.times.numbers[link]
-    half, steps = np.ptp(numbers) / 2, np.diff(numbers)
-    if half > len(link) and steps.min() < -half and np.diff(np.sort(numbers)).max() > half:
-        k = int(steps.argmin())
-        raise rows.cells.error(
-            rows.places[link[k + 1]],
-            f"the sequence number falls from {numbers[k]} to {numbers[k + 1]}; sort or mend the "
-            "rows or, if the counter returns to 0, say where, as in wrap=65536",
-        )
-
-
 def _link_slots(
-    rows: Any, links: list[np.ndarray], columns: dict[str, Any], settings: LinkLog, losses: bool
+    found: LinkRows, links: list[np.ndarray], period: float | None, losses: bool
 ) -> list[np.ndarray]:
-    clock = rows.times.numbers if "sequence" in columns else rows.times.since(rows.times.first)
-    clocks, period = [clock[link] for link in links], settings.period
+    times, columns = found.rows.times, found.columns
+    clock = times.numbers if "sequence" in columns else times.since(times.first)
+    clocks = [clock[link] for link in links]
     if "sequence" in columns:
         period = 1
-        for link in links if losses and not (settings.wrap or "delivered" in columns) else ():
-            _require_no_leap(rows, link)
-        clocks = [np.unwrap(x, period=settings.wrap) if settings.wrap else x for x in clocks]
     elif not period and "delivered" not in columns:
         period = _period(clocks)
     if losses and not period and "delivered" not in columns:
@@ -161,74 +76,45 @@ def _link_slots(
     return [x.astype(int) for x in slots]
 
 
-def _rows(given: Any, settings: LinkLog, graph: Graph) -> tuple[Any, dict[str, Any], np.ndarray]:
-    """The usable rows, their optional columns, and each one's sender and receiver."""
-    import polars as pl
-
-    from fadenet.logs import ids
-    from fadenet.logs.cells import Cells
-    from fadenet.logs.dates import time_cells, wanted_columns
-    from fadenet.logs.rows import parse
-    from fadenet.logs.tables import read_tables
-
-    account, ends = Account(), {"sender": settings.sender, "receiver": settings.receiver}
-    wanted = wanted_columns(settings, (getattr(settings, key) or key for key in _OPTIONAL))
-    wanted[settings.delivered or "delivered"] = "ids"
-    wanted.update(dict.fromkeys(ends.values(), "ids"))
-    tables = list(read_tables(given, settings, wanted, account.notes))
-    columns = _columns(settings, tables)
-    if "sequence" in columns:
-        counter = {"time": (columns["sequence"],), "time_format": None, "time_unit": "s"}
-        settings = settings.model_copy(update=counter)  # with a unit, it is never taken for a date
-    measured = [columns[key] for key in ("gain", "rssi") if key in columns]
-    taken = ends | dict(zip(["value0"], measured, strict=False))
-    if "delivered" in columns:
-        taken["delivered"] = columns["delivered"]
-    parts = [
-        (table, {key: table[x] for key, x in taken.items()} | {"time": time_cells(table, settings)})
-        for table in tables
-    ]
-    cells = Cells(parts, settings)
-    rows, reasons = parse(cells, settings, measured, account, settings.unreadable == "drop")
-    found = ids.match(pl.concat([ids.coded(cells[end]) for end in ends]), graph.nodes)
-    pairs, account.unknown_ids = found.nodes.reshape(2, -1), found.unknown
-    ids.require_decoded(found.unknown if settings.unreadable == "refuse" else (), cells.label)
-    reasons["the sender or the receiver is missing"] = (pairs == ids.BLANK).any(axis=0)
-    reasons["an id is no node of the network"] = pairs.min(axis=0) < 0
-    reasons["the network has no such link"] = (graph.find(*pairs) < 0) & (
-        graph.ring().find(*pairs) < 0
-    )
-    rows.drop(reasons)
-    return rows, columns, pairs[:, rows.places]
-
-
-def _require_no_restart(sequences: list[np.ndarray], repeated: float) -> None:
-    if repeated > 0.05 and any((np.diff(x) < -np.ptp(x) / 2).any() for x in sequences):
+def _require_some_loss(found: LinkRows, histories: list[History]) -> None:
+    """Rows with no gap may be reports on a link, and not its messages, as other columns tell."""
+    numbered_levels = "sequence" in found.columns and found.rows.values
+    if found.unused and not numbered_levels and all(LOST not in x.fates for x in histories):
         raise InputError(
-            f"the sequence numbers start again, and {repeated:.0%} of the rows repeat one; "
-            "if the counter returns to 0, say where, as in wrap=256"
+            f"no row is lacking, so every link would be perfect, unless {listing(found.unused)} "
+            f"can say otherwise; {NAME_THE_COLUMN}",
+            file=found.rows.cells.label,
         )
+
+
+def _of_ratios(found: LinkRows, links: list[np.ndarray], count: int) -> list[History]:
+    assert found.ratios is not None
+    rows, none, histories = found.rows, np.zeros(0), []
+    for link in links:
+        ratios = found.ratios[link[np.argsort(rows.times.numbers[link], kind="stable")]]
+        ends = divmod(rows.nodes[link[0]], count)
+        histories.append(History(ends[0], ends[1], none, none, ratios[~np.isnan(ratios)]))
+    rows.drop({"its ratio is missing": np.isnan(found.ratios)})
+    return histories
 
 
 def read_messages(given: Any, settings: LinkLog, graph: Graph, losses: bool) -> Messages:
     """Without a delivered column, a message is lost if it has no row, or no gain in its row."""
-    rows, columns, pairs = _rows(given, settings, graph)
-    gains, flagged = _gains(rows, columns, settings), "delivered" in columns
-    if flagged:
-        fates = _fates(rows, settings.unreadable == "drop")
-    else:
-        fates = np.where(np.isnan(gains) & bool(rows.values), LOST, DELIVERED)
-    keys = pairs[0].astype(int) * len(graph.nodes) + pairs[1]
-    order = np.argsort(keys, kind="stable")
-    links = np.split(order, np.flatnonzero(np.diff(keys[order])) + 1)
+    found = read_link_rows(given, settings, graph, losses)
+    rows, columns, _, fates, gains, ratios = found
+    order, flagged = np.argsort(rows.nodes, kind="stable"), "delivered" in columns
+    links = np.split(order, np.flatnonzero(np.diff(rows.nodes[order])) + 1)
+    if ratios is not None:
+        return Messages(_of_ratios(found, links, len(graph.nodes)), rows.account, True, False)
     histories, repeats = [], np.ones(len(rows), bool)
-    for link, slots in zip(links, _link_slots(rows, links, columns, settings, losses), strict=True):
+    for link, slots in zip(links, _link_slots(found, links, settings.period, losses), strict=True):
         best = np.lexsort((fates[link] != DELIVERED, slots))  # a retry that arrives counts
         slots, first = np.unique(slots[best], return_index=True)
         repeats[kept := link[best[first]]] = False
+        sender, receiver = divmod(rows.nodes[link[0]], len(graph.nodes))
         history = History(
-            pairs[0, link[0]],
-            pairs[1, link[0]],
+            sender,
+            receiver,
             np.full(slots[-1] + 1, UNKNOWN if flagged else LOST, np.int8),
             np.full(slots[-1] + 1, np.nan),
         )
@@ -239,9 +125,7 @@ def read_messages(given: Any, settings: LinkLog, graph: Graph, losses: bool) -> 
         if not flagged and history.fates[0] == DELIVERED:
             history.fates[0] = UNKNOWN  # it is the first only because it arrived
         histories.append(history)
-    if "sequence" in columns and not settings.wrap:
-        _require_no_restart([rows.times.numbers[link] for link in links], repeats.mean())
-    rows.account.notes.append(f"columns in use: {', '.join(columns) or 'time'}")
+    _require_some_loss(found, histories)
     if not flagged:
         rows.account.notes.append("with no delivered column, the gaps count as losses")
     rows.drop({"its link has another row for that message": repeats})

@@ -7,8 +7,9 @@ import numpy as np
 
 from fadenet.errors import InputError, listing
 from fadenet.fitting.fading import FEWEST_GAINS, LAWS, Gains
-from fadenet.fitting.link_log import UNKNOWN, History, Messages
-from fadenet.fitting.losses import bursty_loss, mean_loss
+from fadenet.fitting.link_log import History, Messages
+from fadenet.fitting.link_rows import UNKNOWN
+from fadenet.fitting.losses import bursty_loss, mean_loss, reported_loss
 from fadenet.fitting.outcome import Fit, Fitted, rounded
 from fadenet.links import Links
 from fadenet.network import Graph
@@ -92,7 +93,9 @@ def fit_losses(fit: Fit, messages: Messages, bursts: bool) -> None:
     graph, count = fit.scenario.network.graph(), len(messages.links)
     found: dict[Ends, Any] = {}
     for link in messages.links:
-        if np.sum(link.fates != UNKNOWN) >= _FEWEST_MESSAGES:
+        if link.ratios is not None and len(link.ratios):
+            found[_ends(link)] = reported_loss(link.ratios)
+        elif np.sum(link.fates != UNKNOWN) >= _FEWEST_MESSAGES:
             found[_ends(link)] = bursty_loss(link.fates, count) if bursts else mean_loss(link.fates)
     if not found:
         raise InputError(f"found no link with {_FEWEST_MESSAGES} messages, which a fit needs")

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fadenet.fitting.link_log import DELIVERED, LOST, UNKNOWN
+from fadenet.fitting.link_rows import DELIVERED, LOST, UNKNOWN
 from fadenet.fitting.uncertainty import total_error
 
 _FEWEST = 10  # of lost messages and of delivered ones, for bursts to be looked for
@@ -54,10 +54,22 @@ class _Likelihood:
 
 
 def mean_loss(fates: np.ndarray) -> tuple[Losses, Losses]:
-    """The share that is lost, and its standard error."""
+    """The share that is lost, and its standard error.
+
+    That is at least what independent losses give by Laplace's rule of succession, so that a few
+    messages which all arrived do not show a perfect link.
+    """
     steps = np.flatnonzero(fates != UNKNOWN)
-    lost = (fates[steps] == LOST).astype(float)
-    return Losses(lost.mean()), Losses(float(total_error(lost, steps)) / len(lost), *[np.nan] * 3)
+    lost, count = (fates[steps] == LOST).astype(float), len(steps)
+    chance = (lost.sum() + 1) / (count + 2)
+    error = max(total_error(lost, steps) / count, np.sqrt(chance * (1 - chance) / (count + 3)))
+    return Losses(lost.mean()), Losses(float(error), *[np.nan] * 3)
+
+
+def reported_loss(ratios: np.ndarray) -> tuple[Losses, Losses]:
+    """From the shares that were delivered in successive spells, which count alike."""
+    error = total_error(ratios, np.arange(len(ratios))) / len(ratios) or np.nan
+    return Losses(1 - ratios.mean()), Losses(float(error), *[np.nan] * 3)
 
 
 def _clustered(fates: np.ndarray, loss: float) -> bool:

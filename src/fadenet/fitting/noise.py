@@ -1,6 +1,5 @@
 """The noise of the motion and of the sensors, by the likelihood that a central filter gives."""
 
-import functools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -9,8 +8,8 @@ import numpy as np
 from fadenet.errors import InputError
 from fadenet.fitting.outcome import Fit, Fitted, rounded
 from fadenet.fitting.robust import Mixture, heed_outliers, mixture
+from fadenet.fitting.search import VAGUE, maximise
 from fadenet.fitting.surprise import Surprise
-from fadenet.fitting.uncertainty import Terms, likelihood_errors
 from fadenet.logs import Log
 from fadenet.models.noise import Gaussian
 from fadenet.network import Nodes
@@ -18,9 +17,6 @@ from fadenet.parts import Range
 
 MOST_UNKNOWNS = 256
 _READINGS_EACH = 10  # that an unknown needs
-_DECADES = np.log(10.0) * np.arange(-6, 7)  # the factors that are tried first
-_WIDEST = np.log(1e12)  # factor on a value that the scenario gives
-_VAGUE = 1.0  # a standard error of a logarithm, beyond which a value is hardly known
 _NAMES = ("noise_density", "turn_noise_density", "noise_variance", "noise_covariance")
 
 
@@ -78,26 +74,6 @@ def _with_gaussian_noise(model: Any) -> Any:
     return model.model_copy(update={"sensor": tuple(sensors) if several else sensors[0]})
 
 
-def _maximise(terms: Terms, groups: np.ndarray) -> np.ndarray:
-    """First by whole decades, with one factor a group, since a guess may be far out."""
-    from scipy.optimize import minimize
-
-    @functools.cache  # the second round of decades repeats much of the first
-    def cost_at(*logs: float) -> float:
-        return -float(terms(np.array(logs)).mean())
-
-    def cost(logs: np.ndarray) -> float:
-        return cost_at(*logs.round(12))
-
-    best, masks = np.zeros(len(groups)), [groups == group for group in np.unique(groups)]
-    directions = [np.ones(len(groups)), *masks] * 2 if len(masks) > 1 else masks * 2
-    for direction in directions:
-        tried = ((best + x * direction).clip(-_WIDEST, _WIDEST) for x in sorted(_DECADES, key=abs))
-        best = min(tried, key=cost)
-    bounds, options = [(-_WIDEST, _WIDEST)] * len(best), {"eps": 1e-5, "gtol": 1e-6, "ftol": 1e-10}
-    return np.asarray(minimize(cost, best, bounds=bounds, options=options).x)
-
-
 def fit_noise(fit: Fit, log: Log, parts: Sequence[str], by_truth: bool) -> None:
     """`by_truth` makes the truth likeliest under the filter's beliefs, in place of the readings."""
     model, nodes = fit.scenario.model, fit.scenario.network.graph().nodes
@@ -128,8 +104,7 @@ def fit_noise(fit: Fit, log: Log, parts: Sequence[str], by_truth: bool) -> None:
 
     groups = np.concatenate([[x.part] * (x.factors.stop - x.factors.start) for x in unknowns])
     with np.errstate(all="ignore"):  # a trial may overflow the filter
-        best = _maximise(terms, groups)
-        errors = likelihood_errors(terms, best, surprise.steps)
+        best, (errors, reached) = maximise(terms, groups, surprise.steps)
         # The filter discounts wild readings, so its true errors do not show them.
         readings = Surprise(fit.scenario, log, by_truth=False) if by_truth else surprise
         found = judged(best, readings) if len(readings.steps) else None
@@ -141,8 +116,13 @@ def fit_noise(fit: Fit, log: Log, parts: Sequence[str], by_truth: bool) -> None:
         fit.values[unknown.key] = Fitted(
             value, stderr[()], list(nodes.numbers) if each_node else ()
         )
-        if np.any((error > _VAGUE) & (value != 0)):
+        if np.any((error > VAGUE) & (value != 0)):
             fit.notes.append(f"The log hardly determines {unknown.key}; it may be far smaller.")
+    if not reached:
+        fit.notes.append(
+            "The search ended over a standard error from the likeliest noise, as when the filter "
+            "loses the track. Check the prior and the sensor, and fit again from these values."
+        )
     values = [rounded(unknown.value(best)) for unknown in unknowns]
     fit.adopt({}, {"model": _with_values(model, unknowns, values)})
     if by_truth:

@@ -34,18 +34,26 @@ class Fit:
     def adopt(self, values: dict[str, Fitted], settings: dict[str, Any] | None = None) -> None:
         """Put values into the scenario. `settings` adds others, or says how to write them."""
         self.values |= values
-        written = {key: rounded(fitted.value) for key, fitted in values.items()}
+        written = {key: rounded(x.value, x.stderr) for key, x in values.items()}
         self.scenario = self.scenario.replace(written | (settings or {}))
 
     def __repr__(self) -> str:
-        lines = [f"{key} = {np.asarray(rounded(x.value))}" for key, x in self.values.items()]
+        values = {key: np.asarray(rounded(x.value, x.stderr)) for key, x in self.values.items()}
+        lines = [f"{key} = {value}" for key, value in values.items()]
         return "\n".join(lines + self.notes)
 
 
-def rounded(value: Any) -> Any:
+def digits(value: Any, stderr: Any, least: int) -> int:
+    """Enough to resolve a tenth of the standard error, however far from 0 the value is."""
+    if stderr is None or not 0 < stderr < abs(value) < np.inf:
+        return least
+    return int(np.clip(np.log10(abs(value)) - np.log10(stderr) + 3, least, 17))
+
+
+def rounded(value: Any, stderr: Any = None) -> Any:
     """Short enough to read. A matrix stays as it is, lest a singular one turn indefinite."""
     if np.ndim(value) > 1 or isinstance(value, str):
         return value
     if np.ndim(value):
-        return np.array([rounded(x) for x in value])
-    return (complex if np.iscomplexobj(value) else float)(f"{value:.7g}")
+        return np.array(list(map(rounded, value, np.broadcast_to(stderr, len(value)))))
+    return (complex if np.iscomplexobj(value) else float)(f"{value:.{digits(value, stderr, 7)}g}")

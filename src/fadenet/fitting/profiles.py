@@ -10,7 +10,7 @@ from fadenet.logs import Log
 from fadenet.models import Regression
 
 _FEWEST_ROWS = 10  # for a node to get a profile of its own
-_ROUNDS = 10  # of weighing the nodes by their noise; it settles in two or three
+_ROUNDS = 100  # of weighing the nodes by their noise; a long log settles in three or four
 _MEMORY = 0.3  # a correlation between successive regressors that is worth a remark
 
 
@@ -21,7 +21,8 @@ def _require_independent(gram: np.ndarray) -> None:
     if values[0] < 1e-13:
         tied = ", ".join(f"x{k}" for k in np.flatnonzero(abs(vectors[:, 0]) > 1e-3))
         raise InputError(
-            f"the log does not determine {tied}: a regressor is always 0, or follows from others",
+            f"the log does not determine {tied}: a regressor is always 0, or follows from others "
+            "(one that varies little about a large mean needs an offset)",
             "data.regressors",
         )
 
@@ -42,7 +43,7 @@ def fit_profiles(fit: Fit, log: Log) -> None:
     if counts.sum() < (needed := log.width + _FEWEST_ROWS):
         raise InputError(f"found {counts.sum()} complete readings; a fit needs at least {needed}")
     adjoints = u.conj().transpose(1, 2, 0)
-    grams, crosses = adjoints @ u.swapaxes(0, 1), np.einsum("kmt,tk->km", adjoints, d)
+    grams = adjoints @ u.swapaxes(0, 1)
     _require_independent(grams.sum(axis=0))
     own = counts >= _FEWEST_ROWS
 
@@ -52,20 +53,26 @@ def fit_profiles(fit: Fit, log: Log) -> None:
             np.where(own, sums.T / np.maximum(counts, 1), sums.sum(0).T[..., None] / counts.sum()).T
         )
 
-    weights = np.ones(len(nodes))
+    weights, parameter, residuals = np.ones(len(nodes)), np.zeros(log.width), d
+    rows = u.reshape(-1, log.width)
     for _ in range(_ROUNDS):
         inverse = np.linalg.inv(np.tensordot(weights, grams, 1))
-        parameter = inverse @ (weights @ crosses)
-        residuals = d - u @ parameter
+        # As a correction, which also mends the rounding that regressors far from 0 bring.
+        parameter = parameter + inverse @ ((residuals * weights).ravel() @ rows.conj())
+        residuals = d - (rows @ parameter).reshape(d.shape)
         squares = abs(residuals) ** 2
-        variances = per_reading(squares.sum(axis=0)) / (1 - log.width / counts.sum())
+        # Each node's residuals lack the degrees of freedom that it lends to the parameter.
+        lent = weights * np.einsum("kij,ji->k", grams, inverse).real
+        growth = counts / np.maximum(counts - lent, 1e-3)
+        variances = per_reading(squares.sum(axis=0) * growth)
         # A stuck sensor is fitted exactly by some parameter, and must not get all the weight.
         floor = 1e-4 * np.median(variances) or variances.max() or 1
         before, weights = weights, 1 / np.maximum(variances, floor)
-        if np.allclose(weights, before, 1e-8, 0):
+        if np.allclose(weights, before, 1e-6, 0):
             break
-    pulls = np.einsum("kmt,tk->tm", adjoints, residuals * weights) @ inverse.T
-    spread = total_error(np.where(known, squares - variances, 0), steps) / np.maximum(counts, 1)
+    pulls = np.einsum("kmt,tk->tm", adjoints, residuals * (weights * growth)) @ inverse.T
+    spread = total_error(known * (squares * growth - variances), steps)
+    spread *= np.sqrt(growth) / np.maximum(counts, 1)
     law = as_arrays(model.noise.bind_to(nodes)).nominal_variance()
     covariances, names = per_reading(grams), list(nodes.numbers)
     fit.adopt(

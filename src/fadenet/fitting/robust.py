@@ -56,6 +56,19 @@ def mixture(squares: np.ndarray, sizes: Any = 1, share: float | None = None) -> 
     return Mixture(wide + np.log(total), calm, weights, squares / sizes)
 
 
+def firmness(found: Mixture) -> tuple[float, float]:
+    """How firmly errors hold a fitted mean, and a fitted variance. Gaussian ones give 1 and 1.
+
+    A standard error is the scatter of Σ weight·error, or of Σ weight·error², over that sum's slope.
+    Least squares takes the weights as fixed, but an error that grows loses some of its weight.
+    """
+    nudge = 1e-4
+    squares, usual = found.squares * (1 + nudge), found.weights
+    same_share = mixture(squares, share=float(np.mean(1 - found.calm))).weights
+    of_mean = 1 + 2 * np.mean(same_share - usual) / nudge / usual.mean()
+    return of_mean, np.mean(mixture(squares).weights * squares - usual * found.squares) / nudge
+
+
 def heed_outliers(fit: Fit, found: Mixture) -> None:
     """The fitted noise leaves outliers out, so the rules must too, unless the user has chosen."""
     wild = found.calm < 0.5

@@ -35,7 +35,10 @@ class Errors(NamedTuple):
 
 @dataclass
 class _Filter(Program):
-    """It takes a step's readings in turn, so that their densities multiply to the joint one."""
+    """It takes a step's readings in turn, so that their densities multiply to the joint one.
+
+    Against a truth it linearises them all at the prediction, as a replay does, in any order.
+    """
 
     rule: Any
     sensing: Any
@@ -60,6 +63,7 @@ class _Run(Process):
         program, belief, rule = self._program, self._belief, pick(self._program.rule, 0)
         for motion in program.sensing.motions(i):
             belief.value = rule.predict(belief.value, motion, None)
+        predicted = Variable(belief.value)
         for node in loop(0, program.nodes):
             sample = program.readings.sample(row := i * program.nodes + node)
             for _ in when(sample.present):
@@ -67,7 +71,8 @@ class _Run(Process):
                     now = belief.value
                     if not program.truth:
                         program.errors.add(row, *rule.innovation(now, reading), 1.0 * reading.size)
-                    belief.value = rule.adapt(now, reading, 1.0, now)
+                    anchor = predicted.value if program.truth else now
+                    belief.value = rule.adapt(now, reading, 1.0, anchor)
         belief.value = rule.finish(belief.value, None)
         if program.truth:
             (mean, covariance), chosen = rule.moments(belief.value), list(program.components)

@@ -1,11 +1,14 @@
 """Standard errors that allow for readings which depend on their neighbours in time."""
 
+import itertools
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
 Terms = Callable[[np.ndarray], np.ndarray]  # from parameters to each observation's log density
-_NUDGE = 1e-4
+_FIRM = 3.0  # a size of a parameter's slopes, from which its curvature stands out from rounding
+_RELATED = 0.1  # a correlation of two parameters' slopes
 
 
 def stretches(steps: np.ndarray) -> np.ndarray:
@@ -26,18 +29,40 @@ def total_error(terms: np.ndarray, steps: np.ndarray) -> np.ndarray:
     return scatter(np.add.reduceat(terms - terms.mean(axis=0), starts))
 
 
-def scores(terms: Terms, at: np.ndarray) -> np.ndarray:
-    """The slope of each term along each parameter."""
-    nudges = _NUDGE * np.eye(len(at))
-    return np.column_stack([(terms(at + x) - terms(at - x)) / (2 * _NUDGE) for x in nudges])
+class Peak(NamedTuple):
+    errors: np.ndarray  # standard ones, and infinite for a parameter that has no effect
+    reached: bool  # whether the true peak is within a standard error
 
 
-def likelihood_errors(terms: Terms, best: np.ndarray, steps: np.ndarray) -> np.ndarray:
-    """Of the parameters that maximise the terms' sum. Infinite for one that has no effect."""
-    slopes = scores(terms, best)
+def peak(terms: Terms, best: np.ndarray, steps: np.ndarray, nudge: float) -> Peak:
+    """How well the parameters that maximise the terms' sum are known. They are logarithms.
+
+    An error in them is H⁻¹·Σ slopes, with H the sum's curvature, so the scatter of the slopes
+    between stretches gives its size whatever the true law. Where the law is right, H is also the
+    sum of the slopes' products. That stands in for entries that are faint, or hardly matter.
+    """
+    nudges, top = nudge * np.eye(len(best)), terms(best)
+    slopes, bends = np.empty((len(top), len(best))), np.empty(len(best))
+    for k, x in enumerate(nudges):
+        above, below = terms(best + x), terms(best - x)
+        slopes[:, k], bends[k] = (above - below) / (2 * nudge), np.sum(2 * top - above - below)
     sizes = np.linalg.norm(slopes, axis=0)
-    slopes, sizes = slopes[:, (active := sizes > 1e-6)] / sizes[active], sizes[active]
+    active = sizes > 1e-6
+    slopes, sizes, bends, nudges = slopes[:, active], sizes[active], bends[active], nudges[active]
+    slopes /= sizes
+    products, firm = slopes.T @ slopes + 1e-12 * np.eye(len(sizes)), (sizes > _FIRM) & (bends > 0)
+    scales = np.sqrt(np.where(firm, bends / (nudge * sizes) ** 2, 1))
+    curvature = products * np.outer(scales, scales)
+    for i, j in itertools.combinations(np.flatnonzero(firm), 2):
+        if abs(products[i, j]) > _RELATED:
+            x = nudges[i] + nudges[j]
+            mixed = np.sum(2 * top - terms(best + x) - terms(best - x)) - bends[i] - bends[j]
+            curvature[i, j] = curvature[j, i] = mixed / (2 * nudge**2 * sizes[i] * sizes[j])
+    if not (np.linalg.eigvalsh(curvature) > 0).all():
+        curvature = products
     errors = np.full(len(best), np.inf)
-    inverse = np.linalg.inv(slopes.T @ slopes + 1e-12 * np.eye(len(sizes)))
-    errors[active] = total_error(slopes @ inverse, steps) / sizes
-    return errors
+    errors[active] = total_error(slopes @ np.linalg.inv(curvature), steps) / sizes
+    firm &= errors[active] < 1  # the others' peak may lie at 0, which a logarithm never reaches
+    ahead = np.linalg.solve(curvature[np.ix_(firm, firm)], slopes.sum(axis=0)[firm]) / sizes[firm]
+    # A central difference itself misplaces the peak, by about a sixth of the nudge's square.
+    return Peak(errors, bool((abs(ahead) < errors[active][firm] + nudge**2 / 3).all()))

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from fadenet.fitting import Fit
+from fadenet.fitting.outcome import digits
 from fadenet.report.account import account_text
 from fadenet.report.folder import OutputFolder
 from fadenet.report.strict_json import FORMAT, write_json
@@ -29,7 +30,7 @@ def _cell(value: Any, stderr: Any) -> str:
     if isinstance(value, str):
         return value
     known = stderr is not None and stderr == stderr
-    return f"{value:.5g}" + (f" +/- {stderr:.2g}" if known else "")
+    return f"{value:.{digits(value, stderr, 5)}g}" + (f" +/- {stderr:.2g}" if known else "")
 
 
 def _entries(key: str, value: Any, stderr: Any) -> list[tuple[str, str]]:
