@@ -1,5 +1,6 @@
 """A compiled central filter that records how well it foresaw each reading, and the truth."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -9,6 +10,7 @@ from fadenet.engine import (
     Launch,
     Process,
     Program,
+    State,
     Table,
     Totals,
     Variable,
@@ -22,6 +24,7 @@ from fadenet.models.sensors import Components, wrap
 from fadenet.playback import prepare
 from fadenet.playback.samples import Readings
 from fadenet.rules.gaussian import normal_score
+from fadenet.rules.readings import Taken, Total
 from fadenet.scenario import Estimator, Scenario
 
 
@@ -35,9 +38,9 @@ class Errors(NamedTuple):
 
 @dataclass
 class _Filter(Program):
-    """It takes a step's readings in turn, so that their densities multiply to the joint one.
+    """To score readings, it takes a step's in turn, so that their densities multiply to the joint.
 
-    Against a truth it linearises them all at the prediction, as a replay does, in any order.
+    To score the truth, it takes them together, as a replay does.
     """
 
     rule: Any
@@ -52,6 +55,29 @@ class _Filter(Program):
         return _Run(self)
 
 
+class _StepReadings:
+    """All nodes' readings at one step."""
+
+    single = False
+
+    def __init__(self, program: _Filter, step: Any) -> None:
+        self._program, self._step, self._notes = program, step, dict[str, State]()
+
+    def notes(self, name: str) -> State:
+        return self._notes.setdefault(name, State(self._program.nodes))
+
+    def fold(self, step: Callable[[Total, Taken], Total], first: Total) -> Total:
+        program, total = self._program, Variable(first)
+        for node in loop(0, program.nodes):
+            sample = program.readings.sample(self._step * program.nodes + node)
+            for _ in when(sample.present):
+                for reading in program.sensing.readings(node, sample, self._step):
+                    total.value = step(
+                        total.value, Taken(node, reading, 1.0, pick(program.rule, 0))
+                    )
+        return total.value
+
+
 class _Run(Process):
     def __init__(self, program: _Filter) -> None:
         self._program, self._belief = program, Variable(kept=True)
@@ -63,16 +89,17 @@ class _Run(Process):
         program, belief, rule = self._program, self._belief, pick(self._program.rule, 0)
         for motion in program.sensing.motions(i):
             belief.value = rule.predict(belief.value, motion, None)
-        predicted = Variable(belief.value)
-        for node in loop(0, program.nodes):
-            sample = program.readings.sample(row := i * program.nodes + node)
-            for _ in when(sample.present):
-                for reading in program.sensing.readings(node, sample, i):
-                    now = belief.value
-                    if not program.truth:
-                        program.errors.add(row, *rule.innovation(now, reading), 1.0 * reading.size)
-                    anchor = predicted.value if program.truth else now
-                    belief.value = rule.adapt(now, reading, 1.0, anchor)
+        readings = _StepReadings(program, i)
+
+        def score_and_take(now: Any, taken: Taken) -> Any:
+            row, reading = i * program.nodes + taken.origin, taken.reading
+            program.errors.add(row, *rule.innovation(now, reading), 1.0 * reading.size)
+            return rule.adapt(now, reading, 1.0, now)
+
+        if program.truth:
+            belief.value = rule.adapt_all(belief.value, readings, None, None)
+        else:
+            belief.value = readings.fold(score_and_take, belief.value)
         belief.value = rule.finish(belief.value, None)
         if program.truth:
             (mean, covariance), chosen = rule.moments(belief.value), list(program.components)
