@@ -125,3 +125,29 @@ def test_sheets_give_packed_dates_and_numeric_ids_back(scenario, tmp_path):
 
     assert cells("out/estimates.csv", slice(1, 3)) == cells("log.csv", slice(2))
     assert cells("out/scores.csv", 1) == names
+
+
+def test_the_mean_of_two_angles(scenario):
+    settings = {
+        "model.sensor.angles": [0],
+        "model.prior.mean": [np.pi],
+        "data.bin": 1,
+        "data.repeats": "mean",
+    }
+    case = scenario(WALK, "0,0,3.1,1 0.1,0,-3.1,1", settings)
+    assert fadenet.replay(case).estimate.item() == pytest.approx(np.pi)
+
+
+@pytest.mark.parametrize("source", ["log.csv", "l*.csv"])
+def test_a_new_log_may_not_move_the_nodes(scenario, tmp_path, source):
+    reference = f'positions = {{ file = "{source}", node = "node", columns = "u", scale = 2 }}'
+    case = scenario(WALK.replace("topology", f"{reference}, topology"), "0,0,1,5 1,0,2,5")
+    fadenet.dump(case, "saved.toml")
+    (tmp_path / "moved.csv").write_text("time,node,y,u\n0,0,1,5\n1,0,2,6\n")
+    expected = fadenet.replay(case).estimate
+    for same in (case, fadenet.load("saved.toml")):
+        with pytest.raises(InputError, match=r"line 3: column 'u' puts node '0' at 12, but .* 10"):
+            fadenet.replay(same, "moved.csv")
+    assert fadenet.replay(case.replace({"data.positions": []}), "moved.csv").estimate.equals(
+        expected
+    )

@@ -1,17 +1,40 @@
 """Nodes' positions that a log repeats in its rows, against those that the scenario has."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fadenet.errors import InputError
-from fadenet.logs.data import Data
+from fadenet.errors import InputError, within
+from fadenet.logs.data import Data, Reference, plain
+from fadenet.logs.sources import find
+from fadenet.logs.tables import read_table
 from fadenet.network import Nodes
 
 if TYPE_CHECKING:
     from fadenet.logs.rows import Rows
 
 _SAME = 1e-3  # of the network's extent, which allows for another rounding
+
+
+def with_positions(data: Any, positions: Mapping[str, Any]) -> Any:
+    """The `[data]` table, told where `network.positions` came from, if that is a log.
+
+    The scenario keeps the values alone, so it could not otherwise check them against another log.
+    """
+    if not isinstance(data, Mapping) or "positions" in data:
+        return data
+    with within("data"):
+        log, source = Data.parse(data), Reference.parse(positions)
+    if log.wide or not source.columns or plain(source.node) != plain(log.node or "node"):
+        return data
+    if source.file not in log.file:
+        time = log.time[0]
+        tables = (read_table(x, source, {time: "text"}, []) for x in find(source.file))
+        if isinstance(time, int) or not any(x.columns for some in tables for x in some):
+            return data
+    units = source.model_dump(include={"scale", "offset"}, exclude_defaults=True)
+    return {**data, "positions": [{"column": column} | units for column in source.columns]}
 
 
 def require_same_positions(rows: "Rows", data: Data, nodes: Nodes) -> None:

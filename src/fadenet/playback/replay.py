@@ -46,7 +46,7 @@ def _read(scenario: Scenario, given: Any) -> Log:
     if scenario.data is None:
         raise InputError("this table is required, to say what the log's columns hold", "data")
     nodes, angles = scenario.network.graph().nodes, getattr(scenario.model, "angles", ())
-    return read_log(scenario.data, nodes, given, angles)
+    return read_log(scenario.data, nodes, given, angles, getattr(scenario.model, "sensor", ()))
 
 
 def _period(scenario: Scenario, log: Log) -> float | None:

@@ -69,7 +69,15 @@ def resolve(scenario: Any) -> Any:
     """A scenario's tables, with each `{ file = … }` outside `[data]` replaced by what it holds."""
     if not isinstance(scenario, Mapping) or "network" not in scenario:
         return scenario
-    resolver = _Resolver(scenario["network"])
+    resolver = _Resolver(network := scenario["network"])
+    if (
+        isinstance(network, Mapping)
+        and _is_reference(network.get("positions"))
+        and "data" in scenario
+    ):
+        from fadenet.logs.positions import with_positions
+
+        scenario = {**scenario, "data": with_positions(scenario["data"], network["positions"])}
     return {
         key: value if key == "data" else resolver.replace(value, str(key))
         for key, value in {**scenario, "network": resolver.network}.items()
