@@ -207,6 +207,20 @@ def test_outside_the_theory_the_assumption_is_named_and_the_bound_stays(changes,
     assert np.isnan(theory["msd"]).all() and theory["bound"] > 0
 
 
+@pytest.mark.parametrize("noise", [np.diag([1.0, 0]), np.ones((2, 2))])
+def test_a_sensor_with_no_noise_is_named(noise):
+    sensor = {"kind": "linear", "matrix": np.eye(2), "noise_covariance": noise}
+    theory = only(plain(linear(0.9, 1.0), sensor), "atc")
+    assert not theory["applies"] and "no noise" in theory["reason"]
+
+
+def test_consensus_counts_only_the_nodes_that_are_connected():
+    model, apart = plain(linear(0.9, 1.0), sensors([[1]]), size=1), {"nodes": 3, "edges": [[0, 1]]}
+    consensus, flooding = (only(model, name, apart) for name in ("many rounds", "flooding"))
+    np.testing.assert_allclose(consensus["msd"], flooding["msd"], rtol=1e-9)
+    assert_agrees(scenario(model, {"e": STRATEGIES["consensus"]}, apart, iterations=40, tail=20))
+
+
 def test_many_separate_filters_need_no_joint_covariance():
     noise = np.linspace(0.5, 2, 3000)
     model = plain(linear(1.0, 1.0), sensors([[1]], noise), size=1)

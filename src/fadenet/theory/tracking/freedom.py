@@ -4,7 +4,6 @@ import numpy as np
 
 from fadenet.models import Tracking
 from fadenet.theory.tracking.algebra import factors
-from fadenet.theory.tracking.system import has_exact_sensor
 from fadenet.theory.tracking.units import reciprocal
 
 _NO_LENGTH = 1e-12
@@ -20,7 +19,7 @@ def _spanning(columns: np.ndarray) -> np.ndarray:
 
 def most_freedom(sensing: Tracking) -> int:
     """Those that the prior or the process noise reach. It is 0 where readings may be exact."""
-    if has_exact_sensor(sensing):
+    if sensing.noiseless:
         return 0
     if not sensing.motion.linear:
         return sensing.size

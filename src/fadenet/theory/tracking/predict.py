@@ -20,7 +20,6 @@ from fadenet.theory.tracking.system import (
     MOST_NUMBERS,
     System,
     arrival_rates,
-    has_exact_sensor,
     linear_system,
     step_length,
 )
@@ -40,7 +39,7 @@ class _Survey:
 @remembered
 def _survey(world: TrackingWorld, settings: Simulation) -> _Survey:
     sensing, system, linear, reason = world.sensing, None, None, ""
-    if has_exact_sensor(sensing):
+    if sensing.noiseless:
         raise NoTheory("a sensor has no noise in some direction, so its information is infinite")
     elapsed, working = step_length(sensing, settings.period), arrival_rates(sensing) > 0
     try:

@@ -98,11 +98,6 @@ def require_linear(sensing: Tracking) -> None:
         raise NoTheory("with a sensing radius, who has a reading depends on the state")
 
 
-def has_exact_sensor(sensing: Tracking) -> bool:
-    """Whether some reading has no noise in some direction."""
-    return any((rank(x.sensor.noise_covariance.stored) < x.width).any() for x in sensing.groups)
-
-
 def _period(sensing: Tracking) -> int:
     lengths = [value.length for _, value in sensing.motion if isinstance(value, Cycle)]
     for group in sensing.groups:
