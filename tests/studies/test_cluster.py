@@ -2,6 +2,7 @@
 
 import _thread
 import asyncio
+import contextlib
 import json
 import os
 import signal
@@ -9,6 +10,8 @@ import socket
 import subprocess
 import sys
 import threading
+import time
+import warnings
 
 import dask
 import distributed
@@ -36,22 +39,46 @@ class Squashed(fadenet.GradientRule):
 """
 
 
-@pytest.fixture(scope="module")
-def client(tmp_path_factory):
+@contextlib.contextmanager
+def local_cluster(workers, folder):
     # Without a dashboard, Dask still serves HTTP, and by default on every interface.
     loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     with (
         dask.config.set({"distributed.comm.timeouts.connect": "20s"}),
         distributed.LocalCluster(
-            n_workers=2,
+            n_workers=workers,
             threads_per_worker=2,
             **loopback,
             scheduler_kwargs={"dashboard": False},
-            local_directory=str(tmp_path_factory.mktemp("dask")),
+            local_directory=str(folder),
         ) as local,
         distributed.Client(local, set_as_default=False) as client,
     ):
         yield client
+
+
+@pytest.fixture(scope="module")
+def client(tmp_path_factory):
+    with local_cluster(2, tmp_path_factory.mktemp("dask")) as client:
+        yield client
+
+
+@pytest.fixture
+def own_cluster(tmp_path, monkeypatch):
+    """A client without workers, and what starts one that nothing restarts."""
+    monkeypatch.setattr(cluster, "_GLANCE", 0.05)
+    with local_cluster(0, tmp_path) as client, contextlib.ExitStack() as stack:
+
+        def start(first="pass"):
+            script = f"import sys; {first}; from distributed.cli.dask_worker import main; main()"
+            options = "--no-nanny --nthreads 1 --host 127.0.0.1 --no-dashboard"
+            options += " --dashboard-address 127.0.0.1:0 --local-directory ."
+            command = [sys.executable, "-c", script, client.scheduler.address, *options.split()]
+            worker = stack.enter_context(subprocess.Popen(command, cwd=tmp_path))
+            stack.callback(worker.kill)
+            return worker
+
+        yield client, start
 
 
 @pytest.fixture(autouse=True)
@@ -113,6 +140,55 @@ def test_a_users_parts_travel_to_the_workers(ring, client, tmp_path, monkeypatch
 def test_a_worker_of_another_version_is_refused(ring, client):
     with pytest.raises(fadenet.InputError, match=r"a worker has fadenet .*expected 99\.0"):
         client.submit(cluster.fadenet_piece, b"", "99.0").result()
+
+
+def test_a_worker_without_fadenet_is_named_and_lives_on(ring, own_cluster):
+    client, start = own_cluster
+    start("sys.modules['fadenet'] = None")
+    client.wait_for_workers(1)
+    (address,) = client.nthreads()
+    with pytest.raises(fadenet.InputError, match=f"lacks fadenet.*install it on {address}"):
+        fadenet.simulate(ring, cluster=client)
+    assert client.submit(abs, -1).result() == 1
+
+
+def test_the_last_worker_s_death_is_said_once_and_another_takes_over(
+    ring, own_cluster, small_pieces
+):
+    (client, start), told, notes = own_cluster, [], []
+    first = start()
+    client.wait_for_workers(1)
+
+    def kill_it(fraction):
+        told.append(fraction)
+        if len(told) == 3:
+            first.kill()
+
+    with warnings.catch_warnings():
+        warnings.filterwarnings("always", ".*the cluster has")
+        warnings.showwarning = lambda note, *where: (notes.append(str(note)), start())
+        remote = fadenet.simulate(ring, 320, cluster=client, progress=kill_it)
+    (note,) = notes
+    assert "no workers" in note and f"dask worker {client.scheduler.address}" in note
+    xarray.testing.assert_allclose(remote, fadenet.simulate(ring, 320), rtol=1e-9)
+
+
+@pytest.mark.filterwarnings("error:.*the cluster has")
+def test_workers_that_have_paused_for_memory_are_reported(ring, own_cluster):
+    client, start = own_cluster
+    start("import dask; dask.config.set({'distributed.worker.memory.pause': 1e-6})")
+    while [x["status"] for x in client.scheduler_info()["workers"].values()] != ["paused"]:
+        time.sleep(0.05)
+    with pytest.raises(UserWarning, match="only workers that lack memory"):
+        fadenet.simulate(ring, cluster=client)
+
+
+def test_a_task_s_own_timeout_is_not_waited_out(client):
+    def expire():
+        raise TimeoutError("its own")
+
+    with pytest.raises(TimeoutError, match="its own"):
+        cluster._Task(client.submit(expire), cluster._Lookout(client)).result()
 
 
 def test_a_worker_killed_midway_changes_nothing(ring, client, monkeypatch):

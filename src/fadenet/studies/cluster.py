@@ -3,18 +3,22 @@
 import contextlib
 import functools
 import pickle
+import pkgutil
 import time
+import uuid
 import warnings
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from importlib.metadata import version
 from typing import Any
 
-from fadenet.errors import InputError, within
+from fadenet.errors import InputError, listing, within
 from fadenet.parts.packing import packer
 from fadenet.studies.pieces import Piece
 from fadenet.studies.workers import Done, in_order
 
 _IN_FLIGHT = 3  # tasks for each thread of the cluster
+_GLANCE = 2.0  # seconds without a result, after which the workers are looked at
 
 
 @functools.cache
@@ -23,16 +27,86 @@ def _version() -> str:
 
 
 def fadenet_piece(job: bytes, expected: str) -> Any:
-    """What a worker runs, under the name that Dask's dashboard shows."""
+    """What a worker runs."""
     if _version() != expected:
-        raise InputError(f"a worker has fadenet {_version()}; expected {expected}", "cluster")
+        raise InputError(
+            f"a worker has fadenet {_version()}; expected {expected}, so install that there",
+            "cluster",
+        )
     work = pickle.loads(job)
     if isinstance(work, Piece) and work.device != "numpy":
         work.kernels()
     return work()
 
 
-def _on_cluster(client: Any, pack: Callable[[Any], bytes], jobs: Iterable[Any]) -> Done:
+@dataclass
+class _Call:
+    """Loading its pickle runs the job.
+
+    Dask shuts down a worker that cannot import a task's function. So that function is
+    `pickle.loads`, and a missing fadenet is an ordinary error of the task.
+    """
+
+    job: bytes
+
+    def __reduce__(self) -> Any:
+        return fadenet_piece, (self.job, _version())
+
+
+class _Lookout:
+    """Says so when no worker is left to do the work, once until one has come."""
+
+    def __init__(self, client: Any) -> None:
+        self._client, self._said = client, False
+
+    def look(self) -> None:
+        states = {x["status"] for x in self._client.scheduler_info()["workers"].values()}
+        if "running" in states:
+            self._said = False
+        elif not self._said:
+            self._said, since = True, time.strftime("%H:%M:%S")
+            problem = "only workers that lack memory" if "paused" in states else "no workers"
+            warnings.warn(
+                f"at {since} the cluster has {problem}, so the work waits; "
+                f"start one with `dask worker {self._client.scheduler.address}`",
+                stacklevel=1,
+            )
+
+
+@dataclass
+class _Task:
+    """A Dask future that keeps a lookout while it is waited for."""
+
+    future: Any
+    lookout: _Lookout
+
+    def result(self) -> Any:
+        patience = _GLANCE
+        while True:
+            try:
+                return self.future.result(patience)
+            except TimeoutError:
+                if self.future.status == "error":  # it may be the task's own
+                    return self.future.result()
+            # A timeout abandons the fetching of a large result, so that gets longer each time.
+            patience = 2 * patience if self.future.done() else _GLANCE
+            self.lookout.look()
+
+    def cancel(self) -> None:
+        self.future.cancel()
+
+
+def _lacking(client: Any, error: ImportError) -> InputError:
+    name = error.name or "fadenet"
+    answers = client.run(pkgutil.resolve_name, f"{name}:__name__", on_error="return")
+    workers = [address for address, x in answers.items() if isinstance(x, Exception)]
+    where = f"on {listing(workers, shown=str)}" if workers else "there"
+    return InputError(f"a worker lacks {name} ({error}); install it {where}", "cluster")
+
+
+def _on_cluster(
+    client: Any, lookout: _Lookout, pack: Callable[[Any], bytes], jobs: Iterable[Any]
+) -> Done:
     from distributed import CancelledError, KilledWorker
     from distributed.comm import CommClosedError
 
@@ -40,10 +114,11 @@ def _on_cluster(client: Any, pack: Callable[[Any], bytes], jobs: Iterable[Any]) 
     def room(second: int) -> int:  # asked again and again, since workers come and go
         return _IN_FLIGHT * max(sum(client.nthreads().values()), 1)
 
-    def submit(job: Any) -> Any:
+    def submit(job: Any) -> _Task:
         with within("cluster"):
-            packed = pack(job)
-        return client.submit(fadenet_piece, packed, _version(), pure=False)
+            call = pickle.dumps(_Call(pack(job)))
+        key = f"fadenet_piece-{uuid.uuid4().hex}"  # the dashboard shows its first part
+        return _Task(client.submit(pickle.loads, call, key=key), lookout)
 
     try:
         yield from in_order(jobs, submit, lambda: room(int(time.monotonic())))
@@ -54,8 +129,8 @@ def _on_cluster(client: Any, pack: Callable[[Any], bytes], jobs: Iterable[Any]) 
         ) from None
     except (CancelledError, CommClosedError) as error:
         raise InputError(f"lost the scheduler: {error}", "cluster") from None
-    except ModuleNotFoundError as error:
-        raise InputError(f"a worker lacks {error.name}; install it there", "cluster") from None
+    except ImportError as error:
+        raise _lacking(client, error) from None
     except Exception:
         if client.status == "running":
             raise
@@ -89,6 +164,5 @@ def connected(cluster: Any) -> Iterator[Callable[[Iterable[Any]], Done]]:
                 "found an asynchronous client; expected a blocking one, or its scheduler's address",
                 "cluster",
             )
-        if not client.nthreads():
-            warnings.warn("the cluster has no workers yet; waiting for some", stacklevel=1)
-        yield functools.partial(_on_cluster, client, packer("the workers"))
+        (lookout := _Lookout(client)).look()
+        yield functools.partial(_on_cluster, client, lookout, packer("the workers"))
