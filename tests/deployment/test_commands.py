@@ -9,12 +9,14 @@ import socket
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 from paths import CASES
 from platforms import needs_unix
+from table import estimator, scenario
 from typer.testing import CliRunner
 
 import fadenet
@@ -171,3 +173,65 @@ def test_a_node_keeps_the_user_s_files(relay, monkeypatch):
         arguments = "node", "relay.toml", 0, "--input", "0.jsonl", "--steps", 0
         assert "1.jsonl" in invoke(*arguments, option, "1.jsonl", status=2).stderr
         assert (relay.folder / "1.jsonl").read_text().count("\n") == 4000
+
+
+@pytest.fixture
+def alone(tmp_path):
+    """What starts a node that has no neighbours, and stops after 300 steps of 1 ms."""
+    with socket.socket(type=socket.SOCK_DGRAM) as probe:
+        probe.bind(("127.0.0.1", 0))
+        live = {"port": probe.getsockname()[1], "start": time.time(), "period": 0.001}
+    case = scenario(estimator("lms", "isolated"), network={"nodes": ["n" * 1000]})
+    fadenet.dump(case.replace({"live": live}), tmp_path / "alone.toml")
+    (tmp_path / "lines").write_text("x\n" + "10 1 0 0\n" * 300)
+    script = (
+        "import fadenet, fadenet.cli, sys; step, taken = fadenet.Node.step, []\n"
+        "def counted(node, *reading):\n"
+        "    if len(taken) == 300: sys.exit(0)\n"
+        "    return taken.append(1) or step(node, *reading)\n"
+        "fadenet.Node.step = counted; fadenet.cli.main()"
+    )
+    arguments = ["node", "alone.toml", "n" * 1000, "--input", "lines", "--state", "state.npz"]
+    with contextlib.ExitStack() as stack:
+
+        def launch(**streams):
+            command = [sys.executable, "-c", script, *arguments]
+            node = stack.enter_context(subprocess.Popen(command, cwd=tmp_path, **streams))
+            stack.callback(node.kill)
+            return node
+
+        yield launch
+
+
+def assert_took_every_line(folder):
+    with np.load(folder / "state.npz") as saved:
+        np.testing.assert_allclose(saved["belief.estimate"], [10 * (1 - 0.95**300), 0, 0], 1e-12)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux has a device that is always full")
+@pytest.mark.parametrize("errors_too", [False, True])
+def test_a_full_disk_under_the_output_does_not_stop_a_node(alone, tmp_path, errors_too):
+    with Path("/dev/full").open("wb") as full:
+        node = alone(stdout=full, stderr=full if errors_too else subprocess.PIPE)
+        _, errors = node.communicate(timeout=PATIENCE)
+    assert node.returncode == 0
+    assert_took_every_line(tmp_path)
+    if not errors_too:
+        _, note, tally = errors.decode().splitlines()
+        assert "standard output cannot be written (No space left on device)" in note
+        assert json.loads(tally)["unwritten"] == 300
+
+
+def test_output_that_nobody_reads_does_not_hold_a_node_up(alone, tmp_path):
+    node = alone(stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+    assert node.wait(PATIENCE) == 0
+    assert_took_every_line(tmp_path)
+    written = len([json.loads(line) for line in node.stdout])
+    assert 0 < written == 300 - json.loads(node.stderr.readlines()[-1])["unwritten"] < 300
+
+
+def test_a_node_ends_in_words_when_its_reader_has(alone):
+    node = alone(stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+    node.stdout.close()
+    assert node.wait(PATIENCE) == 1
+    assert b"standard output has been closed" in node.stderr.read()

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import threading
 import time
+import warnings
 
 import numpy as np
 import pytest
@@ -14,7 +15,7 @@ from platforms import needs_unix
 from table import ADAPTIVE_STRATEGIES, MESH, REGRESSION, TRACKING, estimator, scenario
 
 import fadenet
-from fadenet.deployment import NodeFailure, local, mailbox
+from fadenet.deployment import NodeFailure, local, local_network, mailbox
 
 pytestmark = [needs_unix, pytest.mark.filterwarnings("ignore:.*is skipped")]
 ONE_WAY = {"nodes": 5, "edges": [[0, 1], [1, 2], [2, 3], [3, 1], [0, 3]], "directed": True}
@@ -285,12 +286,42 @@ def test_an_interrupted_run_leaves_no_process():
             os.kill(process, 0)
 
 
-def test_a_diverged_node_sends_nothing_and_spoils_no_other():
+def test_a_huge_reading_is_missing_and_is_said_once():
+    case = scenario(LMS, estimator("rls", "incremental"), estimator("nlms", "flooding"))
+    log, without = log_for(case), log_for(case)
+    log.values[3:6, 1], log.regressors[5:8, 1] = 1e200, 1e100
+    without.values[3:8, 1] = np.nan
+    with pytest.warns(fadenet.InputWarning, match="node 1, step 3: a reading beyond") as notes:
+        live = fadenet.live(case, log)
+    np.testing.assert_allclose(live.estimate, fadenet.replay(case, without).estimate, atol=1e-10)
+    assert len(notes) == 3
+
+
+@pytest.mark.parametrize("strategy", ["atc", "incremental", "random-exchange", "flooding"])
+def test_an_overflow_leaves_no_node_broken(strategy):
+    case = scenario(estimator("lms", strategy), iterations=400)
+    run = fadenet.sample(case)
+    log = fadenet.Log.of(run.response.values.copy(), run.regressors.values.copy())
+    log.regressors[350, 1] = 1e25  # within the limit, but its square is not
+    with pytest.warns(fadenet.InputWarning, match="step 350: the estimate overflowed"):
+        live = fadenet.live(case, log)
+    assert abs(live.estimate[0, 340:] - case.model.parameter).max() < 0.2
+
+
+def test_lockstep_says_when_a_node_holds_the_others_up(monkeypatch):
+    def run_impatiently(*arguments):  # in the interpreter that starts the nodes
+        local_network._STUCK_SECONDS = 0.5
+        return local._run(*arguments)
+
+    monkeypatch.setattr(local, "_run", run_impatiently)
     case = scenario(LMS)
-    log = log_for(case)
-    log.values[0, 1], log.regressors[0, 1] = 1e200, 1e200
-    last = fadenet.live(case, log).estimate[0, -1]
-    assert list(np.isfinite(last).all("component")) == [True, False, True, True, True]
+    with (
+        warnings.catch_warnings(action="error"),
+        pytest.raises(fadenet.InputWarning, match=r"no node has moved.*stopped process"),
+    ):
+        fadenet.live(
+            case, log_for(case, 100_000), watch=lambda x: os.kill(x.processes[1], signal.SIGSTOP)
+        )
 
 
 def test_refusals_come_before_any_node_runs():

@@ -1,10 +1,10 @@
 """A stand-alone node, whose neighbours are played by the test over loopback."""
 
-import contextlib
-import select
 import socket
 import struct
+import threading
 import time
+from concurrent import futures
 
 import numpy as np
 import pytest
@@ -15,57 +15,12 @@ from table import TRACKING, estimator, scenario
 
 import fadenet
 from fadenet.deployment import addresses
-from fadenet.deployment.wire import KINDS, Wire
+from fadenet.deployment.wire import KINDS
+from fadenet.playback import checkpoint
 
-pytestmark = needs_unix
+pytestmark = [needs_unix, pytest.mark.filterwarnings("ignore:step .*node")]
 MESSAGE, PAIR = KINDS["message"], {"nodes": 2, "topology": "complete"}
 LMS, KEY = estimator("lms", "atc"), "5a" * 32
-
-
-@pytest.fixture(autouse=True)
-def no_key(monkeypatch):
-    monkeypatch.delenv("FADENET_KEY", raising=False)
-
-
-class Bench:
-    """Node 0 of a scenario. All that it sends goes to sockets that the test holds."""
-
-    def __init__(self, stack, table=LMS, network=PAIR, links=None, model=None, **options):
-        self.sockets = [socket.socket(type=socket.SOCK_DGRAM) for _ in range(network["nodes"])]
-        for connection in self.sockets:
-            stack.enter_context(connection).bind(("127.0.0.1", 0))
-        places = {str(k): "{}:{}".format(*x.getsockname()) for k, x in enumerate(self.sockets)}
-        self.address, self._stack = self.sockets[0].getsockname(), stack
-        self.sockets[0].close()
-        live = {"addresses": places, "start": time.time(), "period": 0.004}
-        self.scenario = scenario(table, network=network, links=links, model=model)
-        self.scenario = self.scenario.replace({"live": live})
-        self.start(**options)
-
-    def start(self, **options):
-        self.node = self._stack.enter_context(fadenet.Node(self.scenario, 0, **options))
-        self.wires = [self.wire(k) for k in range(len(self.sockets))]
-
-    def wire(self, index, key=addresses.PUBLIC_KEY):
-        return Wire(key, self.node._identity, index, range(len(self.sockets)))
-
-    def send(self, datagram):
-        self.sockets[1].sendto(datagram, self.address)
-        assert select.select([self.node._socket], [], [], 30)[0]
-
-    def tell(self, step, numbers, kind=MESSAGE, sender=1):
-        self.send(self.wires[sender].seal(0, step, kind, 0, np.array(numbers, "<f8").tobytes()))
-
-    def sent_to(self, index):
-        """The labels of the datagrams that are waiting there."""
-        while select.select([self.sockets[index]], [], [], 0)[0]:
-            yield self.wires[index].open(self.sockets[index].recv(1000), np.inf)[0]
-
-
-@pytest.fixture
-def bench():
-    with contextlib.ExitStack() as stack:
-        yield lambda *arguments, **options: Bench(stack, *arguments, **options)
 
 
 def test_a_step_adapts_combines_and_does_without_a_late_message(bench):
@@ -195,9 +150,49 @@ def test_a_node_that_cannot_save_goes_on_and_says_so_once(bench, tmp_path, monke
     folder.rename(tmp_path / "away")
     with pytest.warns(fadenet.InputWarning, match="cannot write it.*goes on") as notes:
         rig.node.step(10.0, [1.0, 0.0, 0.0])
-        assert list(rig.node.step()) == [0.5, 0, 0]
+        for _ in range(3):
+            futures.wait(filter(None, [rig.node._saver._writing]))
+            assert list(rig.node.step()) == [0.5, 0, 0]
     assert len(notes) == 1
     (tmp_path / "away").rename(folder)
+
+
+def test_a_slow_save_costs_no_step_and_writes_the_state_that_it_began_with(
+    clock, bench, tmp_path, monkeypatch, notes
+):
+    rig, write = bench(state=tmp_path / "state", live={"period": 0.5}), checkpoint.write
+    disk, written = threading.Event(), []
+
+    def slow_write(path, header, arrays):
+        assert threading.current_thread() is not threading.main_thread()
+        disk.wait(60)
+        written.append((header["steps"], header["notes"]["step"], arrays["belief.estimate"][0]))
+        write(path, header, arrays)
+
+    monkeypatch.setattr(checkpoint, "write", slow_write)
+    monkeypatch.setattr("fadenet.deployment.saving._STUCK_SECONDS", 30)
+    estimates = []
+    for step in range(80):
+        assert rig.node.wait() == step
+        rig.tell(step, [step] * 3)
+        rig.node.notes["step"] = step
+        estimates.append(rig.node.step()[0])
+    disk.set()
+    rig.node.close()
+    assert written == [(step + 1, step, estimates[step]) for step in (written[0][1], 79)]
+    assert written[0][1] < 5
+    (note,) = notes()
+    assert "a save has lasted over 3" in note
+
+
+def test_notes_that_are_no_json_stop_no_node(clock, bench, tmp_path, notes):
+    rig = bench(state=tmp_path / "state", live={"period": 0.5})
+    rig.node.notes["seen"] = {1}
+    for _ in range(10):
+        rig.node.step()
+    rig.node.notes.clear()
+    (note,) = notes()
+    assert "notes: expected JSON data" in note
 
 
 def test_a_sensor_with_fewer_values_than_the_others_takes_only_its_own(bench):
@@ -231,6 +226,23 @@ def test_simulated_faults_can_be_left_out(bench, faults, expected):
     rig = bench(links={"loss": 1.0}, faults=faults)
     rig.tell(rig.node.wait(), [1, 1, 1])
     assert list(rig.node.step()) == [expected] * 3
+
+
+def test_between_hosts_faults_are_simulated_only_on_request(bench, monkeypatch, tmp_path):
+    monkeypatch.setenv("FADENET_KEY", KEY)
+    network = PAIR | {"failures": {"probability": 0.0, "recovery": 1.0}}
+    rig = bench(network=network, links={"loss": 1.0}, state=tmp_path / "state")
+    monkeypatch.setattr(addresses, "_is_loopback", lambda host: False)
+
+    def after_a_message(**options):
+        rig.restart(**options)
+        rig.wires[1] = rig.wire(1, bytes.fromhex(KEY))
+        rig.tell(rig.node.wait(), [1, 1, 1])
+        return rig.node.step()[0]
+
+    assert after_a_message(faults=True) == 0
+    with pytest.warns(fadenet.InputWarning, match="--faults adds them"):
+        assert after_a_message(state=tmp_path / "state") == 0.5  # which was saved with them
 
 
 def test_with_a_key_only_its_holders_are_heard(bench, monkeypatch):

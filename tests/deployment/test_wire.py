@@ -9,7 +9,7 @@ from cryptography.hazmat.primitives.ciphers.aead import ChaCha20Poly1305
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fadenet.deployment.wire import Refused, Wire, finite
+from fadenet.deployment.wire import Refused, Wire, finite, within
 
 KEY, IDENTITY, PAYLOAD = bytes(range(32)), bytes(range(32, 64)), struct.pack("<2d", 1.5, -2.0)
 
@@ -88,3 +88,8 @@ def test_a_restart_has_a_new_key_and_retires_the_old_one():
 @given(st.lists(st.floats() | st.sampled_from([1.7e308, -1.7e308])))
 def test_finite_agrees_with_numpy(numbers):
     assert finite(np.array(numbers, "<f8").tobytes()) == np.isfinite(numbers).all()
+
+
+@given(st.lists(st.floats() | st.floats(1e28, 1e32)), st.sampled_from([1e30, 1e150]))
+def test_within_agrees_with_numpy(numbers, limit):
+    assert within(np.array(numbers, "<f8").tobytes(), limit) == (np.abs(numbers) <= limit).all()

@@ -5,12 +5,13 @@ import math
 import os
 import signal
 import sys
+import time
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, TextIO
 
-from typer import Argument, Option
+from typer import Argument, Exit, Option
 
 from fadenet.cli import options
 from fadenet.cli.failures import reporting
@@ -20,7 +21,10 @@ from fadenet.errors import InputError
 if TYPE_CHECKING:
     from fadenet.deployment import Node
     from fadenet.deployment.feed import Feed
+    from fadenet.deployment.outlet import Outlet
     from fadenet.scenario import Scenario
+
+_PARTING_SECONDS = 2.0  # for which a node that is stopped waits for its output's reader
 
 Name = Annotated[str, Argument(metavar="NODE", help="The name of the node to run.")]
 Input = Annotated[
@@ -50,7 +54,12 @@ Bind = Annotated[
     Option("--bind", metavar="HOST:PORT", help="Listen here, and not at the node's address."),
 ]
 Faults = Annotated[
-    bool, Option(help="Add the scenario's link faults and node failures to the real ones.")
+    bool | None,
+    Option(
+        "--faults/--no-faults",
+        help="Add the scenario's link faults and node failures to the real ones. "
+        "By default, only if all nodes are on this computer.",
+    ),
 ]
 Delivery = Annotated[
     Path | None,
@@ -84,17 +93,54 @@ def _note_conversions(scenario: "Scenario") -> None:
         warnings.warn(message, InputWarning, stacklevel=1)
 
 
-def _serve(node: "Node", feed: "Feed", steps: float) -> None:
+@contextlib.contextmanager
+def _outlet(stream: TextIO) -> Iterator["Outlet"]:
+    """After its last step a node waits for the reader, but not for long if it is stopped."""
+    from fadenet.deployment.outlet import Outlet
+
+    outlet = Outlet(stream)
+    try:
+        yield outlet
+    except BaseException:
+        outlet.close(_PARTING_SECONDS)
+        raise
+    outlet.close(None)
+
+
+def _has_finished(node: "Node", steps: float) -> bool:
+    """A count that a false clock has run up is not enough."""
+    if node.steps < steps:
+        return False
+    return not steps or time.time() >= node.start + (steps - 1) * node.period
+
+
+def _serve(node: "Node", feed: "Feed", steps: float, output: "Outlet") -> None:
+    from fadenet.playback.notices import Notices
     from fadenet.report.strict_json import dumps
 
-    while node.steps < steps and (step := node.wait()) < steps:
+    notices = Notices()
+    while not _has_finished(node, steps) and (step := node.wait()) < steps:
         reading = feed.take(step)
-        node.notes["position"] = feed.position
+        node.notes |= feed.bookmark()
         line = {"step": step, "time": node.start + step * node.period, "node": node.name}
         line["estimate"] = node.step(reading.values, reading.regressors)
         if node.deviation is not None:
             line["deviation"] = node.deviation
-        print(dumps(line), flush=True)
+        output.write(f"{dumps(line)}\n")
+        if isinstance(output.error, BrokenPipeError):
+            print("fadenet: standard output has been closed, so the node stops", file=sys.stderr)
+            raise Exit(1)
+        if trouble := output.trouble():
+            notices.say(trouble, step, f"standard output {trouble}")
+
+
+def _write_delivery(path: Path, node: "Node") -> None:
+    from fadenet.report.live import write_delivery
+
+    try:
+        write_delivery(path, node.delivery())
+    except OSError as error:
+        raise InputError(f"cannot write it: {error.strerror}", file=str(path)) from None
 
 
 def node(
@@ -109,7 +155,7 @@ def node(
     state: State = None,
     key_file: KeyFile = None,
     bind: Bind = None,
-    faults: Faults = True,
+    faults: Faults = None,
     delivery: Delivery = None,
     settings: options.Settings = None,
     plugins: options.Plugins = None,
@@ -117,12 +163,13 @@ def node(
     """One node: readings in, datagrams with its neighbours, estimates out as JSON lines."""
     from fadenet.deployment import Node, require_unix
     from fadenet.deployment.feed import Feed
-    from fadenet.report.live import claim_delivery, write_delivery
+    from fadenet.report.live import claim_delivery
     from fadenet.report.strict_json import dumps
 
     with reporting():
         require_unix()
     with reporting(file), contextlib.ExitStack() as stack:
+        stack.enter_context(contextlib.redirect_stderr(stack.enter_context(_outlet(sys.stderr))))
         scenario = read_scenario(file, settings, plugins)
         _note_conversions(scenario)
         descriptor = stack.enter_context(_opened(source))
@@ -140,15 +187,17 @@ def node(
         stack.enter_context(running)
         if delivery:
             claim_delivery(delivery)
-            stack.callback(lambda: write_delivery(delivery, running.delivery()))
-        feed = Feed(descriptor, not scenario.model.bayesian, running.check, latest)
-        if source:
-            feed.seek(running.notes.get("position", 0))
+            stack.callback(_write_delivery, delivery, running)
+        regression = not scenario.model.bayesian
+        feed = Feed(descriptor, regression, running.check, latest, source)
+        if source and "position" in running.notes:
+            feed.seek(**{key: x for key, x in running.notes.items() if key in feed.bookmark()})
         for number in (signal.SIGTERM, signal.SIGHUP):
             if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
                 stack.callback(signal.signal, number, signal.signal(number, lambda *_: sys.exit(0)))
         try:
-            _serve(running, feed, math.inf if steps is None else steps)
+            with _outlet(sys.stdout) as output:
+                _serve(running, feed, math.inf if steps is None else steps, output)
         finally:
             tally = {"steps": running.steps, "lines": feed.counts, "refused": running.refused}
-            print(dumps(tally), file=sys.stderr)
+            print(dumps(tally | {"unwritten": output.unwritten}), file=sys.stderr)

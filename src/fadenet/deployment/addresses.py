@@ -66,6 +66,10 @@ def _is_loopback(host: str) -> bool:
         return host == "localhost"
 
 
+def on_one_computer(live: Live) -> bool:
+    return all(_is_loopback(host_and_port(address)[0]) for address in live.addresses.values())
+
+
 def require_key(addresses: Collection[Address], key: bytes | None) -> bytes:
     """The key to use. This decides by the addresses' text, before any look-up or socket."""
     beyond = [host for host, _ in addresses if not _is_loopback(host)]

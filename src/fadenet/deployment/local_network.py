@@ -20,6 +20,7 @@ from fadenet.deployment.wire import REASONS
 from fadenet.errors import InputError
 from fadenet.logs import InputWarning, Log
 from fadenet.network import Graph
+from fadenet.playback.guard import TROUBLES, limit_of
 from fadenet.playback.replay import last_steps
 from fadenet.results import Quantities, Quantity, by_node, single
 from fadenet.scenario import Scenario
@@ -27,6 +28,7 @@ from fadenet.scenario.live import DEADLINE_SHARE
 from fadenet.strategies import Plan
 
 _GLANCE, _REFRESH = 0.02, 0.25  # seconds between the parent's looks, and between snapshots
+_STUCK_SECONDS = 30.0  # in lockstep, without a step at any node
 _TRACK = ("time", "node", "component")
 
 
@@ -65,7 +67,7 @@ class LocalNetwork:
         self, scenario: Scenario, plan: Plan, widths: dict[str, int], log: Log, pace: float | None
     ) -> None:
         self._plan, self._log, self._seed = plan, log, scenario.simulation.seed
-        self._widths = widths
+        self._widths, self._limit = widths, limit_of(scenario)
         self._room = int(np.diff(plan.wiring.starts.values).max())
         deadline = scenario.live.deadline if scenario.live else None
         self._timetable = _timetable(log, pace, deadline) if pace else None
@@ -78,6 +80,7 @@ class LocalNetwork:
         self._start, self._ends = shared((1,)), shared((nodes,))
         self._counts = shared((len(plan.wiring.senders.values), 2))
         self._refused = shared((nodes, len(REASONS)))
+        self._troubles = shared((len(TROUBLES), nodes), np.inf)  # the step of each one's first
 
     def _machine(self, index: int) -> Machine:
         return Machine(self._plan, index, self._seed, self._widths, self._room)
@@ -87,9 +90,8 @@ class LocalNetwork:
         for connection in self._sockets[:index] + self._sockets[index + 1 :]:
             connection.close()
         machine, timetable, log = self._machine(index), self._timetable, self._log
-        station = Station(
-            machine, self._sockets[index], addresses, self._key, self._identity, not timetable
-        )
+        wire = self._sockets[index], addresses, self._key, self._identity
+        station = Station(machine, *wire, lockstep=not timetable, limit=self._limit)
         reports, latencies = self._reports[index], self._latencies[index]
         values = log.values[:, index]
         regressors = None if log.regressors is None else log.regressors[:, index]
@@ -113,12 +115,15 @@ class LocalNetwork:
                 machine.regressors[:] = regressors[step]
             station.step(step, opens, budget)
             reports[step], latencies[step] = machine.report, time.perf_counter() - began
+            while station.troubles:
+                firsts = self._troubles[list(TROUBLES).index(station.troubles.pop())]
+                firsts[index] = min(firsts[index], step)
             self._steps[index] = step + 1
             if began > told + _REFRESH:
                 told = began
                 tell()
         tell()
-        self._ends[index] = time.time()
+        self._ends[index] = time.monotonic()
         station.mailbox.idle(math.inf)  # a neighbour may yet ask for its last message again
 
     def _snapshot(self, name: str, links: Graph, processes: list[Any]) -> Snapshot:
@@ -127,6 +132,17 @@ class LocalNetwork:
         latest, _ = read_reports(self._plan, reports)
         ids = [process.pid for process in processes]
         return Snapshot(name, links, len(self._log.times), steps, latest, self._counts.copy(), ids)
+
+    def _news(self, names: Any, idle: float) -> Iterator[tuple[str, str]]:
+        """Each trouble so far, with its message. No node has taken a step for `idle` seconds."""
+        for (trouble, message), firsts in zip(TROUBLES.items(), self._troubles, strict=True):
+            if (step := firsts.min()) < np.inf:
+                where = f"node {names[firsts.argmin()]}, step {step:.0f}"
+                yield trouble, f"{where}: {message.format(limit=self._limit)}"
+        if idle > _STUCK_SECONDS and not self._timetable:
+            where = f"node {names[self._steps.argmin()]} is at step {self._steps.min():.0f}"
+            advice = "Ctrl-C ends the run; look for a stopped process, or an endless loop in a rule"
+            yield "stuck", f"{where}, and no node has moved for {idle:.0f} s. {advice}"
 
     def run(self, name: str, links: Graph) -> Iterator[Snapshot | InputWarning]:
         with contextlib.ExitStack() as stack:
@@ -143,7 +159,8 @@ class LocalNetwork:
             except OSError as error:
                 raise InputError(f"cannot start {self._plan.nodes} nodes: {error}") from None
             alive, shown = {x.sentinel: k for k, x in enumerate(processes)}, 0.0
-            while not self._ends[list(alive.values())].all():
+            said, taken, moved, running = set(), 0, time.monotonic(), True
+            while running:
                 for sentinel in wait(list(alive), _GLANCE):
                     index = alive.pop(sentinel)
                     ended = f"{name}: the process of node {links.nodes.names[index]} has ended"
@@ -151,11 +168,18 @@ class LocalNetwork:
                         raise NodeFailure(ended)
                     yield InputWarning(f"{ended}, and the others go on")
                 if not self._start[0] and (self._steps[list(alive.values())] >= 0).all():
-                    self._start[0] = time.time() + (_GLANCE if self._timetable else 0)
+                    self._start[0] = time.monotonic() + (_GLANCE if self._timetable else 0)
                     os.write(opener, bytes(len(processes)))
                 if self._start[0] and time.monotonic() > shown + _REFRESH:
                     shown = time.monotonic()
                     yield self._snapshot(name, links, processes)
+                running = not self._ends[list(alive.values())].all()
+                if taken != (taken := self._steps.sum()):
+                    moved = time.monotonic()
+                for trouble, message in self._news(links.nodes.names, time.monotonic() - moved):
+                    if trouble not in said:
+                        said.add(trouble)
+                        yield InputWarning(f"{name}: {message}")
 
     @np.errstate(all="ignore")  # an unused link has no delivery
     def quantities(self, places: np.ndarray, link_count: int) -> Quantities:

@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from fadenet.deployment.silence import Silence
 from fadenet.deployment.wire import KINDS, OVERHEAD, REASONS, Label, Refused, Wire
 
 AHEAD = 8  # steps, for which a message may come early
@@ -23,6 +24,8 @@ class Mailbox:
     """In `lockstep` nothing is given up: what the system dropped is asked for again.
 
     `fits` tells whether a label and a payload are among those that the schedule can have.
+    Deadlines are by `time.monotonic`, unless there is a `longest_wait`. They are then by
+    `time.time`, and one that is further off shows that the clock was set back, and has passed.
     """
 
     def __init__(
@@ -45,6 +48,8 @@ class Mailbox:
         self.waiting: dict[Label, bytes] = {}
         self.callers: dict[int, int] = {}  # who asked for the ring's token, and at which step
         self.refused = dict.fromkeys(REASONS, 0)
+        self.silences: dict[int | None, Silence] = {}  # by sender, or None if that is not known
+        self.longest_wait = math.inf
 
     def turn_to(self, step: int, oldest: int) -> None:
         """Begin a step, which has no use for messages from before `oldest`."""
@@ -52,6 +57,12 @@ class Mailbox:
         for label in [label for label in self.waiting if label[0] < oldest]:
             del self.waiting[label]
             self.refused["late"] += 1
+
+    def set_back(self, step: int) -> None:
+        """Forget what came while the clock was ahead of this step."""
+        self.waiting.clear()
+        self.callers.clear()
+        self._wire.set_back(step)
 
     def send(self, receiver: int, step: int, kind: int, slot: int, payload: bytes = b"") -> None:
         datagram = self._wire.seal(receiver, step, kind, slot, payload)
@@ -84,24 +95,34 @@ class Mailbox:
             raise Refused("early")
         else:
             self.waiting[label] = payload
+            if self.silences:
+                self.silences.pop(sender, None)
+
+    def _silence(self, sender: int | None) -> Silence:
+        if sender not in self.silences:
+            self.silences[sender] = Silence(not self._wire.knows(sender), time.monotonic())
+        return self.silences[sender]
 
     def _read(self) -> bool:
         """Whether there was a datagram."""
         try:
-            self._accept(self._socket.recv(self._room))
+            self._accept(datagram := self._socket.recv(self._room))
         except Refused as refusal:
-            self.refused[refusal.args[0]] += 1
+            silence = self._silence(self._wire.alleged_sender(datagram))
+            silence.reason, silence.refusals = refusal.args[0], silence.refusals + 1
+            self.refused[silence.reason] += 1
         except BlockingIOError:
             return False
         return True
 
     def _listen(self, labels: Sequence[Label | None], deadline: float) -> bool:
         """Read until all these have come, which is then returned, or until the deadline."""
-        waiting, grace = self.waiting, _MOST_AFTER_DEADLINE
+        waiting, grace, longest = self.waiting, _MOST_AFTER_DEADLINE, self.longest_wait
+        now = time.monotonic if longest == math.inf else time.time
         for label in labels:
             while label not in waiting:
-                left = deadline - time.time()
-                if left > 0:
+                left = deadline - now()
+                if 0 < left <= longest:
                     # Short polls notice a clock that is set while the node waits.
                     if self._poll.poll(int(1000 * min(left, 1.0))):
                         self._read()
@@ -119,8 +140,21 @@ class Mailbox:
     def wait(self, labels: Sequence[Label], deadline: float) -> None:
         """Until these messages are `waiting`, or the deadline, which lockstep ignores."""
         if not self.lockstep:
-            self._listen(labels, deadline)
+            if not self._listen(labels, deadline):
+                for *_, sender in set(labels) - self.waiting.keys():
+                    self._silence(sender).misses += 1
             return
-        while not self._listen(labels, time.time() + _PATIENCE):
+        while not self._listen(labels, time.monotonic() + _PATIENCE):
             for step, kind, slot, sender in set(labels) - self.waiting.keys():
                 self.send(sender, step, _ASK, slot, struct.pack("<d", kind))
+
+
+class Unplugged:
+    """A mailbox that sends nothing and hears nothing."""
+
+    def __init__(self) -> None:
+        self.waiting: dict[Label, bytes] = {}
+
+    def send(self, *datagram: Any) -> None: ...
+
+    def wait(self, labels: Sequence[Label], deadline: float) -> None: ...

@@ -14,11 +14,14 @@ import numpy as np
 from fadenet.deployment import addresses
 from fadenet.deployment.machine import Machine, message_widths, read_reports
 from fadenet.deployment.processes import require_unix
+from fadenet.deployment.saving import Saver
 from fadenet.deployment.station import Station, peers_of
 from fadenet.errors import InputError, suggest, within
 from fadenet.logs import InputWarning
 from fadenet.models.clock import MOST_MOVES
 from fadenet.playback import checkpoint, format_1
+from fadenet.playback.guard import TROUBLES, holds_nan, limit_of
+from fadenet.playback.notices import Notices
 from fadenet.playback.pace import Pace
 from fadenet.playback.stream import open_ended_plan
 from fadenet.scenario import Scenario
@@ -27,7 +30,11 @@ from fadenet.scenario.live import DEADLINE_SHARE, Live, host_and_port
 from fadenet.strategies import Plan
 
 _SAVE_SECONDS = 1.0
+_GLANCE = 1.0  # seconds between looks at the clock while waiting
+_LONG = 10.0  # seconds without a step, which are worth a warning
+_SPAN = 200  # steps, of which a node that has missed half is too slow
 _CODING = ("trigger", "quantiser", "hold")  # the stages of a link that are no faults
+_FAULTS = "link.", "failures."  # begin the names of what simulated faults add to the state
 
 
 def _chosen(scenario: Scenario, estimator: str | None) -> str:
@@ -41,8 +48,14 @@ def _chosen(scenario: Scenario, estimator: str | None) -> str:
     return estimator or names[0]
 
 
-def _without_faults(plan: Plan) -> Plan:
+def _with_faults(plan: Plan, wanted: bool | None, live: Live) -> Plan:
+    """Between hosts the links have faults of their own, which the scenario's only describe."""
+    if wanted or (wanted is None and addresses.on_one_computer(live)):
+        return plan
     stages = {name: x for name, x in plan.channel.stages.items() if name in _CODING}
+    if wanted is None and (plan.reliability or len(stages) < len(plan.channel.stages)):
+        message = "between hosts, the scenario's faults are not simulated; --faults adds them"
+        warnings.warn(message, InputWarning, stacklevel=3)
     return replace(plan, channel=replace(plan.channel, stages=stages), reliability=None)
 
 
@@ -64,8 +77,9 @@ class Node:
     """One node of a scenario, for your own sensor loop: `wait`, take a reading, and `step`.
 
     `start` and `period` replace those of `[live]`, and `bind` the address that it listens on.
-    Without `faults`, only the real links lose messages. With a `state` file, the node saves itself
-    there every second and on closing, and resumes from it.
+    `faults` adds the scenario's simulated ones to the real ones: by default, only if all nodes are
+    on this computer. With a `state` file, the node saves itself there every second and on closing,
+    and resumes from it. Whatever hinders it is said once, as an `InputWarning`.
     """
 
     def __init__(
@@ -79,7 +93,7 @@ class Node:
         bind: str | None = None,
         key_file: str | os.PathLike[str] | None = None,
         state: str | os.PathLike[str] | None = None,
-        faults: bool = True,
+        faults: bool | None = None,
         taps: int | None = None,
     ) -> None:
         require_unix()
@@ -88,7 +102,7 @@ class Node:
         self.name, self._intercept = self._names[index], scenario.data and scenario.data.intercept
         live, timed = self._set_clock(scenario, start, period)
         plan = open_ended_plan(timed, graph, self.estimator, taps)
-        plan = plan if faults else _without_faults(plan)
+        plan = _with_faults(plan, faults, live)
         with within(f"estimators.{self.estimator}"):
             widths = message_widths(plan)
         self._machine = machine = Machine(plan, index, scenario.simulation.seed, widths)
@@ -103,21 +117,28 @@ class Node:
         del peers[index]
         key = addresses.require_key([own, *peers.values()], addresses.read_key(key_file))
         self.notes: dict[str, Any] = {}  # your own JSON data, which is saved with the state
-        self._state = Path(state) if state else None
-        self._saved, self._saving_fails, self._between_steps = -math.inf, False, True
-        self._due: int | None = None
-        resumed = self._resume(scenario)
         self.deviation: np.ndarray | None = None  # that a Bayesian rule gives its last estimate
+        self._notices, self._between_steps = Notices(), True
+        self._due: int | None = None  # the step that `wait` announced
+        self._last: int | None = None  # that was taken since starting, or setting the clock back
+        self._span = self._missed = 0  # steps gone by lately, and those of them not taken
+        self._missed_share = 0.0  # of the last whole span
         self._socket, found = addresses.connect(own, peers)
         with contextlib.ExitStack() as undo:
             undo.enter_context(self._socket)
+            wire = self._socket, found, key, self._identity
             self._station = Station(
-                machine, self._socket, found, key, self._identity, lockstep=False
+                machine, *wire, lockstep=False, limit=limit_of(scenario), pace=self._pace
             )
-            self._station.next_step = resumed
-            if self._state:
-                self._save(self._state)  # the first save is slow, and shows whether it can be done
-            undo.pop_all()
+            self._station.mailbox.longest_wait = self._longest_wait
+            self._saver = Saver(Path(state)) if state else None
+            if self._saver:
+                undo.callback(self._saver.close)
+                self._resume(scenario, self._saver.path)
+                if not holds_nan(machine.session.state()):  # which the first step mends
+                    self._save(self._saver)
+                    self._saver.wait()  # it is slow, and shows whether saving can be done
+            self._closing = undo.pop_all()
 
     def _set_clock(self, scenario: Scenario, start: Any, period: Any) -> tuple[Live, Scenario]:
         """The settings, and the scenario whose model's time runs from its prior's at the start."""
@@ -132,8 +153,13 @@ class Node:
             raise InputError("this is required, since all nodes must share it", key)
         self.start, self.period = float(live.start), live.period
         self._deadline = live.deadline or DEADLINE_SHARE * live.period
+        self._longest_wait = 2 * live.period + _GLANCE  # a longer one is a clock that was set back
         if (time.time() - self.start) / self.period > MOST_MOVES:
-            raise InputError(f"this is over {MOST_MOVES:,} periods ago", "live.start")
+            raise InputError(
+                f"this is over {MOST_MOVES:,} periods ago; check the clock, or give all nodes a "
+                "later start",
+                "live.start",
+            )
         if prior := getattr(model, "prior", None):
             prior = prior.model_copy(update={"time": prior.time or 0.0})
             self._first_time, model = max(prior.time, 0), model.model_copy(update={"prior": prior})
@@ -150,21 +176,24 @@ class Node:
         fingerprint = checkpoint.fingerprint(scenario, self.estimator, version)
         return digest([fingerprint, self.start, self.period, widths])
 
-    def _resume(self, scenario: Scenario) -> int:
-        if not self._state or not self._state.exists():
-            return 0
-        with checkpoint.reading(self._state) as (header, arrays):
+    def _resume(self, scenario: Scenario, path: Path) -> None:
+        if not path.exists():
+            return
+        with checkpoint.reading(path) as (header, arrays):
             owner = self._deployment(scenario, header["format"]), self._machine.index
             if (header.get("deployment"), header.get("node")) != owner:
                 raise InputError(
                     "it was saved by another node, or with another scenario, start or period; "
                     "remove it to begin anew"
                 )
-            checkpoint.restore(self._machine.session, header["format"], arrays, 1)
+            session = self._machine.session
+            unused = {x for x in arrays if x.startswith(_FAULTS)} - session.state().keys()
+            arrays = {name: array for name, array in arrays.items() if name not in unused}
+            checkpoint.restore(session, header["format"], arrays, 1)
             if self._pace:
                 self._pace.restore(header["pace"])
             self.notes = dict(header["notes"])
-            return int(header["steps"])
+            self._station.resume(int(header["steps"]))
 
     @property
     def steps(self) -> int:
@@ -185,13 +214,36 @@ class Node:
         """A step can still be joined during the first half of its time."""
         return math.ceil((time.time() - self.start - self._deadline / 2) / self.period)
 
+    def _heed_clock(self) -> None:
+        """Follow a clock that has been set back, rather than be mute until it has caught up."""
+        ahead = max(self.steps, self._due or 0)
+        seconds = self.start + ahead * self.period - time.time()
+        if ahead and seconds > self._longest_wait:
+            step, self._due, self._last = max(self._earliest(), 0), None, None
+            self._station.set_back(step)
+            self._notices.say(
+                "set back",
+                step,
+                f"the clock has gone back by {seconds:,.0f} s from step {ahead}, and the node "
+                "follows it; keep the clocks right, as with NTP",
+            )
+
     def wait(self) -> int:
         """Until the next step begins. Returns its number. Steps that have gone by are missed."""
-        step = max(self.steps, self._earliest()) if self._due is None else self._due
-        self._station.turn_to(step)
-        self._station.mailbox.idle(self.start + step * self.period)
-        self._due = step
-        return step
+        while True:
+            self._heed_clock()
+            step = max(self.steps, self._earliest()) if self._due is None else self._due
+            begins, now = self.start + step * self.period, time.time()
+            if not step and begins > now + _LONG:
+                message = f"waiting {begins - now:,.0f} s for live.start, by this computer's clock"
+                self._notices.say("start", step, message)
+            self._station.turn_to(step)
+            self._station.mailbox.idle(min(begins, now + _GLANCE))
+            if begins > now + _GLANCE:
+                self._note_silences(step)
+            elif time.time() > begins - self._deadline:  # unless the clock was set back meanwhile
+                self._due = step
+                return step
 
     def check(self, values: Any = None, regressors: Any = None) -> None:
         """Raises `InputError` unless `step` would take this reading."""
@@ -217,35 +269,65 @@ class Node:
         step = self.wait()
         self._due, self._between_steps = None, False
         if self._pace:
-            self._pace.advance(self._first_time + step * self.period)
+            seconds = self._first_time + step * self.period
+            if not self.steps:  # as after the clock was set back
+                self._pace.set_back(seconds)
+            self._pace.advance(seconds)
         self._station.step(step, self.start + step * self.period, self._deadline)
         self._between_steps = True
         estimate, self.deviation = read_reports(self._machine.plan, self._machine.report.copy())
-        if self._state and time.monotonic() > self._saved + _SAVE_SECONDS:
-            self._save_or_warn(self._state)
+        if self._saver:
+            self._save_if_due(self._saver, step)
+        while self._station.troubles:
+            trouble, limit = self._station.troubles.pop(0), self._station.guard.limit
+            self._notices.say(trouble, step, TROUBLES[trouble].format(limit=limit))
+        self._note_silences(step)
+        self._note_missed(step)
         return estimate
 
-    def _save(self, path: Path) -> None:
+    def _note_silences(self, step: int) -> None:
+        for sender, silence in self._station.mailbox.silences.items():
+            if cause := silence.cause():
+                who = "a node that sends here" if sender is None else f"node {self._names[sender]}"
+                self._notices.say((sender, cause), step, f"{who} {cause}")
+
+    def _note_missed(self, step: int) -> None:
+        missed, self._last = 0 if self._last is None else step - self._last - 1, step
+        if missed * self.period > _LONG:
+            self._notices.say(
+                "gap",
+                step,
+                f"{missed:,} steps were missed, which is {missed * self.period:,.0f} s; check "
+                "the clock, and that the computer does not sleep or the sensor's loop stall",
+            )
+            return
+        self._span, self._missed = self._span + missed + 1, self._missed + missed
+        if self._span > max(_SPAN, _LONG / self.period):
+            self._missed_share, self._span, self._missed = self._missed / self._span, 0, 0
+        if (share := self._missed_share) > 0.5:
+            message = f"the node is too slow for {share:.0%} of its steps; lengthen live.period"
+            self._notices.say("slow", step, message)
+
+    def _save(self, saver: Saver) -> None:
         header = {"deployment": self._identity.hex(), "node": self._machine.index}
         header |= {"steps": self.steps, "pace": self._pace and self._pace.state()}
-        checkpoint.write(path, header | {"notes": self.notes}, self._machine.session.state())
-        self._saved = time.monotonic()
+        saver.start(header | {"notes": self.notes}, self._machine.session.state())
 
-    def _save_or_warn(self, path: Path) -> None:
+    def _save_if_due(self, saver: Saver, step: int) -> None:
         """A full disk must not take the node out of the network."""
         try:
-            self._save(path)
-            self._saving_fails = False
+            if saver.is_due(_SAVE_SECONDS):
+                self._save(saver)
         except InputError as error:
-            if not self._saving_fails:
-                warnings.warn(f"{error}; the node goes on", InputWarning, stacklevel=3)
-            self._saved, self._saving_fails = time.monotonic(), True
+            self._notices.say("saving", step, f"{error}; the node goes on, and tries again")
 
     def close(self) -> None:
         """A step that was cut short is not saved."""
-        self._socket.close()
-        if self._state and self._between_steps:
-            self._save(self._state)
+        saver, self._saver = self._saver, None
+        with self._closing:
+            if saver and self._between_steps:
+                self._save(saver)
+                saver.wait()
 
     def __enter__(self) -> Self:
         return self

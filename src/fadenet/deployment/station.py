@@ -1,21 +1,26 @@
 """A node at work: the sweeps of a step, and the datagrams between them."""
 
 import collections
+import functools
+import math
 import socket
 from collections.abc import Collection, Iterator
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from fadenet.deployment.machine import CATCH_UP, TAKE_SWAP, Machine, largest_payload
-from fadenet.deployment.mailbox import Mailbox
+from fadenet.deployment.mailbox import Mailbox, Unplugged
 from fadenet.deployment.posts import DIRECT, LOST
 from fadenet.deployment.ring import Ring
-from fadenet.deployment.wire import KINDS, Label, Wire, finite
+from fadenet.deployment.wire import KINDS, Label, Wire, finite, within
+from fadenet.playback.guard import Guard
+from fadenet.playback.pace import Pace
 from fadenet.strategies import Plan
 from fadenet.strategies.walk import Repeat, sweeps_of
 
-_TOKEN, _BUNDLE, _BELIEF, _CALL = (KINDS[x] for x in ("token", "bundle", "belief", "call"))
+_SAMPLE, _BUNDLE, _BELIEF, _CALL = (KINDS[x] for x in ("sample", "bundle", "belief", "call"))
+_SHARED_DRAWS = "schedule.", "failures."  # the parts of the state that are alike at all nodes
 _BUFFER = 4 << 20  # bytes each way, of which the system grants what it allows
 
 
@@ -53,7 +58,10 @@ def peers_of(machine: Machine) -> Collection[int]:
 
 
 class Station:
-    """Takes steps on the reading that is in its machine. `addresses` has each peer's."""
+    """Takes steps on the reading that is in its machine. `addresses` has each peer's.
+
+    `limit` and `pace` are for its `Guard`, which leaves what it has had to do in `troubles`.
+    """
 
     def __init__(
         self,
@@ -63,6 +71,8 @@ class Station:
         key: bytes,
         identity: bytes,
         lockstep: bool,
+        limit: float,
+        pace: Pace | None = None,
     ) -> None:
         plan, index, peers = machine.plan, machine.index, peers_of(machine)
         self.machine, self._legs = machine, list(_legs(plan))
@@ -89,6 +99,11 @@ class Station:
         self._ring = Ring(self.mailbox, index, plan.nodes) if "token" in machine.widths else None
         self._floods = "bundle" in machine.widths
         self.next_step = 0
+        estimate, variances = np.split(machine.report, [plan.sensing.size << plan.sensing.complex])
+        self.guard = Guard(machine.session, pace, limit, (estimate, variances), every=1)
+        self.troubles: list[str] = []
+        inputs = (x for x in (machine.values, machine.regressors) if x is not None)
+        self._inputs, self._report = [x.view(float).data for x in inputs], machine.report.data
 
     def _fits(self, label: Label, payload: bytes) -> bool:
         _, kind, slot, _ = label
@@ -96,14 +111,16 @@ class Station:
             return bool(self._ring) and not payload
         if slot >= self._slots.get(kind, 0):
             return False
+        if kind in (_SAMPLE, _BUNDLE) and not within(payload, self.guard.limit):
+            return False
         if kind != _BUNDLE or not payload:
             return len(payload) in (0, self._sizes[kind])
         readings = self.machine.inboxes["sample"]
         if len(payload) % (8 + readings[0].nbytes):
             return False
         origins = self._bundle(payload)[:, 0]
-        within = (origins >= 0) & (origins < len(readings)) & (origins == np.floor(origins))
-        return bool(within.all() and (origins[1:] > origins[:-1]).all())
+        known = (origins >= 0) & (origins < len(readings)) & (origins == np.floor(origins))
+        return bool(known.all() and (origins[1:] > origins[:-1]).all())
 
     def _bundle(self, payload: bytes) -> np.ndarray:
         """Rows of an origin and its reading."""
@@ -160,9 +177,11 @@ class Station:
             self._deliver("belief", row, mailbox.waiting.pop(label, None))
             machine.perform(step, TAKE_SWAP, row)
 
-    def _round_ring(self, ring: Ring, step: int, opens: float, budget: float) -> None:
+    def _round_ring(self, ring: Ring | None, step: int, opens: float, budget: float) -> None:
         machine = self.machine
-        if step == machine.index == 0:
+        if ring is None:
+            how, token = LOST, b""
+        elif step == machine.index == 0:
             how, token = DIRECT, machine.first_token
         else:
             how, token = ring.receive(
@@ -170,20 +189,64 @@ class Station:
             )
         self._deliver("token", 0, token, how)
         machine.perform(step, 0)
-        ring.pass_on(step, self._payload("token"))
 
     def turn_to(self, step: int) -> None:
         """From now on, messages count as early or late by this step."""
         self.mailbox.turn_to(step, step - 1 if self._ring else step)
 
+    def resume(self, steps: int) -> None:
+        """Go on from a state that has been restored, with so many steps behind it."""
+        self.next_step = steps
+        self.guard.begin(steps)
+
+    def set_back(self, step: int) -> None:
+        """Make ready for an earlier step. The shared draws begin again, and catch up with it."""
+        self.guard.reset(*_SHARED_DRAWS)
+        self.mailbox.set_back(step)
+        self.resume(0)
+
     def step(self, step: int, opens: float = 0.0, budget: float = 0.0) -> None:
         """The exchanges of a step share the `budget` of seconds from when it `opens`, in order."""
-        machine, missed, self.next_step = self.machine, step - self.next_step, step + 1
+        machine, guard = self.machine, self.guard
+        missed, self.next_step = step - self.next_step, step + 1
         self.turn_to(step)
+        for numbers in self._inputs:  # a norm is the quickest way to see that all is well
+            if not math.hypot(*numbers) <= guard.limit:
+                self.troubles += guard.screen(machine.values, machine.regressors)
+        self._perform(step, missed, opens, budget, self._ring)
+        if math.hypot(*self._report) <= guard.limit or not guard.broken():
+            guard.keep(step + 1)
+        else:
+            self._mend(step)
+        if self._ring:
+            self._ring.pass_on(step, self._payload("token"))
+
+    def _mend(self, step: int) -> None:
+        """Take the step again alone: with its reading, or else without. What came still counts."""
+        machine, mailbox = self.machine, self.mailbox
+        deliveries = machine.session.state()["deliveries"]
+        counted, reading = deliveries.copy(), machine.values.copy()
+
+        def retake(values: Any, since: int) -> None:
+            machine.values[:] = values
+            self._perform(step, step - since, 0.0, 0.0, None)
+            deliveries[:] = counted
+
+        self.mailbox = cast(Mailbox, Unplugged())
+        try:
+            retakes = [functools.partial(retake, values) for values in (reading, np.nan)]
+            self.troubles.append(self.guard.recover(step, retakes))
+        finally:
+            self.mailbox = mailbox
+
+    def _perform(
+        self, step: int, missed: int, opens: float, budget: float, ring: Ring | None
+    ) -> None:
+        machine = self.machine
         if missed or machine.plan.reliability:
             machine.perform(step, CATCH_UP, missed)
         if self._ring:
-            self._round_ring(self._ring, step, opens, budget)
+            self._round_ring(ring, step, opens, budget)
             return
         share = budget / (self._waits or 1)
         for stage, hears, posts in self._legs:

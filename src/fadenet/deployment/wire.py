@@ -21,6 +21,7 @@ _NONCE_BYTES, _TAG_BYTES = 12, 16  # the nonce is the end of the header
 OVERHEAD = HEADER.size + _TAG_BYTES
 LARGEST_PAYLOAD = 65_507 - OVERHEAD
 _WINDOW = 1024  # counters, within which datagrams may overtake each other
+_MODEST = bytes(top for top in range(256) if top & 0x7F < 0x46)  # top bytes of doubles under 2⁹⁷
 
 Label = tuple[int, int, int, int]  # step, kind, slot and sender
 
@@ -34,6 +35,13 @@ def finite(payload: bytes) -> bool:
     if 0x7F not in exponents and 0xFF not in exponents:
         return True
     return bool(np.isfinite(np.frombuffer(payload, "<f8")).all())
+
+
+def within(payload: bytes, limit: float) -> bool:
+    """Whether no number is beyond a limit of at least 2⁹⁷, or 1.6e29."""
+    if not payload[7::8].translate(None, _MODEST):
+        return True
+    return bool((abs(np.frombuffer(payload, "<f8")) <= limit).all())
 
 
 @dataclass(slots=True)
@@ -77,6 +85,22 @@ class Wire:
             counter,
         )
         return header + self._cipher.encrypt(header[-_NONCE_BYTES:], payload, header)
+
+    def alleged_sender(self, datagram: bytes) -> int | None:
+        """The peer that a refused datagram names, which proves nothing."""
+        if len(datagram) < HEADER.size or datagram[:3] != MAGIC + bytes([VERSION]):
+            return None
+        sender: int = HEADER.unpack_from(datagram)[4]
+        return sender if sender in self._peers else None
+
+    def knows(self, sender: int | None) -> bool:
+        """Whether it has ever opened a datagram of this sender."""
+        return sender in self._known
+
+    def set_back(self, step: int) -> None:
+        """After a false clock, let the peers restart from this step on."""
+        for peer in self._known.values():
+            peer.step = min(peer.step, step - 1)
 
     def open(self, datagram: bytes, horizon: float) -> tuple[Label, bytes]:
         """Its label and its finite numbers, unless it is of a step beyond the horizon."""

@@ -11,6 +11,7 @@ import numpy as np
 from fadenet.engine.session import Session
 from fadenet.errors import InputError, within
 from fadenet.playback import format_1
+from fadenet.playback.guard import holds_nan
 from fadenet.scenario import Scenario
 from fadenet.scenario.identity import choices, digest
 from fadenet.storing import DAMAGE, read_archive, write_archive
@@ -30,6 +31,12 @@ def fingerprint(scenario: Scenario, estimator: str, version: int = FORMAT_VERSIO
 
 def restore(session: Session, version: int, arrays: dict[str, np.ndarray], steps: int) -> None:
     session.restore(format_1.migrated(arrays, session.state()) if version == 1 else arrays, steps)
+
+
+def require_sound(state: dict[str, np.ndarray]) -> None:
+    """A broken state must never replace a good file."""
+    if holds_nan(state):
+        raise InputError("not saved: the state holds a NaN; check the model and the rule")
 
 
 @contextlib.contextmanager

@@ -16,6 +16,10 @@ from fadenet.scenario import Scenario
 
 _KEPT = ("_origin", "_unit", "_start", "_now", "_reached", "_period")
 
+Mark = tuple[
+    float | None, int
+]  # the time in seconds, unless it is the prior's, and the moves so far
+
 
 class Pace:
     """Times are read as in a log. Without a period, the first gap between two of them is one."""
@@ -90,6 +94,27 @@ class Pace:
         self._now, self._period, self._reached = now, period, self._reached + moves
         times, reached, count, length = self._cells
         times[0], reached[0], count[0], length[0] = now, self._reached, moves, elapsed
+
+    def mark(self) -> Mark:
+        return self._now, self._reached
+
+    def cover(self, mark: Mark | None) -> None:
+        """Set the clock to take the last step again, from that mark or else with no move."""
+        assert self._now is not None
+        then, reached = mark or self.mark()
+        elapsed = max(self._now - (self._start if then is None else then), 0.0)
+        _, _, count, length = self._cells
+        if self._continuous:
+            count[0], length[0] = int(elapsed > 0), elapsed
+        else:
+            count[0], length[0] = max(self._reached - reached, 0), self._period or 0.0
+
+    def set_back(self, time: float) -> None:
+        """If the last step seems later than this time, take it to have been at this time."""
+        if self._now is not None and (now := self._seconds(time)) < self._now:
+            self._now = now
+            if self._period and not self._continuous:
+                self._reached = math.floor((now - self._start) / self._period + 0.5)
 
 
 def _as_number(time: Any) -> tuple[float, bool]:

@@ -35,15 +35,26 @@ class Readings(Branch):
             return cls(table(sensing.width), None)
         return cls(table(1), table(sensing.size))
 
-    def sample(self, row: Any) -> Row | Values:
+    def sample(self, row: Any, limit: Any = None) -> Row | Values:
+        """With a `limit`, a number beyond it is missing too."""
         y = self.values[row]
         if self.regressors is None:
-            known = np.isfinite(y)
+            known = np.isfinite(y) if limit is None else abs(y) <= limit
             present = known.any()
             return Values(np.where(present, np.where(known, y, np.nan), 0.0), present)
         u = self.regressors[row]
-        present = np.isfinite(y[0] + u.sum())
+        if limit is None:
+            present = np.isfinite(y[0] + u.sum())
+        else:
+            present = (abs(y[0]) <= limit) & (abs(u) <= limit).all()
         return Row(np.where(present, u, 0.0), np.where(present, y[0], 0.0), present)
+
+    def exceeds(self, row: Any, limit: Any) -> Any:
+        """Whether a number of this reading is beyond the limit."""
+        beyond = (abs(self.values[row]) > limit).any()
+        if self.regressors is None:
+            return beyond
+        return beyond | (abs(self.regressors[row]) > limit).any()
 
 
 def as_reals(x: Any) -> list[Any]:

@@ -1,5 +1,6 @@
 """An estimator that is fed one time step at a call."""
 
+import functools
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -7,17 +8,21 @@ from typing import Any, Self
 
 import numpy as np
 
-from fadenet.engine import Process, Program, Totals
+from fadenet.engine import Process, Program, Table, Totals, when
 from fadenet.engine.session import Session
 from fadenet.errors import InputError, require_choice, within
 from fadenet.models import Record, Turn
 from fadenet.models.clock import Clock
 from fadenet.network import Graph
 from fadenet.playback import checkpoint
+from fadenet.playback.guard import TROUBLES, Guard, limit_of
+from fadenet.playback.notices import Notices
 from fadenet.playback.pace import Pace
 from fadenet.playback.samples import Readings, as_reals, from_reals
 from fadenet.scenario import Scenario
 from fadenet.strategies import Plan, Walk
+
+_SNAPSHOT_STEPS = 16  # a snapshot at each step would make a small one half as fast
 
 
 @dataclass
@@ -26,6 +31,8 @@ class _OneStep(Program):
     readings: Readings  # a row for each node
     estimates: Totals
     variances: Totals | None
+    limit: Table  # of readings and estimates
+    alarm: Totals  # above 0 if one was beyond it
 
     def process(self) -> Process:
         return _Run(self)
@@ -44,15 +51,29 @@ class _Run(Process):
     def lasting(self) -> dict[str, Any]:
         return self._walk.lasting()
 
+    def _alarm(self, condition: Any) -> None:
+        for _ in when(condition, rarely=True):
+            self._program.alarm.add(0, 1.0)
+
     def sample(self, node: Any, step: Any) -> Any:
-        return self._program.readings.sample(node)
+        readings, limit = self._program.readings, self._program.limit[0]
+        sample = readings.sample(node, limit)
+        # A regression's row that is present is within the limit as a whole.
+        for _ in when(readings.regressors is None or ~sample.present):
+            self._alarm(readings.exceeds(node, limit))
+        return sample
 
     def before(self, turn: Turn, sample: Any) -> None: ...
 
     def after(self, turn: Turn) -> None:
-        self._program.estimates.add(turn.node, *as_reals(turn.rule.estimate(turn.belief)))
-        if self._program.variances:
-            self._program.variances.add(turn.node, np.diagonal(turn.rule.covariance(turn.belief)))
+        program, parts = self._program, as_reals(turn.rule.estimate(turn.belief))
+        program.estimates.add(turn.node, *parts)
+        size = sum(abs(part).sum() for part in parts)
+        if program.variances:
+            variances = np.diagonal(turn.rule.covariance(turn.belief))
+            program.variances.add(turn.node, variances)
+            size = np.where(np.isfinite(variances.sum()), size, np.inf)
+        self._alarm(~(size <= program.limit[0]))
 
 
 def open_ended_plan(scenario: Scenario, graph: Graph, estimator: str, taps: int | None) -> Plan:
@@ -85,12 +106,14 @@ class Stream:
         self._nodes, count, bayesian = graph.nodes, len(graph.nodes), scenario.model.bayesian
         plan = open_ended_plan(scenario, graph, self.estimator, taps)
         sensing: Any = plan.sensing
-        readings = Readings.blank(sensing, count)
+        readings, limit = Readings.blank(sensing, count), limit_of(scenario)
         program = _OneStep(
             plan,
             readings,
             Totals(count, sensing.size * (1 + sensing.complex)),
             Totals(count, sensing.size) if bayesian else None,
+            Table.constant(limit),
+            Totals(1, 1),
         )
         self._session = session = Session(program, scenario.simulation.seed)
         self._values = session.table(readings.values)
@@ -98,7 +121,10 @@ class Stream:
         self._estimates, self._complex = session.totals(program.estimates), sensing.complex
         self._variances = session.totals(program.variances) if program.variances else None
         self._pace = Pace(scenario, session, sensing.clock) if bayesian else None
-        self._size = sensing.size
+        self._size, self._notices = sensing.size, Notices()
+        self._alarm = session.totals(program.alarm)[0].data
+        reports = self._estimates, np.empty(0) if self._variances is None else self._variances
+        self._guard = Guard(session, self._pace, limit, reports, _SNAPSHOT_STEPS)
 
     @property
     def steps(self) -> int:
@@ -152,8 +178,32 @@ class Stream:
             raise InputError("a state-space model has none; give time by its name", "regressors")
         if self._pace:
             self._pace.advance(time)
-        self._session.step()
+        session = self._session
+        session.step()
+        if self._alarm[0]:
+            self._mend()
+        elif session.steps >= self._guard.due:
+            self._guard.keep(session.steps)
         return from_reals(self._estimates, True) if self._complex else self._estimates.copy()
+
+    def _mend(self) -> None:
+        guard, step = self._guard, self.steps - 1
+        troubles = guard.screen(self._values, self._regressors)
+        values, broken = self._values.copy(), guard.broken()
+
+        def retake(left_out: np.ndarray, since: int) -> None:
+            self._values[:] = values
+            self._values[left_out] = np.nan
+            self._session.step()
+
+        if broken.any():
+            choices = np.zeros_like(broken), broken, np.ones_like(broken)
+            retakes = [functools.partial(retake, rows) for rows in choices]
+            troubles.append(guard.recover(step, retakes))
+        else:
+            guard.keep(self.steps)
+        for trouble in troubles:
+            self._notices.say(trouble, step, TROUBLES[trouble].format(limit=guard.limit))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write all that `resume` needs. It replaces no file but a saved stream."""
@@ -164,6 +214,7 @@ class Stream:
             "steps": self.steps,
             "pace": self._pace and self._pace.state(),
         }
+        checkpoint.require_sound(self._session.state())
         last = {} if self._variances is None else {"variances": self._variances}
         checkpoint.write(path, header, self._session.state() | last)
 
@@ -180,4 +231,5 @@ class Stream:
                 stream._pace.restore(header["pace"])
                 stream._variances[:] = arrays.pop("variances")
             checkpoint.restore(stream._session, version, arrays, int(header["steps"]))
+            stream._guard.begin(stream.steps)
         return stream
