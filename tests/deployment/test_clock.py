@@ -115,7 +115,7 @@ MISMATCHES = {
     "step 2: node 1 is many steps ahead": lambda rig, k: datagram(rig, k + 50),
     "node 1 is heard only after the deadline": lambda rig, k: datagram(rig, max(k - 1, 0)),
     "same live.addresses": lambda rig, k: datagram(rig, k, receiver=2),
-    "step 31: node 1 is not heard": lambda rig, k: b"noise",
+    "node 1 is not heard": lambda rig, k: b"noise",
 }
 
 

@@ -54,9 +54,10 @@ class Mailbox:
     def turn_to(self, step: int, oldest: int) -> None:
         """Begin a step, which has no use for messages from before `oldest`."""
         self._oldest, self._horizon = oldest, math.inf if self.lockstep else step + AHEAD
-        for label in [label for label in self.waiting if label[0] < oldest]:
-            del self.waiting[label]
-            self.refused["late"] += 1
+        for label in tuple(self.waiting):
+            if label[0] < oldest:
+                del self.waiting[label]
+                self.refused["late"] += 1
 
     def set_back(self, step: int) -> None:
         """Forget what came while the clock was ahead of this step."""
@@ -124,7 +125,7 @@ class Mailbox:
                 left = deadline - now()
                 if 0 < left <= longest:
                     # Short polls notice a clock that is set while the node waits.
-                    if self._poll.poll(int(1000 * min(left, 1.0))):
+                    if self._poll.poll(int(1000 * left) if left < 1 else 1000):
                         self._read()
                     elif left < 1e-3:  # poll counts in whole milliseconds
                         time.sleep(min(left, 1e-4))

@@ -21,6 +21,7 @@ _NONCE_BYTES, _TAG_BYTES = 12, 16  # the nonce is the end of the header
 OVERHEAD = HEADER.size + _TAG_BYTES
 LARGEST_PAYLOAD = 65_507 - OVERHEAD
 _WINDOW = 1024  # counters, within which datagrams may overtake each other
+_WINDOW_BITS = (1 << _WINDOW) - 1
 _MODEST = bytes(top for top in range(256) if top & 0x7F < 0x46)  # top bytes of doubles under 2⁹⁷
 
 Label = tuple[int, int, int, int]  # step, kind, slot and sender
@@ -133,8 +134,10 @@ class Wire:
             peer = self._known[sender] = _Peer(session, cipher)
         ahead = counter - peer.counter
         if ahead > 0:
-            peer.seen = (peer.seen << min(ahead, _WINDOW) | 1) & ((1 << _WINDOW) - 1)
-            peer.counter, peer.step = counter, max(step, peer.step)
+            peer.seen = (peer.seen << min(ahead, _WINDOW) | 1) & _WINDOW_BITS
+            peer.counter = counter
+            if step > peer.step:
+                peer.step = step
         elif -ahead >= _WINDOW or peer.seen >> -ahead & 1:
             raise Refused("replayed")
         else:
