@@ -3,6 +3,12 @@
 import numpy as np
 
 from fadenet.engine import Launch, Process, Program, Stream, Table, Totals, Variable, execute
+from fadenet.engine.array import asarray
+from fadenet.parts.own import call_own
+
+
+def as_own(function):
+    return lambda *arguments: call_own("function", lambda f, *x: f(*x), function, *arguments)
 
 
 class Mapped(Program, Process):
@@ -28,14 +34,13 @@ def compiled_rows(function, *stacks, shape=(), **launch):
     return result.reshape(rows, *shape)
 
 
-def assert_compiles_to_numpy(function, *arguments, tolerance=1e-12, **launch):
+def assert_compiles_to_numpy(function, *arguments, tolerance=1e-12, own=False, **launch):
+    """If it is a user's `own`, it must also pass the checks on such code."""
     with np.errstate(all="ignore"):
         expected = np.asarray(function(*(np.array(x)[()] for x in arguments)))
 
     def checked(*traced):
-        from fadenet.engine.array import asarray
-
-        result = asarray(function(*traced))
+        result = asarray(as_own(function)(*traced) if own else function(*traced))
         assert (result.shape, result.dtype.kind) == (expected.shape, expected.dtype.kind)
         return result
 

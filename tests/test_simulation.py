@@ -97,15 +97,13 @@ def test_traffic():
     assert silent.messages.item() == silent.bits.item() == 0
 
 
-def test_other_numbers_compile_nothing():
-    from fadenet.engine.kernel import _compile
-
-    case = scenario(LMS, links=FADING)
+def test_other_numbers_compile_nothing(monkeypatch):
+    case, traced = scenario(LMS, links=FADING), []
     fadenet.simulate(case)
-    before = _compile.cache_info().misses
+    monkeypatch.setattr("fadenet.engine.kernel.trace_module", lambda *x: traced.append(x))
     changes = {"estimators.0.rule.step": 0.02, "links.loss": 0.4, "model.parameter": [1, 2, 3]}
     fadenet.simulate(case.replace(changes | {"simulation.iterations": 50, "simulation.seed": 9}))
-    assert _compile.cache_info().misses == before
+    assert not traced
 
 
 def test_large_beliefs_take_fewer_lanes_rather_than_being_refused():

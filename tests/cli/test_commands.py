@@ -83,7 +83,7 @@ def test_a_fault_in_a_plugins_rule_names_its_line(command):
     Path("mine.py").write_text(PLUGIN.replace("HalfLms", "Faulty").replace("self.step", "step"))
     rule = "--set", 'estimators.ring.rule={kind="Faulty", step=0.1}'
     result = command("simulate", "ring.toml", *rule, "--plugin", "mine.py", status=2)
-    assert "mine.py: line 9: NameError" in result.stderr
+    assert "mine.py, line 9: NameError" in result.stderr
 
 
 @pytest.mark.parametrize(

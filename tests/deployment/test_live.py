@@ -148,9 +148,10 @@ def test_a_fault_in_a_users_rule_has_its_own_traceback():
             return {}["absent"]
 
     case = scenario(LMS, {"strategy": "atc", "rule": Faulty()})
-    with pytest.raises(KeyError, match="absent") as raised:
+    with pytest.raises(fadenet.TraceError, match=r"test_live.py, line \d+: KeyError") as raised:
         fadenet.live(case, log_for(case), watch=lambda now: pytest.fail("the first one ran"))
-    assert raised.traceback[-1].name == "increment"
+    cause = pytest.ExceptionInfo.from_exception(raised.value.__cause__)
+    assert cause.traceback[-1].name == "increment"
 
 
 def test_a_rule_that_cannot_travel_is_refused_in_words():

@@ -1,14 +1,16 @@
 """Traced code gives NumPy's answer or an error."""
 
 import math
+import operator
 
 import numpy as np
 import pytest
-from harness import assert_compiles_to_numpy, compiled_rows
+from harness import as_own, assert_compiles_to_numpy, compiled_rows
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import special
 
-from fadenet.engine import TraceError, Variable, columnwise, loop, tally
+from fadenet.engine import TraceError, Variable, columnwise, linearise, loop, tally
 
 
 def changed_in_place(a, v):
@@ -118,20 +120,42 @@ def into_zeros(v):
         (lambda v: 1.0 if v[0] > 0 else 0.0, "np.where"),
         (lambda v: max(v[0], 0), "np.maximum"),
         (lambda v: math.exp(v[0]), "NumPy's functions"),
-        (into_zeros, "zeros_like"),
-        (lambda v: np.median(v), "numpy.median cannot be compiled"),
-        (lambda v: np.cbrt(v), "cbrt is not"),
-        (lambda v: v[v > 0], "np.where"),
-        (lambda v: np.nan_to_num(np.array([v[0], v[1]])), "np.stack"),
-        (lambda v: np.sqrt(v * 1j), ".real and .imag"),
-        (lambda v: np.sum(v, where=True), "these arguments"),
-        (lambda v: np.array([v[0] > 0, v[1] > 0]).sum(), "np.stack"),
+        (into_zeros, "like="),
+        (lambda v: np.asarray(v, dtype=float), "like="),
+        (lambda v: np.cos(np.array([v[0], 1.0, 2.0])), "like="),
+        (lambda v: np.array([0.1, 0.2, 0.3])[abs(v[0]).astype(int)], "like="),
+        (lambda v: np.linalg.inv(np.array([[v[0], 1], [0, v[1]]])), "like="),
+        (lambda v: np.nan_to_num(np.array([v[0], np.log(v[1])])), "like="),
+        (lambda v: np.array([v[0] > 0, v[1] > 0]).sum(), "like="),
+        (lambda v: np.unique(v), "np.unique cannot be compiled"),
+        (lambda v: np.nextafter(v, 0), "nextafter is not"),
+        (lambda v: len(v[v > 0]), "mask.sum()"),
+        (lambda v: np.sort(v[v > 0]), "np.sort cannot be compiled for what a mask selects"),
+        (lambda v: v[v > 0] + v, "np.where"),
+        (lambda v: v[: np.argmax(v)], "no Python number"),
+        (lambda v: v[v[0]], "must be integers"),
+        (lambda v: np.roll(v, np.argmax(v)), "index it"),
+        (lambda v: np.outer(v, v).T.ravel("K"), "index it"),
+        (lambda v: np.subtract.reduce(v), "write a loop"),
+        (lambda v: np.sort(v * 1j), "sort by abs"),
+        (lambda v: np.arctan(v * 1j), ".real and .imag"),
+        (lambda v: np.sum(v, initial=1), "these arguments"),
         (lambda v: v.astype(np.uint8), "% to wrap"),
+        (lambda v: v.astype(np.float16), "float16 is not"),
+        (lambda v: np.uint8(200) * (v > 0) + np.uint8(100), "% to wrap"),
+        (lambda v: operator.iadd(v.astype(int), 0.5), "a = a + b"),
+        (lambda v: v[7], "IndexError: index 7"),
+        (lambda v: v + np.ones(4), "broadcast"),
+        (lambda v: v.nbytes, "no .nbytes"),
+        (lambda v: f"{v[0]:.2f}", "TypeError"),
+        (lambda v: {v[0]: 1}, "unhashable"),
+        (lambda v: special.softmax(v), "like="),
+        (lambda v: linearise(lambda x: np.linalg.eigvalsh(np.outer(x, x)), v), "no derivative"),
     ],
 )
 def test_errors_name_the_line_and_the_remedy(function, advice):
     with pytest.raises(TraceError, match=r"test_arrays.py, line \d+") as error:
-        compiled_rows(function, np.ones((1, 3)))
+        compiled_rows(as_own(function), np.ones((1, 3)))
     assert advice in str(error.value)
 
 
@@ -180,7 +204,7 @@ def test_writes_reach_the_views_that_they_reach_in_numpy(size, derived, writes):
 
 
 @pytest.mark.parametrize("lanes", [1, 8])
-@pytest.mark.parametrize("function", [np.remainder, np.left_shift, np.right_shift])
+@pytest.mark.parametrize("function", [np.remainder, np.floor_divide, np.left_shift, np.right_shift])
 def test_integers_at_their_edges(function, lanes):
     edges = [0, 1, -1, 7, -7, 63, 64, 2**31, 123456789 * 1103515245, -(2**63)]
 

@@ -108,8 +108,7 @@ def test_older_processors_give_the_same_results(processor, tolerance, monkeypatc
 
     expected = draws(draw, 20, 3, runs=11, device="numpy")
     monkeypatch.setattr(assembly, "host", lambda: (processor, ""))
-    for cached in ("_compile", "assemble"):
-        monkeypatch.setattr(kernel, cached, getattr(kernel, cached).__wrapped__)
+    monkeypatch.setattr(kernel, "assemble", kernel.assemble.__wrapped__)
     np.testing.assert_allclose(draws(draw, 20, 3, runs=11, lanes=8), expected, atol=10 * tolerance)
 
 

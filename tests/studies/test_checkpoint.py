@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from small_scenarios import RING
 
 import fadenet
-from fadenet.studies import checkpoint, identity, pieces
+from fadenet.studies import checkpoint, pieces
 
 STEP = "estimators.ring.rule.step"
 EAGER = (
@@ -116,29 +116,10 @@ def test_a_later_release_goes_on_and_says_so(ring, half_done, monkeypatch):
 
 def test_another_format_is_refused(ring, half_done, monkeypatch):
     before = half_done.read_bytes()
-    monkeypatch.setattr(checkpoint, "FORMAT_VERSION", 2)
-    with pytest.raises(fadenet.InputError, match="of format 1"):
+    monkeypatch.setattr(checkpoint, "FORMAT_VERSION", 1)
+    with pytest.raises(fadenet.InputError, match="of format 2"):
         fadenet.simulate(ring, checkpoint=half_done)
     assert half_done.read_bytes() == before
-
-
-def test_an_edited_part_is_refused(ring, tmp_path):
-    def first():
-        class Edited(fadenet.Effect):
-            def unused(self):
-                return 1
-
-        return Edited()
-
-    def second():
-        class Edited(fadenet.Effect):
-            def unused(self):
-                return 2
-
-        return Edited()
-
-    old, new = (identity.identity(ring.replace({"links.effects": [f()]})) for f in (first, second))
-    assert old["digests"]["scenario"] == new["digests"]["scenario"] and old != new
 
 
 @given(st.floats(0, 1, exclude_max=True), st.booleans())
@@ -158,7 +139,7 @@ def test_damage_is_reported_or_harmless(ring, half_done, place, cut_short):
 def test_it_is_plain_arrays_and_json(half_done):
     with np.load(half_done, allow_pickle=False) as archive:
         assert {array.dtype.kind for array in archive.values()} == {*"Ubf"}
-        assert json.loads(archive["fadenet_checkpoint"].item())["format"] == 1
+        assert json.loads(archive["fadenet_checkpoint"].item())["format"] == 2
 
 
 def test_a_place_that_cannot_hold_it_is_refused_at_once(ring, tmp_path):

@@ -249,7 +249,7 @@ def test_a_fault_in_a_users_part_is_not_put_down_to_the_scheduler(ring, client):
         def increment(self, w, u, d):
             raise FileNotFoundError("gains.csv")
 
-    with pytest.raises(FileNotFoundError, match="gains"):
+    with pytest.raises(fadenet.TraceError, match=r"line \d+: FileNotFoundError: gains"):
         fadenet.simulate(ring.replace({"estimators.ring.rule": Reading()}), cluster=client)
 
 

@@ -105,7 +105,7 @@ def test_no_verb_runs_a_sweep_at_one_point(tmp_path):
 def test_a_sweep_compiles_once(ring, monkeypatch, small_pieces):
     traced, trace = [], kernel.trace_module
     monkeypatch.setattr(kernel, "trace_module", lambda *x: traced.append(x) or trace(*x))
-    kernel._compile.cache_clear()
+    kernel._traces.cache_clear()
     axes = {STEP: np.linspace(0.01, 0.1, 5), LOSS: [0.1, 0.2], "simulation.runs": [3, 35]}
     fadenet.sweep(ring, axes, threads=4)
     assert len(traced) == 1

@@ -1,10 +1,12 @@
 """Runs NumPy code once on symbolic arrays, and has LLVM compile it. Knows nothing of estimation."""
 
+from fadenet.engine import ordering, signals, spectral  # which add their functions
 from fadenet.engine.array import detached, vector
 from fadenet.engine.assembly import instruction_set
 from fadenet.engine.derivative import linearise
-from fadenet.engine.functions import join, tally
-from fadenet.engine.kernel import Process, Program, compile_program
+from fadenet.engine.functions import join
+from fadenet.engine.indexing import tally
+from fadenet.engine.kernel import Process, Program, compile_program, traced
 from fadenet.engine.launch import (
     MOST_STATE_BYTES,
     Launch,

@@ -23,6 +23,7 @@ class Source(NamedTuple):
     target: Target
     heap_bytes: int  # for a block of runs
     has_large_arrays: bool
+    premises: tuple[Any, ...] = ()  # as in `Trace`
 
 
 @functools.cache

@@ -49,6 +49,12 @@ def _sign(a: Any, b: Any) -> Complex:
     return _divide(a, b, select(size == 0, 1.0, size), ZERO)
 
 
+def _root(a: Any, b: Any) -> Any:
+    larger = np.sqrt(abs(a) / 2 + np.hypot(a, b) / 2)  # the other part would cancel
+    smaller = select(larger == 0, 0.0, b / (2 * larger))
+    return select(a >= 0, Complex(larger, smaller), Complex(abs(smaller), np.copysign(larger, b)))
+
+
 _RULES: dict[str, Callable[..., Any]] = {
     "add": lambda a, b, c, d: Complex(operate(np.add, a, c), operate(np.add, b, d)),
     "subtract": lambda a, b, c, d: Complex(operate(np.subtract, a, c), operate(np.subtract, b, d)),
@@ -63,6 +69,9 @@ _RULES: dict[str, Callable[..., Any]] = {
     "rint": lambda a, b: Complex(np.rint(a), np.rint(b)),
     "exp": lambda a, b: np.exp(a) * Complex(np.cos(b), np.sin(b)),
     "log": lambda a, b: Complex(np.log(np.hypot(a, b)), np.arctan2(b, a)),
+    "sqrt": _root,
+    "tanh": lambda a, b: Complex(np.tanh(a), np.tan(b)) / Complex(1.0, np.tanh(a) * np.tan(b)),
+    "reciprocal": lambda a, b: _divide(1.0, ZERO, a, b),
     "equal": lambda a, b, c, d: (a == c) & (b == d),
     "not_equal": lambda a, b, c, d: (a != c) | (b != d),
     "isnan": lambda a, b: np.isnan(a) | np.isnan(b),

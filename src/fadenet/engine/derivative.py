@@ -1,6 +1,7 @@
 """Forward-mode derivatives, so that nobody writes a Jacobian."""
 
 import contextlib
+import math
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -8,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from fadenet.engine.array import asarray, convert, unroll
-from fadenet.engine.scalar import COMPARISONS, ZERO, Scalar, operate, select
-from fadenet.engine.trace import current, tracing
+from fadenet.engine.scalar import COMPARISONS, ZERO, Scalar, cast, operate, select
+from fadenet.engine.trace import OWN_CODE, current, tracing
 
 # The slope by each argument, from the result r and the arguments.
 _SLOPES: dict[str, tuple[Callable[..., Any], ...]] = {
@@ -21,8 +22,9 @@ _SLOPES: dict[str, tuple[Callable[..., Any], ...]] = {
     "absolute": (lambda r, x: np.sign(x),),
     "copysign": (lambda r, x, y: np.copysign(1.0, x) * np.copysign(1.0, y), lambda r, x, y: 0.0),
     "remainder": (lambda r, x, y: 1.0, lambda r, x, y: (r - x) / y),
-    "maximum": (lambda r, x, y: select(x >= y, 1.0, 0.0), lambda r, x, y: select(x >= y, 0.0, 1.0)),
-    "minimum": (lambda r, x, y: select(x <= y, 1.0, 0.0), lambda r, x, y: select(x <= y, 0.0, 1.0)),
+    "maximum": (lambda r, x, y: _step(x, y), lambda r, x, y: _step(y, x)),
+    "minimum": (lambda r, x, y: _step(y, x), lambda r, x, y: _step(x, y)),
+    "logaddexp": (lambda r, x, y: np.exp(x - r), lambda r, x, y: np.exp(y - r)),
     # At the tip of a cone, as of a range at its own sensor, the slope is taken as 0.
     "sqrt": (lambda r, x: select(x == 0, 0.0, 0.5 / r),),
     "hypot": (lambda r, x, y: x * _inverse(r), lambda r, x, y: y * _inverse(r)),
@@ -30,7 +32,10 @@ _SLOPES: dict[str, tuple[Callable[..., Any], ...]] = {
         lambda r, y, x: x * _inverse(x * x + y * y),
         lambda r, y, x: -y * _inverse(x * x + y * y),
     ),
-    "power": (lambda r, x, y: y * x ** (y - 1), lambda r, x, y: r * np.log(x)),
+    "power": (lambda r, x, y: _times(y, x ** (y - 1)), lambda r, x, y: _times(r, np.log(x))),
+    "exp2": (lambda r, x: r * math.log(2),),
+    "log2": (lambda r, x: (1 / math.log(2)) / x,),
+    "log10": (lambda r, x: (1 / math.log(10)) / x,),
     "exp": (lambda r, x: r,),
     "expm1": (lambda r, x: r + 1,),
     "log": (lambda r, x: 1 / x,),
@@ -43,8 +48,10 @@ _SLOPES: dict[str, tuple[Callable[..., Any], ...]] = {
     "arcsinh": (lambda r, x: 1 / np.hypot(x, 1.0),),
     "arctanh": (lambda r, x: 1 / (1 - x * x),),
     "erf": (lambda r, x: np.exp(-x * x) * (2 / np.pi**0.5),),
+    "erfc": (lambda r, x: np.exp(-x * x) * (-2 / np.pi**0.5),),
 }
 _FLAT = {*COMPARISONS, "floor", "ceil", "trunc", "rint", "sign", "isnan", "isinf", "isfinite"}
+_FLAT |= {"floor_divide", "signbit"}
 
 
 def _ufunc(name: str) -> Any:
@@ -56,6 +63,19 @@ def _inverse(x: Any) -> Any:
     return select(x == 0, 0.0, 1 / x)
 
 
+def _step(x: Any, y: Any) -> Any:
+    """At a kink, the slope is the mean of those on its two sides."""
+    return select(x > y, 1.0, select(x == y, 0.5, 0.0))
+
+
+def _times(a: Any, b: Any) -> Any:
+    """The product of two slopes. What does not move, or has no effect, gives 0 even beside ∞."""
+    for x, y in ((a, b), (b, a)):
+        if not isinstance(x, Scalar) and np.isfinite(x):
+            return x * y if x else ZERO
+    return select((a == 0) | (b == 0), 0.0, a * b)
+
+
 class Dual(Scalar):
     """A value with its derivatives by those inputs that it depends on."""
 
@@ -63,6 +83,10 @@ class Dual(Scalar):
 
     def __init__(self, value: Any, slopes: dict[int, Any]) -> None:
         self.value, self.slopes = value, slopes
+
+    def cast(self, dtype: np.dtype) -> Any:
+        value = cast(self.value, dtype)
+        return Dual(value, self.slopes) if dtype.kind == "f" else value
 
     @classmethod
     def apply(cls, name: str, *inputs: Any) -> Any:
@@ -77,7 +101,8 @@ class Dual(Scalar):
             if isinstance(x, Dual):
                 outer = rule(result, *values)
                 for k, inner in x.slopes.items():
-                    slopes[k] = operate(np.add, slopes.get(k, ZERO), outer * inner)
+                    term = _times(outer, inner) if OWN_CODE.get() else outer * inner
+                    slopes[k] = operate(np.add, slopes.get(k, ZERO), term)
         return Dual(result, slopes)
 
     @classmethod
@@ -106,6 +131,4 @@ def linearise(function: Callable[[Any], Any], x: Any) -> tuple[Any, Any]:
         "f",
         lambda i: convert(_lift(duals[i[:-1]]).slopes.get(i[-1], ZERO), "f"),
     )
-    return (
-        (value, slopes) if tracing() else (value.source.astype(float), slopes.source.astype(float))
-    )
+    return (value, slopes) if tracing() else (value.constant(), slopes.constant())

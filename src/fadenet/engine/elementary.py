@@ -19,7 +19,7 @@ from fadenet.engine.scalar import (
     reinterpret,
     select,
 )
-from fadenet.engine.trace import TraceError, dtype_of
+from fadenet.engine.trace import OWN_CODE, TraceError, current, dtype_of
 
 # Each constant as a sum of ever smaller doubles, for reducing arguments without loss.
 _LOG_2 = (0.6931471805599453, 2.3190468138462996e-17)
@@ -53,19 +53,21 @@ def _reduce(x: Any, period: tuple[float, ...]) -> tuple[Any, Any]:
     return reinterpret(shifted, _integer(x)) - shifter.view(_integer(x)), x
 
 
-def _exponential(x: Any) -> tuple[Any, Any, Any]:
-    """exp(x) as (1 + fraction) times two powers of 2, which cannot overflow on their own."""
+def _exponential(x: Any, binary: bool = False) -> tuple[Any, Any, Any]:
+    """exp(x), or 2^x, as (1 + fraction) times two powers of 2, neither of which overflows."""
     info = np.finfo(x.dtype)
-    limit = 1.25 * info.maxexp * _LOG_2[0]
-    n, r = _reduce(select(x > limit, limit, select(x < -limit, -limit, x)), _LOG_2)
+    period = (1.0,) if binary else _LOG_2
+    limit = 1.25 * info.maxexp * period[0]
+    n, r = _reduce(select(x > limit, limit, select(x < -limit, -limit, x)), period)
+    r = r * _LOG_2[0] if binary else r
     fraction = r * polynomial(r, [1 / math.factorial(k + 1) for k in _terms(x, 7, 13)])
     halves = n >> 1, n - (n >> 1)
     first, second = (reinterpret((h + (info.maxexp - 1)) << info.nmant, x.dtype) for h in halves)
     return fraction, first, second
 
 
-def exp(x: Any) -> Any:
-    fraction, first, second = _exponential(x)
+def exp(x: Any, binary: bool = False) -> Any:
+    fraction, first, second = _exponential(x, binary)
     return (1 + fraction) * first * second
 
 
@@ -81,14 +83,24 @@ def split_exponent(x: Any) -> tuple[Any, Any]:
     return reinterpret(bits - (exponent << digits), x.dtype), exponent
 
 
-def log(x: Any) -> Any:
+def log(x: Any, binary: bool = False) -> Any:
+    """To base e or, exactly for its powers, to base 2."""
     subnormal = x < np.finfo(x.dtype).smallest_normal
     mantissa, exponent = split_exponent(select(subnormal, x * 2.0**64, x))
     n = cast(cast(exponent, np.int32), x.dtype)
     s = (mantissa - 1) / (mantissa + 1)
     series = s * polynomial(s * s, [2 / (2 * k + 1) for k in _terms(x, 5, 10)])
-    result = multiply_add(select(subnormal, n - 64, n), _LOG_2[0], series)
+    n = select(subnormal, n - 64, n)
+    result = n + series * (1 / _LOG_2[0]) if binary else multiply_add(n, _LOG_2[0], series)
     return select(x > 0, select(x < np.inf, result, x), select(x == 0, -np.inf, x * np.nan))
+
+
+def log10(x: Any) -> Any:
+    """Exact for powers of ten where a user's `floor` may follow. That costs a tenth more time."""
+    result = np.log(x) * (1 / math.log(10))
+    whole, rounding = np.rint(result), 1.5 * np.finfo(x.dtype).eps
+    own = OWN_CODE.get() or bool(current().premises)
+    return select(own and abs(result - whole) <= rounding * abs(whole), whole, result)
 
 
 def log1p(x: Any) -> Any:
@@ -138,8 +150,9 @@ def power(x: Any, y: Any) -> Any:
             return 1 / product if y < 0 else product
     if not floating:
         raise TraceError("this power of integers is not available; make the base a float")
-    size = select((y == 0) | (abs(x) == 1), 1.0, np.exp(y * np.log(abs(x))))
+    size = select((y == 0) | (abs(x) == 1), 1.0, np.exp2(y * np.log2(abs(x))))
     whole = np.floor(y) == y
+    size = select(whole & (y > 0) & (np.floor(x) == x), np.rint(size), size)
     signed = select(whole & (np.floor(y / 2) * 2 != y), np.copysign(size, x), size)
     return select((x < 0) & (x > -np.inf) & ~whole, np.nan, signed)
 
@@ -165,16 +178,25 @@ def arcsinh(x: Any) -> Any:
     return np.copysign(select(a < 2.0**28, near, np.log(a) + _LOG_2[0]), x)
 
 
-def erf(x: Any) -> Any:
-    """SciPy's. Taylor's series up to 1, and then 1 − exp(−x²)·g(1/x), with g fitted."""
+def logaddexp(x: Any, y: Any) -> Any:
+    return select(x == y, x + _LOG_2[0], np.maximum(x, y) + np.log1p(np.exp(-abs(x - y))))
+
+
+def erfc(x: Any) -> Any:
+    """SciPy's, as exp(−x²)·t·g(t) for t = 2 / (2 + x), with g fitted."""
     from scipy.special import erfcx
 
+    g = np.polynomial.Chebyshev.interpolate(lambda t: erfcx(2 / t - 2) / t, 26, (0.06, 1))
+    (shift, scale), t = map(float, g.mapparms()), 2 / (2 + abs(x))
+    series = polynomial(shift + scale * t, np.polynomial.chebyshev.cheb2poly(g.coef).tolist())
+    tail = np.exp(-x * x) * t * series
+    return select(x < 0, 2 - tail, tail)
+
+
+def erf(x: Any) -> Any:
+    """SciPy's. Taylor's series up to 1."""
     series = [(-1) ** k * 2 / np.pi**0.5 / math.factorial(k) / (2 * k + 1) for k in range(19)]
-    t = 1 / np.geomspace(0.95, 6.3, 400)
-    g = np.polynomial.Chebyshev.fit(t, erfcx(1 / t), 26)
-    (shift, scale), a = map(float, g.mapparms()), np.minimum(abs(x), 6.0)
-    tail = polynomial(shift + scale / a, np.polynomial.chebyshev.cheb2poly(g.coef).tolist())
-    return select(a < 1, x * polynomial(x * x, series), np.copysign(1 - np.exp(-a * a) * tail, x))
+    return select(abs(x) < 1, x * polynomial(x * x, series), np.copysign(1 - erfc(abs(x)), x))
 
 
 def _remainder(x: Any, y: Any) -> Any:
@@ -189,9 +211,19 @@ def _remainder(x: Any, y: Any) -> Any:
     return cast(select((r != 0) & ((r < 0) != (y < 0)), r + y, r), dtype)  # the divisor's sign
 
 
-_BY_NAME = exp, expm1, log, log1p, arctan2, hypot, power, sinh, cosh, arcsinh, erf
+def floor_divide(x: Any, y: Any) -> Any:
+    if np.result_type(x.dtype, y.dtype).kind == "f":
+        r = x % y
+        return select(y == 0, x / y, select(np.isinf(r), -1.0, np.rint((x - r) / y)))
+    safe = select((y == 0) | (y == -1), 1, y)
+    quotient = emit("sdiv", np.dtype(np.int64), x, safe)
+    quotient = quotient - cast((quotient * safe != x) & ((x < 0) != (y < 0)), np.int64)
+    return select(y == safe, quotient, x * y)
+
+
+_BY_NAME = exp, expm1, log, log10, log1p, logaddexp, arctan2, hypot, power, floor_divide
 COMPOSED.update(
-    {function.__name__: function for function in _BY_NAME},
+    {function.__name__: function for function in (*_BY_NAME, sinh, cosh, arcsinh, erf, erfc)},
     sin=lambda x: _sine(x, 0),
     cos=lambda x: _sine(x, 1),
     tan=lambda x: np.sin(x) / np.cos(x),
@@ -200,8 +232,22 @@ COMPOSED.update(
     arccos=lambda x: np.arctan2(np.sqrt((1 - x) * (1 + x)), x),
     tanh=_tanh,
     arctanh=lambda x: np.copysign(np.log1p(2 * abs(x) / (1 - abs(x))) / 2, x),
-    log2=lambda x: np.log(x) * (1 / math.log(2)),
-    log10=lambda x: np.log(x) * (1 / math.log(10)),
+    arccosh=lambda x: np.arcsinh(np.sqrt(x - 1) * np.sqrt(x + 1)),
+    exp2=lambda x: exp(x, binary=True),
+    log2=lambda x: log(x, binary=True),
+    expit=lambda x: 1 / (1 + np.exp(-x)),
+    logit=lambda x: np.log(x / (1 - x)),
+    xlogy=lambda x, y: select((x == 0) & (y == y), 0.0, x * np.log(y)),
+    radians=np.deg2rad,
+    degrees=np.rad2deg,
+    fabs=np.absolute,
+    float_power=np.power,
+    reciprocal=lambda x: 1 / x,
+    fmod=lambda x, y: select(x < 0, -(-x % abs(y)), x % abs(y)),
+    fmax=lambda x, y: select((x < y) | (x != x), y, x),
+    fmin=lambda x, y: select((x > y) | (x != x), y, x),
+    heaviside=lambda x, at_zero: select(x == 0, at_zero, (np.sign(x) + 1) / 2),
+    signbit=lambda x: np.copysign(1.0, x) < 0,
     deg2rad=lambda x: x * (np.pi / 180),
     rad2deg=lambda x: x * (180 / np.pi),
     remainder=_remainder,

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import gc
+import weakref
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -13,14 +14,13 @@ from llvmlite import ir
 from fadenet.engine import cuda, flow
 from fadenet.engine.array import wrap
 from fadenet.engine.assembly import ARGUMENTS, Source, assemble
-from fadenet.engine.fingerprint import fingerprint, is_library_code
 from fadenet.engine.region import ALIGNMENT, Region
+from fadenet.engine.reuse import Outline
 from fadenet.engine.scalar import Value, cast
 from fadenet.engine.state import loop, when
 from fadenet.engine.table import Table, Totals
-from fadenet.engine.trace import BYTE, I64, Target, Trace, TraceError, entered
-from fadenet.engine.tree import Branch, leaves, structure
-from fadenet.errors import InputError
+from fadenet.engine.trace import BYTE, I64, Target, Trace, entered
+from fadenet.engine.tree import Branch, leaves
 
 
 class Process:
@@ -70,7 +70,7 @@ def trace_module(program: Program, target: Target) -> Source:
     entry, body = function.append_basic_block(), function.append_basic_block()
     builder = ir.IRBuilder(entry)
     trace = Trace(builder, target, heap, key=tuple(Value(word.ir, np.uint64) for word in key))
-    with entered(trace):
+    with entered(trace), trace.exits:
         if target.gpu:
             lane, totals, tables = cuda.enter(function)
         else:
@@ -91,7 +91,9 @@ def trace_module(program: Program, target: Target) -> Source:
         for registers, resting in trace.kept:
             registers.rest_in(resting)
     builder.ret_void()
-    return Source(str(module), target, trace.heap_bytes, trace.has_large_arrays)
+    return Source(
+        str(module), target, trace.heap_bytes, trace.has_large_arrays, (*trace.premises.values(),)
+    )
 
 
 def perform(program: Program, start: Any, stop: Any, steps: Any) -> None:
@@ -102,32 +104,6 @@ def perform(program: Program, start: Any, stop: Any, steps: Any) -> None:
         process.step(i)
     for _ in when(stop == steps):
         process.end()
-
-
-class _Shape:
-    """A program, compared by all that its compiled code depends on."""
-
-    def __init__(self, program: Program) -> None:
-        self.program: Any = program
-        self.foreign = False  # whether it has a user's code in it
-        sharing: dict[int, int] = {}
-
-        def describe(leaf: Any) -> Hashable:
-            if isinstance(leaf, Table | Totals):
-                return leaf.signature(), sharing.setdefault(id(leaf), len(sharing))
-            if callable(leaf) and not is_library_code(leaf):
-                self.foreign = True
-            elif isinstance(leaf, type):
-                return leaf
-            return fingerprint(leaf)
-
-        self.key = structure(program, describe)
-
-    def __hash__(self) -> int:
-        return hash(self.key)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, _Shape) and self.key == other.key
 
 
 @contextlib.contextmanager
@@ -145,22 +121,29 @@ def _without_garbage_collection() -> Iterator[None]:
 
 
 @functools.lru_cache(maxsize=64)
-@_without_garbage_collection()
-def _compile(shape: _Shape, target: Target) -> Kernel:
-    try:
-        source = trace_module(shape.program, target)
-    except ValueError as error:
-        if isinstance(error.__cause__, TraceError):  # NumPy hides ours behind one of its own
-            raise error.__cause__ from None
-        raise
-    if shape.foreign and trace_module(shape.program, target) != source:
-        raise InputError(
-            "a part of your own gave other numbers on a second call, and compiling would freeze "
-            "them; draw from the rng that it is given, never from np.random"
-        )
-    shape.program = None  # the cache must not keep its tables alive
-    return Kernel(assemble(source), source.heap_bytes, target)
+def _traces(key: Hashable, target: Target) -> dict[Any, Any]:
+    """For one outline: the last trace, and by its id that of each program which is still alive."""
+    return {}
+
+
+def traced(program: Program, target: Target) -> Source:
+    """The last trace of a program with this outline if all its premises hold, or else a new one.
+
+    They are tried once for each program, and each call of a verb makes its programs anew.
+    """
+    outline = Outline(program)
+    known = _traces(outline.key, target)
+    if id(program) not in known:
+        old, source = known.get("last", (None, None))
+        if not old or not outline.keeps(source.premises, old):
+            with _without_garbage_collection():
+                source = trace_module(program, target)
+            known["last"] = outline, source
+        known[id(program)] = source
+        weakref.finalize(program, known.pop, id(program), None)
+    return known[id(program)]
 
 
 def compile_program(program: Program, target: Target) -> Kernel:
-    return _compile(_Shape(program), target)
+    source = traced(program, target)._replace(premises=())  # equal text needs no second assembly
+    return Kernel(assemble(source), source.heap_bytes, target)

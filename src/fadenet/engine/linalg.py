@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from fadenet.engine.array import FUNCTIONS, Array, asarray, common_kind, convert, evaluate, unroll
+from fadenet.engine.array import Array, asarray, common_kind, convert, evaluate, unroll
 from fadenet.engine.complex import parts
 from fadenet.engine.flow import count
+from fadenet.engine.protocol import FUNCTIONS
 from fadenet.engine.scalar import ZERO, operate, select
 from fadenet.engine.storage import is_small
 from fadenet.engine.trace import TraceError, dtype_of, tracing

@@ -65,6 +65,9 @@ class Scalar(NDArrayOperatorsMixin):
     def __bool__(self) -> bool:
         raise TraceError("a traced value has no truth value; use np.where")
 
+    def cast(self, dtype: np.dtype) -> Any:
+        return self
+
     @classmethod
     def apply(cls, name: str, *inputs: Any) -> Any:
         if name not in COMPOSED:
@@ -180,10 +183,12 @@ def intrinsic(name: str, dtype: np.dtype, *inputs: Any) -> Value:
 
 
 def cast(x: Any, to: Any) -> Any:
-    """Convert as `astype` does. A float beyond an integer's range saturates."""
+    """Convert as `astype` does. NaN, or a float beyond an integer's range, gives the least."""
     dtype = np.dtype(to)
+    if not isinstance(x, Scalar):
+        return x if x is ZERO and dtype.kind == "f" else np.asarray(x).astype(dtype)[()]
     if not isinstance(x, Value):
-        return x if isinstance(x, Scalar | Zero) else np.asarray(x).astype(dtype)[()]
+        return x.cast(dtype)
     if x.dtype == dtype:
         return x
     if dtype.kind == "b":
@@ -191,8 +196,8 @@ def cast(x: Any, to: Any) -> Any:
     trace, kind = current(), llvm_type(dtype, x.wide)
     growing = dtype.itemsize > x.dtype.itemsize or x.dtype.kind == "b"
     if x.dtype.kind == "f" and dtype.kind != "f":
-        name = f"llvm.fptosi.sat.{_mangled(kind)}.{_mangled(x.ir.type)}"
-        return Value(trace.call(name, kind, x.ir), dtype)
+        whole, least = Value(trace.builder.fptosi(x.ir, kind), dtype), np.iinfo(dtype).min
+        return select(abs(x) < -float(least), whole, dtype.type(least))
     if x.dtype.kind == "f":
         name = "fpext" if growing else "fptrunc"
     elif dtype.kind == "f":

@@ -23,9 +23,14 @@ Index = tuple[Any, ...]
 MOST_UNROLLED, _LONGEST_UNROLLED, _MOST_IN_A_TURN = 36, 24, 8
 
 
+def differentiating() -> bool:
+    """Whether elements may carry derivatives, for which memory has no room."""
+    return not tracing() or current().unrolling
+
+
 def is_small(shape: Shape, most: int = MOST_UNROLLED) -> bool:
     fits = math.prod(shape) <= most and max(shape, default=0) <= _LONGEST_UNROLLED
-    return fits or 0 in shape or not tracing() or current().unrolling
+    return fits or 0 in shape or differentiating()
 
 
 def indices(shape: Shape, before: Index = ()) -> Iterator[Index]:

@@ -1,9 +1,9 @@
 """The trace in progress: where instructions go, and for which target."""
 
 import contextlib
-import inspect
+import sys
 import traceback
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
@@ -15,22 +15,27 @@ from fadenet.errors import InputError
 
 BYTE, I32, I64 = ir.IntType(8), ir.IntType(32), ir.IntType(64)
 WARP = 32
+_LIBRARIES = {"fadenet", "numpy", "scipy", "llvmlite", "pydantic", *sys.stdlib_module_names}
+
+
+def is_library(module: object) -> bool:
+    """Whether a module of this name is one that nobody edits, rather than a user's."""
+    return str(module).partition(".")[0] in _LIBRARIES
 
 
 class TraceError(InputError):
     """Code that cannot be compiled. The message names its line and what to write instead."""
 
-    def __init__(self, problem: str) -> None:
-        super().__init__(problem, file=_users_line())
+    def __init__(self, problem: str, key: str = "", file: str = "") -> None:
+        super().__init__(problem, key, file or users_line(traceback.walk_stack(sys._getframe())))
 
 
-def _users_line() -> str:
+def users_line(frames: Iterable[tuple[Any, int]]) -> str:
     """The innermost line of a user's code that the engine has called, if there is one."""
-    for frame, line in traceback.walk_stack(inspect.currentframe()):
-        module = frame.f_globals.get("__name__", "")
-        if module == "fadenet.engine.kernel":
+    for frame, line in frames:
+        if (module := frame.f_globals.get("__name__")) == "fadenet.engine.kernel":
             break
-        if module.split(".")[0] not in ("fadenet", "numpy", "pydantic"):
+        if not is_library(module):
             return f"{frame.f_code.co_filename}, line {line}"
     return ""
 
@@ -61,6 +66,9 @@ class Trace:
     addresses: dict[int, Any] = field(default_factory=dict)  # of tables and totals, by their id
     kept: list[tuple[Any, Any]] = field(default_factory=list)  # registers, and where they rest
     computed: dict[Any, Any] = field(default_factory=dict)
+    # What a user's code did: each has its `subject`, and tells whether it still `holds`.
+    premises: dict[Any, Any] = field(default_factory=dict)
+    exits: contextlib.ExitStack = field(default_factory=contextlib.ExitStack)  # left as it ends
     heap_bytes: int = 0
     has_large_arrays: bool = False
     scope: tuple[Any, ...] = ()  # the open loops and branches
@@ -98,16 +106,22 @@ class Untraced:
 
 
 CONTEXT: ContextVar[Any] = ContextVar("fadenet.engine", default=None)
+OWN_CODE: ContextVar[bool] = ContextVar("fadenet.own", default=False)  # a user's is running
+
+
+@contextlib.contextmanager
+def setting(variable: ContextVar[Any], value: object) -> Iterator[None]:
+    token = variable.set(value)
+    try:
+        yield
+    finally:
+        variable.reset(token)
 
 
 @contextlib.contextmanager
 def entered(context: Trace | Untraced) -> Iterator[None]:
-    token = CONTEXT.set(context)
-    try:
-        with np.errstate(all="ignore"):  # as in compiled code, an overflow is a result
-            yield
-    finally:
-        CONTEXT.reset(token)
+    with setting(CONTEXT, context), np.errstate(all="ignore"):  # an overflow is a result
+        yield
 
 
 def tracing() -> bool:

@@ -8,6 +8,9 @@ from typing import Any
 class Branch:
     """An object whose attributes belong to the tree."""
 
+    def _traits(self) -> Any:
+        """For a user's class whose calls all leave premises: what else a trace can depend on."""
+
 
 def tree_map(function: Callable[..., Any], tree: Any, *others: Any) -> Any:
     """Apply a function to the matching leaves of trees of one structure. None stays None."""

@@ -1,14 +1,17 @@
 """A user's own f and h."""
 
+import functools
 import inspect
+import re
 from collections.abc import Callable
 from typing import Annotated, Any
 
 import numpy as np
 from pydantic import PlainSerializer, PlainValidator, WithJsonSchema
 
-from fadenet.engine import detached, vector
+from fadenet.engine import vector
 from fadenet.errors import InputError
+from fadenet.parts.own import call_own
 
 
 def _callable(value: Any) -> Any:
@@ -19,20 +22,37 @@ def _callable(value: Any) -> Any:
     return value
 
 
+def _name(function: Any) -> str:
+    """Without an address in memory, so that another process finds the same scenario."""
+    return getattr(function, "__qualname__", re.sub(r" at 0x\w+", "", repr(function)))
+
+
 UserFunction = Annotated[
     Any,
     PlainValidator(_callable),
-    PlainSerializer(
-        lambda function: getattr(function, "__qualname__", repr(function)), when_used="json"
-    ),
+    PlainSerializer(_name, when_used="json"),
     WithJsonSchema({"not": {}}),
 ]
 
 
 def call(function: Callable[..., Any], x: Any, **offered: Any) -> Any:
     """function(x) as a vector, with those of the offered arguments that it names."""
+    offered = {k: np.array(v)[()] if isinstance(v, int | float) else v for k, v in offered.items()}
+    name = getattr(getattr(function, "func", function), "__name__", type(function).__name__)
+    return vector(call_own(name, _with_what_it_names, function, x, offered))
+
+
+def _bound(function: Any) -> set[str]:
+    """The keywords that `functools.partial` has given a value."""
+    function = inspect.unwrap(function)
+    if not isinstance(function, functools.partial):
+        return set()
+    return {*function.keywords, *_bound(function.func)}
+
+
+def _with_what_it_names(function: Callable[..., Any], x: Any, offered: dict[str, Any]) -> Any:
     if isinstance(function, np.ufunc):  # which has no signature in older NumPy
-        return vector(function(x))
+        return function(x)
     _, *others = inspect.signature(function).parameters.values()
     for other in others:
         named = other.kind in (other.POSITIONAL_OR_KEYWORD, other.KEYWORD_ONLY)
@@ -40,5 +60,5 @@ def call(function: Callable[..., Any], x: Any, **offered: Any) -> Any:
             raise InputError(
                 f"it takes {other.name!r}; after the state, expected any of: {', '.join(offered)}"
             )
-    wanted = {p.name: offered[p.name] for p in others if p.name in offered}
-    return vector(function(detached(x), **detached(wanted)))
+    names = {p.name for p in others} - _bound(function)
+    return function(x, **{name: value for name, value in offered.items() if name in names})

@@ -5,6 +5,9 @@ import weakref
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
+from fadenet.parts.own import own_code_in
+from fadenet.parts.part import Part
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
@@ -13,6 +16,7 @@ def remembered(function: Function) -> Function:
 
     One result in all is kept, and only while that first argument lives, so the points of a sweep
     share what they have in common without each holding tables. Callers must not change it.
+    None is kept for settings with a user's code in them, which may do otherwise the next time.
     """
     last: tuple[weakref.ref[Any], tuple[Any, ...], Any] | None = None
 
@@ -27,7 +31,8 @@ def remembered(function: Function) -> Function:
             return known[2]
         known = last = None  # the old result may be large
         result = function(owner, *arguments)
-        last = weakref.ref(owner, forget), arguments, result
+        if not (isinstance(owner, Part) and any(True for _ in own_code_in(owner))):
+            last = weakref.ref(owner, forget), arguments, result
         return result
 
     return cast(Function, recall)

@@ -16,7 +16,7 @@ def _explain(finding: Any) -> InputError:
     key = key.removeprefix(".")
     cause, found = finding.get("ctx", {}).get("error"), f"found {finding['input']!r:.60}"
     if isinstance(cause, InputError):
-        return InputError(cause.problem, join_keys(key, cause.key), cause.file)
+        return type(cause)(cause.problem, join_keys(key, cause.key), cause.file)
     if finding["type"] == "missing":
         return InputError("this is required", key)
     if finding["type"] == "frozen_instance":

@@ -21,9 +21,10 @@ from pydantic import (
 )
 from pydantic_core import core_schema
 
-from fadenet.engine import Branch, Table, detached
+from fadenet.engine import Branch, Table
 from fadenet.errors import InputError, suggest, within
 from fadenet.parts.messages import explain
+from fadenet.parts.own import guarded_attribute, traits
 
 if TYPE_CHECKING:  # which cannot follow a call of type()
     from pydantic._internal._model_construction import ModelMetaclass
@@ -85,6 +86,8 @@ class Part(BaseModel, Branch, metaclass=_Explaining):
         cls._refuse_hiding_settings()
         if "kind" not in vars(cls):  # a user's class goes by its name
             cls.kind = "" if cls.is_built_in() else cls.__name__
+        if not cls.is_built_in():
+            cls.__getattribute__ = guarded_attribute  # type: ignore[method-assign]
 
     @classmethod
     def _refuse_hiding_settings(cls) -> None:
@@ -150,9 +153,12 @@ class Part(BaseModel, Branch, metaclass=_Explaining):
     def __eq__(self, other: Any) -> bool:
         return type(self) is type(other) and self.model_dump() == other.model_dump()
 
-    def guarded(self) -> Any:
-        """The part as compiled code calls it. A user's gets arrays that it may change in place."""
-        return self if self.is_built_in() else _OnCopies(self)
+    def guarded(self) -> Self:
+        """The part itself: each call of a user's class already passes through `call_own`."""
+        return self
+
+    def _traits(self) -> Any:
+        return traits(self)
 
     def lacking(self, method: str) -> InputError:
         """To raise from a method that each subclass must write."""
@@ -168,15 +174,6 @@ class Part(BaseModel, Branch, metaclass=_Explaining):
                 with within(name):
                     tables[name] = Table(places.spread(value, f"{type(self).__name__}.{name}"))
         return self.model_copy(update=tables)
-
-
-class _OnCopies:
-    def __init__(self, part: Part) -> None:
-        self._part = part
-
-    def __getattr__(self, name: str) -> Any:
-        found = getattr(self._part, name)
-        return (lambda *given: found(*detached(given))) if inspect.ismethod(found) else found
 
 
 def _as_plain(value: Any) -> Any:

@@ -8,11 +8,13 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Self
 
-from fadenet.errors import InputError, within
+from fadenet.errors import InputError, listing, within
+from fadenet.scenario import Scenario
 from fadenet.storing import DAMAGE, read_archive, write_archive
 from fadenet.studies.ledger import Ledger
+from fadenet.studies.upgrades import from_format_1
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 SECONDS = 5.0  # between two saves, at least
 _WORK_PER_SAVE = 100  # and so many times as long as the last one took
 _HEADER = "fadenet_checkpoint"
@@ -23,8 +25,13 @@ class Checkpoint:
     """Entering fills the ledger from the file, if there is one. Leaving saves it, come what may."""
 
     def __init__(
-        self, path: str | os.PathLike[str], identity: dict[str, Any], ledger: Ledger
+        self,
+        path: str | os.PathLike[str],
+        scenario: Scenario,
+        identity: dict[str, Any],
+        ledger: Ledger,
     ) -> None:
+        self._scenario = scenario
         self._path, self._identity, self._ledger = Path(path).absolute(), identity, ledger
         self._name, self._due, self._unsaved = os.fspath(path), time.monotonic() + SECONDS, False
         self._version = version("fadenet")
@@ -52,10 +59,16 @@ class Checkpoint:
     def _restore(self, file: Any) -> None:
         try:
             header, arrays = read_archive(file, _HEADER)
+            by_text = header["format"] == 1
+            if by_text:
+                header = from_format_1(header, self._scenario, self._identity["own code"])
             self._require_same(header)
             self._ledger.restore(header["ledger"], arrays)
-            if header["fadenet"] != self._version:
+            unchecked = by_text and header["own code"]
+            if header["fadenet"] != self._version or unchecked:
                 message = f"fadenet {header['fadenet']} saved it, and the work done there is kept"
+                if unchecked:
+                    message += "; it did not record the helpers and values that your own code uses"
                 warnings.warn(f"{self._name}: {message}", stacklevel=1)
         except InputError:
             raise
@@ -66,7 +79,7 @@ class Checkpoint:
         if header["format"] != FORMAT_VERSION:
             raise InputError(
                 f"found a checkpoint of format {header['format']}, but this fadenet reads "
-                f"format {FORMAT_VERSION}; {_WAY_OUT}"
+                f"formats up to {FORMAT_VERSION}; {_WAY_OUT}"
             )
         for name, ours in self._identity["values"].items():
             if (theirs := header["values"].get(name)) != ours:
@@ -76,6 +89,17 @@ class Checkpoint:
         for name, ours in self._identity["digests"].items():
             if header["digests"][name] != ours:
                 raise InputError(f"found a checkpoint of another {name}; {_WAY_OUT}")
+        theirs, ours = header["own code"], self._identity["own code"]
+        if theirs is None or ours is None:
+            raise InputError(
+                "your own code cannot be compiled, or could not when this was saved, so nothing "
+                f"tells whether it is the same; {_WAY_OUT}"
+            )
+        if changed := [name for name in theirs | ours if theirs.get(name) != ours.get(name)]:
+            raise InputError(
+                f"found a checkpoint of another version of your own {listing(changed, shown=str)}, "
+                f"or of a value that it uses; {_WAY_OUT}"
+            )
 
     def _save(self) -> None:
         began = time.monotonic()

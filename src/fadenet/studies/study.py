@@ -65,14 +65,14 @@ def _fill(
     with contextlib.ExitStack() as stack:
         if means.checkpoint is not None:
             from fadenet.studies.checkpoint import Checkpoint
-            from fadenet.studies.identity import identity
+            from fadenet.studies.identity import identity, own_code
 
             goal = {"confidence": confidence and confidence.decibels}
             goal["max_runs"] = confidence and confidence.cap
             ours = identity(scenario, work=" and ".join(shares), curves=bool(curves), **goal)
-            campaign.changed = stack.enter_context(
-                Checkpoint(means.checkpoint, ours, ledger)
-            ).changed
+            ours |= {"own code": own_code(grid.points)}
+            kept = stack.enter_context(Checkpoint(means.checkpoint, scenario, ours, ledger))
+            campaign.changed = kept.changed
         if means.cluster is not None:
             from fadenet.studies.cluster import connected
 
