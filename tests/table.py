@@ -9,6 +9,7 @@ import fadenet
 ADAPTIVE_RULES = {
     "lms": {"step": 0.05},
     "nlms": {"step": 0.2},
+    "gradient-descent": {"step": 0.05},
     "leaky-lms": {"step": 0.05, "leakage": 0.01},
     "sign-error-lms": {"step": 0.01},
     "huber": {"step": 0.05, "threshold": 0.5},

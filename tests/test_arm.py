@@ -33,7 +33,7 @@ int main() {{
 def test_neon(rule, strategy, links, tmp_path):
     case = scenario(estimator(rule, strategy), links=table.LINKS[links])
     (program,) = Experiment(case, curves=True).programs.values()
-    launch = Launch(11, 12, lanes=program.plan.rule.lanes or 8)
+    launch = Launch(11, 12, lanes=program.plan.algorithm.lanes or 8)
     expected, layout = execute(program, launch), Layout(program, "float64")
     source = trace_module(program, launch.target())
     arm = binding.Target.from_triple("aarch64-linux-gnu")

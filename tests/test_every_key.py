@@ -86,6 +86,8 @@ def test_every_key_is_tried():
         "rule",
         "measurements",
         "links",
+        "algorithm",
+        "record",
     }
     for kind, settings in RULES.items():
         assert settings.keys() == Rule.kinds()[kind].model_fields.keys()

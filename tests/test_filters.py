@@ -143,7 +143,7 @@ def test_weights_carry_over_without_resampling():
         y = np.zeros(1)
         difference, __call__ = staticmethod(np.subtract), staticmethod(np.negative)
 
-        def log_likelihood(self):
+        def noise_log_density(self):
             return lambda residual: np.log(residual[0])
 
     weights = np.array([0.8, 0.2])

@@ -28,6 +28,7 @@ def adaptive(rule, strategy, u, w, order=range(5), **more):
     settings = {
         "lms": {"step": 0.05 / u**2},
         "nlms": {},
+        "gradient-descent": {"step": 0.05 / u**2},
         "leaky-lms": {"step": 0.05 / u**2, "leakage": 0.01 * u**2},
         "sign-error-lms": {"step": 0.01 * w / u},
         "huber": {"step": 0.05 / u**2, "threshold": 0.5 * error},

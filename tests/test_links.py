@@ -24,7 +24,7 @@ class Sending(Program):
 
         class Run(Process):
             def begin(self):
-                channel.begin(program.inputs[0] * 0)
+                channel.begin({"only": (program.inputs[0] * 0, 1)})
 
             def step(self, i):
                 for link in loop(0, program.channel.count):

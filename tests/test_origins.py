@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from table import estimator, scenario
 
 import fadenet
-from fadenet.strategies import origins
+from fadenet.runtime import origins
 
 
 @given(st.lists(st.booleans(), min_size=1, max_size=100))

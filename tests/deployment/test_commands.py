@@ -205,7 +205,9 @@ def alone(tmp_path):
 
 def assert_took_every_line(folder):
     with np.load(folder / "state.npz") as saved:
-        np.testing.assert_allclose(saved["belief.estimate"], [10 * (1 - 0.95**300), 0, 0], 1e-12)
+        np.testing.assert_allclose(
+            saved["state.belief.estimate"], [10 * (1 - 0.95**300), 0, 0], 1e-12
+        )
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux has a device that is always full")

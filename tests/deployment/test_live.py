@@ -25,9 +25,9 @@ LMS = estimator("lms", "atc")
 def log_for(case, steps=25):
     """Random readings, of which a fifth are missing."""
     rng, nodes = np.random.default_rng(3), len(case.network.graph().nodes)
-    values = rng.standard_normal((steps, nodes, 2 if case.model.bayesian else 1))
+    values = rng.standard_normal((steps, nodes, 2 if case.model.timed else 1))
     values[rng.random(values.shape) < 0.2] = np.nan
-    if case.model.bayesian:
+    if case.model.timed:
         return fadenet.Log.of(values, times=np.cumsum(rng.integers(0, 3, steps)))
     regressors = rng.standard_normal((steps, nodes, len(case.model.parameter)))
     if case.model.complex:
@@ -329,7 +329,7 @@ def test_refusals_come_before_any_node_runs():
     large = scenario(
         estimator("rls", "random-exchange"), model=REGRESSION | {"parameter": [0.1] * 91}
     )
-    with pytest.raises(fadenet.InputError, match=r"estimators.0: a belief has up to 8,464 numbers"):
+    with pytest.raises(fadenet.InputError, match=r"estimators.0: a belief has up to 8,372 numbers"):
         fadenet.live(large, log_for(large))
     with pytest.raises(fadenet.InputError, match="only centralized"):
         fadenet.live(scenario(estimator("lms", "centralized")))

@@ -166,7 +166,9 @@ def test_a_slow_save_costs_no_step_and_writes_the_state_that_it_began_with(
     def slow_write(path, header, arrays):
         assert threading.current_thread() is not threading.main_thread()
         disk.wait(60)
-        written.append((header["steps"], header["notes"]["step"], arrays["belief.estimate"][0]))
+        written.append(
+            (header["steps"], header["notes"]["step"], arrays["state.belief.estimate"][0])
+        )
         write(path, header, arrays)
 
     monkeypatch.setattr(checkpoint, "write", slow_write)

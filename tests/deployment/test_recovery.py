@@ -98,7 +98,7 @@ def test_a_broken_file_is_recovered_from(clock, bench, tmp_path, notes):
     learn(rig, 5)
     rig.node.close()
     with checkpoint.reading(path) as (header, arrays):
-        arrays["belief.estimate"][:] = np.nan
+        arrays["state.belief.estimate"][:] = np.nan
     checkpoint.write(path, header, arrays)
     rig.start(state=path)
     rig.tell(rig.node.wait(), [2, 2, 2])
@@ -111,7 +111,7 @@ def test_a_broken_file_is_recovered_from(clock, bench, tmp_path, notes):
 
 def test_a_state_with_a_nan_never_replaces_a_good_file(clock, bench, tmp_path):
     rig = bench(estimator("rls", "isolated"), live=SECONDS, state=tmp_path / "state")
-    rig.node._machine.session.state()["belief.covariance"][0] = np.nan
+    rig.node._machine.session.state()["state.belief.covariance"][0] = np.nan
     with pytest.raises(fadenet.InputError, match="not saved"):
         rig.node.close()
-    assert np.isfinite(saved(tmp_path / "state")["belief.covariance"]).all()
+    assert np.isfinite(saved(tmp_path / "state")["state.belief.covariance"]).all()

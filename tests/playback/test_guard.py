@@ -109,7 +109,7 @@ def test_a_filter_that_goes_back_moves_over_the_time_since(motion):
     stream = exponential(motion)
     for _ in range(200):
         stream.step([None])
-    stream._session.state()["belief.estimate"][:] = np.nan
+    stream._session.state()["state.belief.estimate"][:] = np.nan
     with pytest.warns(fadenet.InputWarning, match="step 200: the estimate overflowed"):
         stream.step([None])
     np.testing.assert_allclose(stream.deviations**2, 1 + 200 * 0.01)
@@ -126,7 +126,7 @@ def test_a_gap_that_no_belief_survives_begins_again_from_the_prior():
 
 def test_a_state_with_a_nan_is_not_saved(tmp_path):
     stream = learned(estimator("rls", "atc"), 3)
-    stream._session.state()["belief.covariance"][0] = np.nan
+    stream._session.state()["state.belief.covariance"][0] = np.nan
     with pytest.raises(fadenet.InputError, match="not saved"):
         stream.save(tmp_path / "state")
     assert not list(tmp_path.iterdir())

@@ -112,7 +112,7 @@ def test_saved_state_is_guarded(tmp_path):
     with pytest.raises(fadenet.InputError, match="another scenario"):
         fadenet.Stream.resume(walking(**{"model.prior.covariance": 2.0}), path)
     arrays = dict(np.load(path))
-    assert "belief.estimate" in arrays
+    assert "state.belief.estimate" in arrays
     header = json.loads(arrays["fadenet_stream"].item()) | {"format": 3}
     np.savez(path, **arrays | {"fadenet_stream": json.dumps(header)})
     with pytest.raises(fadenet.InputError, match="found format 3"):

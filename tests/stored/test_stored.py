@@ -50,7 +50,7 @@ def test_a_study_goes_on_from_its_checkpoint(tmp_path):
 def feed(stream, steps):
     for step in steps:
         numbers = np.sin(step + np.arange(9.0) ** 2).reshape(3, 3)
-        if stream.scenario.model.bayesian:
+        if stream.scenario.model.timed:
             yield stream.step(numbers[:, 0], time=100 + 2 * step)
         else:
             yield stream.step(numbers[:, 0], numbers[:, 1:])

@@ -188,8 +188,7 @@ def node(
         if delivery:
             claim_delivery(delivery)
             stack.callback(_write_delivery, delivery, running)
-        regression = not scenario.model.bayesian
-        feed = Feed(descriptor, regression, running.check, latest, source)
+        feed = Feed(descriptor, running.has_regressors, running.check, latest, source)
         if source and "position" in running.notes:
             feed.seek(**{key: x for key, x in running.notes.items() if key in feed.bookmark()})
         for number in (signal.SIGTERM, signal.SIGHUP):

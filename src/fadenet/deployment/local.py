@@ -92,7 +92,7 @@ def live(
             f"found {scenario.network.count:,}; the limit on one computer is {MOST_PROCESSES}",
             "network.nodes",
         )
-    central = [name for name, x in scenario.estimators.items() if x.strategy == "centralized"]
+    central = [name for name, x in scenario.estimators.items() if x.has_pattern("centre")]
     if len(central) == len(scenario.estimators):
         raise InputError("found only centralized ones; live nodes have no centre", "estimators")
     for name in central:

@@ -23,9 +23,9 @@ from fadenet.network import Graph
 from fadenet.playback.guard import TROUBLES, limit_of
 from fadenet.playback.replay import last_steps
 from fadenet.results import Quantities, Quantity, by_node, single
+from fadenet.runtime import Plan
 from fadenet.scenario import Scenario
 from fadenet.scenario.live import DEADLINE_SHARE
-from fadenet.strategies import Plan
 
 _GLANCE, _REFRESH = 0.02, 0.25  # seconds between the parent's looks, and between snapshots
 _STUCK_SECONDS = 30.0  # in lockstep, without a step at any node

@@ -1,36 +1,36 @@
-"""One node's share of a plan, compiled once, and called a sweep at a time."""
+"""One node's share of a plan, compiled once, and called a pass at a time."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
+from fadenet.deployment.executor import NodeExecutor
 from fadenet.deployment.posts import Port
-from fadenet.deployment.walk import NodeWalk, post_type, swapped
 from fadenet.deployment.wire import LARGEST_PAYLOAD
 from fadenet.engine import (
     Process,
     Program,
-    Stream,
     Table,
     Target,
     Totals,
-    Variable,
     loop,
-    pick,
     tree_map,
     when,
 )
+from fadenet.engine.flattening import count_numbers
 from fadenet.engine.kernel import trace_module
 from fadenet.engine.session import Session
 from fadenet.errors import InputError
 from fadenet.links import Channel
 from fadenet.models import Turn
 from fadenet.playback.samples import Readings, as_reals, from_reals
-from fadenet.strategies import Plan
-from fadenet.strategies.walk import count_numbers, sweeps_of
+from fadenet.runtime import Executor, Plan
+from fadenet.runtime.messages import Swap, first_posted
+from fadenet.runtime.operations import NodeStep
+from fadenet.runtime.plan import each_once
 
-# What a call can do, beside the sweeps, which count from 0.
+# What a call can do, beside the passes, which count from 0.
 _NOTHING, CATCH_UP, TAKE_SWAP, _COUNT = -1, -2, -3, -4
 
 
@@ -46,25 +46,21 @@ class _Probe(Program, Process):
         return self
 
     def begin(self) -> None:
-        plan, rule, rng = self.plan, pick(self.plan.rule, 0), Stream("rule")
-        rng.start()
-        belief = Variable(rule.start(plan.sensing.prior(), rng)).value
+        plan, executor = self.plan, Executor(self.plan, cast(Any, None))
+        executor.begin()
         values = {
-            "sample": post_type(plan, "sample").pack(self.readings.sample(0)),
-            "message": rule.message(belief),
-            "belief": swapped(rule, belief),
+            x.name: first_posted(NodeStep(executor, 0), x) for x in plan.routes if x.stage.send
         }
-        self.widths += [(name, count_numbers(Variable(x).value)) for name, x in values.items()]
+        values["sample"] = plan.sensing.packed(self.readings.sample(plan.sensing, 0))
+        self.widths += [(name, count_numbers(x)) for name, x in values.items()]
 
 
 def message_widths(plan: Plan) -> dict[str, int]:
     """How many real numbers each kind of message that travels has. Refuses one that is too long."""
-    heard = [phase.hears for sweep in sweeps_of(plan.schedule) for phase in sweep.phases]
-    probe = _Probe(plan, Readings.blank(plan.sensing, 1), [("bundle", plan.nodes)])
+    heard = [operation.hears for x in each_once(plan.schedule) for operation in x.operations]
+    probe = _Probe(plan.for_live_nodes(), Readings.blank(plan.sensing, 1), [("bundle", plan.nodes)])
     trace_module(probe, Target())
-    known = dict(probe.widths)
-    known["token"] = known["message"]
-    flooded = ["sample"] if "bundle" in heard else []
+    known, flooded = dict(probe.widths), ["sample"] if "bundle" in heard else []
     widths = {name: known[name] for name in heard + flooded if name}
     largest_payload(widths)
     return widths
@@ -89,7 +85,7 @@ def read_reports(plan: Plan, reports: np.ndarray) -> tuple[np.ndarray, np.ndarra
     """The estimates and, of a Bayesian rule, their deviations. The last axis is a `report`."""
     sensing = plan.sensing
     estimates, variances = np.split(reports, [sensing.size * (1 + sensing.complex)], axis=-1)
-    deviations = np.sqrt(np.maximum(variances, 0)) if plan.rule.bayesian else None
+    deviations = np.sqrt(np.maximum(variances, 0)) if plan.algorithm.has_covariance else None
     return from_reals(estimates, sensing.complex), deviations
 
 
@@ -119,40 +115,44 @@ class _Share(Program):
 
 class _Run(Process):
     def __init__(self, program: _Share) -> None:
-        self._program, self._walk = program, NodeWalk(program.plan, self, program.ports)
+        self._program, self._executor = program, NodeExecutor(program.plan, self, program.ports)
 
     def begin(self) -> None:
-        self._walk.enter(self._program.order[0][0], 0)
-        self._walk.begin()
+        self._executor.enter(self._program.order[0][0], 0)
+        self._executor.begin()
 
     def step(self, i: Any) -> None:
-        program, walk = self._program, self._walk
+        program, executor = self._program, self._executor
         index, step, stage, argument = program.order[0]
-        walk.enter(index, step)
+        executor.enter(index, step)
         for _ in when(stage == CATCH_UP):
-            walk.catch_up(argument)
-        for number, sweep in enumerate(sweeps_of(program.plan.schedule)):
-            swapping = sweep.phases[0].hears == "belief"
+            executor.catch_up(argument)
+        for number, item in enumerate(each_once(program.plan.schedule)):
+            if not isinstance(swap := item.operations[0], Swap):
+                for _ in when(stage == number):
+                    executor.round = argument
+                    executor.perform(item)
+                continue
             for _ in when(stage == number):
-                walk.plan_swaps(program.by_link) if swapping else walk.sweep(sweep)
-            for _ in when(stage == TAKE_SWAP) if swapping else ():
-                walk.take_swap(argument)
+                executor.plan_swaps(swap, program.by_link)
+            for _ in when(stage == TAKE_SWAP):
+                executor.take_swap(swap, argument)
         for _ in when(stage == _COUNT):
             for row in loop(0, program.plan.channel.count):
-                program.by_link.add(row, walk.reception.counts[row])
+                program.by_link.add(row, executor.reception.counts[row])
 
     def lasting(self) -> dict[str, Any]:
-        return self._walk.lasting()
+        return self._executor.lasting()
 
     def sample(self, node: Any, step: Any) -> Any:
-        return self._program.readings.sample(0)
+        return self._program.readings.sample(self._program.plan.sensing, 0)
 
     def before(self, turn: Turn, sample: Any) -> None: ...
 
     def after(self, turn: Turn) -> None:
-        rule, belief = turn.rule, turn.belief
-        variances = [np.diagonal(rule.covariance(belief))] if rule.bayesian else []
-        self._program.report.add(0, *as_reals(rule.estimate(belief)), *variances)
+        algorithm, state = turn.algorithm, turn.state
+        variances = [np.diagonal(algorithm.covariance(state))] if algorithm.has_covariance else []
+        self._program.report.add(0, *as_reals(algorithm.estimate(state)), *variances)
 
 
 class Machine:
@@ -173,11 +173,13 @@ class Machine:
             for name, width in widths.items()
         }
         program = _Share(
-            replace(plan, channel=_own_links(plan.channel, links, room)),
+            replace(plan.for_live_nodes(), channel=_own_links(plan.channel, links, room)),
             Table([[index, 0, _NOTHING, 0]]),
             Readings.blank(plan.sensing, 1),
             ports,
-            Totals(1, plan.sensing.size * (1 + plan.sensing.complex + plan.rule.bayesian)),
+            Totals(
+                1, plan.sensing.size * (1 + plan.sensing.complex + plan.algorithm.has_covariance)
+            ),
             Totals(room, 2),
         )
         self.session = session = Session(program, seed)

@@ -24,10 +24,10 @@ from fadenet.playback.guard import TROUBLES, holds_nan, limit_of
 from fadenet.playback.notices import Notices
 from fadenet.playback.pace import Pace
 from fadenet.playback.stream import open_ended_plan
+from fadenet.runtime import Plan
 from fadenet.scenario import Scenario
 from fadenet.scenario.identity import digest
 from fadenet.scenario.live import DEADLINE_SHARE, Live, host_and_port
-from fadenet.strategies import Plan
 
 _SAVE_SECONDS = 1.0
 _GLANCE = 1.0  # seconds between looks at the clock while waiting
@@ -38,7 +38,7 @@ _FAULTS = "link.", "failures."  # begin the names of what simulated faults add t
 
 
 def _chosen(scenario: Scenario, estimator: str | None) -> str:
-    names = [name for name, x in scenario.estimators.items() if x.strategy != "centralized"]
+    names = [name for name, x in scenario.estimators.items() if not x.has_pattern("centre")]
     if not names or (estimator in scenario.estimators and estimator not in names):
         raise InputError("found a centralized one; live nodes have no centre", "estimator")
     if estimator is None and len(names) > 1:
@@ -106,7 +106,7 @@ class Node:
         with within(f"estimators.{self.estimator}"):
             widths = message_widths(plan)
         self._machine = machine = Machine(plan, index, scenario.simulation.seed, widths)
-        self._width = int(plan.sensing.sample_numbers(index)) if plan.rule.bayesian else 1
+        self._width = plan.sensing.width_at(index)
         clock = getattr(plan.sensing, "clock", None)
         self._pace = Pace(timed, machine.session, clock) if clock else None
         self._identity = bytes.fromhex(self._deployment(scenario, checkpoint.FORMAT_VERSION))
@@ -196,6 +196,10 @@ class Node:
             self._station.resume(int(header["steps"]))
 
     @property
+    def has_regressors(self) -> bool:
+        return self._machine.regressors is not None
+
+    @property
     def steps(self) -> int:
         """How many lie behind it, with those that it missed."""
         return self._station.next_step
@@ -257,7 +261,7 @@ class Node:
             machine.regressors[0] = 1
             _put(machine.regressors[1 if short else 0 :], regressors, "regressors")
         elif regressors is not None:
-            raise InputError("a state-space model has none", "regressors")
+            raise InputError("this model has none", "regressors")
 
     def step(self, values: Any = None, regressors: Any = None) -> np.ndarray:
         """The estimate after the step that `wait` announced, or else after the next one.

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from fadenet.engine import Branch, Table, Totals, Variable, join, leaves, tree_map
-from fadenet.models import Values
+from fadenet.models import Sensing
 from fadenet.playback.samples import as_reals
-from fadenet.strategies import origins
+from fadenet.runtime import origins
 
 LOST, DIRECT, DETOUR = 0, 1, 2  # what came over a link: nothing, its message, or a stand-in
 
@@ -56,13 +56,11 @@ class Post:
     def __init__(self, port: Port) -> None:
         self.port, self.own = port, Variable(kept=True)
 
-    @staticmethod
-    def pack(value: Any) -> Any:
+    def pack(self, value: Any) -> Any:
         """The arrays that travel. They are finite if all is well."""
         return value
 
-    @staticmethod
-    def unpack(arrays: Any) -> Any:
+    def unpack(self, arrays: Any) -> Any:
         return arrays
 
     def put(self, value: Any) -> None:
@@ -73,26 +71,25 @@ class Post:
         return self.unpack(_rebuilt(self.port.inbox[row], self.pack(self.own.value)))
 
 
-class ValuesPost(Post):
-    """Readings of a state-space model. A flag for each value stands in for NaN."""
+class SamplePost(Post):
+    """Readings, in the form that their model sends them."""
 
-    @staticmethod
-    def pack(value: Values) -> Any:
-        known = np.isfinite(value.y) & value.present
-        return np.where(known, value.y, 0.0), known
+    def __init__(self, port: Port, sensing: Sensing) -> None:
+        super().__init__(port)
+        self._sensing = sensing
 
-    @staticmethod
-    def unpack(arrays: Any) -> Values:
-        y, known = arrays
-        return Values(np.where(known | ~known.any(), y, np.nan), known.any())
+    def pack(self, value: Any) -> Any:
+        return self._sensing.packed(value)
+
+    def unpack(self, arrays: Any) -> Any:
+        return self._sensing.unpacked(arrays)
 
 
 class BundlePost(Post):
     """Whose readings a bundle holds. The readings themselves lie in the port for samples."""
 
-    def pack(self, value: Any) -> Any:  # type: ignore[override]
+    def pack(self, value: Any) -> Any:
         return origins.as_flags(value[0], self.port.outbox.shape[1])
 
-    @staticmethod
-    def unpack(arrays: Any) -> Any:
+    def unpack(self, arrays: Any) -> Any:
         return origins.from_flags(arrays), np.where(arrays.any(), 1.0, 0.0)

@@ -1,7 +1,8 @@
-"""A node at work: the sweeps of a step, and the datagrams between them."""
+"""A node at work: the passes of a step, and the datagrams between them."""
 
 import collections
 import functools
+import itertools
 import math
 import socket
 from collections.abc import Collection, Iterator
@@ -16,8 +17,8 @@ from fadenet.deployment.ring import Ring
 from fadenet.deployment.wire import KINDS, Label, Wire, finite, within
 from fadenet.playback.guard import Guard
 from fadenet.playback.pace import Pace
-from fadenet.strategies import Plan
-from fadenet.strategies.walk import Repeat, sweeps_of
+from fadenet.runtime import Plan
+from fadenet.runtime.plan import Rounds, each_once
 
 _SAMPLE, _BUNDLE, _BELIEF, _CALL = (KINDS[x] for x in ("sample", "bundle", "belief", "call"))
 _SHARED_DRAWS = "schedule.", "failures."  # the parts of the state that are alike at all nodes
@@ -25,24 +26,34 @@ _BUFFER = 4 << 20  # bytes each way, of which the system grants what it allows
 
 
 class _Leg(NamedTuple):
-    """A sweep, with the kinds and rounds of the messages that come before and go after it."""
+    """A pass, with the names and slots of the messages that come before and go after it."""
 
     stage: int
     hears: list[tuple[str, int]]
     posts: list[tuple[str, int]]
+    round: int
+    every: int  # it is made on each n-th step
+
+
+def _kind(name: str) -> int:
+    """Further exchanges of one kind have a number after its name. Their slots tell them apart."""
+    return KINDS[name.partition(" ")[0]]
 
 
 def _legs(plan: Plan) -> Iterator[_Leg]:
-    sweeps, rounds = sweeps_of(plan.schedule), collections.Counter[str]()
-    heard = {phase.hears for sweep in sweeps for phase in sweep.phases if phase.hears}
-    stages = {id(sweep): number for number, sweep in enumerate(sweeps)}
+    passes, used, slots = each_once(plan.schedule), collections.Counter[int](), dict[str, int]()
+    heard = {operation.hears for x in passes for operation in x.operations}
+    stages = {id(x): number for number, x in enumerate(passes)}
     for item in plan.schedule:
-        repeats = int(item.rounds.values[0]) if isinstance(item, Repeat) else 1
-        for sweep in sweeps_of((item,)) * repeats:
-            hears = [(x.hears, rounds[x.hears] - 1) for x in sweep.phases if x.hears]
-            posts = [(x.posts, rounds[x.posts]) for x in sweep.phases if x.posts in heard]
-            rounds.update(name for name, _ in posts)
-            yield _Leg(stages[id(sweep)], hears, posts)
+        repeated = isinstance(item, Rounds)
+        times, every = (int(item.times.values[0]), item.every) if repeated else (1, 1)
+        for round, one in itertools.product(range(times), each_once((item,))):
+            hears = [(x.hears, slots.get(x.hears, -1)) for x in one.operations if x.hears]
+            names = [x.posts for x in one.operations if x.posts and x.posts in heard]
+            for name in names:
+                slots[name] = used[_kind(name)]
+                used[_kind(name)] += 1
+            yield _Leg(stages[id(one)], hears, [(x, slots[x]) for x in names], round, every)
 
 
 def listeners_of(plan: Plan, index: int) -> list[int]:
@@ -77,11 +88,11 @@ class Station:
         plan, index, peers = machine.plan, machine.index, peers_of(machine)
         self.machine, self._legs = machine, list(_legs(plan))
         self._waits = sum(bool(leg.hears) for leg in self._legs)
-        self._slots = {KINDS[name]: slot + 1 for leg in self._legs for name, slot in leg.posts}
-        self._sizes = {KINDS[name]: 8 * width for name, width in machine.widths.items()}
-        self._listeners, self._senders = listeners_of(plan, index), machine.senders
+        posts = [post for leg in self._legs for post in leg.posts]
         if "belief" in machine.widths:
-            self._slots[_BELIEF] = plan.nodes
+            posts += [("belief", chooser) for chooser in range(plan.nodes)]
+        self._sizes = {(_kind(name), slot): 8 * machine.widths[name] for name, slot in posts}
+        self._listeners, self._senders = listeners_of(plan, index), machine.senders
         # In lockstep, empty messages against the one-way links keep a sender from running ahead.
         self._held_back = sorted({*self._senders} - {*self._listeners}) if lockstep else []
         self._awaited = self._senders + (
@@ -109,12 +120,12 @@ class Station:
         _, kind, slot, _ = label
         if kind == _CALL:
             return bool(self._ring) and not payload
-        if slot >= self._slots.get(kind, 0):
+        if (kind, slot) not in self._sizes:
             return False
         if kind in (_SAMPLE, _BUNDLE) and not within(payload, self.guard.limit):
             return False
         if kind != _BUNDLE or not payload:
-            return len(payload) in (0, self._sizes[kind])
+            return len(payload) in (0, self._sizes[kind, slot])
         readings = self.machine.inboxes["sample"]
         if len(payload) % (8 + readings[0].nbytes):
             return False
@@ -148,7 +159,7 @@ class Station:
         self._heard[name][row] = how
 
     def _gather(self, step: int, name: str, slot: int, deadline: float) -> None:
-        kind, waiting = KINDS[name], self.mailbox.waiting
+        kind, waiting = _kind(name), self.mailbox.waiting
         labels = [(step, kind, slot, sender) for sender in self._awaited]
         self.mailbox.wait(labels, deadline)
         payloads = [waiting.pop(label, None) for label in labels]
@@ -156,7 +167,7 @@ class Station:
             self._deliver(name, row, payloads[row])
 
     def _spread(self, step: int, name: str, slot: int) -> None:
-        kind, payload, send = KINDS[name], self._payload(name), self.mailbox.send
+        kind, payload, send = _kind(name), self._payload(name), self.mailbox.send
         for listener in self._listeners:
             send(listener, step, kind, slot, payload)
         for sender in self._held_back:
@@ -249,14 +260,16 @@ class Station:
             self._round_ring(ring, step, opens, budget)
             return
         share = budget / (self._waits or 1)
-        for stage, hears, posts in self._legs:
+        for stage, hears, posts, round, every in self._legs:
+            if (step + 1) % every:
+                continue
             if hears and hears[0][0] == "belief":
                 machine.perform(step, stage)
                 self._swap(step, opens, share)
             else:
                 for name, slot in hears:
                     self._gather(step, name, slot, opens + share)
-                machine.perform(step, stage)
+                machine.perform(step, stage, round)
             opens += share if hears else 0
             if self._floods and not stage:
                 machine.inboxes["sample"][machine.index] = machine.outboxes["sample"]

@@ -16,6 +16,7 @@ from fadenet.engine.launch import (
     execute_on_gpu,
 )
 from fadenet.engine.linalg import invert, mahalanobis, root
+from fadenet.engine.protocol import Service
 from fadenet.engine.random import Generator, Stream
 from fadenet.engine.state import (
     State,

@@ -17,7 +17,7 @@ from fadenet.engine.trace import TraceError, dtype_of, tracing
 _times, _plus, _minus = (functools.partial(operate, f) for f in (np.multiply, np.add, np.subtract))
 
 
-class _Work:
+class Workspace:
     """A matrix that an algorithm overwrites: in registers if it is small, else in memory."""
 
     def __init__(
@@ -38,7 +38,7 @@ class _Work:
             self.array.source.put(index, x)
 
     @classmethod
-    def of(cls, matrix: Any, kind: str = "f", small: bool | None = None) -> "_Work":
+    def of(cls, matrix: Any, kind: str = "f", small: bool | None = None) -> "Workspace":
         a = asarray(matrix)
         if small is None and (a.ndim != 2 or a.shape[0] != a.shape[1]):
             raise TraceError(f"expected one square matrix, found shape {a.shape}")
@@ -46,15 +46,15 @@ class _Work:
         a = a if small or not a.unrolled else a.in_memory()
         return cls((a.shape[0], a.shape[1]), "c" if a.kind == "c" else kind, a.at, small)
 
-    def column(self) -> "_Work":
+    def column(self) -> "Workspace":
         """Zeros, one for each row."""
-        return _Work((len(self.array), 1), "f", lambda _: ZERO, self.array.unrolled)
+        return Workspace((len(self.array), 1), "f", lambda _: ZERO, self.array.unrolled)
 
     def result(self) -> Any:
         return self.array if tracing() else self.array.source.astype(float)
 
 
-def _factor(a: _Work, pivot: Callable[[Any, Any], Any]) -> None:
+def _factor(a: Workspace, pivot: Callable[[Any, Any], Any]) -> None:
     """Overwrite a Hermitian matrix with L·D·Lᴴ: L below the diagonal, and pivot(j, D) on it."""
     n = len(a.array)
     for j in a.span(0, n):
@@ -66,7 +66,7 @@ def _factor(a: _Work, pivot: Callable[[Any, Any], Any]) -> None:
                 a[i, k] = _minus(a[i, k], _times(a[i, j], a[j, k]))
 
 
-def _triangle(a: _Work) -> Any:
+def _triangle(a: Workspace) -> Any:
     """L·√D from the factors."""
     for j in a.span(0, len(a.array)):
         a[j, j] = np.sqrt(parts(a[j, j])[0])
@@ -76,7 +76,7 @@ def _triangle(a: _Work) -> Any:
 
 
 def _cholesky(matrix: Any) -> Any:
-    a = _Work.of(matrix)
+    a = Workspace.of(matrix)
     _factor(a, lambda j, d: (select(d > 0, d, np.nan), 1 / d))
     return _triangle(a)
 
@@ -85,8 +85,8 @@ class _Pivots:
     """D and 1 / D for a real covariance. A pivot too small to tell from 0 gets 0 in both."""
 
     def __init__(self, matrix: Any, tolerance: float = 0, floors: Any = None) -> None:
-        self._original = a = _Work.of(matrix)
-        self._floors = floors is not None and _Work.of(floors[:, None], small=a.array.unrolled)
+        self._original = a = Workspace.of(matrix)
+        self._floors = floors is not None and Workspace.of(floors[:, None], small=a.array.unrolled)
         self._tolerance = float(tolerance or 8 * len(a.array) * np.finfo(dtype_of("f")).eps)
         self.values, self.inverses = a.column(), a.column()
 
@@ -103,7 +103,7 @@ class _Pivots:
 
 def root(matrix: Any) -> Any:
     """A lower triangle L with L·Lᵀ equal to a real covariance, which may be singular."""
-    a = _Work.of(matrix)
+    a = Workspace.of(matrix)
     _factor(a, _Pivots(matrix))
     return _triangle(a)
 
@@ -119,7 +119,7 @@ def invert(matrix: Any, tolerance: float = 0, floors: Any = None) -> tuple[Any, 
     pivot is under `tolerance` times its diagonal entry, by default the size of rounding. With
     `floors`, each pivot is first raised to at least that share of its diagonal entry.
     """
-    a, pivots = _Work.of(matrix), _Pivots(matrix, tolerance, floors)
+    a, pivots = Workspace.of(matrix), _Pivots(matrix, tolerance, floors)
     n, column = len(a.array), a.column()
     # Gauss–Jordan sweeps need no second pass, and half the registers of a factorisation.
     for j in a.span(0, n):
@@ -141,9 +141,9 @@ def invert(matrix: Any, tolerance: float = 0, floors: Any = None) -> tuple[Any, 
 
 def mahalanobis(residual: Any, matrix: Any) -> tuple[Any, Any]:
     """residual·matrix⁻¹·residual, at less cost than through `invert`, and the same pivots."""
-    a, pivots = _Work.of(matrix), _Pivots(matrix)
+    a, pivots = Workspace.of(matrix), _Pivots(matrix)
     _factor(a, pivots)
-    z = _Work.of(asarray(residual).reshape(-1, 1), small=a.array.unrolled)
+    z = Workspace.of(asarray(residual).reshape(-1, 1), small=a.array.unrolled)
     for i in a.span(1, len(a.array)):
         for j in a.span(0, i):
             z[i, 0] = _minus(z[i, 0], _times(a[i, j], z[j, 0]))
@@ -154,11 +154,11 @@ def _solve(matrix: Any, right: Any) -> Array:
     """Gaussian elimination with partial pivoting."""
     right = asarray(right)
     kind = common_kind(asarray(matrix), right, asarray(0.0))
-    a = _Work.of(matrix, kind)
+    a = Workspace.of(matrix, kind)
     n = len(a.array)
     if right.ndim not in (1, 2) or len(right) != n:
         raise TraceError(f"cannot solve a system of shape {a.array.shape} for shape {right.shape}")
-    b = _Work.of(right.reshape(n, -1), kind, a.array.unrolled)
+    b = Workspace.of(right.reshape(n, -1), kind, a.array.unrolled)
     width = b.array.shape[1]
     for j in a.span(0, n):
         for i in a.span(j + 1, n):

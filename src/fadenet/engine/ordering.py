@@ -8,7 +8,7 @@ import numpy as np
 
 from fadenet.engine.array import Array, asarray
 from fadenet.engine.functions import failed
-from fadenet.engine.linalg import _Work
+from fadenet.engine.linalg import Workspace
 from fadenet.engine.protocol import FUNCTIONS
 from fadenet.engine.reductions import axes_of, count, skipping_nan
 from fadenet.engine.scalar import select
@@ -41,8 +41,8 @@ def _sort(arg: bool, a: Any, axis: Any = -1, kind: Any = None, *, stable: Any = 
     rows, n, small = math.prod(a.shape[:-1]), a.shape[-1], is_small(a.shape)
     if n < 2:
         return np.swapaxes(np.zeros_like(a, int) if arg else a.copy(), axis, -1)
-    keys, stages = _Work.of(a.reshape(rows, n), a.kind, small), _stages(n)
-    places = [_Work((rows, n), "i", lambda i: i[1], small)] if arg else []
+    keys, stages = Workspace.of(a.reshape(rows, n), a.kind, small), _stages(n)
+    places = [Workspace((rows, n), "i", lambda i: i[1], small)] if arg else []
     table = stages.__getitem__ if small else asarray(stages).in_memory().at
     for row in keys.span(0, rows):
         for stage in keys.span(0, len(stages)):

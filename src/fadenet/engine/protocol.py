@@ -66,6 +66,13 @@ _REFUSALS = {
 FUNCTIONS |= {key: functools.partial(_refuse, problem) for key, problem in _REFUSALS.items()}
 
 
+class Service:
+    """An object whose attributes and methods a user's code is given to use.
+
+    What it does then is the package's business. A tape notes only what was asked, and the answer.
+    """
+
+
 class Traced(NDArrayOperatorsMixin):
     """What stands for an array in a trace. It gives NumPy's answer or an error."""
 

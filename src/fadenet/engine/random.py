@@ -179,6 +179,11 @@ class _Fork(Generator):
         return [self._spare.pop(0) for _ in range(count)]
 
 
+def fixed_generator() -> Generator:
+    """One whose draws are always the same, for a call that is made only to see shapes."""
+    return _Fork(_U64(0))
+
+
 class Stream(Generator):
     """The draws of one run for one purpose. A program calls `start` when it begins."""
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from fadenet.engine.array import Array, asarray
 from fadenet.engine.flow import repeat
-from fadenet.engine.linalg import _Work
+from fadenet.engine.linalg import Workspace
 from fadenet.engine.protocol import FUNCTIONS
 from fadenet.engine.reductions import axes_of
 from fadenet.engine.scalar import select
@@ -20,7 +20,7 @@ _MOST_SWEEPS = 40  # Jacobi's method converges quadratically, and needs about si
 
 def _pivots(matrix: Array) -> Any:
     """Of Gaussian elimination, with signs such that their product is the determinant."""
-    a = _Work.of(matrix)
+    a = Workspace.of(matrix)
     n = len(a.array)
     for j in a.span(0, n):
         for i in a.span(j + 1, n):

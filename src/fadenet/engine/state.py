@@ -106,16 +106,41 @@ class State:
         return tree_map(lambda field: field.load(row), self._fields)
 
     def __setitem__(self, row: Any, tree: Any) -> None:
+        self.store(row, tree)
+
+    def stacked(self) -> Any:
+        """All rows, along a new first axis."""
+        count = self._layout[0] or 1
+        if not tracing():
+            return tree_map(
+                lambda *rows: np.stack(rows), *(self._untraced[k] for k in range(count))
+            )
+
+        def whole(field: _Field) -> Array:
+            view = View.whole(field.region, shape := (count, *field.shape))
+            return (
+                unroll(shape, field.kind, view.at)
+                if is_small(shape)
+                else Array(shape, field.kind, view)
+            )
+
+        return tree_map(whole, self._fields)
+
+    def store(self, row: Any, tree: Any, unchanged: Any = None) -> None:
+        """Arrays that are the very ones in `unchanged`, as read from this row, are left there."""
         if not tracing():
             self._untraced[row] = tree_map(_copy, tree)
             return
         if self._fields is None:  # who starts from 0 or 1 seldom means an integer
             firsts = tree_map(lambda x: asarray(float(x) if type(x) is int else x), tree)
             self._fields = tree_map(lambda first: _Field(first, *self._layout), firsts)
-        tree = tree_map(asarray, tree)
-        written = [field.region for field in leaves(self._fields)]
-        tree = tree_map(lambda field, value: field.accept(value, written), self._fields, tree)
-        tree_map(lambda field, value: field.store(row, value), self._fields, tree)
+        pairs: list[tuple[_Field, Any]] = []
+        tree_map(lambda field, value: pairs.append((field, value)), self._fields, tree)
+        if unchanged is not None:
+            pairs = [x for x, old in zip(pairs, leaves(unchanged), strict=True) if x[1] is not old]
+        written = [field.region for field, _ in pairs]
+        for field, value in [(field, field.accept(asarray(x), written)) for field, x in pairs]:
+            field.store(row, value)
 
     def regions(self) -> Any:
         """Where its arrays lie, as a tree like those that it holds."""

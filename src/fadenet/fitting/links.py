@@ -134,10 +134,7 @@ def fit_losses(fit: Fit, messages: Messages, bursts: bool) -> None:
 
 
 def _sends_packets(scenario: Scenario) -> bool:
-    return any(
-        x.rule.bayesian or x.sharing or x.strategy in ("flooding", "random-exchange")
-        for x in scenario.estimators.values()
-    )
+    return any(x.sends_packets for x in scenario.estimators.values())
 
 
 def fit_fading(fit: Fit, messages: Messages, required: bool) -> None:

@@ -66,10 +66,12 @@ class _StepReadings:
     def notes(self, name: str) -> State:
         return self._notes.setdefault(name, State(self._program.nodes))
 
-    def fold(self, step: Callable[[Total, Taken], Total], first: Total) -> Total:
+    def fold(
+        self, step: Callable[[Total, Taken], Total], first: Total, costly: bool = True
+    ) -> Total:
         program, total = self._program, Variable(first)
         for node in loop(0, program.nodes):
-            sample = program.readings.sample(self._step * program.nodes + node)
+            sample = program.readings.sample(program.sensing, self._step * program.nodes + node)
             for _ in when(sample.present):
                 for reading in program.sensing.readings(node, sample, self._step):
                     total.value = step(
@@ -83,7 +85,7 @@ class _Run(Process):
         self._program, self._belief = program, Variable(kept=True)
 
     def begin(self) -> None:
-        self._belief.value = pick(self._program.rule, 0).start(self._program.sensing.prior(), None)
+        self._belief.value = pick(self._program.rule, 0).start(self._program.sensing.prior(0), None)
 
     def step(self, i: Any) -> None:
         program, belief, rule = self._program, self._belief, pick(self._program.rule, 0)
@@ -135,7 +137,7 @@ class Surprise:
         truth = None if self._truth is None else Table(self._truth)
         errors = Totals(self._rows, 3)
         program = _Filter(
-            plan.rule, plan.sensing, plan.nodes, Readings.of(log), truth, log.components, errors
+            plan.method, plan.sensing, plan.nodes, Readings.of(log), truth, log.components, errors
         )
         found = execute(program, Launch(1, len(log.times)))[errors]
         return Errors(*(column[self._scored] for column in found.T))

@@ -31,45 +31,69 @@ class Channel(Branch):
 
 
 class OpenChannel:
-    """A channel during one run. Each stage has a random stream of its own."""
+    """A channel during one run. Each stage has a random stream of its own.
+
+    What a link remembers of the air, as in a burst, all its messages share. What it remembers of
+    their values, as in a delay, it keeps apart for each exchange of a step, and for each round.
+    """
 
     def __init__(self, channel: Channel) -> None:
         self._channel = channel
         self._streams = {name: Stream(f"link {name}") for name in channel.stages}
-        self._memories = {name: State(channel.count) for name in channel.stages}
+        self._memories: dict[str, State] = {}
+        self._first = ""  # the exchange whose memory packets use too
 
-    def begin(self, first_value: Any) -> None:
+    def _memory_name(self, stage: str, exchange: str) -> str:
+        shared = exchange == self._first or not self._channel.stages[stage].remembers_values
+        return stage if shared else f"{stage} of {exchange}"
+
+    def begin(self, exchanges: dict[str, tuple[Any, int]]) -> None:
+        """Given the vector that each analogue exchange would first send, and its rounds."""
+        self._first, count = next(iter(exchanges)), self._channel.count
         for name, stage in self._channel.stages.items():
             self._streams[name].start()
-            for link in loop(0, self._channel.count):
-                self._memories[name][link] = pick(stage, link).start(
-                    first_value, self._streams[name]
-                )
+            for exchange, (value, rounds) in exchanges.items():
+                if (key := self._memory_name(name, exchange)) in self._memories:
+                    continue
+                rounds = rounds if stage.remembers_values else 1
+                self._memories[key] = memory = State(count * rounds)
+                for row in loop(0, count * rounds):
+                    link = row % count if rounds > 1 else row
+                    memory[row] = pick(stage, link).start(value, self._streams[name])
 
     def lasting(self) -> dict[str, Any]:
         streams = {f"link.{name}.random": stream for name, stream in self._streams.items()}
         return streams | {f"link.{name}.memory": state for name, state in self._memories.items()}
 
-    def transmit(self, link: Any, value: Any = None, open: Any = True) -> Signal:
-        """Send an analogue value over a link or, with none, a packet. Unless `open`, it is lost."""
+    def transmit(
+        self, link: Any, value: Any = None, open: Any = True, use: tuple[str, Any] | None = None
+    ) -> Signal:
+        """Send an analogue value over a link or, with none, a packet. Unless `open`, it is lost.
+
+        `use` is the value's exchange and round.
+        """
         signal = Signal(value, arrived=open)
         for name, stage in self._channel.stages.items():
             if value is not None:
-                signal = self._apply(name, link, signal)
+                signal = self._apply(name, link, signal, *(use or (self._first, 0)))
             elif stage.on_packets:
                 try:
-                    signal = self._apply(name, link, signal._replace(value=PACKET))
+                    signal = self._apply(name, link, signal._replace(value=PACKET), self._first, 0)
                 except NeedsValue:
                     if not self._channel.analogue:
                         raise only_for_values(stage) from None
         return signal
 
-    def _apply(self, name: str, link: Any, signal: Signal) -> Signal:
-        stage, memory = self._channel.stages[name], self._memories[name]
-        signal, after = pick(stage, link).apply(signal, memory[link], self._streams[name])
+    def _apply(self, name: str, link: Any, signal: Signal, exchange: str, round: Any) -> Signal:
+        stage, memory = (
+            self._channel.stages[name],
+            self._memories[self._memory_name(name, exchange)],
+        )
+        row = link + round * self._channel.count if stage.remembers_values else link
+        signal, after = pick(stage, link).apply(signal, memory[row], self._streams[name])
         if after is not None and not stage.is_built_in() and signal.value is not PACKET:
             signal = signal._replace(value=np.copy(signal.value))  # it may read what is replaced
         if any(leaf is PACKET for leaf in leaves(after)):
             raise NeedsValue
-        memory[link] = after
+        memory[row] = after
         return signal

@@ -12,6 +12,7 @@ from fadenet.parts import Positive, Profile
 class Quantiser(Effect):
     """Rounds each real number to the middle of one of 2^bits equal cells between ±range."""
 
+    profile_name = "Quantiser"
     assumption = "messages are quantised"
     bits: Annotated[Any, Profile("a whole number from 1 to 52", lambda b: np.isin(b, range(1, 53)))]
     range: Positive = 1.0

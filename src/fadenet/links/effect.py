@@ -75,6 +75,11 @@ class Effect(Part):
         if not cls.is_built_in() and "apply" in vars(cls) and "on_packets" not in vars(cls):
             cls.on_packets = True
 
+    @property
+    def remembers_values(self) -> bool:
+        """Whether its memory may be of the values that it has seen, and not only of the air."""
+        return self.overrides("start") and not (self.on_packets and self.is_built_in())
+
     def distort(self, x: Any, rng: Generator) -> Any:
         """What comes out for the analogue value x."""
         raise self.lacking("distort")

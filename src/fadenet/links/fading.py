@@ -82,6 +82,7 @@ class Rayleigh(_Scattered):
     """No line of sight."""
 
     kind = "rayleigh"
+    profile_name = "Rayleigh"
 
     def gain(self, z: Any) -> Any:
         return np.sqrt(z @ z / 2)
@@ -99,6 +100,7 @@ class Rician(_Scattered):
     """A line of sight with `k_factor` times the power of the scatter."""
 
     kind = "rician"
+    profile_name = "Rician"
     k_factor: Annotated[Any, Profile("a ratio from 0 to 1e8", lambda k: (k >= 0) & (k <= 1e8))]
 
     def gain(self, z: Any) -> Any:
@@ -127,6 +129,7 @@ class Nakagami(Fading):
     """h² is gamma. A `shape` of 1 is Rayleigh, and larger ones fade less."""
 
     kind = "nakagami"
+    profile_name = "Nakagami"
     shape: Annotated[Any, Profile("a number of at least 0.5", lambda m: m >= 0.5)]
 
     def draw(self, rng: Generator) -> Any:
@@ -142,6 +145,7 @@ class LogNormal(_Scattered):
     """The gain in dB is Gaussian, with the standard deviation `sigma_db`."""
 
     kind = "log-normal"
+    profile_name = "LogNormal"
     normals = 1
     sigma_db: Positive
 
@@ -162,6 +166,7 @@ class ConstantGain(Fading):
     """The gain is always `mean`."""
 
     kind = "constant"
+    profile_name = "ConstantGain"
 
     def draw(self, rng: Generator) -> Any:
         return 1.0
@@ -174,6 +179,7 @@ class GainMoments(Fading):
     """Known only by `mean` and `second_moment`. Simulation draws from the gamma law with these."""
 
     kind = "moments"
+    profile_name = "GainMoments"
     mean: Positive
     """E h."""
     second_moment: NonNegative
@@ -209,6 +215,7 @@ class MeasuredGain(Fading):
     """Each gain is one of the `samples`, drawn at random."""
 
     kind = "measured"
+    profile_name = "MeasuredGain"
     samples: Vector
 
     @model_validator(mode="after")

@@ -28,6 +28,7 @@ _ANALOGUE_ONLY = ("noise_variance", "noise_covariance", "quantiser", "trigger", 
 class Links(Part):
     """What happens to a message. With nothing set, the links are ideal."""
 
+    profile_name = "Links"
     trigger: NonNegative = None
     """Send only when the value has moved further than this since it was last sent."""
     quantiser: Quantiser | None = None

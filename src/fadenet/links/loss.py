@@ -29,6 +29,7 @@ class Bursts(Effect):
     That state loses a message with the probability `loss`.
     """
 
+    profile_name = "Bursts"
     on_packets = True
     assumption = "the losses come in bursts"
     enter: Probability

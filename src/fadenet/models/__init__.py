@@ -1,7 +1,8 @@
 """How measurements arise."""
 
-from fadenet.models.model import Model, Record, Scores, Sensing, Source, Turn, World
-from fadenet.models.motions import Motion
+from fadenet.models.bound import Record, Scores, Sensing, Source, Turn, World
+from fadenet.models.model import Model
+from fadenet.models.motions import Motion, MotionLaw
 from fadenet.models.noise import NoiseLaw
 from fadenet.models.regression import Regression
 from fadenet.models.regression_world import RegressionWorld, Row

@@ -8,7 +8,7 @@ import numpy as np
 
 from fadenet.engine import Branch, Table, loop
 from fadenet.errors import InputError
-from fadenet.models.model import Record
+from fadenet.models.bound import Record
 from fadenet.models.motions import Tick
 
 MOST_MOVES = 1_000_000_000

@@ -1,151 +1,76 @@
-"""The contract between a model and the rest."""
+"""The contract for a model: how readings arise, and what they say of the truth."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
 import numpy as np
 
-from fadenet.engine import Branch
-from fadenet.errors import InputError
+from fadenet.engine import Generator, linearise
+from fadenet.models.bound import Record, Scores, Sensing, World
+from fadenet.models.declared import DeclaredSensing, DeclaredWorld, has_regressors
 from fadenet.network import Nodes
 from fadenet.parts import Part
 
-Scores = dict[str, Any]
-
-
-class Turn(NamedTuple):
-    """A node at some point of a step."""
-
-    node: Any
-    step: Any
-    rule: Any
-    belief: Any
-
-
-@dataclass(frozen=True)
-class Record:
-    """What a model needs to know of the data: simulated, or from a log."""
-
-    times: np.ndarray
-    period: float | None = None  # of a discrete-time model, where the times do not tell
-    width: int | None = None  # regressors or values in a row of a log
-    complex: bool = False
-    partial: bool = False  # whether a reading can lack some of its values
-
-
-@dataclass
-class Sensing(Branch):
-    """What estimators know of a model: how to start, how things move, what a sample means.
-
-    A sample is a named tuple with a `present` flag, which is None if none is ever missing.
-    """
-
-    size: int  # of an estimate
-    complex: bool
-
-    def sample_numbers(self, node: Any) -> Any:
-        """How many real numbers it takes to send one of the node's samples."""
-        raise NotImplementedError
-
-    def prior(self) -> Any:
-        raise NotImplementedError
-
-    def motions(self, step: Any) -> Iterator[Any]:
-        """A loop over the moves that lead to this step. Without a motion, it yields None."""
-        yield None
-
-    @property
-    def branching(self) -> bool:
-        """Whether `readings` branches, so that results must leave it in a `Variable`."""
-        return False
-
-    def readings(self, node: Any, sample: Any, step: Any) -> Iterator[Any]:
-        """Yields once: the node's sample, with all that a rule needs to use it."""
-        raise NotImplementedError
-
-    def surprise(self, turn: Turn, sample: Any) -> Scores:
-        """How well the belief foresaw the node's sample, which needs no truth."""
-        raise NotImplementedError
-
-
-class Source:
-    """The truth and the samples of one simulated run."""
-
-    def begin(self) -> None:
-        raise NotImplementedError
-
-    def advance(self, step: Any) -> None:
-        """Move the truth to this step."""
-        raise NotImplementedError
-
-    def truth(self) -> Any:
-        raise NotImplementedError
-
-    def take_origin(self) -> Any:
-        """Make the truth the origin of the state, and return where it was."""
-        raise NotImplementedError
-
-    def sample(self, node: Any, step: Any) -> Any:
-        """Called once a step for each node in order, so all estimators see the same data."""
-        raise NotImplementedError
-
-    def score_before(self, turn: Turn, sample: Any) -> Scores:
-        """Scores of the belief that a node had before it saw the sample."""
-        raise NotImplementedError
-
-    def score_after(self, turn: Turn) -> Scores:
-        """Scores of the belief that a node holds at the end of a step."""
-        raise NotImplementedError
-
-    def score_run(self, means: Scores) -> Scores:
-        """Scores of a whole run at one node, from its means over the tail."""
-        return {}
-
-
-@dataclass
-class World(Branch):
-    """A model with all that it takes to simulate it."""
-
-    sensing: Any
-
-    @property
-    def scale(self) -> float:
-        """A squared error that is large for this model, but no sign of divergence yet."""
-        raise NotImplementedError
-
-    def score_shapes(self) -> dict[str, tuple[int, ...]]:
-        """The shape of each score of a step. They include `msd` and the `error` vector."""
-        raise NotImplementedError
-
-    def run_scores(self) -> tuple[str, ...]:
-        return ()
-
-    def source(self) -> Source:
-        raise NotImplementedError
-
 
 class Model(Part):
-    """How measurements arise."""
+    """Each node has a true vector, and draws a sample that depends on it at every step.
 
-    bayesian: ClassVar[bool] = False
+    A method sees this node's own value of each setting. A sample is a named tuple of arrays. In a
+    log, one with just the fields `u` and `d` is regressors and a response. The values of any other
+    fill its fields in order.
+    """
+
+    def truth(self) -> Any:
+        """The vector that this node is to estimate, at the first step."""
+        raise self.lacking("truth")
+
+    def draw(self, truth: Any, rng: Generator) -> Any:
+        """One sample."""
+        raise self.lacking("draw")
+
+    def log_likelihood(self, w: Any, sample: Any) -> Any:
+        """The logarithm of the sample's probability or density, if the truth were w."""
+        raise self.lacking("log_likelihood")
+
+    def gradient(self, w: Any, sample: Any) -> Any:
+        """Of the loss at w. By default the loss is −log_likelihood, and this is derived."""
+        return -linearise(lambda x: self.log_likelihood(x, sample), w)[1]
+
+    def first_estimate(self) -> Any:
+        """The prior that every algorithm starts from."""
+        return np.zeros_like(self.truth())
+
+    def move(self, truth: Any, rng: Generator) -> Any:
+        """The truth a step later."""
+        return truth
+
+    def scores(self, estimate: Any, truth: Any, sample: Any) -> Scores:
+        """Named numbers on an estimate that has not yet seen this sample. Each becomes a curve."""
+        return {}
+
+    # The rest is what a scenario asks. A built-in model with samplers of its own overrides it.
+
+    timed: ClassVar[bool] = False  # what it does depends on the times of the steps
+    metrics: ClassVar[tuple[str, ...]] = ("msd",)  # the squared errors that are shown in dB
+    figures: ClassVar[tuple[str, ...]] = ()  # further ones that suit it, by their files' names
+    needs_covariance: ClassVar[bool] = False  # it scores each node's own idea of its error
 
     def sensing(self, nodes: Nodes, record: Record) -> Sensing:
-        raise NotImplementedError
+        """What estimators know of it, for these nodes and this data."""
+        return DeclaredSensing.of(self.bind_to(nodes), record)
 
     def world(self, nodes: Nodes, record: Record) -> World:
-        raise NotImplementedError
+        """The same, with all that it takes to simulate it."""
+        return DeclaredWorld.of(DeclaredSensing.of(self.bind_to(nodes), record), len(nodes))
+
+    def has_regressors(self, nodes: Nodes) -> bool:
+        """Whether its log has a response and regressors, in place of values."""
+        return has_regressors(DeclaredSensing.example(self.bind_to(nodes)))
 
     @property
     def complete(self) -> bool:
         """Whether it has every key that `world` needs."""
         return True
 
-    @property
-    def runs_users_code(self) -> bool:
-        """Whether laying it out does, so that the result may differ from one time to the next."""
-        return not self.is_built_in()
-
-    def gradient_noise(self, nodes: Nodes) -> np.ndarray:
-        """σ²·tr R at each node, up to a common factor."""
-        raise InputError("these weights are for regression models")
+    def gradient_noise(self, nodes: Nodes) -> np.ndarray | None:
+        """σ²·tr R at each node, up to a common factor, if the model knows it."""
+        return None

@@ -51,8 +51,8 @@ def as_matrices(value: Any, rows: int | None, columns: int | None = None) -> np.
     return np.asarray(stack)
 
 
-class Motion(Part):
-    """A law of motion. In compiled code, each setting is a table."""
+class MotionLaw(Part):
+    """A law of motion, x' = move(x) + noise. A user's derives from `Motion`."""
 
     linear: ClassVar[bool] = False
     continuous: ClassVar[bool] = False  # it covers any time in one move
@@ -62,8 +62,15 @@ class Motion(Part):
         numbers = {name: value for name, value in self if isinstance(value, float | np.ndarray)}
         return self.model_copy(update={name: Table.constant(x) for name, x in numbers.items()})
 
+    def with_numbers(self) -> Self:
+        """For use in a move. A built-in motion reads its tables itself."""
+        if self.is_built_in():
+            return self
+        return self.model_copy(update={k: x[0] for k, x in self if isinstance(x, Table)})
+
     def move(self, x: Any, tick: Tick) -> Any:
-        raise NotImplementedError
+        """Where the state goes in one move, without noise."""
+        raise self.lacking("move")
 
     def covariance(self, tick: Tick) -> Any:
         """G·Q·Gᵀ."""
@@ -76,8 +83,8 @@ class Motion(Part):
         return linearise(lambda x: self.move(x, tick), x)
 
 
-class _Discrete(Motion):
-    """Motion in discrete time."""
+class Motion(MotionLaw):
+    """Motion in discrete time: x' = move(x, tick) + noise_input · u, once a period."""
 
     noise_covariance: Annotated[Any, OneCovariance(0, 2, 3)]
     """Of u: a variance, a matrix, or a list of matrices that repeats over the steps."""
@@ -97,7 +104,8 @@ class _Discrete(Motion):
             "noise_input": roots,
             "noise_covariance": (covariances + covariances.swapaxes(1, 2)) / 2,
         }
-        return self.model_copy(update={name: Cycle.of(stack) for name, stack in tables.items()})
+        numbers = self if self.is_built_in() else super().laid_out(size)
+        return numbers.model_copy(update={name: Cycle.of(stack) for name, stack in tables.items()})
 
     def covariance(self, tick: Tick) -> Any:
         return self.noise_covariance.at(tick.step)
@@ -106,7 +114,7 @@ class _Discrete(Motion):
         return self.noise_input.at(tick.step)
 
 
-class LinearMotion(_Discrete):
+class LinearMotion(Motion):
     """x' = transition · x + noise_input · u."""
 
     kind = "linear"
@@ -126,7 +134,7 @@ class LinearMotion(_Discrete):
         return self.move(x, tick), self.transition.at(tick.step)
 
 
-class FunctionMotion(_Discrete):
+class FunctionMotion(Motion):
     """x' = function(x) + noise_input · u. The function may also take `step` and `time`."""
 
     kind = "function"
@@ -145,7 +153,7 @@ class FunctionMotion(_Discrete):
         return call(self.function, x, step=tick.step, time=tick.time)
 
 
-class _Continuous(Motion):
+class _Continuous(MotionLaw):
     """Motion in continuous time."""
 
     continuous = True

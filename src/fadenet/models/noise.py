@@ -54,6 +54,7 @@ class Impulsive(NoiseLaw):
     """Gaussian noise plus, with a `probability`, an impulse of `ratio` times its variance."""
 
     kind = "impulsive"
+    profile_name = "Impulsive"
     probability: Probability
     ratio: NonNegative
 
@@ -82,6 +83,7 @@ class StudentT(NoiseLaw):
     """Heavy tails. The true variance is ν / (ν − 2) times the one that the model states."""
 
     kind = "student-t"
+    profile_name = "StudentT"
     degrees_of_freedom: Positive
 
     def draw(self, rng: Generator, shape: Any, complex: bool) -> Any:

@@ -7,7 +7,8 @@ from pydantic import model_validator
 
 from fadenet.engine import Table
 from fadenet.errors import InputError, within
-from fadenet.models.model import Model, Record
+from fadenet.models.bound import Record
+from fadenet.models.model import Model
 from fadenet.models.noise import Gaussian, NoiseLaw
 from fadenet.models.regression_world import RegressionSensing, RegressionWorld
 from fadenet.models.regressors import (
@@ -35,6 +36,8 @@ class Regression(Model):
     """Each node sees d = u·w + v, with a Gaussian row u and noise v."""
 
     kind = "regression"
+    metrics, figures = ("msd", "emse", "mse"), ("profiles",)
+    profile_name = "Regression"
     parameter: Parameter = None
     """The true w: a list, or `{ taps = … }` for a random one."""
     complex: bool | None = None
@@ -139,6 +142,9 @@ class Regression(Model):
     @property
     def complete(self) -> bool:
         return self.parameter is not None and self._knows_noise()
+
+    def has_regressors(self, nodes: Nodes) -> bool:
+        return True
 
     def gradient_noise(self, nodes: Nodes) -> np.ndarray:
         power = 1.0 if self.parameter is None else mean_power(self._regressors(nodes)[0])

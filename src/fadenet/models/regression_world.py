@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fadenet.engine import State, Stream, Table, Variable, as_arrays, loop, pick, when
-from fadenet.models.model import Scores, Sensing, Source, Turn, World
+from fadenet.models.bound import Scores, Sensing, Source, Turn, World, deviation_scores
 from fadenet.models.noise import NoiseLaw
 from fadenet.parts.covariance import colour, mean_power
 
@@ -20,22 +20,47 @@ class Row(NamedTuple):
     present: Any = None  # None if no reading is ever missing
     precision: Any = None
 
+    def gradient(self, w: Any) -> Any:
+        """Of the loss |d − u·w|² / 2, so that a step against it is that of LMS."""
+        return (self.u @ w - self.d) * np.conj(self.u)
+
+    def log_likelihood(self, w: Any) -> Any:
+        """If the noise is Gaussian."""
+        error, halves = self.d - self.u @ w, 2 if np.iscomplexobj(self.d) else 1
+        square = (error * np.conj(error)).real * self.precision
+        return halves / 2 * (np.log(halves * self.precision / (2 * np.pi)) - square)
+
 
 @dataclass
 class RegressionSensing(Sensing):
     precision: Table | None
 
+    @property
+    def width(self) -> int:
+        return 1
+
+    @property
+    def regressor_count(self) -> int:
+        return self.size
+
+    def from_row(self, values: Any, regressors: Any) -> Row:
+        present = np.isfinite(values[0] + regressors.sum())
+        return Row(np.where(present, regressors, 0.0), np.where(present, values[0], 0.0), present)
+
+    def as_row(self, sample: Row) -> tuple[Any, Any]:
+        return sample.d, sample.u
+
     def sample_numbers(self, node: Any) -> int:
         return (self.size + 1) * (2 if self.complex else 1)
 
-    def prior(self) -> Any:
+    def prior(self, node: Any) -> Any:
         return np.zeros(self.size, complex if self.complex else float)
 
     def readings(self, node: Any, sample: Row, step: Any) -> Iterator[Row]:
         yield sample._replace(precision=self.precision[node] if self.precision else 1.0)
 
-    def surprise(self, turn: Turn, sample: Row) -> Scores:
-        error = sample.d - sample.u @ turn.rule.estimate(turn.belief)
+    def replay_scores(self, turn: Turn, sample: Row) -> Scores:
+        error = sample.d - sample.u @ turn.algorithm.estimate(turn.state)
         return {"square_innovation": (error * np.conj(error)).real}
 
 
@@ -56,7 +81,11 @@ class RegressionWorld(World):
         power = mean_power(self.regressors)
         noise = self.deviation.values**2 / np.where(power > 0, power, np.inf)
         drift = mean_power(self.drift).max() * self.sensing.size if self.drift else 0
-        return float(max((abs(self.parameters.values) ** 2).sum(axis=1).max(), noise.max(), drift))
+        return float(max(self.truth_power, noise.max(), drift))
+
+    @property
+    def truth_power(self) -> float:
+        return float((abs(self.parameters.values) ** 2).sum(axis=1).max())
 
     def noise_variances(self) -> np.ndarray:
         """E|v|² at each node. Raises `NoTheory` if it is infinite or unknown."""
@@ -76,7 +105,7 @@ class _Source(Source):
         self._moved = Variable(kept=True) if world.drift or world.jumps else None
         self._lines = State(world.nodes)
 
-    def truth(self) -> Any:
+    def truth(self, node: Any = 0) -> Any:
         return self._moved.value if self._moved else self._world.parameters[0]
 
     def begin(self) -> None:
@@ -124,10 +153,8 @@ class _Source(Source):
         return Row(u, u @ self.truth() + v)
 
     def score_before(self, turn: Turn, sample: Row) -> Scores:
-        error = sample.u @ (self.truth() - turn.rule.estimate(turn.belief))
+        error = sample.u @ (self.truth() - turn.algorithm.estimate(turn.state))
         return {"emse": (error * np.conj(error)).real}
 
     def score_after(self, turn: Turn) -> Scores:
-        error = self.truth() - turn.rule.estimate(turn.belief)
-        parts = np.concatenate([error.real, error.imag]) if self._complex else error
-        return {"msd": np.vdot(error, error).real, "error": parts}
+        return deviation_scores(self.truth() - turn.algorithm.estimate(turn.state))

@@ -29,6 +29,7 @@ class Spectrum(Part):
     The eigenvectors are random: each node's own or, with `shared_basis`, the same for all.
     """
 
+    profile_name = "Spectrum"
     eigenvalue_spread: Annotated[Any, Profile("a ratio of at least 1", lambda x: x >= 1)] = 1.0
     trace: Positive = None
     shared_basis: bool = False
@@ -51,6 +52,7 @@ class Spectrum(Part):
 class DelayLine(Part):
     """Each regressor holds the latest samples of an AR(1) input of this `variance`."""
 
+    profile_name = "DelayLine"
     correlation: Annotated[Any, Profile("a number between −1 and 1", lambda x: abs(x) < 1)] = 0.0
     variance: Positive = 1.0
 

@@ -76,7 +76,7 @@ class Sensor(Part):
 
     def measure(self, x: Any, site: Site) -> Any:
         """The reading without noise: a number or a vector."""
-        raise NotImplementedError
+        raise self.lacking("measure")
 
     def linearised(self, x: Any, site: Site) -> tuple[Any, Any]:
         return linearise(lambda x: vector(self.measure(x, site)), x)
@@ -141,6 +141,7 @@ class LinearSensor(Sensor):
     """y = matrix · x. A matrix is shared, one a node, or one a step (repeating) and node."""
 
     kind = "linear"
+    profile_name = "LinearSensor"
     linear = True
     matrix: Annotated[Any, Numbers(2, 3, 4)]
 
@@ -164,6 +165,7 @@ class FunctionSensor(Sensor):
     """y = function(x). The function may also take `node`, `position`, `step` and `time`."""
 
     kind = "function"
+    profile_name = "FunctionSensor"
     function: UserFunction
 
     def measure(self, x: Any, site: Site) -> Any:
@@ -175,6 +177,7 @@ class RangeSensor(Sensor):
     """y = scale · distance + bias."""
 
     kind = "range"
+    profile_name = "RangeSensor"
     needs_positions = True
     scale: Positive = None
     bias: Real = None
@@ -189,6 +192,7 @@ class BearingSensor(Sensor):
     """The azimuth in radians, anticlockwise from the first axis, and in 3-D the elevation too."""
 
     kind = "bearing"
+    profile_name = "BearingSensor"
     needs_positions = True
 
     def tabled(self, nodes: Nodes, size: int) -> Self:
@@ -210,6 +214,7 @@ class SignalStrengthSensor(Sensor):
     """
 
     kind = "signal-strength"
+    profile_name = "SignalStrengthSensor"
     needs_positions = True
     power: Real = 0.0
     exponent: Positive = 2.0

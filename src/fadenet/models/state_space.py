@@ -8,9 +8,10 @@ from pydantic import Field, field_validator
 
 from fadenet.engine import Table, structure, tree_map
 from fadenet.errors import InputError, within
+from fadenet.models.bound import Record
 from fadenet.models.clock import Clock
-from fadenet.models.model import Model, Record
-from fadenet.models.motions import Motion, as_matrices
+from fadenet.models.model import Model
+from fadenet.models.motions import MotionLaw, as_matrices
 from fadenet.models.sensors import Components, Sensor
 from fadenet.models.tracking import Group, Tracking
 from fadenet.models.tracking_world import TrackingWorld
@@ -44,8 +45,9 @@ class StateSpace(Model):
     """A state that moves, and a sensor at each node."""
 
     kind = "state-space"
-    bayesian = True
-    motion: Annotated[Motion, OneOf(Motion)]
+    figures = "tracks", "tracks_close", "consistency"
+    timed = needs_covariance = True
+    motion: Annotated[MotionLaw, OneOf(MotionLaw)]
     """How the state moves."""
     sensor: Annotated[Any, OneOf(Sensor, several=True)]
     """One for all nodes, or a list with one a node."""
@@ -76,11 +78,8 @@ class StateSpace(Model):
         ]
         return [{**value, **{key: value[key][k] for key in own}} for k in range(count)]
 
-    @property
-    def runs_users_code(self) -> bool:
-        sensors = self.sensor if isinstance(self.sensor, tuple) else (self.sensor,)
-        parts = self, self.motion, *sensors
-        return any(part.kind == "function" or not part.is_built_in() for part in parts)
+    def has_regressors(self, nodes: Nodes) -> bool:
+        return False
 
     def _groups(self, nodes: Nodes, size: int) -> tuple[tuple[Group, ...], np.ndarray]:
         """The sensors that share their code, and each node's group and row in it."""

@@ -1,17 +1,25 @@
 """The state-space model as tables, and as Bayesian rules see it."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from fadenet.engine import Table, Variable, choose, invert, pick, vector, when
+from fadenet.engine import Service, Table, Variable, choose, invert, pick, vector, when
+from fadenet.models.bound import Scores, Sensing, Turn
 from fadenet.models.clock import Clock
-from fadenet.models.model import Scores, Sensing, Turn
-from fadenet.models.motions import Motion, Tick
+from fadenet.models.motions import MotionLaw, Tick
 from fadenet.models.sensors import Components, Sensor, Site, wrap
 from fadenet.parts.covariance import is_singular
+
+GATE = 3.0  # standard deviations, beyond which an innovation counts as surprising
+_CALM = "surprising", "calm_nis", "calm_dof"
+
+
+def gate_level(gate: Any, size: Any) -> Any:
+    """The squared innovation of `size` values that is about as rare as `gate` deviations of one."""
+    return (gate + np.sqrt(size) - 1) ** 2
 
 
 class Values(NamedTuple):
@@ -37,10 +45,10 @@ class Start(NamedTuple):
 
 
 @dataclass
-class Move:
+class Move(Service):
     """One move of the state."""
 
-    motion: Motion
+    motion: MotionLaw
     tick: Tick
 
     def __call__(self, x: Any) -> Any:
@@ -56,7 +64,7 @@ class Move:
         return self.motion.noise_root(self.tick)
 
 
-class Observation:
+class Observation(Service):
     """A reading with its sensor. A missing value becomes one that tells nothing of the state."""
 
     def __init__(self, sensor: Sensor, site: Site, y: Any, partial: bool) -> None:
@@ -87,7 +95,16 @@ class Observation:
         """Of the noise, for rules that take it to be Gaussian."""
         return self.masked(self.scale * self.sensor.noise.nominal_variance(), self.scale)
 
-    def log_likelihood(self) -> Any:
+    def log_likelihood(self, x: Any) -> Any:
+        """Of the state x, under the noise's own law."""
+        return self.noise_log_density()(self.difference(self.y, self(x)))
+
+    def gradient(self, x: Any) -> Any:
+        """Of the loss (y − h(x))ᵀ·R⁻¹·(y − h(x)) / 2."""
+        expected, slopes = self.linearised(x)
+        return -(self.difference(self.y, expected) @ invert(self.covariance)[0]) @ slopes
+
+    def noise_log_density(self) -> Any:
         """A function from the difference to a noiseless reading to its log density."""
         inverse, pivots = invert(self.scale)
         constant = np.log(pivots).sum() / 2
@@ -100,7 +117,7 @@ class Tracking(Sensing):
     covariance: Table
     root: Table
     angles: Components
-    motion: Motion
+    motion: MotionLaw
     clock: Clock
     groups: tuple[Group, ...]
     places: Table  # each node's group, and its row there
@@ -121,7 +138,8 @@ class Tracking(Sensing):
         sensors = [group.sensor for group in self.groups if not group.sensor.linear]
         axes = self.positions.values.shape[1] if self.positions else 0
         counts = (
-            axes - (s.height is not None) if s.needs_positions else self.size for s in sensors
+            axes - (s.height is not None) if s.needs_positions and s.is_built_in() else self.size
+            for s in sensors
         )
         return max(counts, default=0)
 
@@ -134,20 +152,45 @@ class Tracking(Sensing):
     def branching(self) -> bool:
         return len(self.groups) > 1
 
+    def width_at(self, node: int) -> int:
+        return int(self.sample_numbers(node))
+
+    def from_row(self, values: Any, regressors: Any) -> Values:
+        known = np.isfinite(values)
+        present = known.any()
+        return Values(np.where(present, np.where(known, values, np.nan), 0.0), present)
+
+    def as_row(self, sample: Values) -> tuple[Any, Any]:
+        return sample.y, None
+
+    def packed(self, sample: Values) -> Any:
+        """A flag for each value stands in for NaN."""
+        known = np.isfinite(sample.y) & sample.present
+        return np.where(known, sample.y, 0.0), known
+
+    def unpacked(self, arrays: Any) -> Values:
+        y, known = arrays
+        return Values(np.where(known | ~known.any(), y, np.nan), known.any())
+
+    def open_ended(self) -> "Tracking":
+        return replace(self, clock=Clock.of_one_step(), partial=self.width > 1)
+
     def sample_numbers(self, node: Any) -> Any:
         which = self.places[node][0] if self.branching else 0
         return sum((which == k) * group.width for k, group in enumerate(self.groups))
 
-    def prior(self) -> Start:
+    def prior(self, node: Any) -> Start:
         return Start(self.mean[0], self.covariance[0], self.root[0])
 
     def transition(self, tick: Tick) -> np.ndarray:
         """The matrix of a linear motion's move."""
-        return np.column_stack([self.motion.move(axis, tick) for axis in np.eye(self.size)])
+        return np.column_stack(
+            [self.motion.with_numbers().move(axis, tick) for axis in np.eye(self.size)]
+        )
 
     def motions(self, step: Any) -> Iterator[Move]:
         for tick in self.clock.ticks(step):
-            yield Move(self.motion, tick)
+            yield Move(self.motion.with_numbers(), tick)
 
     def sensors(self, node: Any, step: Any) -> Iterator[tuple[Sensor, Site, int]]:
         """Yields once: the node's sensor, its site, and how many values it gives."""
@@ -162,11 +205,29 @@ class Tracking(Sensing):
         for sensor, site, width in self.sensors(node, step):
             yield Observation(sensor, site, sample.y[:width], self.partial)
 
-    def surprise(self, turn: Turn, sample: Values) -> Scores:
+    @property
+    def replay_score_names(self) -> tuple[str, ...]:
+        return "square_innovation", "nis", "nis_dof", "log_likelihood", *_CALM
+
+    def replay_scores(self, turn: Turn, sample: Values) -> Scores:
+        """With the sums over those readings alone that are within `GATE` deviations."""
+        scores, square = self.innovation_scores(turn, sample), Variable(0.0)
+        for reading in self.readings(turn.node, sample, turn.step):
+            error = reading.difference(reading.y, reading(turn.algorithm.prediction(turn.state)))
+            square.value = error @ error
+        nis, size = scores["nis"], scores["nis_dof"]
+        calm = nis <= gate_level(GATE, size)
+        counted = (np.where(calm, x, y) for x, y in ((0.0, 1.0), (nis, 0.0), (size, 0.0)))
+        return scores | {
+            "square_innovation": square.value,
+            **dict(zip(_CALM, counted, strict=True)),
+        }
+
+    def innovation_scores(self, turn: Turn, sample: Values) -> Scores:
         nothing = {"nis": 0.0, "nis_dof": 0.0, "log_likelihood": 0.0}
         scores = Variable(nothing)
         for reading in self.readings(turn.node, sample, turn.step):
-            nis, log_likelihood = turn.rule.innovation(turn.belief, reading)
+            nis, log_likelihood = turn.algorithm.innovation(turn.state, reading)
             found = {"nis": nis, "nis_dof": reading.size, "log_likelihood": log_likelihood}
             scores.value = choose(sample.present is None or sample.present, found, nothing)
         return dict(scores.value)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from fadenet.engine import Stream, Table, Variable, root, vector
-from fadenet.models.model import Scores, Source, Turn, World
+from fadenet.models.bound import Scores, Source, Turn, World
 from fadenet.models.sensors import wrap
 from fadenet.models.tracking import Tracking, Values
 
@@ -21,6 +21,11 @@ class TrackingWorld(World):
     @property
     def scale(self) -> float:
         return np.inf  # an error may rightly grow without bound, so only overflow counts
+
+    @property
+    def truth_power(self) -> float:
+        prior = self.sensing.prior(0)
+        return float(prior.mean @ prior.mean + prior.covariance.trace())
 
     def score_shapes(self) -> dict[str, tuple[int, ...]]:
         scalars = ("msd", "nees", "nis", "nis_dof", "log_likelihood", "discounted")
@@ -41,7 +46,7 @@ class _Source(Source):
         self._motion, self._noise, self._missing = map(Stream, ("motion", "noise", "missing"))
         self._truth = Variable(kept=True)
 
-    def truth(self) -> Any:
+    def truth(self, node: Any = 0) -> Any:
         return self._truth.value
 
     def take_origin(self) -> Any:
@@ -52,7 +57,7 @@ class _Source(Source):
     def begin(self) -> None:
         for stream in (self._motion, self._noise, self._missing):
             stream.start()
-        prior = self._model.prior()
+        prior = self._model.prior(0)
         self._truth.value = prior.mean + prior.root @ self._motion.standard_normal(len(prior.mean))
 
     def advance(self, step: Any) -> None:
@@ -78,14 +83,14 @@ class _Source(Source):
         return Values(*sample.value)
 
     def score_before(self, turn: Turn, sample: Values) -> Scores:
-        return self._model.surprise(turn, sample)
+        return self._model.innovation_scores(turn, sample)
 
     def score_after(self, turn: Turn) -> Scores:
-        error = wrap(self.truth() - turn.rule.estimate(turn.belief), self._model.angles)
+        error = wrap(self.truth() - turn.algorithm.estimate(turn.state), self._model.angles)
         return {
             "msd": (error * error).sum(),
-            "nees": turn.rule.nees(turn.belief, error),
-            "discounted": turn.rule.discounted(turn.belief),
+            "nees": turn.algorithm.nees(turn.state, error),
+            "discounted": turn.algorithm.discounted(turn.state),
             "error": error,
             "square_error": error * error,
         }

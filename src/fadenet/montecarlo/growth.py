@@ -7,7 +7,7 @@ import numpy as np
 from fadenet.errors import InputError
 from fadenet.models import Tracking
 from fadenet.models.motions import LinearMotion
-from fadenet.strategies import Plan
+from fadenet.runtime import Plan
 
 _MOST_GROWTH = 1e11  # which leaves double precision five digits for the error
 _BLIND_TO_SHIFTS = {"noise", "loss", "bursts"}  # of the stages that a mean can go through
@@ -27,8 +27,10 @@ def _log_growth(motion: LinearMotion) -> float:
 def _errors_ignore_the_origin(plan: Plan, model: Tracking) -> bool:
     sensors = [group.sensor for group in model.groups]
     bounded = model.angles or any(sensor.angles or sensor.radius for sensor in sensors)
-    links = not plan.rule.analogue or plan.channel.stages.keys() <= _BLIND_TO_SHIFTS
-    return model.linear and not bounded and links
+    links = not plan.channel.analogue or plan.channel.stages.keys() <= _BLIND_TO_SHIFTS
+    # A user's code may keep positions of its own, or record them.
+    known = plan.method.is_built_in() and not plan.scores
+    return model.linear and not bounded and links and known
 
 
 def follows_the_truth(plan: Plan) -> bool:

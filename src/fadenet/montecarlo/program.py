@@ -7,15 +7,26 @@ from typing import Any
 
 import numpy as np
 
-from fadenet.engine import Process, Program, State, Table, Totals, Variable, loop, tree_map, when
+from fadenet.engine import (
+    Process,
+    Program,
+    State,
+    Table,
+    Totals,
+    Variable,
+    loop,
+    pick,
+    tree_map,
+    when,
+)
+from fadenet.errors import InputError
 from fadenet.models import Scores, Turn, World
 from fadenet.montecarlo.growth import follows_the_truth
 from fadenet.parts.covariance import mean_power
-from fadenet.strategies import Plan, Traffic, Walk
+from fadenet.runtime import Executor, Plan, Traffic
 
 MOST_CURVE_NUMBERS = 1 << 24  # beyond which only the network's learning curves are kept
 DIVERGED = 1e6  # times the model's scale of squared errors
-_BANDED = ("msd", "emse")  # the curves that get standard errors
 
 
 class Columns:
@@ -40,12 +51,16 @@ class Columns:
 class Layouts:
     """What each of a simulation's totals holds."""
 
-    def __init__(self, world: World) -> None:
-        shapes = world.score_shapes()
+    def __init__(self, world: World, plan: Plan) -> None:
+        own = [score.name for score in plan.scores]
+        if clashes := world.score_shapes().keys() & own:
+            raise InputError(f"the model has a score named {clashes.pop()!r} already", "record")
+        self.shapes = shapes = world.score_shapes() | dict.fromkeys(own, ())
+        banded = [*world.banded_scores(), *own, *(Traffic._fields if plan.traffic_curves else ())]
         scalars = {name: shape for name, shape in shapes.items() if not shape}
         self.scalars = list(scalars)
-        self.node_curves = Columns(shapes, _BANDED)
-        self.network_curves = Columns(scalars | dict.fromkeys(Traffic._fields, ()), _BANDED)
+        self.node_curves = Columns(shapes, banded)
+        self.network_curves = Columns(scalars | dict.fromkeys(Traffic._fields, ()), banded)
         self.nodes = Columns(shapes | dict.fromkeys(world.run_scores(), ()), [*scalars, "error"])
         self.network = Columns(scalars | {"diverged": ()}, scalars)
 
@@ -80,7 +95,7 @@ class Simulation(Program):
         curves: bool,
         precision: str = "float64",
     ) -> "Simulation":
-        layouts, rows = Layouts(world), iterations * plan.nodes
+        layouts, rows = Layouts(world, plan), iterations * plan.nodes
         fits = curves and rows * layouts.node_curves.width <= MOST_CURVE_NUMBERS
         return cls(
             plan,
@@ -107,10 +122,10 @@ class _Run(Process):
     def __init__(self, program: Simulation) -> None:
         self._program, self._layouts, self._count = (
             program,
-            Layouts(program.world),
+            Layouts(program.world, program.plan),
             program.plan.nodes,
         )
-        self._source, self._walk = program.world.source(), Walk(program.plan, self)
+        self._source, self._executor = program.world.source(), Executor(program.plan, self)
         self._foreseen, self._tails, self._network = (
             State(self._count),
             State(self._count),
@@ -121,18 +136,18 @@ class _Run(Process):
 
     def begin(self) -> None:
         self._source.begin()
-        self._walk.begin()
+        self._executor.begin()
         for node in loop(0, self._count):
             self._tails[node] = {
-                name: np.zeros(shape) for name, shape in self._program.world.score_shapes().items()
+                name: np.zeros(shape) for name, shape in self._layouts.shapes.items()
             }
 
     def step(self, i: Any) -> None:
         self._network.value = dict.fromkeys(self._layouts.scalars, 0.0)
         self._source.advance(i)
-        traffic = self._walk.step(i)
+        traffic = self._executor.step(i)
         if self._program.following:
-            self._walk.shift(-self._source.take_origin())
+            self._executor.shift(-self._source.take_origin())
         means = tree_map(lambda total: total * (1 / self._count), self._network.value)
         self._program.network_curves.add(
             i, *self._layouts.network_curves.terms(means | traffic._asdict())
@@ -151,6 +166,11 @@ class _Run(Process):
         scores = (
             self._early if self._one_sweep else self._foreseen[node]
         ) | self._source.score_after(turn)
+        for score in pick(program.plan.scores, node):
+            value = score.of(turn.algorithm.recorded_state(turn.state), self._source.truth(node))
+            if np.ndim(value) or np.iscomplexobj(value):
+                raise InputError(f"{score.name} gave {value!r:.60}; expected one real number")
+            scores[score.name] = 1.0 * value
         if program.node_curves:
             program.node_curves.add(
                 turn.step * self._count + node, *self._layouts.node_curves.terms(scores)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from fadenet.errors import InputError
-from fadenet.models import RegressionWorld, Tracking, World
+from fadenet.models import Tracking, TrackingWorld, World
 from fadenet.models.motions import Tick
 
 _LEAST_ERROR = 100 * float(np.finfo(np.float32).eps)  # beside a value, so that rounding adds < 1%
@@ -27,11 +27,10 @@ def _tracked_sizes(model: Tracking, following: bool) -> np.ndarray:
 
 def require_resolved(world: World, following: bool, statistics: dict[str, np.ndarray]) -> None:
     """Refuse the errors of a float32 simulation if they are near the rounding of the truth."""
-    if isinstance(world, RegressionWorld):
-        sizes = np.linalg.norm(world.parameters.values, axis=1).max(keepdims=True)
-        errors = np.sqrt(statistics["msd"])[:, None]
-    else:
+    if isinstance(world, TrackingWorld):  # its components have units of their own
         sizes, errors = _tracked_sizes(world.sensing, following), statistics["rmse"]
+    else:
+        sizes, errors = np.sqrt([world.truth_power]), np.sqrt(statistics["msd"])[:, None]
     errors = errors.min(axis=0)
     if (coarse := (errors > 0) & (errors < _LEAST_ERROR * sizes)).any():
         k = np.argmax(coarse)

@@ -10,8 +10,8 @@ from fadenet.engine import Launch, Process, Program, Table, Totals, execute, whe
 from fadenet.errors import InputError, within
 from fadenet.models import Turn, World
 from fadenet.results import Findings, Quantities, Quantity
+from fadenet.runtime import Executor, Plan
 from fadenet.scenario import Scenario
-from fadenet.strategies import Plan, Walk
 
 MOST_NUMBERS = 1 << 27
 
@@ -35,7 +35,7 @@ class Sampling(Program):
 class _Run(Process):
     def __init__(self, program: Sampling) -> None:
         self._program, self._source = program, program.world.source()
-        self._walk = Walk(program.plan, self)
+        self._executor = Executor(program.plan, self)
 
     def _parts(self, *arrays: Any) -> list[Any]:
         if not self._program.world.sensing.complex:
@@ -49,25 +49,27 @@ class _Run(Process):
 
     def begin(self) -> None:
         self._source.begin()
-        self._walk.begin()
+        self._executor.begin()
 
     def step(self, i: Any) -> None:
         self._source.advance(i)
-        self._program.truths.add(i, *self._parts(self._source.truth()))
-        self._walk.step(i)
+        self._executor.step(i)
 
     def sample(self, node: Any, step: Any) -> Any:
         return self._source.sample(node, step)
 
     def before(self, turn: Turn, sample: Any) -> None:
-        values = [sample.y] if turn.rule.bayesian else [sample.d, sample.u]
+        values = [x for x in self._program.world.sensing.as_row(sample) if x is not None]
         if sample.present is not None:
             values = [np.where(sample.present, value, np.nan) for value in values]
         self._record(self._program.readings, turn, *values)
 
     def after(self, turn: Turn) -> None:
-        covariance = [turn.rule.covariance(turn.belief)] if turn.rule.bayesian else []
-        self._record(self._program.beliefs, turn, turn.rule.estimate(turn.belief), *covariance)
+        self._record(self._program.truths, turn, self._source.truth(turn.node))
+        covariance = (
+            [turn.algorithm.covariance(turn.state)] if turn.algorithm.has_covariance else []
+        )
+        self._record(self._program.beliefs, turn, turn.algorithm.estimate(turn.state), *covariance)
 
 
 def _quantities(program: Sampling, sums: dict[Totals, np.ndarray], steps: int) -> Quantities:
@@ -81,20 +83,23 @@ def _quantities(program: Sampling, sums: dict[Totals, np.ndarray], steps: int) -
 
     readings = values(program.readings)
     estimates, covariances = np.split(values(program.beliefs), [sensing.size], axis=2)
+    truths, shared = values(program.truths), program.world.shares_truth
     quantities = {
-        "truth": Quantity(("iteration", "component"), values(program.truths)[:, 0]),
+        "truth": Quantity(("iteration", "component"), truths[:, 0])
+        if shared
+        else Quantity((*place, "component"), truths),
         "estimate": Quantity((*place, "component"), estimates),
     }
-    if not program.plan.rule.bayesian:
-        return quantities | {
-            "response": Quantity(place, readings[..., 0]),
-            "regressors": Quantity((*place, "component"), readings[..., 1:]),
-        }
-    matrices = covariances.reshape(*estimates.shape, sensing.size)
-    return quantities | {
-        "reading": Quantity((*place, "value"), readings),
-        "covariance": Quantity((*place, "component", "other_component"), matrices),
-    }
+    if sensing.regressor_count:
+        along = "component" if sensing.regressor_count == sensing.size else "regressor"
+        quantities["response"] = Quantity(place, readings[..., 0])
+        quantities["regressors"] = Quantity((*place, along), readings[..., 1:])
+    else:
+        quantities["reading"] = Quantity((*place, "value"), readings)
+    if program.plan.algorithm.has_covariance:
+        matrices = covariances.reshape(*estimates.shape, sensing.size)
+        quantities["covariance"] = Quantity((*place, "component", "other_component"), matrices)
+    return quantities
 
 
 def sample(scenario: Scenario, nodes: Sequence[Any] | None = None, device: str = "cpu") -> Findings:
@@ -109,19 +114,24 @@ def sample(scenario: Scenario, nodes: Sequence[Any] | None = None, device: str =
     slots[chosen] = range(len(chosen))
     world, steps = scenario.world(graph), settings.iterations
     size, parts, rows = world.sensing.size, 1 + world.sensing.complex, steps * len(chosen)
-    widths = (world.sensing.width, size + size**2) if scenario.model.bayesian else (size + 1, size)
-    numbers = rows * parts * sum(widths) * len(scenario.estimators)
+    plans, read = (
+        scenario.plans(graph, world.sensing),
+        world.sensing.width + world.sensing.regressor_count,
+    )
+    held = {name: size + size**2 * plan.algorithm.has_covariance for name, plan in plans.items()}
+    numbers = rows * parts * sum(read + width for width in held.values())
     if numbers > MOST_NUMBERS:
         raise InputError(
             f"the sample would hold {numbers:,} numbers, and the limit is {MOST_NUMBERS:,}; "
             "name fewer nodes, or use fewer iterations"
         )
     estimators = {}
-    for name, plan in scenario.plans(graph, world.sensing).items():
-        records = [Totals(rows, parts * width) for width in widths]
-        truths = Totals(steps, parts * size)
-        program = Sampling(plan, world, Table(slots), Table([len(chosen)]), truths, *records)
-        launch = Launch(1, steps, settings.seed, device, settings.precision, lanes=plan.rule.lanes)
+    for name, plan in plans.items():
+        records = [Totals(rows, parts * width) for width in (size, read, held[name])]
+        program = Sampling(plan, world, Table(slots), Table([len(chosen)]), *records)
+        launch = Launch(
+            1, steps, settings.seed, device, settings.precision, lanes=plan.algorithm.lanes
+        )
         estimators[name] = _quantities(program, execute(program, launch), steps)
     coordinates = {"node": [graph.nodes.names[k] for k in chosen], "iteration": range(steps)}
     return Findings("sample", scenario, estimators, coordinates, {"seed": settings.seed})

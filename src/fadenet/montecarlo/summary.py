@@ -12,7 +12,7 @@ from fadenet.montecarlo.program import Columns, Layouts, Simulation
 from fadenet.montecarlo.resolution import require_resolved
 from fadenet.montecarlo.tails import widening
 from fadenet.results import Quantities, Quantity, single
-from fadenet.strategies import Traffic
+from fadenet.runtime import Traffic
 
 _BLOCK = 1 << 16  # numbers
 
@@ -83,7 +83,7 @@ def _named(statistics: dict[str, np.ndarray], pattern: str, *dimensions: str) ->
 
 
 def summarise(program: Simulation, sums: dict[Totals, np.ndarray], runs: int) -> Quantities:
-    layouts, count, noise = Layouts(program.world), program.plan.nodes, None
+    layouts, count, noise = Layouts(program.world, program.plan), program.plan.nodes, None
     if isinstance(program.world, RegressionWorld):
         noise = np.full(count, np.nan)
         with contextlib.suppress(NoTheory):  # without a finite noise variance there is no MSE
@@ -103,9 +103,14 @@ def summarise(program: Simulation, sums: dict[Totals, np.ndarray], runs: int) ->
         quantities = _named(nodes, "{}", "node") | {"widening": single(factor)}
         quantities["diverged"] = single(round(float(network.pop("diverged")) * runs))
         quantities |= {
-            name: single(float(curves.pop(name)[program.tail.values[0] :].mean()))
+            name: single(float(curves[name][program.tail.values[0] :].mean()))
             for name in Traffic._fields
         }
+        traffic = {
+            x: curves.pop(x) for x in list(curves) if x.removesuffix("_stderr") in Traffic._fields
+        }
+        if program.plan.traffic_curves:
+            quantities |= _named(traffic, "{}_curve", "iteration")
         quantities |= _named(network, "network_{}") | _named(
             curves, "network_{}_curve", "iteration"
         )

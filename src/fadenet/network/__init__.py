@@ -3,4 +3,5 @@
 from fadenet.network.failures import Health, Reliability
 from fadenet.network.graph import Graph, Nodes
 from fadenet.network.network import Network
+from fadenet.network.reach import Reach
 from fadenet.network.weights import Combiner, Metropolis, Uniform, Weights

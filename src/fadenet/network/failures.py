@@ -14,6 +14,7 @@ from fadenet.parts import Count, Part, Probability, Seed
 class Failures(Part):
     """The chances, at each step, that a working node fails and that a failed one recovers."""
 
+    profile_name = "Failures"
     probability: Probability
     recovery: Probability
 

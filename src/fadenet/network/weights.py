@@ -5,14 +5,23 @@ from typing import Any
 
 import numpy as np
 
-from fadenet.errors import InputError
+from fadenet.errors import InputError, within
 from fadenet.network.graph import Graph
-from fadenet.parts import Fraction, Matrix, Part
+from fadenet.parts import Fraction, Matrix, OneOf, Part
 
 Noise = Callable[[], np.ndarray]  # each node's gradient noise, μ²·σ²·tr R
 
 
 class Weights(Part):
+    @staticmethod
+    def named(value: Any) -> "Weights":
+        """From a name, a matrix or a table, as an estimator's `weights` takes them."""
+        with within("weights"):
+            found: Any = OneOf(Weights, list_as=("matrix", "rows")).build(value)
+            if isinstance(found, Combiner):
+                raise InputError("an algorithm learns its own, with inbox.fold")
+        return found
+
     def on_links(self, graph: Graph, noise: Noise) -> np.ndarray:
         """The weight that each link's receiver gives its sender. It keeps the rest for itself."""
         raise NotImplementedError
@@ -119,6 +128,7 @@ class AdaptiveWeights(Combiner):
     """In inverse proportion to a running mean of ‖heard − before‖²: each link's learned noise."""
 
     kind = "adaptive"
+    profile_name = "AdaptiveWeights"
     rate: Fraction = 0.05
 
     def start(self) -> Any:

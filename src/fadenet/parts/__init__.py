@@ -12,4 +12,5 @@ from fadenet.parts.profiles import (
     Profile,
     Range,
     Real,
+    Vectors,
 )

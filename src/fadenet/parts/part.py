@@ -50,6 +50,8 @@ class Places(Protocol):
 class Spreading:
     """Marks a field that has a value at each node or link."""
 
+    rank = 0  # how many dimensions one value has
+
 
 def family(base: type[Any]) -> list[Any]:
     """A class, and all that derive from it."""
@@ -80,6 +82,8 @@ class Part(BaseModel, Branch, metaclass=_Explaining):
         arbitrary_types_allowed=True,
     )
     kind: ClassVar[str] = ""
+    # Seeds its drawn settings, so stored scenarios depend on it. It must never change.
+    profile_name: ClassVar[str] = ""
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
@@ -88,6 +92,8 @@ class Part(BaseModel, Branch, metaclass=_Explaining):
             cls.kind = "" if cls.is_built_in() else cls.__name__
         if not cls.is_built_in():
             cls.__getattribute__ = guarded_attribute  # type: ignore[method-assign]
+        if "profile_name" not in vars(cls) and not cls.is_built_in():
+            cls.profile_name = cls.default_profile_name()
 
     @classmethod
     def _refuse_hiding_settings(cls) -> None:
@@ -153,12 +159,23 @@ class Part(BaseModel, Branch, metaclass=_Explaining):
     def __eq__(self, other: Any) -> bool:
         return type(self) is type(other) and self.model_dump() == other.model_dump()
 
-    def guarded(self) -> Self:
-        """The part itself: each call of a user's class already passes through `call_own`."""
-        return self
-
     def _traits(self) -> Any:
         return traits(self)
+
+    @classmethod
+    def default_profile_name(cls) -> str:
+        """For a user's class."""
+        return cls.__name__
+
+    @classmethod
+    def profile_label(cls, key: str) -> str:
+        """What keeps this setting's drawn values independent of those of other settings."""
+        return f"{cls.profile_name}.{key}"
+
+    @classmethod
+    def overrides(cls, method: str) -> bool:
+        """Whether a class below the first to have this method has its own."""
+        return sum(method in vars(base) for base in cls.__mro__) > 1
 
     def lacking(self, method: str) -> InputError:
         """To raise from a method that each subclass must write."""
@@ -169,10 +186,10 @@ class Part(BaseModel, Branch, metaclass=_Explaining):
         tables = {}
         for name, field in type(self).model_fields.items():
             value = getattr(self, name)
-            marked = any(isinstance(marker, Spreading) for marker in field.metadata)
-            if value is not None and (marked or isinstance(value, float)):
+            ranks = [marker.rank for marker in field.metadata if isinstance(marker, Spreading)]
+            if value is not None and (ranks or isinstance(value, float)):
                 with within(name):
-                    tables[name] = Table(places.spread(value, f"{type(self).__name__}.{name}"))
+                    tables[name] = Table(places.spread(value, self.profile_label(name), *ranks))
         return self.model_copy(update=tables)
 
 
@@ -191,6 +208,7 @@ class OneOf:
         self, base: type[Part], list_as: tuple[str, str] | None = None, several: bool = False
     ) -> None:
         self.base, self.list_as, self.several = base, list_as, several
+        self.optional = False
 
     def _validate(self, value: Any) -> Any:
         if self.several and isinstance(value, list | tuple):
@@ -199,9 +217,9 @@ class OneOf:
 
     def _validate_one(self, value: Any, key: str) -> Part | None:
         with within(key):
-            return self._build(value)
+            return self.build(value)
 
-    def _build(self, value: Any) -> Part | None:
+    def build(self, value: Any) -> Part | None:
         if (value is None and self.optional) or isinstance(value, self.base):
             return value
         if isinstance(value, str):

@@ -23,6 +23,8 @@ class Range(Part):
     log: bool = False
     each: Literal["node", "link"] = "node"
     seed: Seed = 0
+    like: str | None = None
+    """A name of your choice. All ranges with the same one, and seed, draw the same shares."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -33,10 +35,8 @@ class Range(Part):
         return self
 
     def draw(self, count: int, label: str) -> np.ndarray:
-        """The label keeps the profiles of different settings independent.
-
-        It is the setting's class and key, so stored scenarios depend on those names.
-        """
+        """Unless they are `like` each other, the label keeps different settings independent."""
+        label = label if self.like is None else f"like {self.like}"
         u = np.random.default_rng([self.seed, zlib.crc32(label.encode())]).random(count)
         return (
             self.low * (self.high / self.low) ** u
@@ -101,6 +101,11 @@ class Profile(Numbers, Spreading):
         return {"anyOf": options, "$comment": self.expected}
 
 
+class _Vectors(Numbers, Spreading):
+    rank = 1
+
+
+Vectors = Annotated[Any, _Vectors(1, 2, complex_allowed=True)]  # one for all, or a row a node
 Real = Annotated[Any, Profile("a finite number", np.isfinite)]
 Positive = Annotated[Any, Profile("a number above 0", lambda x: x > 0)]
 NonNegative = Annotated[Any, Profile("a number of at least 0", lambda x: x >= 0)]

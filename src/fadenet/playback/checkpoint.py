@@ -22,9 +22,8 @@ _HEADER = "fadenet_stream"
 
 def fingerprint(scenario: Scenario, estimator: str, version: int = FORMAT_VERSION) -> str:
     """Of all that this estimator's steps depend on, as a file of this format holds it."""
-    whole, data, settings = choices(scenario), scenario.data, scenario.simulation
+    whole, data, settings = choices(scenario, version), scenario.data, scenario.simulation
     table = whole["estimators"][estimator]
-    table = format_1.estimator_table(table) if version == 1 else table
     parts = [whole["network"], whole["model"], whole.get("links"), table]
     return digest([*parts, data and (data.period or data.bin), settings.period, settings.seed])
 

@@ -20,12 +20,8 @@ from fadenet.logs import Log
 from fadenet.models import Scores, Tracking, Turn
 from fadenet.models.sensors import Components, wrap
 from fadenet.playback.samples import Readings, as_reals
-from fadenet.rules.outliers import gate_level
-from fadenet.strategies import Plan, Traffic, Walk
+from fadenet.runtime import Executor, Plan, Traffic
 
-GATE = 3.0  # standard deviations, beyond which an innovation counts as surprising
-_SUMS = ("readings", "scored", "square_innovation")
-_BAYESIAN_SUMS = ("nis", "nis_dof", "log_likelihood", "surprising", "calm_nis", "calm_dof")
 _LATE_SUMS = ("discounted", "nees")  # known only at the end of a step
 SPREAD = ("rmse", "prediction_rmse")  # the scores of a whole run
 _STRETCHES = 100
@@ -78,7 +74,7 @@ class Playback(Program):
             Totals(rows, size * (1 + plan.sensing.complex)),
             Totals(rows, size) if runs > 1 else None,
             plan.sensing.mean if isinstance(plan.sensing, Tracking) else Table([np.zeros(size)]),
-            Totals(rows, size) if plan.rule.bayesian else None,
+            Totals(rows, size) if plan.algorithm.has_covariance else None,
             Totals(rows, 1) if known else None,
             Totals(_STRETCHES, 2),
             Totals(plan.nodes, len(sum_names(plan))),
@@ -91,49 +87,40 @@ class Playback(Program):
 
 
 def sum_names(plan: Plan) -> tuple[str, ...]:
-    return (*_SUMS, *_BAYESIAN_SUMS, *_LATE_SUMS) if plan.rule.bayesian else _SUMS
+    scores = dict.fromkeys(("square_innovation", *plan.sensing.replay_score_names))
+    return "readings", "scored", *scores, *(_LATE_SUMS if plan.algorithm.has_covariance else ())
 
 
 class _Run(Process):
     def __init__(self, program: Playback) -> None:
-        self._program, self._plan, self._walk = program, program.plan, Walk(program.plan, self)
+        self._program, self._plan, self._executor = (
+            program,
+            program.plan,
+            Executor(program.plan, self),
+        )
         self._sums, self._late = State(self._plan.nodes), State(self._plan.nodes)
         self._traffic = Variable(kept=True)
 
     def begin(self) -> None:
-        self._walk.begin()
+        self._executor.begin()
         self._traffic.value = Traffic(0.0, 0.0, 0.0)
         for node in loop(0, self._plan.nodes):
             self._sums[node] = {x: 0.0 for x in sum_names(self._plan) if x not in _LATE_SUMS}
             self._late[node] = 0.0, 0.0, 0.0
 
     def step(self, i: Any) -> None:
-        sent = self._walk.step(i)
+        sent = self._executor.step(i)
         self._traffic.value = Traffic(
             *(a + b for a, b in zip(self._traffic.value, sent, strict=True))
         )
 
     def sample(self, node: Any, step: Any) -> Any:
-        return self._program.readings.sample(step * self._plan.nodes + node)
-
-    def _innovation_checks(self, turn: Turn, sample: Any, scores: Scores) -> Scores:
-        square = Variable(0.0)
-        for reading in self._plan.sensing.readings(turn.node, sample, turn.step):
-            error = reading.difference(reading.y, reading(turn.rule.moments(turn.belief)[0]))
-            square.value = error @ error
-        nis, size = scores["nis"], scores["nis_dof"]
-        calm = nis <= gate_level(GATE, size)
-        return {
-            "square_innovation": square.value,
-            "surprising": np.where(calm, 0.0, 1.0),
-            "calm_nis": np.where(calm, nis, 0.0),
-            "calm_dof": np.where(calm, size, 0.0),
-        }
+        return self._program.readings.sample(self._plan.sensing, step * self._plan.nodes + node)
 
     def before(self, turn: Turn, sample: Any) -> None:
-        scores = self._plan.sensing.surprise(turn, sample) | {"scored": 1.0}
-        if self._plan.rule.bayesian:
-            scores |= self._innovation_checks(turn, sample, scores)
+        # A user's model forecasts no reading, and so has no innovation.
+        scores: Scores = {"square_innovation": np.nan, "scored": 1.0}
+        scores |= self._plan.sensing.replay_scores(turn, sample)
         counts = sample.present & (turn.step >= self._program.first[0])
         scores = {name: np.where(counts, score, 0.0) for name, score in scores.items()}
         stretch = self._program.stretch[turn.step]
@@ -144,8 +131,12 @@ class _Run(Process):
         }
 
     def after(self, turn: Turn) -> None:
-        program, rule, row = self._program, turn.rule, turn.step * self._plan.nodes + turn.node
-        estimate = rule.estimate(turn.belief)
+        program, algorithm, row = (
+            self._program,
+            turn.algorithm,
+            turn.step * self._plan.nodes + turn.node,
+        )
+        estimate = algorithm.estimate(turn.state)
         program.estimates.add(row, *as_reals(estimate))
         if program.squares:
             program.squares.add(row, _squared(estimate - program.centre[0]))
@@ -153,8 +144,8 @@ class _Run(Process):
             return
         error, discounted, nees = self._late[turn.node]
         if program.variances:
-            program.variances.add(row, np.diagonal(rule.covariance(turn.belief)))
-            discounted = discounted + rule.discounted(turn.belief)
+            program.variances.add(row, np.diagonal(algorithm.covariance(turn.state)))
+            discounted = discounted + algorithm.discounted(turn.state)
         if program.errors and program.truth and program.judged:
             angles = getattr(self._plan.sensing, "angles", ())
             chosen = vector(np.stack([estimate[k] for k in program.components]))
@@ -165,7 +156,7 @@ class _Run(Process):
             error = error + np.where(program.judged[turn.step], square, 0.0)
             if program.variances:
                 known = list(program.components)
-                block = rule.covariance(turn.belief)[known][:, known]
+                block = algorithm.covariance(turn.state)[known][:, known]
                 nees = nees + np.where(program.judged[turn.step], mahalanobis(miss, block)[0], 0.0)
         self._late[turn.node] = error, discounted, nees
 
@@ -182,7 +173,9 @@ class _Run(Process):
             network.value = network.value + np.stack(
                 [rmse, sums["square_innovation"], sums["scored"]]
             )
-            last = self._plan.rule.estimate(self._walk.beliefs[0 if self._plan.central else node])
+            last = self._executor.algorithm(node).estimate(
+                self._executor.states[0 if self._plan.central else node]
+            )
             diverged.value = diverged.value | ~np.isfinite(_squared(last).sum())
         rmse, square, scored = network.value
         outcome = np.stack([rmse / count, np.sqrt(square / scored)])

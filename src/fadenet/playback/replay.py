@@ -18,8 +18,8 @@ from fadenet.network import Graph
 from fadenet.playback.program import Playback, stretches
 from fadenet.playback.summary import summarise
 from fadenet.results import Findings
+from fadenet.runtime import Plan
 from fadenet.scenario import Scenario
-from fadenet.strategies import Plan
 
 
 def as_log(scenario: Scenario, given: Any = None) -> Log:
@@ -36,7 +36,7 @@ def _read(scenario: Scenario, given: Any) -> Log:
     if isinstance(given, Log):
         return given
     if hasattr(given, "data_vars"):
-        arrays = "run.reading" if scenario.model.bayesian else "run.response, run.regressors"
+        arrays = "run.reading" if "reading" in given else "run.response, run.regressors"
         period = scenario.simulation.period or (scenario.data and scenario.data.period)
         times = f", times={period} * run.iteration" if period else ""
         raise InputError(
@@ -88,8 +88,8 @@ def prepare(scenario: Scenario, graph: Graph, log: Log) -> dict[str, Plan]:
     """Each estimator's plan for this log."""
     if log.values.shape[1] != len(graph.nodes):
         raise InputError(f"found {log.values.shape[1]} nodes; expected {len(graph.nodes)}", "log")
-    if scenario.model.bayesian != (log.regressors is None):
-        needed = "values" if scenario.model.bayesian else "a response and regressors"
+    if (regresses := scenario.model.has_regressors(graph.nodes)) == (log.regressors is None):
+        needed = "a response and regressors" if regresses else "values"
         raise InputError(f"a {scenario.model.kind} model needs {needed}", "data")
     if log.complex and getattr(scenario.model, "complex", None) is False:
         raise InputError("found false, but the log has complex numbers", "model.complex")
@@ -149,7 +149,7 @@ def replay(
     for name, plan in plans.items():
         program = Playback.of(plan, log, first, judged, runs)
         launch = Launch(
-            runs, len(log.times), seed, device, "float64", threads, plan.rule.lanes, advance
+            runs, len(log.times), seed, device, "float64", threads, plan.algorithm.lanes, advance
         )
         estimators[name] = summarise(program, execute(program, launch), log, shown, runs)
     coordinates = {

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from fadenet.engine import Branch, Table
+from fadenet.engine import Branch, Table, tree_map
 from fadenet.logs import Log
-from fadenet.models import Row, Tracking, Values
+from fadenet.models import Sensing
 
 
 @dataclass
@@ -25,29 +25,22 @@ class Readings(Branch):
         )
 
     @classmethod
-    def blank(cls, sensing: Any, rows: int) -> "Readings":
+    def blank(cls, sensing: Sensing, rows: int) -> "Readings":
         """Rows that are written to between the steps."""
 
         def table(width: int) -> Table:
             return Table(np.full((rows, width), np.nan, complex if sensing.complex else float))
 
-        if isinstance(sensing, Tracking):
-            return cls(table(sensing.width), None)
-        return cls(table(1), table(sensing.size))
+        return cls(
+            table(sensing.width), table(count) if (count := sensing.regressor_count) else None
+        )
 
-    def sample(self, row: Any, limit: Any = None) -> Row | Values:
+    def sample(self, sensing: Sensing, row: Any, limit: Any = None) -> Any:
         """With a `limit`, a number beyond it is missing too."""
-        y = self.values[row]
-        if self.regressors is None:
-            known = np.isfinite(y) if limit is None else abs(y) <= limit
-            present = known.any()
-            return Values(np.where(present, np.where(known, y, np.nan), 0.0), present)
-        u = self.regressors[row]
-        if limit is None:
-            present = np.isfinite(y[0] + u.sum())
-        else:
-            present = (abs(y[0]) <= limit) & (abs(u) <= limit).all()
-        return Row(np.where(present, u, 0.0), np.where(present, y[0], 0.0), present)
+        arrays = self.values[row], self.regressors and self.regressors[row]
+        if limit is not None:
+            arrays = tree_map(lambda x: np.where(abs(x) <= limit, x, np.nan), arrays)
+        return sensing.from_row(*arrays)
 
     def exceeds(self, row: Any, limit: Any) -> Any:
         """Whether a number of this reading is beyond the limit."""

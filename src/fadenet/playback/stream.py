@@ -11,16 +11,15 @@ import numpy as np
 from fadenet.engine import Process, Program, Table, Totals, when
 from fadenet.engine.session import Session
 from fadenet.errors import InputError, require_choice, within
-from fadenet.models import Record, Turn
-from fadenet.models.clock import Clock
+from fadenet.models import Record, Regression, Turn
 from fadenet.network import Graph
 from fadenet.playback import checkpoint
 from fadenet.playback.guard import TROUBLES, Guard, limit_of
 from fadenet.playback.notices import Notices
 from fadenet.playback.pace import Pace
 from fadenet.playback.samples import Readings, as_reals, from_reals
+from fadenet.runtime import Executor, Plan
 from fadenet.scenario import Scenario
-from fadenet.strategies import Plan, Walk
 
 _SNAPSHOT_STEPS = 16  # a snapshot at each step would make a small one half as fast
 
@@ -40,16 +39,16 @@ class _OneStep(Program):
 
 class _Run(Process):
     def __init__(self, program: _OneStep) -> None:
-        self._program, self._walk = program, Walk(program.plan, self)
+        self._program, self._executor = program, Executor(program.plan, self)
 
     def begin(self) -> None:
-        self._walk.begin()
+        self._executor.begin()
 
     def step(self, i: Any) -> None:
-        self._walk.step(i)
+        self._executor.step(i)
 
     def lasting(self) -> dict[str, Any]:
-        return self._walk.lasting()
+        return self._executor.lasting()
 
     def _alarm(self, condition: Any) -> None:
         for _ in when(condition, rarely=True):
@@ -57,7 +56,7 @@ class _Run(Process):
 
     def sample(self, node: Any, step: Any) -> Any:
         readings, limit = self._program.readings, self._program.limit[0]
-        sample = readings.sample(node, limit)
+        sample = readings.sample(self._program.plan.sensing, node, limit)
         # A regression's row that is present is within the limit as a whole.
         for _ in when(readings.regressors is None or ~sample.present):
             self._alarm(readings.exceeds(node, limit))
@@ -66,11 +65,11 @@ class _Run(Process):
     def before(self, turn: Turn, sample: Any) -> None: ...
 
     def after(self, turn: Turn) -> None:
-        program, parts = self._program, as_reals(turn.rule.estimate(turn.belief))
+        program, parts = self._program, as_reals(turn.algorithm.estimate(turn.state))
         program.estimates.add(turn.node, *parts)
         size = sum(abs(part).sum() for part in parts)
         if program.variances:
-            variances = np.diagonal(turn.rule.covariance(turn.belief))
+            variances = np.diagonal(turn.algorithm.covariance(turn.state))
             program.variances.add(turn.node, variances)
             size = np.where(np.isfinite(variances.sum()), size, np.inf)
         self._alarm(~(size <= program.limit[0]))
@@ -78,15 +77,14 @@ class _Run(Process):
 
 def open_ended_plan(scenario: Scenario, graph: Graph, estimator: str, taps: int | None) -> Plan:
     """An estimator's plan for readings that are yet to come, with a clock for `Pace` to set."""
-    bayesian = scenario.model.bayesian
-    width = None if bayesian else taps or (scenario.data and scenario.data.width) or None
-    if not (bayesian or width or getattr(scenario.model, "parameter", None) is not None):
-        raise InputError("give this, since the scenario does not tell", "taps")
-    start = getattr(getattr(scenario.model, "prior", None), "time", None) or 0.0
-    sensing: Any = scenario.sensing(graph, Record(np.array([start]), 1.0, width))
-    if bayesian:
-        sensing.clock, sensing.partial = Clock.of_one_step(), sensing.width > 1
-    return scenario.plans(graph, sensing)[estimator]
+    model, width = scenario.model, None
+    if isinstance(model, Regression):
+        width = taps or (scenario.data and scenario.data.width) or None
+        if not width and model.parameter is None:
+            raise InputError("give this, since the scenario does not tell", "taps")
+    start = getattr(getattr(model, "prior", None), "time", None) or 0.0
+    sensing = scenario.sensing(graph, Record(np.array([start]), 1.0, width))
+    return scenario.plans(graph, sensing.open_ended())[estimator]
 
 
 class Stream:
@@ -103,7 +101,7 @@ class Stream:
             require_choice(estimator, names, "estimator")
         self.estimator = estimator or names[0]
         self.scenario, graph = scenario, scenario.network.graph()
-        self._nodes, count, bayesian = graph.nodes, len(graph.nodes), scenario.model.bayesian
+        self._nodes, count = graph.nodes, len(graph.nodes)
         plan = open_ended_plan(scenario, graph, self.estimator, taps)
         sensing: Any = plan.sensing
         readings, limit = Readings.blank(sensing, count), limit_of(scenario)
@@ -111,7 +109,7 @@ class Stream:
             plan,
             readings,
             Totals(count, sensing.size * (1 + sensing.complex)),
-            Totals(count, sensing.size) if bayesian else None,
+            Totals(count, sensing.size) if plan.algorithm.has_covariance else None,
             Table.constant(limit),
             Totals(1, 1),
         )
@@ -120,7 +118,7 @@ class Stream:
         self._regressors = session.table(readings.regressors) if readings.regressors else None
         self._estimates, self._complex = session.totals(program.estimates), sensing.complex
         self._variances = session.totals(program.variances) if program.variances else None
-        self._pace = Pace(scenario, session, sensing.clock) if bayesian else None
+        self._pace = Pace(scenario, session, sensing.clock) if scenario.model.timed else None
         self._size, self._notices = sensing.size, Notices()
         self._alarm = session.totals(program.alarm)[0].data
         reports = self._estimates, np.empty(0) if self._variances is None else self._variances
@@ -175,7 +173,7 @@ class Stream:
                 raise InputError("a regression needs them beside its responses", "regressors")
             self._put(self._regressors, {} if regressors is None else regressors, "regressors")
         elif regressors is not None:
-            raise InputError("a state-space model has none; give time by its name", "regressors")
+            raise InputError("this model has none; give time by its name", "regressors")
         if self._pace:
             self._pace.advance(time)
         session = self._session
@@ -227,8 +225,9 @@ class Stream:
             if header["scenario"] != own:
                 raise InputError("it was saved from another scenario")
             stream = cls(scenario, name, taps=header["taps"])
-            if stream._pace and stream._variances is not None:
+            if stream._pace:
                 stream._pace.restore(header["pace"])
+            if stream._variances is not None:
                 stream._variances[:] = arrays.pop("variances")
             checkpoint.restore(stream._session, version, arrays, int(header["steps"]))
             stream._guard.begin(stream.steps)

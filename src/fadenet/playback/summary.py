@@ -8,7 +8,7 @@ from fadenet.playback.program import SPREAD, Playback, stretches, sum_names
 from fadenet.playback.samples import from_reals
 from fadenet.playback.verdict import verdict
 from fadenet.results import Quantities, Quantity, by_node, single
-from fadenet.strategies import Traffic
+from fadenet.runtime import Traffic
 
 _TRACK = ("time", "node", "component")
 
@@ -29,7 +29,7 @@ def _checks(sums: dict[str, np.ndarray], program: Playback) -> Quantities:
     if program.errors:
         by_value = sums["nees"] / (program.first.values[1] * len(program.components))
         found = {"nees": by_node(by_value), "network_nees": single(nees := by_value.mean())}
-    rule = program.plan.rule
+    rule = program.plan.method
     handles_outliers = bool(getattr(rule, "outliers", None))
     return found | {
         "nis": by_node(sums["nis"] / sums["nis_dof"]),
@@ -98,8 +98,11 @@ def summarise(
     found["network_prediction_rmse_curve"] = Quantity(("stretch",), np.sqrt(squares / counts))
     sums = dict(zip(sum_names(plan), means[program.sums].T, strict=True))
     found |= {"readings": by_node(sums["readings"])} | _persistence(log, program.first.values[0])
-    if plan.rule.bayesian:
+    if "nis" in sums:
         found |= _checks(sums, program)
+    elif "log_likelihood" in sums:
+        found["log_likelihood"] = by_node(sums["log_likelihood"])
+        found["network_log_likelihood"] = single(sums["log_likelihood"].sum())
     *traffic, diverged = totals[program.traffic][0]
     found |= {
         name: single(x / runs / steps) for name, x in zip(Traffic._fields, traffic, strict=True)
@@ -107,6 +110,8 @@ def summarise(
     found["diverged"] = single(int(diverged))
     if diverged:
         share = "" if runs == 1 else f" in {diverged:,.0f} of {runs:,} runs"
-        remedy = "check the model" if plan.rule.bayesian else "use a smaller step, or nlms"
+        remedy = (
+            "check the model" if plan.algorithm.has_covariance else "use a smaller step, or nlms"
+        )
         found["verdict"] = single(f"The estimates overflowed{share}; {remedy}.")
     return found

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fadenet.playback.program import GATE
+from fadenet.models.tracking import GATE
 
 Sums = dict[str, np.ndarray]  # by node
 

@@ -254,7 +254,7 @@ def _predictions_page(scenario: Scenario, results: Any) -> Any:
 
 
 def _tracks_page(scenario: Scenario, results: Any) -> Any:
-    planar = scenario.model.bayesian and results.sizes["component"] > 1
+    planar = "tracks" in scenario.model.figures and results.sizes["component"] > 1
     return planar and replay_tracks(results, ax=style.panels(height=4.6)[0]).figure
 
 

@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from fadenet.models.bound import is_own_score
 from fadenet.report.document import METRICS
 from fadenet.report.text import counted, decibels, fixed, sentences, stderr_in_decibels, table
 from fadenet.report.verdicts import Verdicts
 from fadenet.results import Findings, Sides, sides_of
-from fadenet.strategies import Traffic
+from fadenet.runtime import Traffic
 
 _MOST_NODE_ROWS = 48  # over all estimators; beyond it, three nodes stand for the rest
 _MOST_COMPONENTS = 6
@@ -97,7 +98,7 @@ def _by_node(findings: Findings, everyone: dict[str, Sides]) -> Iterator[Any]:
             for label, k in nodes
         ]
         estimator = findings.scenario.estimators[name]
-        title = f"{name}: {estimator.strategy} {estimator.rule.kind}, errors in dB"
+        title = f"{name}: {estimator.label}, errors in dB"
         yield _filled(title, ["Node", *headers], rows)
 
 
@@ -119,6 +120,9 @@ def _network_rows(sides: Sides) -> Iterator[list[str]]:
         yield [f"RMSE x{k}", *_cells(sides, "rmse", lambda x, k=k: _root_mean_square(x[:, k]))]
     if "network_log_likelihood" in known:
         yield ["Log-likelihood", *_cells(sides, "log_likelihood", float, "network_")]
+    for name in sides.simulation:
+        if f"network_{name}_stderr" in known and is_own_score(name):
+            yield [name, *_cells(sides, name, float, "network_")]
     for name, label in _BOUNDS.items():
         if name in sides.theory:
             yield [label, fixed(decibels(np.mean(sides.theory[name]))), *blanks]

@@ -2,6 +2,7 @@
 
 from fadenet.rules.bayesian import BayesianRule
 from fadenet.rules.correntropy import MaximumCorrentropy
+from fadenet.rules.descent import GradientDescent
 from fadenet.rules.gradient import GradientRule
 from fadenet.rules.huber import Huber
 from fadenet.rules.kalman import ExtendedKalman, Kalman

@@ -8,14 +8,20 @@ from fadenet.engine import Generator
 from fadenet.models import Tracking
 from fadenet.models.exactness import determined_components
 from fadenet.models.sensors import Components, wrap
-from fadenet.rules.gaussian import from_information, square_length, to_information, unpack
+from fadenet.rules.gaussian import from_information, linearised_innovation, to_information, unpack
 from fadenet.rules.rule import Rule
 
 
 class BayesianRule(Rule):
-    """A rule that holds a posterior."""
+    """A rule that holds a posterior of a state-space model.
 
-    bayesian = True
+    A subclass writes `start`, `predict` and `adapt`. The other methods suit a belief with the
+    fields `estimate` and `covariance`. `start` gets the prior's `mean` and `covariance`. A motion
+    has `linearised(x)`, which gives f(x) and its Jacobian, and `covariance()`. A reading has `y`,
+    `linearised(x)`, `covariance`, `difference(a, b)` and `log_likelihood(x)`.
+    """
+
+    has_covariance = True
     adds_readings = True
     sends: Literal["posterior", "mean"] = "posterior"
     """What `atc` pools: the posterior, fitted by a Gaussian, or only its mean."""
@@ -42,7 +48,7 @@ class BayesianRule(Rule):
 
     def covariance(self, belief: Any) -> Any:
         """Of a finished belief."""
-        return unpack(belief.triangle)
+        return belief.covariance
 
     def discounted(self, belief: Any) -> Any:
         """How many readings the last step took for outliers."""
@@ -50,23 +56,19 @@ class BayesianRule(Rule):
 
     def innovation(self, belief: Any, reading: Any) -> tuple[Any, Any]:
         """A reading's normalised squared innovation and its log-likelihood, before it is used."""
-        raise NotImplementedError
-
-    def nees(self, belief: Any, error: Any) -> Any:
-        """The normalised squared error of a finished belief."""
-        return square_length(error, self.covariance(belief))
+        return linearised_innovation(*self.moments(belief), reading)
 
     def moments(self, belief: Any) -> tuple[Any, Any]:
         """The mean and the covariance, at any point of a step."""
-        return belief.estimate, unpack(belief.triangle)
+        return belief.estimate, self.covariance(belief)
 
     def moved(self, belief: Any, mean: Any) -> Any:
         """The belief with its mean elsewhere."""
-        raise NotImplementedError
+        return belief._replace(estimate=mean)
 
     def replaced(self, belief: Any, mean: Any, covariance: Any, rng: Generator) -> Any:
         """The belief that this Gaussian stands for."""
-        raise NotImplementedError
+        return belief._replace(estimate=mean, covariance=covariance)
 
     def message(self, belief: Any) -> Any:
         mean, covariance = self.moments(belief)

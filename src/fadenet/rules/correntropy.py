@@ -12,6 +12,7 @@ class MaximumCorrentropy(GradientRule):
     """w += step · conj(u) · e · exp(−|e|² / (2 · bandwidth²)), with e = d − u·w."""
 
     kind = "maximum-correntropy"
+    profile_name = "MaximumCorrentropy"
     step: Positive
     bandwidth: Positive
 

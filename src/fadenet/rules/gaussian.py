@@ -41,6 +41,13 @@ def normal_score(residual: Any, covariance: Any, size: Any) -> tuple[Any, Any]:
     return square, -0.5 * (square + np.log(pivots).sum() + size * np.log(2 * np.pi))
 
 
+def linearised_innovation(mean: Any, covariance: Any, reading: Any) -> tuple[Any, Any]:
+    """`normal_score` of a reading, against what a Gaussian belief expects to first order."""
+    expected, h = reading.linearised(mean)
+    spread = h @ (covariance @ h.T) + reading.covariance
+    return normal_score(reading.difference(reading.y, expected), spread, reading.size)
+
+
 class Information(NamedTuple):
     """A Gaussian in the form that adds up: the upper triangle of P⁻¹, and P⁻¹·x."""
 

@@ -12,6 +12,7 @@ class Huber(GradientRule):
     """w += step · conj(u) · e · min(1, threshold / |e|), with e = d − u·w."""
 
     kind = "huber"
+    profile_name = "Huber"
     step: Positive
     threshold: Positive
 

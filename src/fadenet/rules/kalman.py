@@ -126,7 +126,7 @@ class ExtendedKalman(BayesianRule):
         if self.outliers and prior.doubt:
             (shift, triangle), tally = self.outliers.update(start, readings, linearise, prior.doubt)
         else:
-            shift, triangle = readings.fold(absorb, start)
+            shift, triangle = readings.fold(absorb, start, costly=True)
         if shared:
             shift, triangle = shift[:size], pack(unpack(triangle)[:size, :size])
         posterior = prior._replace(estimate=prior.estimate + shift, triangle=triangle)
@@ -158,11 +158,14 @@ class ExtendedKalman(BayesianRule):
     def handed_over(self, belief: Gaussian) -> Any:
         return belief.estimate, belief.triangle
 
+    def taken_over(self, belief: Gaussian, handed: Any) -> Gaussian:
+        return belief._replace(estimate=handed[0], triangle=handed[1])
+
+    def covariance(self, belief: Gaussian) -> Any:
+        return unpack(belief.triangle)
+
     def discounted(self, belief: Gaussian) -> Any:
         return belief.doubt.discounted if belief.doubt else 0.0
-
-    def moved(self, belief: Gaussian, mean: Any) -> Gaussian:
-        return belief._replace(estimate=mean)
 
     def replaced(self, belief: Gaussian, mean: Any, covariance: Any, rng: Generator) -> Gaussian:
         return belief._replace(estimate=mean, triangle=pack(covariance))

@@ -12,6 +12,7 @@ class LeakyLMS(GradientRule):
     """w += step · (conj(u) · e − leakage · w), with e = d − u·w."""
 
     kind = "leaky-lms"
+    profile_name = "LeakyLMS"
     step: Positive
     leakage: NonNegative
 

@@ -12,6 +12,7 @@ class LMS(GradientRule):
     """w += step · conj(u) · e, with e = d − u·w."""
 
     kind = "lms"
+    profile_name = "LMS"
     step: Positive
 
     def increment(self, w: Any, u: Any, d: Any) -> Any:

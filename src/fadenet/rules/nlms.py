@@ -21,12 +21,19 @@ class NLMS(Rule):
     """w += step · conj(u) · e / (regularisation + ‖u‖²), with e = d − u·w."""
 
     kind = "nlms"
+    profile_name = "NLMS"
     step: Positive
     regularisation: Positive = None
     """Without it, ‖u‖² counts as at least a millionth of its mean so far, which has no unit."""
 
     def start(self, prior: Any, rng: Generator) -> Normalised:
         return Normalised(prior)
+
+    def handed_over(self, belief: Normalised) -> Any:
+        return belief.estimate
+
+    def taken_over(self, belief: Normalised, handed: Any) -> Normalised:
+        return belief._replace(estimate=handed)
 
     def adapt(self, belief: Normalised, reading: Any, weight: Any, anchor: Any) -> Normalised:
         u, gain = reading.u, weight * self.step * (reading.d - reading.u @ anchor.estimate)

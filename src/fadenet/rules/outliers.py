@@ -26,11 +26,6 @@ _WIDENING = 4.0  # of the covariance, in each step once patience has run out
 _ENOUGH_SWAY = 0.25  # with more, a step along a slope that fades with distance would overshoot
 
 
-def gate_level(gate: Any, size: Any) -> Any:
-    """The squared innovation of `size` values that is about as rare as `gate` deviations of one."""
-    return (gate + np.sqrt(size) - 1) ** 2
-
-
 class Doubt(NamedTuple):
     """What a filter remembers of its outliers."""
 
@@ -70,6 +65,7 @@ def leave_one_out(reading: Linearised, used: Any, posterior: Correction) -> tupl
 class Outliers(Part):
     """A value beyond `gate` standard deviations gets just the noise that puts it on the gate."""
 
+    profile_name = "Outliers"
     gate: Positive = 3.0
     patience: Count = 5
     """Steps for which outliers may pull one way, unopposed, before the filter doubts itself."""
@@ -87,7 +83,7 @@ class Outliers(Part):
         for _ in repeat(lambda: pending.value):
             before, first = result.value, passes.value == 0
             step = functools.partial(judge.take, before[0], first)
-            after = _, tally = readings.fold(step, judge.start)
+            after = _, tally = readings.fold(step, judge.start, costly=True)
             result.value = choose(pending.value, after, before)
             passes.value = passes.value + 1
             again = (tally.unsettled > 0) & (tally.values > 1) & (passes.value < _MOST_PASSES)
@@ -173,7 +169,7 @@ class _Judge:
             innovation, variance = leave_one_out(reading, used, last)
             scores.value = innovation, np.maximum(variance - np.diagonal(used), 0.0) + own, before
         innovation, variance, before = scores.value
-        needed = innovation**2 * (self._strictness * (1 / taken.rule.outliers.gate**2))
+        needed = innovation**2 * (self._strictness * (1 / taken.settings.outliers.gate**2))
         outlying = needed > variance
         result = Variable((np.zeros(len(h)), tally))
         for _ in when(outlying.any() | self._on_streak):

@@ -1,6 +1,5 @@
 """The bootstrap particle filter."""
 
-from collections.abc import Iterator
 from typing import Annotated, Any, NamedTuple, Self
 
 import numpy as np
@@ -64,6 +63,8 @@ class Particle(BayesianRule):
     """
 
     kind = "particle"
+    profile_name = "Particle"
+    is_bulky = True
     lanes = 1  # the particles fill the vectors, in place of the runs
     particles: Annotated[int, Field(ge=2, le=MOST_PARTICLES)] = 1000
     resample_below: Probability = 0.5
@@ -157,7 +158,7 @@ class Particle(BayesianRule):
         """Each particle's residual, and its new log weight."""
 
         def compute() -> tuple[Any, Any]:
-            log_likelihood = reading.log_likelihood()
+            log_likelihood = reading.noise_log_density()
 
             def reweigh(k: Any, x: Any, log_weight: Any) -> tuple[Any, Any]:
                 residual = reading.difference(reading.y, reading(x))
@@ -175,7 +176,7 @@ class Particle(BayesianRule):
         def add(before: Any, taken: Taken) -> Any:
             return self._reweighed(particles, before, taken.reading, taken.weight)[1]
 
-        return readings.fold(add, logs)
+        return readings.fold(add, logs, costly=True)
 
     def innovation(self, belief: Cloud, reading: Any) -> tuple[Any, Any]:
         residuals, logs = self._reweighed(belief.particles, belief.log_weights, reading, 1.0)
@@ -238,6 +239,15 @@ class Particle(BayesianRule):
     def handed_over(self, belief: Cloud) -> Any:
         return belief.particles, belief.log_weights
 
+    def taken_over(self, belief: Cloud, handed: Any) -> Cloud:
+        return belief._replace(
+            particles=handed[0], log_weights=handed[1], weights=np.exp(handed[1])
+        )
+
+    def covariance(self, belief: Cloud) -> Any:
+        """As of the last finished step."""
+        return unpack(belief.triangle)
+
     def moved(self, belief: Cloud, mean: Any) -> Cloud:
         return belief._replace(
             particles=belief.particles + (mean - self.moments(belief)[0])[:, None]
@@ -247,8 +257,15 @@ class Particle(BayesianRule):
         return self._drawn(mean, covariance, rng)
 
     def finish(self, belief: Cloud, rng: Generator) -> Cloud:
+        """Sum the cloud up, and resample it if too few particles have weight."""
         mean, covariance = self._fit(belief, belief.weights)
-        return belief._replace(estimate=mean, triangle=pack(covariance))
+        offset, crowding = rng.random(), (belief.weights @ belief.weights) * self.particles
+        result = Variable(belief._replace(estimate=mean, triangle=pack(covariance)), in_place=True)
+        for _ in when(crowding * self.resample_below > 1):
+            cloud = result.value
+            even = self._evenly(cloud.estimate, cloud.triangle, self._resampled(cloud, offset))
+            result.value = even._replace(duplication=cloud.duplication + np.log(crowding))
+        return result.value
 
     def _resampled(self, cloud: Cloud, offset: Any) -> Any:
         return columnwise(
@@ -256,9 +273,3 @@ class Particle(BayesianRule):
             self.particles,
             _ancestors(cloud.weights, offset),
         )
-
-    def renewals(self, belief: Cloud, rng: Generator) -> Iterator[Cloud]:
-        offset, crowding = rng.random(), (belief.weights @ belief.weights) * self.particles
-        for _ in when(crowding * self.resample_below > 1):
-            even = self._evenly(belief.estimate, belief.triangle, self._resampled(belief, offset))
-            yield even._replace(duplication=belief.duplication + np.log(crowding))

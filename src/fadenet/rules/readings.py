@@ -14,7 +14,7 @@ class Taken(NamedTuple):
     origin: Any  # the node that took it
     reading: Any
     weight: Any  # how many times it counts
-    rule: Any  # with the settings to use for it: at a centre, those of its origin
+    settings: Any  # the rule or algorithm to use for it: at a centre, with those of its origin
     present: Any = True  # `fold` sees to this, but for what a step does beside returning a total
 
 
@@ -23,8 +23,13 @@ class Readings(Protocol):
 
     single: bool  # there is at most one
 
-    def fold(self, step: Callable[[Total, Taken], Total], first: Total) -> Total:
-        """Apply `step` to a running total and each reading that is present, as `reduce` would."""
+    def fold(
+        self, step: Callable[[Total, Taken], Total], first: Total, costly: bool = False
+    ) -> Total:
+        """Apply `step` to a running total and each reading that is present, as `reduce` would.
+
+        A `costly` step is worth a branch round it where a reading is missing.
+        """
 
     def notes(self, name: str) -> State:
         """Room for a value about each reading, by its origin. It does not last to another step."""
@@ -38,7 +43,9 @@ class Alone:
     def __init__(self, taken: Taken) -> None:
         self._taken, self._notes = taken, dict[str, State]()
 
-    def fold(self, step: Callable[[Total, Taken], Total], first: Total) -> Total:
+    def fold(
+        self, step: Callable[[Total, Taken], Total], first: Total, costly: bool = False
+    ) -> Total:
         return step(first, self._taken)
 
     def notes(self, name: str) -> State:

@@ -31,6 +31,7 @@ class RLS(Rule):
     """
 
     kind = "rls"
+    profile_name = "RLS"
     adds_readings = True
     forgetting: Fraction = 1.0
     initial_covariance: Positive = None
@@ -68,6 +69,9 @@ class RLS(Rule):
 
     def handed_over(self, belief: LeastSquares) -> Any:
         return belief.estimate, belief.covariance
+
+    def taken_over(self, belief: LeastSquares, handed: Any) -> LeastSquares:
+        return belief._replace(estimate=handed[0], covariance=handed[1])
 
     def adapt_all(self, belief: Any, readings: Readings, anchor: Any, rng: Generator) -> Any:
         def add_energy(total: Any, taken: Taken) -> Any:

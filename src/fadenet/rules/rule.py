@@ -1,6 +1,5 @@
 """The contract for what one node does with data."""
 
-from collections.abc import Iterator
 from typing import Any, ClassVar, Self
 
 from fadenet.engine import Generator
@@ -15,7 +14,8 @@ class Rule(Part):
     exchange, in the order of the strategy, and then `finish`.
     """
 
-    bayesian: ClassVar[bool] = False
+    has_covariance: ClassVar[bool] = False  # its belief is a posterior, with a `covariance`
+    is_bulky: ClassVar[bool] = False  # its belief is too long for a datagram
     # Readings count in full, where a gradient rule takes their weighted mean.
     adds_readings: ClassVar[bool] = False
     lanes: ClassVar[int | None] = None  # runs side by side, if not as many as the processor has
@@ -56,7 +56,7 @@ class Rule(Part):
         """Take in all of a step's readings: by default with `adapt`, one after another."""
 
         def step(before: Any, taken: Taken) -> Any:
-            return taken.rule.adapt(before, taken.reading, taken.weight, anchor)
+            return taken.settings.adapt(before, taken.reading, taken.weight, anchor)
 
         return readings.fold(step, belief)
 
@@ -69,8 +69,12 @@ class Rule(Part):
         return heard
 
     def handed_over(self, belief: Any) -> Any:
-        """The part of a belief that counts as traffic when nodes swap."""
+        """What travels when nodes swap their beliefs."""
         return belief
+
+    def taken_over(self, belief: Any, handed: Any) -> Any:
+        """The node's belief, once it has taken what another handed over in place of its own."""
+        return handed
 
     def pool(self, belief: Any, mean: Any, rng: Generator) -> Any:
         """The belief after an exchange, from that weighted mean."""
@@ -79,14 +83,6 @@ class Rule(Part):
     def finish(self, belief: Any, rng: Generator) -> Any:
         """End the step."""
         return belief
-
-    def renewals(self, belief: Any, rng: Generator) -> Iterator[Any]:
-        """After `finish`, yields an equivalent belief if one is due, as for resampling."""
-        yield from ()
-
-    @property
-    def renews(self) -> bool:
-        return type(self).renewals is not Rule.renewals
 
     def estimate(self, belief: Any) -> Any:
         return belief.estimate

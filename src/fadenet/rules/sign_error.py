@@ -12,6 +12,7 @@ class SignErrorLMS(GradientRule):
     """w += step · conj(u) · e / |e|, with e = d − u·w."""
 
     kind = "sign-error-lms"
+    profile_name = "SignErrorLMS"
     step: Positive
 
     def increment(self, w: Any, u: Any, d: Any) -> Any:

@@ -20,6 +20,7 @@ class UnscentedKalman(ExtendedKalman):
     """The Kalman filter on scaled sigma points. The defaults keep every weight at 0 or above."""
 
     kind = "unscented-kalman"
+    profile_name = "UnscentedKalman"
     alpha: Positive = 1.0
     beta: NonNegative = 2.0
     kappa: NonNegative = 0.0

@@ -12,6 +12,7 @@ class ZeroAttractingLMS(GradientRule):
     """w += step · conj(u) · e − attraction · sign(w) / (1 + reweighting · |w|)."""
 
     kind = "zero-attracting-lms"
+    profile_name = "ZeroAttractingLMS"
     step: Positive
     attraction: NonNegative
     reweighting: NonNegative = None

@@ -7,6 +7,8 @@ from typing import Any
 from fadenet.parts import Part
 from fadenet.scenario.scenario import Scenario
 
+_DEFAULTS_IN_FORMAT_1 = ("nlms", "regularisation", 1e-6), ("rls", "initial_covariance", 100.0)
+
 
 def digest(data: Any) -> str:
     return hashlib.sha256(json.dumps(data).encode()).hexdigest()
@@ -33,6 +35,15 @@ def _chosen(value: Any, plain: Any) -> Any:
     return plain
 
 
-def choices(scenario: Scenario) -> dict[str, Any]:
-    """As `to_dict`, less the keys that are at their defaults: a new key then changes nothing."""
-    return dict(_chosen(scenario, scenario.to_dict()))
+def choices(scenario: Scenario, version: int = 2) -> dict[str, Any]:
+    """As `to_dict`, less the keys that are at their defaults: a new key then changes nothing.
+
+    `version` is the format of the file whose digest this is for.
+    """
+    chosen = dict(_chosen(scenario, scenario.to_dict()))
+    for table in chosen["estimators"].values():
+        for kind, key, default in _DEFAULTS_IN_FORMAT_1:
+            rule = table.get("rule", {})
+            if version == 1 and (rule.get("kind"), rule.get(key)) == (kind, default):
+                del rule[key]
+    return chosen

@@ -11,16 +11,19 @@ from fadenet.errors import InputError, within
 from fadenet.links import Channel, Links
 from fadenet.logs import Data, InputWarning
 from fadenet.models import Model, Record, Sensing, World
+from fadenet.models.bound import is_own_score
 from fadenet.network import Graph, Network, Nodes
 from fadenet.parts import Count, OneOf, Part, Seed, remembered
+from fadenet.runtime import Plan
+from fadenet.runtime.recording import TrafficCurves
 from fadenet.scenario.estimator import Estimator
 from fadenet.scenario.keys import replaced, require_used
 from fadenet.scenario.live import Live
+from fadenet.scenario.planning import plan_of
 from fadenet.scenario.references import resolve
 from fadenet.scenario.summary import summary
 from fadenet.scenario.sweep import Sweep
 from fadenet.scenario.unused import unused_keys
-from fadenet.strategies import Plan
 
 MOST_ITERATIONS, MOST_RUNS = 10_000_000, 1_000_000_000
 
@@ -54,11 +57,12 @@ class Simulation(Part):
         return self.tail or max(1, self.iterations // 10)
 
 
+@remembered
 def _world(model: Model, nodes: Nodes, first: float, period: float, steps: int) -> World:
     return model.world(nodes, Record(first + period * np.arange(steps), period))
 
 
-_remembered_world, _remembered_channel = remembered(_world), remembered(Links.channel)
+_channel = remembered(Links.channel)
 
 
 class Scenario(Part):
@@ -114,13 +118,21 @@ class Scenario(Part):
     def world(self, graph: Graph, iterations: int | None = None) -> World:
         """The model over the simulated times, which start at 0 or the prior's, if later."""
         with within("model"):
-            if not self.model.bayesian:
-                return _remembered_world(self.model, graph.nodes, 0.0, 1.0, 1)
+            if not self.model.timed:
+                return _world(self.model, graph.nodes, 0.0, 1.0, 1)
             period = self.simulation.period or (self.data and self.data.period) or 1.0
             first = max(0.0, getattr(getattr(self.model, "prior", None), "time", None) or 0.0)
-            make = _world if self.model.runs_users_code else _remembered_world
             steps = iterations or self.simulation.iterations
-            return make(self.model, graph.nodes, first, period, steps)
+            return _world(self.model, graph.nodes, first, period, steps)
+
+    def own_curves(self) -> list[str]:
+        """The names of the curves that a user's model or an estimator's `record` adds."""
+        scores = self.world(self.network.graph(), iterations=1).score_shapes()
+        names = [name for name in scores if is_own_score(name)]
+        for estimator in self.estimators.values():
+            names += [score.name for score in estimator.scores]
+            names += ["bits"] if TrafficCurves() in estimator.record else []
+        return list(dict.fromkeys(names))
 
     def sensing(self, graph: Graph, record: Record) -> Sensing:
         with within("model"):
@@ -139,16 +151,15 @@ class Scenario(Part):
                 estimator.require_fit(links)
                 channel = self.channel(name, graph, sensing)
             with within(key):
-                plans[name] = estimator.plan(graph, self.model, sensing, channel, reliability)
+                plans[name] = plan_of(estimator, graph, self.model, sensing, channel, reliability)
         return plans
 
     def channel(self, estimator: str, graph: Graph, sensing: Sensing) -> Channel:
         """The stages on the links that an estimator uses."""
         links, table = self.links_of(estimator), self.estimators[estimator]
         hops = table.hops(graph)
-        # A user's law gives its moments by code, which may have changed since.
-        fixed = len(hops) and (not links.fading or links.fading.is_built_in())
-        build = _remembered_channel if fixed else Links.channel
+        # One result is kept, and an estimator with no links must not push it out.
+        build = _channel if len(hops) else Links.channel
         return build(links, hops, sensing.size, sensing.complex, table.analogue)
 
     def links_of(self, estimator: str) -> Links:

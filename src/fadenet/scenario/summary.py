@@ -50,8 +50,8 @@ def summary(scenario: Any) -> str:
     for name, estimator in scenario.estimators.items():
         texts = [
             estimator.strategy,
-            _value(estimator.rule),
-            _settings(estimator, "strategy", "rule"),
+            _value(estimator.method),
+            _settings(estimator, "strategy", estimator.method_key),
         ]
         rows.append(f"    {name}: {', '.join(filter(None, texts))}")
     return "\n".join(["Scenario", *rows])

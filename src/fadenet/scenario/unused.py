@@ -28,18 +28,18 @@ def _of_links(links: Links, analogue: bool) -> Iterator[Finding]:
 
 
 def _of_estimator(estimator: Estimator) -> Iterator[Finding]:
-    rule, strategy, under = estimator.rule, estimator.strategy, f'under "{estimator.strategy}"'
+    rule, under = estimator.rule, f'under "{estimator.strategy or estimator.method.kind}"'
     if estimator.weights is not None and not estimator.weighs:
-        yield "weights", f"{rule.kind} {under} takes no weighted mean"
+        yield "weights", f"{rule.kind if rule else 'a node'} {under} takes no weighted mean"
     elif estimator.learns_weights and not estimator.pooling:
         yield "weights", f"no estimate is heard {under}, so readings are weighed evenly"
-    if estimator.measurements is not None and strategy in ("centralized", "flooding"):
+    if estimator.measurements is not None and estimator.has_pattern("centre", "flood"):
         yield "measurements", f"every node's are used {under}"
-    if estimator.links not in (None, Links()) and not (estimator.sends or estimator.uploads):
+    if estimator.links and estimator.links != Links() and not estimator.exchanges:
         yield "links", f"nothing is sent {under}"
-    if getattr(rule, "ring_sends", None) == "estimate" and strategy != "incremental":
+    if getattr(rule, "ring_sends", None) == "estimate" and not estimator.has_pattern("next"):
         yield "rule.ring_sends", f"there is no ring {under}"
-    if strategy == "centralized" and rule.adds_readings:
+    if rule and rule.adds_readings and estimator.has_pattern("centre"):
         for key, value in rule:
             if isinstance(value, Range | np.ndarray):
                 yield f"rule.{key}", "a centre takes the first node's value for all"

@@ -1,5 +1,6 @@
-"""In which order nodes adapt, exchange and combine."""
+"""Algorithms: the contract that all of them follow, and the built-in strategies written on it."""
 
-from fadenet.strategies.plan import Plan, Wiring
-from fadenet.strategies.schedules import Strategy, Variant, schedule
-from fadenet.strategies.walk import Traffic, Walk
+from fadenet.strategies.algorithm import Algorithm
+from fadenet.strategies.names import STRATEGIES, Strategy
+from fadenet.strategies.recipe import Choices, Recipe
+from fadenet.strategies.stages import Call, Exchange, Local, Repeat, Stage, flattened

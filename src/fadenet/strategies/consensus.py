@@ -1,68 +1,96 @@
-"""Phases of Bayesian consensus: count the own reading for all nodes, and then average."""
+"""Bayesian consensus: count the own reading for all nodes, and then average the information."""
 
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
-from fadenet.engine import Table, choose, tree_map, when
+from fadenet.engine import Generator, Variable, choose, tree_map, when
+from fadenet.errors import InputError
+from fadenet.network import Reach
+from fadenet.parts import Positive
 from fadenet.rules.gaussian import pack, to_information, unpack
-from fadenet.strategies.exchange import Combine
-from fadenet.strategies.local import Adapt, Finish
-from fadenet.strategies.walk import Node
+from fadenet.rules.readings import Readings
+from fadenet.strategies.inbox import Inbox
+from fadenet.strategies.recipe import Choices, Held, Recipe
+from fadenet.strategies.stages import Exchange, Local, Repeat, Stage
 
 
-@dataclass
-class AdaptForAll(Adapt):
-    """Count the reading once for each node that the averaging can reach."""
+class InformationConsensus(Recipe):
+    """Each node adds N times its reading's information to its own, and all average for some rounds.
 
-    counts: Table
-
-    def weight(self, node: Node) -> Any:
-        return self.counts[node.index]
-
-    def perform(self, node: Node) -> None:
-        if node.walk.may_lose:
-            mean, covariance = node.rule.moments(node.belief)
-            node.walk.each_node("prediction")[node.index] = mean, pack(covariance)
-            node.walk.each_node("unevenness")[node.index] = np.ones(2)
-        super().perform(node)
-
-
-class Average(Combine):
-    """One round. It multiplies up the sums of the squared weights, as they were and as planned."""
-
-    def perform(self, node: Node) -> None:
-        squares = self.combine(node)
-        if node.walk.may_lose:
-            unevenness = node.walk.each_node("unevenness")
-            unevenness[node.index] = unevenness[node.index] * np.stack(squares)
-
-
-@dataclass
-class Conclude(Finish):
-    """Take back what lost messages made the node count too often.
-
-    A mean with weights aₗ is worth 1 / Σ aₗ² readings. As losses cut that from its planned worth
-    to 1, the count should fall from N to 1. If it should be c·N, the node pools c of its posterior
-    with 1 − c of its prediction. One that heard nothing then counts its own reading once.
+    With weights whose rows and columns sum to 1, that tends to the centre's posterior.
     """
 
-    counts: Table
+    has_rounds = True
+    rounds: int | None = None
+    counts: Positive = 1.0  # N: how many nodes the averaging can reach from this one
+    lossy: bool = False
 
-    def perform(self, node: Node) -> None:
-        walk, rule, k = node.walk, node.rule, node.index
-        if walk.may_lose:
-            count, (mean, triangle) = self.counts[k], walk.each_node("prediction")[k]
-            found, planned = 1 / np.maximum(walk.each_node("unevenness")[k], 1 / count) - 1
-            share, uneven = (1 + (count - 1) * found / planned) / count, found < 0.999 * planned
-            with node.revising() as belief:
-                for _ in when(uneven):
-                    own = rule.message(belief.value)
-                    before = to_information(mean, unpack(triangle), rule.angles, rule.determined)
-                    mixed = tree_map(
-                        lambda a, b: share * a + (1 - share) * b, own, rule.align(before, own)
-                    )
-                    pooled = rule.pool(belief.value, mixed, walk.rng)
-                    belief.value = choose(uneven, pooled, belief.value)
-        super().perform(node)
+    @classmethod
+    def of(cls, choices: Choices) -> Recipe:
+        if choices.sharing:
+            raise InputError(
+                'expected "own" under "consensus": they would count twice', "measurements"
+            )
+        return cls.model_construct(rule=choices.rule, rounds=choices.rounds)
+
+    def on_network(self, reach: Reach) -> Self:
+        super().on_network(reach)
+        if not reach.doubly_stochastic():
+            raise InputError(
+                "consensus needs weights whose columns sum to 1 as well, "
+                "such as metropolis on two-way links",
+                "weights",
+            )
+        counts = 1.0 if self.rounds == 0 else reach.group_sizes()
+        return self.model_copy(update={"counts": counts, "lossy": reach.lossy})
+
+    def for_live_nodes(self) -> Self:
+        return self.model_copy(update={"lossy": True})
+
+    def own_stages(self) -> list[Stage]:
+        averaging = Exchange(self.send, self.average, packet=True, does="combine")
+        return [
+            self.adapting(),
+            Repeat(self.rounds, [averaging]),
+            Local(self.conclude, does="nothing"),
+        ]
+
+    def reading_count(self) -> Any:
+        return self.counts
+
+    def first_notes(self, belief: Any) -> dict[str, Any]:
+        if not self.lossy:
+            return {}
+        mean, covariance = self._bayesian.moments(belief)
+        return {"prediction": (mean, pack(covariance)), "unevenness": np.ones(2)}
+
+    def adapt(self, state: Held, readings: Readings, rng: Generator) -> Held:
+        return super().adapt(Held(state.belief, self.first_notes(state.belief)), readings, rng)
+
+    def average(self, state: Held, inbox: Inbox, rng: Generator) -> Held:
+        state = state.believing(self.rule.pool(state.belief, inbox.mean(self.rule.align), rng))
+        if not self.lossy:
+            return state
+        unevenness = state.notes["unevenness"] * np.stack(inbox.squared_weights())
+        return state.believing(state.belief, unevenness=unevenness)
+
+    def conclude(self, state: Held, rng: Generator) -> Held:
+        """Take back what lost messages made the node count too often.
+
+        A mean with weights aₗ is worth 1 / Σ aₗ² readings. As losses cut that from its planned
+        worth to 1, the count should fall from N to 1. If it should be c·N, the node pools c of its
+        posterior with 1 − c of its prediction. One that heard nothing then counts its reading once.
+        """
+        if not self.lossy:
+            return state
+        rule, (mean, triangle) = self._bayesian, state.notes["prediction"]
+        found, planned = 1 / np.maximum(state.notes["unevenness"], 1 / self.counts) - 1
+        share = (1 + (self.counts - 1) * found / planned) / self.counts
+        belief, uneven = Variable(state.belief, in_place=True), found < 0.999 * planned
+        for _ in when(uneven):
+            own = rule.message(belief.value)
+            before = to_information(mean, unpack(triangle), rule.angles, rule.determined)
+            mixed = tree_map(lambda a, b: share * a + (1 - share) * b, own, rule.align(before, own))
+            belief.value = choose(uneven, rule.pool(belief.value, mixed, rng), belief.value)
+        return state.believing(belief.value)

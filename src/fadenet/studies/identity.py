@@ -17,11 +17,16 @@ from fadenet.scenario import Scenario
 from fadenet.scenario.identity import choices, digest
 
 
+def scenario_digest(scenario: Scenario, version: int = 2) -> str:
+    """As a checkpoint of this format holds it."""
+    # Of the log only its period matters, and its path would tie the checkpoint to one folder.
+    tables = {k: x for k, x in choices(scenario, version).items() if k not in ("data", "live")}
+    return digest([tables, scenario.data and scenario.data.period])
+
+
 def identity(scenario: Scenario, **options: Any) -> dict[str, Any]:
     """`values` are what a message can show; the rest is known by its `digests`."""
     settings = scenario.simulation
-    # Of the log only its period matters, and its path would tie the checkpoint to one folder.
-    tables = {key: x for key, x in choices(scenario).items() if key not in ("data", "live")}
     return {
         "values": {
             "seed": settings.seed,
@@ -29,7 +34,7 @@ def identity(scenario: Scenario, **options: Any) -> dict[str, Any]:
             "runs": settings.runs,
             **options,
         },
-        "digests": {"scenario": digest([tables, scenario.data and scenario.data.period])},
+        "digests": {"scenario": scenario_digest(scenario)},
     }
 
 
@@ -69,7 +74,12 @@ def own_code(points: Iterable[Scenario]) -> dict[str, str] | None:
             tapes = [list(_tapes(program)) for program in experiment.programs.values()]
         except TraceError:
             return None
-        for found in (moments, *tapes):
+        steps = [
+            (f"{x.algorithm.kind}.stages", repr(x.algorithm.checked_stages()))
+            for x in point.estimators.values()
+            if x.algorithm
+        ]
+        for found in (moments, steps, *tapes):
             for name, text in dict.fromkeys((name, spell(x, rounded=True)) for name, x in found):
                 digests[name] = digest([digests.get(name), text])
     return digests

@@ -8,6 +8,7 @@ from fadenet.parts import Part
 from fadenet.parts.own import guarded_attribute, own_code_in
 from fadenet.scenario import Scenario
 from fadenet.scenario.identity import digest
+from fadenet.studies.identity import scenario_digest
 
 
 def _sources(scenario: Scenario, skipped: tuple[str, ...]) -> list[str]:
@@ -30,4 +31,6 @@ def from_format_1(header: dict[str, Any], scenario: Scenario, own_code: Any) -> 
     texts = [digest(_sources(scenario, skipped)) for skipped in ((), ("__annotate_func__",))]
     if header["digests"]["version of your own parts"] not in texts:
         own_code = dict.fromkeys(own_code or ["code"])
+    if header["digests"]["scenario"] == scenario_digest(scenario, 1):
+        header = header | {"digests": {"scenario": scenario_digest(scenario)}}
     return header | {"format": 2, "own code": own_code}

@@ -3,10 +3,10 @@
 import numpy as np
 
 from fadenet.errors import NoTheory
-from fadenet.models import RegressionWorld, TrackingWorld, World
+from fadenet.models import Model, RegressionWorld, TrackingWorld, World
 from fadenet.results import Findings, Quantities, by_node, single
+from fadenet.runtime import Plan
 from fadenet.scenario import Scenario, Simulation
-from fadenet.strategies import Plan
 from fadenet.theory.lms import predict_lms
 
 
@@ -20,10 +20,10 @@ def _by_model(plan: Plan, world: World, settings: Simulation, curves: bool) -> Q
     return predict_tracking(plan, world, settings, curves)
 
 
-def _no_numbers(world: World, nodes: int) -> Quantities:
+def _no_numbers(model: Model, nodes: int) -> Quantities:
     """NaN for the main metrics, so that a dataset has them even if no theory applies at all."""
-    means = ("msd", "emse", "mse") if isinstance(world, RegressionWorld) else ("msd",)
-    each = (*means, "bias") if isinstance(world, RegressionWorld) else means
+    means = model.metrics
+    each = means if model.needs_covariance else (*means, "bias")
     return {name: by_node(np.full(nodes, np.nan)) for name in each} | {
         f"network_{name}": single(np.nan) for name in means
     }
@@ -39,7 +39,7 @@ def predict(scenario: Scenario, *, curves: bool = True) -> Findings:
             applies, quantities = True, _by_model(plan, world, settings, curves)
         except NoTheory as error:
             applies, quantities = False, {"reason": single(str(error))}
-            quantities |= _no_numbers(world, plan.nodes)
+            quantities |= _no_numbers(scenario.model, plan.nodes)
         estimators[name] = {"applies": single(applies), "reason": single("")} | quantities
     coordinates = {"node": graph.nodes.names, "iteration": range(settings.iterations)}
     return Findings("theory", scenario, estimators, coordinates)

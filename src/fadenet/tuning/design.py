@@ -46,7 +46,7 @@ class _Designer:
     def reorder(self) -> None:
         """All estimators share the order, so it changes only if no ring loses by it."""
         tuners = self.tuners.items()
-        rings = {name: t for name, t in tuners if t.given.estimator.strategy == "incremental"}
+        rings = {name: t for name, t in tuners if t.given.estimator.has_pattern("next")}
         lead = next(iter((rings or self.tuners).values()))
         lead.attempt("order", lambda: self._reorder(rings), bool(rings))
 

@@ -50,7 +50,9 @@ class EmpiricalTuner(Tuner):
         self._obstacle, self._errors = obstacle, functools.cache(self._score)
         self._tails = functools.cache(_predicted_tail)
         exact = (
-            given.estimator.rule.bayesian and not request.settle and _predicted(given) is not None
+            given.scenario.model.needs_covariance
+            and not request.settle
+            and _predicted(given) is not None
         )
         self.method = "theory" if exact else "simulation"
         self._runs = int(np.clip(given.scenario.simulation.runs, FEWEST_RUNS, MOST_SEARCH_RUNS))
@@ -93,10 +95,10 @@ class EmpiricalTuner(Tuner):
         self.found["reason"] = single(
             f"there is no theory to give a stable range: {self._obstacle}"
             if stepped
-            else f"the rule {given.estimator.rule.kind} has no step"
+            else f"the {given.estimator.method_key} {given.estimator.method.kind} has no step"
         )
         self.attempt("step", self._step, stepped or given.setting("forgetting") is not None)
-        self.attempt("threshold", self.threshold, given.equalises and given.estimator.rule.analogue)
+        self.attempt("threshold", self.threshold, given.equalises and given.estimator.analogue)
         several = stepped and given.plan.nodes > 1 and not given.plan.central
         self.attempt("node-steps", self._node_steps, several)
         self.attempt("weights", lambda: self._weights(candidates), given.combines)
@@ -110,7 +112,7 @@ class EmpiricalTuner(Tuner):
             if not self.comparison.confirmed and self.best is not start:
                 self.notes.append("fresh draws did not confirm a gain, so the settings are kept")
                 self.best, self.gains = start, kept
-        if "threshold" in self.gains and not given.estimator.rule.bayesian:
+        if "threshold" in self.gains and not given.scenario.model.needs_covariance:
             self.weigh_cooperation()
 
     def _no_theory(self) -> None:
@@ -128,7 +130,7 @@ class EmpiricalTuner(Tuner):
 
         @functools.cache
         def build(step: float) -> Trial:
-            return start.replace({"rule.step": step})
+            return start.with_setting("step", step)
 
         step = float(steps.mean())
         for _ in range(_MOST_SHIFTS):
@@ -149,7 +151,7 @@ class EmpiricalTuner(Tuner):
         start = self.best
 
         def build(rate: float) -> Trial:
-            return start.replace({"rule.forgetting": 1 - rate})
+            return start.with_setting("forgetting", 1 - rate)
 
         rate = self.along(build, np.geomspace(1e-5, 0.5, 9))
         self.offer("step", build(rate), build(0.0))
@@ -162,13 +164,13 @@ class EmpiricalTuner(Tuner):
         """Steps that fall with a power of each node's gradient noise, and keep their mean."""
         start, steps = self.best, self.best.setting("step")
         noise = start.scenario.model.gradient_noise(start.graph.nodes)
-        if steps is None or not noise.all() or not np.ptp(noise):
+        if steps is None or noise is None or not noise.all() or not np.ptp(noise):
             return
         self._afford(12)
 
         def build(power: float) -> Trial:
             shape = (noise.min() / noise) ** power
-            return start.replace({"rule.step": steps.mean() * shape / shape.mean()})
+            return start.with_setting("step", steps.mean() * shape / shape.mean())
 
         self._shaped("node-steps", build, [power / 2 for power in _POWERS])
 

@@ -26,7 +26,7 @@ def mixing_quantities(trial: Trial, weights: dict[str, np.ndarray]) -> Quantitie
             _PAIRS, weight_matrix(graph, weights["fastest-non-negative"])
         ),
     }
-    if trial.combines and not trial.plan.combiner:
+    if trial.combines and not trial.estimator.learns_weights:
         found["given_mixing_rate"] = single(mixing_rate(graph, trial.weights))
     return found
 
@@ -117,7 +117,7 @@ def findings_of(
         found |= {"method": single(tuner.method)} | _on_all_links(
             tuner.found, tuner.given.hops, links
         )
-        if order is not None and tuner.given.estimator.strategy == "incremental":
+        if order is not None and tuner.given.estimator.has_pattern("next"):
             found["ring_place"] = by_node(np.argsort(order))
         note = {"note": single("; ".join(tuner.notes))}
         estimators[name] = found | _settings(tuner) | _outcome(tuner) | _by_search(tuner) | note

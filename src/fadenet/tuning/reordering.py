@@ -82,7 +82,7 @@ class _Reordering:
         for key in part.model_fields_set:
             markers, value = type(part).model_fields[key].metadata, getattr(part, key)
             spreads = any(isinstance(marker, Spreading) for marker in markers)
-            label = f"{type(part).__name__}.{key}"
+            label = part.profile_label(key)
             changes[key] = self._profile(value, label) if spreads else self(value)
         return part.model_copy(update=changes)
 

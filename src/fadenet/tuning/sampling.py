@@ -31,11 +31,8 @@ def gain_db(before: float, after: float) -> float:
 
 
 def seconds_to_simulate(trial: Trial, horizon: Horizon, runs: int) -> float:
-    """Nominal."""
-    rule, size = trial.estimator.rule, trial.world.sensing.size
-    each = size * (
-        size * getattr(rule, "particles", 1) if rule.bayesian or rule.adds_readings else 1
-    )
+    """A rough guess, from the size of a node's state, which is the same on any machine."""
+    each = trial.plan.algorithm.state_numbers(trial.world.sensing.size)
     return 2e-9 * each * runs * horizon.iterations * (trial.plan.nodes + len(trial.hops))
 
 
@@ -62,7 +59,7 @@ def batch_runs(trial: Trial) -> int:
 def _listing_steps(trial: Trial) -> Trial:
     """A list compiles to other code than one number does, so two trials share it if both list."""
     steps = trial.setting("step")
-    return trial if steps is None else trial.replace({"rule.step": steps})
+    return trial if steps is None else trial.with_setting("step", steps)
 
 
 def compare(given: Trial, improved: Trial, horizon: Horizon, request: Request) -> Comparison:

@@ -10,8 +10,8 @@ from fadenet.errors import InputError, NoTheory
 from fadenet.links import Links
 from fadenet.models import RegressionWorld, World
 from fadenet.network import Combiner, Graph, Weights
+from fadenet.runtime import Plan
 from fadenet.scenario import Estimator, Scenario
-from fadenet.strategies import Plan
 from fadenet.theory.lms import Recursion, SteadyState, steady_state
 
 NAME = "trial"  # a user's name may hold dots, which keys cannot
@@ -31,6 +31,10 @@ class Trial:
         """The keys are the estimator's, as in `rule.step`."""
         keys = {f"estimators.{NAME}.{key}": value for key, value in settings.items()}
         return Trial(self.scenario.replace(keys))
+
+    def with_setting(self, key: str, value: Any) -> "Trial":
+        """One of the rule's, or of a user's algorithm."""
+        return self.replace({f"{self.estimator.method_key}.{key}": value})
 
     def under(self, scenario: Scenario, name: str) -> Estimator:
         """As an estimator of the whole scenario, with links of its own only if it needs them."""
@@ -70,12 +74,12 @@ class Trial:
 
     def setting(self, key: str) -> np.ndarray | None:
         """One of the rule's, at each node."""
-        table = getattr(self.plan.rule, key, None)
+        table = getattr(self.plan.method, key, None)
         return np.array(table.values, float) if isinstance(table, Table) else None
 
     @property
     def combines(self) -> bool:
-        return self.estimator.strategy in ("atc", "cta", "consensus") and len(self.hops) > 0
+        return self.estimator.combines and len(self.hops) > 0
 
     @property
     def weights(self) -> np.ndarray:
@@ -101,10 +105,13 @@ class Trial:
 
     @property
     def could_equalise(self) -> bool:
-        analogue = self.estimator.pooling and self.plan.rule.analogue
+        analogue = self.estimator.analogue
         return analogue and "fading" in self.plan.channel.stages and not self.equalises
 
     def isolated(self) -> "Trial":
+        """With no cooperation. A user's algorithm has no other way than to lose every message."""
+        if self.estimator.algorithm:
+            return self.replace({"links": {"loss": 1.0}})
         unused = dict.fromkeys(("weights", "measurements", "rounds", "links"))
         return self.replace({"strategy": "isolated"} | unused)
 

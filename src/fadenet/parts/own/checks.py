@@ -11,6 +11,7 @@ from fadenet.engine import Stream, Target, TraceError
 from fadenet.engine.protocol import LIKE
 from fadenet.engine.trace import OWN_CODE, Trace, Untraced, entered, setting
 from fadenet.parts.own.listeners import Departure, Rehearsal
+from fadenet.parts.own.services import Proxy, ask
 from fadenet.parts.own.state import Watch
 from fadenet.parts.own.tape import Symbol, Tape, substitute, with_settings
 
@@ -102,8 +103,12 @@ def _outcome(run: Callable[..., Any], tape: Tape, trial: int, nudge: float = 0) 
 
     def value(x: Any, path: str) -> Any:
         if type(x) is Symbol and x.name not in values:
-            values[x.name] = _example(x, trial, nudge)
+            values[x.name] = _example(x, trial, nudge) if x.kind != "service" else replaying(x)
         return values[x.name] if type(x) is Symbol else x.copy() if type(x) is np.ndarray else x
+
+    def replaying(service: Symbol) -> Proxy:
+        asked = (s for s in tape.steps if s.function is ask and s.arguments[0][0] == service)
+        return Proxy(service.offers, answers=(substitute(value, step.result) for step in asked))
 
     found: list[Any] = []
     with (

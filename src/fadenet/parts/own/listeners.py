@@ -10,12 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from fadenet.engine import Generator, TraceError
+from fadenet.engine import Generator, Service, TraceError
 from fadenet.engine.array import Array
-from fadenet.engine.protocol import LIKE, LISTENER, Traced, dispatch, perform
+from fadenet.engine.protocol import LIKE, LISTENER, Traced, perform
 from fadenet.engine.selection import Selection
 from fadenet.engine.trace import current, setting, tracing, users_line
-from fadenet.errors import InputError, NoTheory, suggest
+from fadenet.errors import InputError, NoTheory
+from fadenet.parts.own.services import Proxy, Rng, ask, draw
 from fadenet.parts.own.tape import Step, Symbol, Tape, is_marker, spell, substitute, with_settings
 
 _CONSTANT = (int, float, complex, str, slice, range, type, np.generic, np.dtype, np.ufunc)
@@ -42,25 +43,16 @@ def explained(advice: Callable[[], str] = str) -> Iterator[None]:
         raise TraceError(f"{type(error).__name__}: {error}{advice()}", file=line) from error
 
 
-def draw(rng: Any, method: str, /, *args: Any, **options: Any) -> Any:
-    return getattr(getattr(rng, "generator", rng), method)(*args, **options)
-
-
 def returned(result: Any) -> Any:
     return result
 
 
-class _Rng:
-    """A generator whose draws are steps of the tape."""
-
-    def __init__(self, generator: Generator | None) -> None:
-        self.generator = generator
-
-    def __getattr__(self, name: str) -> Any:
-        offered = [method for method in vars(Generator) if not method.startswith("_")]
-        if name not in offered:
-            raise AttributeError(f"rng has no {name}; {suggest(name, offered)}")
-        return lambda *args, **options: dispatch(draw, self, name, *args, **options)
+def _stand_in(x: Any) -> Any:
+    if isinstance(x, tuple) and hasattr(x, "_make"):
+        return x._make(map(_stand_in, x))
+    if isinstance(x, Service):
+        return Proxy(type(x), x)
+    return Rng(x) if isinstance(x, Generator) else x
 
 
 class _Listener:
@@ -125,7 +117,7 @@ class Recording(_Listener):
     def __init__(self, name: str, function: Any, subject: Any, arguments: tuple[Any, ...]) -> None:
         super().__init__()
         self._subject, self._filters = subject, warnings.filters
-        self._arguments = tuple(_Rng(x) if isinstance(x, Generator) else x for x in arguments)
+        self._arguments = tuple(map(_stand_in, arguments))
         settings = with_settings(lambda x, name: self._named(x, name) or x, subject)
         self.tape = Tape(name, function, settings, substitute(self._new, self._arguments))
         self._replaced: Any = type(None)  # gives the ordinary array that the last step wrote to
@@ -136,13 +128,15 @@ class Recording(_Listener):
         return result
 
     def _named(self, x: Any, name: str) -> Symbol | None:
-        if isinstance(x, Traced | _Rng) and id(x) not in self._symbols:
+        if isinstance(x, Traced | Rng | Proxy) and id(x) not in self._symbols:
             while name in self._values:
                 name += "'"
             if isinstance(x, Array):
                 self._enrol(x, Symbol(name, x.kind, x.shape))
+            elif isinstance(x, Proxy):
+                self._enrol(x, Symbol(name, "service", offers=x._kind))
             else:
-                self._enrol(x, Symbol(name, "rng" if isinstance(x, _Rng) else "selection"))
+                self._enrol(x, Symbol(name, "rng" if isinstance(x, Rng) else "selection"))
         return self._symbols.get(id(x))
 
     def _new(self, x: Any, path: str) -> Any:
@@ -161,7 +155,7 @@ class Recording(_Listener):
         if self._may_raise(function, args):
             lines = tuple((frame.f_code, line) for frame, line in traceback.walk_stack(None))
             self.tape.fallible.setdefault(lines, len(steps))
-        if function in (draw, returned):
+        if function in (ask, draw, returned):
             result = function(*args, **options)
         else:
             result = perform(function, args, options)
@@ -208,7 +202,9 @@ class Rehearsal(_Listener):
         if x.name in self._values:
             return self._values[x.name]
         if x.kind == "rng":
-            return self._enrol(_Rng(None), x)
+            return self._enrol(Rng(None), x)
+        if x.kind == "service":
+            return self._enrol(Proxy(x.offers), x)
         if x.kind == "selection":
             return self._enrol(Selection(None, None, None), x)
         return self._enrol(Array(x.shape, x.kind, None), x)

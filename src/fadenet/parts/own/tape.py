@@ -18,11 +18,12 @@ from fadenet.engine import Branch, tree_map
 
 @dataclass(frozen=True)
 class Symbol:
-    """Stands for something traced: an array of this kind and shape, a "selection" or an "rng"."""
+    """Stands for an array of this kind and shape, a "selection", an "rng" or a "service"."""
 
     name: str
     kind: str
     shape: tuple[int, ...] = ()
+    offers: Any = None  # a service's class
 
 
 class Step(NamedTuple):

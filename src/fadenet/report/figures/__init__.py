@@ -39,6 +39,10 @@ def _curves(metric: str, scenario: Scenario, results: Any) -> Any:
     return known and errors.learning_curves(results, metric, ax=panels()[0]).figure
 
 
+def _own_curve(name: str, scenario: Scenario, results: Any) -> Any:
+    return "bits" in results and errors.curve(results, name, ax=panels()[0]).figure
+
+
 def _communication(scenario: Scenario, results: Any) -> Any:
     comparable = "bits" in results and len(scenario.estimators) > 1
     return comparable and errors.communication(results, ax=panels()[0]).figure
@@ -59,19 +63,23 @@ def _consistency(scenario: Scenario, results: Any) -> Any:
     return top.figure
 
 
+_BY_MODEL: dict[str, Callable[[Scenario, Any], Any]] = {
+    "profiles": _profiles,
+    "tracks": functools.partial(_tracks, False),
+    "tracks_close": functools.partial(_tracks, True),
+    "consistency": _consistency,
+}
+
+
 def pages(scenario: Scenario) -> dict[str, Callable[[Scenario, Any], Any]]:
     """By file name, what draws each figure. It gives none if the results hold nothing for it."""
     drawers: dict[str, Callable[[Scenario, Any], Any]] = {
         "topology": _topology,
         "communication": _communication,
     }
-    for metric in ("msd",) if scenario.model.bayesian else ("msd", "emse", "mse"):
+    for metric in scenario.model.metrics:
         drawers[f"steady_state_{metric}"] = functools.partial(_steady_state, metric)
         drawers[f"learning_curves_{metric}"] = functools.partial(_curves, metric)
-    if scenario.model.bayesian:
-        return drawers | {
-            "tracks": functools.partial(_tracks, False),
-            "tracks_close": functools.partial(_tracks, True),
-            "consistency": _consistency,
-        }
-    return drawers | {"profiles": _profiles}
+    for name in scenario.own_curves():
+        drawers[f"curve_{name}"] = functools.partial(_own_curve, name)
+    return drawers | {name: _BY_MODEL[name] for name in scenario.model.figures}

@@ -176,6 +176,41 @@ def learning_curves(
     return _finish(ax, names, kinds, legend)
 
 
+def curve(
+    results: "xarray.Dataset",
+    name: str,
+    *,
+    labels: style.Labels = None,
+    legend: bool = True,
+    ax: "Axes | None" = None,
+) -> "Axes":
+    """Any simulated curve of the network, such as a recorded one, with 95% bands and not in dB."""
+    everyone = sides_at_a_point(results)
+    keys = {
+        key.removeprefix("network_").removesuffix("_curve"): key
+        for sides in everyone.values()
+        for key, values in sides.simulation.items()
+        if key.endswith("_curve") and np.ndim(values) == 1
+    }
+    require_choice(name, tuple(keys), "name")
+    ax, times = style.axes(ax, "Iteration", name), thinned(results["iteration"])
+    names, kinds, sound = [], {}, []
+    for k, (estimator, sides) in enumerate(everyone.items()):
+        if not _known(sides.simulation.get(keys[name])):
+            continue
+        mean, look = drawable(thinned(sides.simulation[keys[name]])), style.colour(k)
+        half = CONFIDENCE * drawable(thinned(sides.simulation.get(f"{keys[name]}_stderr", [0])))
+        ax.fill_between(times, mean - half, mean + half, alpha=0.18, linewidth=0, color=look)
+        ax.plot(times, mean, linewidth=0.8, color=look)
+        mark_line(ax, times, mean, k, len(everyone))
+        names.append((line_key(k, len(everyone)), _label(estimator, sides, labels)))
+        kinds["simulation, 95%"] = style.key(linewidth=0.8, color=style.GREY)
+        sound += [] if _failure(sides) else [mean]
+    frame(ax, sound, 0.1 * max((np.nanmax(abs(x)) for x in sound), default=0))
+    ax.margins(x=0.01)
+    return _finish(ax, names, kinds, legend)
+
+
 def communication(
     results: "xarray.Dataset",
     metric: str = "msd",

@@ -89,7 +89,7 @@ def tracks(
     if "time" in getattr(source, "coords", ()):
         raise InputError("found a replay; tracks simulates a run, and replay_tracks draws a log's")
     scenario = scenario_in(source)
-    if not scenario.model.bayesian:
+    if "tracks" not in scenario.model.figures:
         raise InputError(f"found a {scenario.model.kind} model; tracks need a state-space one")
     iterations = min(iterations, scenario.simulation.iterations)
     scenario = montecarlo.with_settings(scenario, iterations=iterations, tail=1)

@@ -36,7 +36,7 @@ def _raw_gain(case: Case) -> tuple[np.ndarray, float] | None:
 def cause(case: Case) -> Iterator[Verdict]:
     if _share(case) < min(_SHARES):
         return
-    kind = case.scenario.estimators[case.name].rule.kind
+    kind = case.scenario.estimators[case.name].method.kind
     if gain := _raw_gain(case):
         mean, square = gain
         ends = " to ".join(dict.fromkeys(f"{x:.6g}" for x in (mean.min(), mean.max())))
@@ -63,7 +63,7 @@ def _is_noise(simulation: dict[str, Any]) -> bool:
 
 def _share(case: Case) -> float:
     """How much of the MSD is bias, by theory if there is one."""
-    if case.scenario.model.bayesian:
+    if case.scenario.model.needs_covariance:  # its consistency is judged instead
         return 0.0
     if case.predicted:
         square, msd, least = case.theory["bias"] ** 2, case.theory["network_msd"], 0.0
@@ -82,7 +82,7 @@ def bias(case: Case) -> Iterator[Verdict]:
 
 
 def sampling_noise(case: Case) -> Iterator[Verdict]:
-    if case.scenario.model.bayesian or case.unstable or not case.measured:
+    if case.scenario.model.needs_covariance or case.unstable or not case.measured:
         return
     if _is_noise(case.simulation) and _share(case) < 1e-9:
         yield Verdict(

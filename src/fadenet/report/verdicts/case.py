@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fadenet.models import RegressionWorld, World
+from fadenet.models import World
 from fadenet.network import Graph
 from fadenet.report.text import listed
 from fadenet.scenario import Scenario
@@ -40,14 +40,8 @@ class Case:
     @property
     def rounding(self) -> float:
         """An MSD that rounding alone could give, for a truth of this size."""
-        if isinstance(self.world, RegressionWorld):
-            square = (abs(self.world.parameters.values) ** 2).sum(axis=1).max()
-        else:
-            prior = self.world.sensing.prior()
-            square = prior.mean @ prior.mean + prior.covariance.trace()
-        return float(
-            (_ROUNDINGS * float(np.finfo(self.scenario.simulation.precision).eps)) ** 2 * square
-        )
+        eps = float(np.finfo(self.scenario.simulation.precision).eps)
+        return (_ROUNDINGS * eps) ** 2 * self.world.truth_power
 
     @property
     def widening(self) -> float:

@@ -25,7 +25,7 @@ def disconnection(graph: Graph) -> Iterator[Verdict]:
 
 
 def missing_hops(case: Case) -> Iterator[Verdict]:
-    if case.scenario.estimators[case.name].strategy != "incremental":
+    if not case.scenario.estimators[case.name].has_pattern("next"):
         return
     ring = case.graph.ring()
     missing = np.flatnonzero(case.graph.find(ring.senders, ring.receivers) < 0)

@@ -24,9 +24,9 @@ def observability(case: Case) -> Iterator[Verdict]:
     theory = case.theory
     if not theory.get("observable", True):
         yield Verdict("unobservable", f"Unobservable: {theory['note']}.")
-    elif case.scenario.estimators[case.name].strategy == "isolated":
+    elif not case.scenario.estimators[case.name].exchanges:
         blind = np.logical_not(theory.get("locally_observable", True))
-        if blind.any() and not case.scenario.estimators[case.name].sharing:
+        if blind.any():
             where = nodes_where(case.graph, blind)
             yield Verdict("unobservable", f"Alone, {where} cannot observe the whole state.")
 

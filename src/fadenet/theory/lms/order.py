@@ -1,21 +1,26 @@
 """What a schedule does to the moments, and in which order."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 from fadenet.errors import NoTheory
-from fadenet.strategies.exchange import Combine, CombineOnline, PassOn, Receive, Send, Swap
-from fadenet.strategies.local import Adapt, Finish, Forecast, Keep, Predict, Report, Sense
-from fadenet.strategies.sharing import AdaptAll, AdaptNeighbours, Originate
-from fadenet.strategies.walk import Sweep
+from fadenet.runtime import Plan, Route
+from fadenet.runtime.plan import Rounds
+from fadenet.strategies import Exchange
 
 Move = Literal["adapt", "combine"]
 
-_ASSUMPTIONS: dict[type, str] = {
-    AdaptNeighbours: "nodes use their neighbours' measurements; the theory needs their own",
-    CombineOnline: "the weights are learned online; the theory needs fixed ones",
-    Swap: "nodes swap estimates at random; the theory needs a fixed schedule",
-    Originate: "measurements are flooded; the theory needs each node to use its own",
+_MOVES: dict[str, tuple[Move, ...]] = {
+    "nothing": (),
+    "adapt": ("adapt",),
+    "combine": ("combine",),
+    "combine and adapt": ("combine", "adapt"),
+}
+_OBSTACLES = {  # by an exchange's pattern, and what it does
+    ("neighbours", "adapt"): "nodes use their neighbours' measurements; the theory needs their own",
+    ("neighbours", "learn weights"): "the weights are learned online; the theory needs fixed ones",
+    ("partner", "unknown"): "nodes swap estimates at random; the theory needs a fixed schedule",
+    ("flood", "adapt"): "measurements are flooded; the theory needs each node to use its own",
 }
 
 
@@ -33,34 +38,19 @@ class Order:
         return self.in_turn or self.central
 
     @classmethod
-    def of(cls, schedule: tuple[Any, ...]) -> "Order":
-        stages: list[list[Move]] = []
-        in_turn = central = False
-        for sweep in schedule:
-            if not isinstance(sweep, Sweep):
+    def of(cls, plan: Plan) -> "Order":
+        moves: list[tuple[Move, ...]] = []
+        patterns = {route.stage.pattern for route in plan.routes}
+        for stage in plan.stages:
+            if isinstance(stage, Rounds):
                 raise NoTheory("the strategy repeats its exchanges within an iteration")
-            kept: list[Move] | None = None
-            for phase in sweep.phases:
-                move: Move
-                match phase:
-                    case Sense() | Predict() | Forecast() | Send() | PassOn() | Finish() | Report():
-                        continue
-                    case Keep():
-                        stages.append(kept := [])
-                        continue
-                    case Adapt():
-                        move = "adapt"
-                    case AdaptAll(flooded=False):
-                        move, central = "adapt", True
-                    case Combine():
-                        move = "combine"
-                    case Receive():  # which is to combine with all weight on the one link
-                        move, in_turn = "combine", True
-                    case _:
-                        unknown = f"the theory does not know the phase {type(phase).__name__}"
-                        raise NoTheory(_ASSUMPTIONS.get(type(phase), unknown))
-                if kept is None:
-                    stages.append([move])
-                else:
-                    kept.append(move)
-        return cls(tuple(map(tuple, stages)), in_turn, central)
+            declared = stage.stage if isinstance(stage, Route) else stage
+            if isinstance(declared, Exchange):
+                if obstacle := _OBSTACLES.get((declared.pattern, declared.does)):
+                    raise NoTheory(obstacle)
+                if declared.pattern == "next" and plan.nodes == 1:
+                    continue
+            if declared.does not in _MOVES:
+                raise NoTheory("a stage does not declare what it does to the estimates")
+            moves += [_MOVES[declared.does]] if _MOVES[declared.does] else []
+        return cls(tuple(moves), "next" in patterns and plan.nodes > 1, "centre" in patterns)

@@ -4,8 +4,8 @@ import numpy as np
 
 from fadenet.models import RegressionWorld
 from fadenet.results import Quantities, Quantity, by_node, single
+from fadenet.runtime import Plan
 from fadenet.scenario import Simulation
-from fadenet.strategies import Plan
 from fadenet.theory.lms.alone import Alone
 from fadenet.theory.lms.curves import (
     MOST_NODE_VALUES,

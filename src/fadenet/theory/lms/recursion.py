@@ -10,8 +10,8 @@ from fadenet.errors import NoTheory
 from fadenet.links.effect import LinkMoments
 from fadenet.models import RegressionWorld
 from fadenet.parts.covariance import squared
-from fadenet.rules.lms import LMS
-from fadenet.strategies import Plan
+from fadenet.rules import LMS, GradientDescent
+from fadenet.runtime import Plan
 from fadenet.theory.lms.order import Order
 from fadenet.theory.lms.system import ROUNDING
 
@@ -75,10 +75,12 @@ class Recursion:
     @classmethod
     def of(cls, plan: Plan, world: RegressionWorld) -> "Recursion":
         """Raises `NoTheory`, which names the assumption that fails."""
-        if type(plan.rule) is not LMS:
-            name = plan.rule.kind or type(plan.rule).__name__
-            raise NoTheory(f"the rule is {name}; the theory is exact for plain lms only")
-        order, taps = Order.of(plan.schedule), world.sensing.size
+        if type(plan.method) not in (LMS, GradientDescent):  # on a regression, they are one
+            what = "rule" if plan.algorithm.is_built_in() else "algorithm"
+            raise NoTheory(
+                f"the {what} is {plan.method.kind}; the theory is exact for plain lms only"
+            )
+        order, taps = Order.of(plan), world.sensing.size
         if order.central and plan.channel.stages:
             raise NoTheory("the centre's links are not ideal")
         if world.correlation:
@@ -94,7 +96,7 @@ class Recursion:
             require(plan.channel.count * taps**2, MOST_COVARIANCE_ENTRIES, "noisy links × taps²")
         return cls(
             order,
-            as_arrays(plan.rule).step,
+            as_arrays(plan.method).step,
             np.broadcast_to(squared(roots, taps), (plan.nodes, taps, taps)),
             np.broadcast_to(world.noise_variances(), plan.nodes),
             plan.wiring.senders.values,

@@ -45,10 +45,10 @@ class _Trajectory(Process):
         self._source.begin()
 
     def _add_move(self, move: Any) -> None:
-        (_, slopes), noise = move.linearised(self._source.truth()), move.covariance()
+        (_, slopes), noise = move.linearised(self._source.truth(0)), move.covariance()
         terms = [slopes, noise]
         if not self._sensing.motion.linear:
-            prior, eye = self._sensing.prior(), np.eye(self._sensing.size)
+            prior, eye = self._sensing.prior(0), np.eye(self._sensing.size)
             _, usual = move.linearised(prior.mean)
             usual, sizes = np.where(np.isfinite(usual), usual, 0.0), eye
             moved = usual @ (prior.covariance + noise) @ usual.T
@@ -64,7 +64,7 @@ class _Trajectory(Process):
         for move in sensing.motions(i):
             self._add_move(move)
         self._source.advance(i)
-        x, total = self._source.truth(), Variable(np.zeros((sensing.size, sensing.size)))
+        x, total = self._source.truth(0), Variable(np.zeros((sensing.size, sensing.size)))
         for node in loop(0, len(program.weights.values)):
             for information in sensed(sensing, node, i, x):
                 total.value = total.value + program.weights[node] * information
@@ -102,7 +102,7 @@ def _sampled(world: TrackingWorld, weights: np.ndarray, steps: int) -> np.ndarra
     if spread:  # the variation of the Jacobian informs about the state before the move
         inverses, shifts, squares = spread
         bends = _roots(squares - sandwich(shifts.mT, inverses))
-    root, _ = factors(world.sensing.prior().covariance)
+    root, _ = factors(world.sensing.prior(0).covariance)
     reached, noises = world.sensing.clock.reached.values, _roots(noises)
     rows = np.full((steps, len(root)), np.nan)
     for step, slopes in enumerate(_roots(readings)):

@@ -5,14 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from fadenet.engine import as_arrays
 from fadenet.errors import NoTheory
 from fadenet.rules import ExtendedKalman
-from fadenet.strategies import Plan
-from fadenet.strategies.consensus import AdaptForAll
-from fadenet.strategies.exchange import Combine, CombineOnline, Send, Swap
-from fadenet.strategies.local import Adapt, Finish, Forecast, Predict, Report, Sense
-from fadenet.strategies.sharing import AdaptAll, AdaptNeighbours, Collect, Offer, Originate
-from fadenet.strategies.walk import Repeat
+from fadenet.runtime import Plan
+from fadenet.runtime.plan import Rounds, Route, each_once
 
 MOST_JOINT_SIZE = 1024  # nodes × components, where the nodes' errors are coupled
 
@@ -33,9 +30,9 @@ class Flow:
 
 
 def _require_fixed_gains(plan: Plan) -> None:
-    rule = plan.rule
+    rule = plan.method
     if not isinstance(rule, ExtendedKalman) or not rule.is_built_in():
-        raise NoTheory(f"the rule {rule.kind} is not one of the Kalman filters")
+        raise NoTheory(f"{rule.kind} is not one of the Kalman filters")
     if rule.outliers:
         raise NoTheory("outlier handling makes the gains depend on the readings")
     if plan.channel.stages:
@@ -54,41 +51,30 @@ def flow_of(plan: Plan) -> Flow:
     def on_links(values: np.ndarray) -> Any:
         return csr_array((values, senders, wiring.starts.values), shape=(nodes, nodes))
 
-    neighbours, counts, hops, rounds = on_links(np.ones(len(senders))), own, 0, 0
-    for item in plan.schedule:
-        times, sweeps = (item.rounds[0], item.sweeps) if isinstance(item, Repeat) else (1, [item])
-        for phase in (phase for sweep in sweeps for phase in sweep.phases):
-            match phase:
-                case AdaptForAll():
-                    counts = csr_array(own * phase.counts.values[:, None])
-                case Adapt():
-                    counts = own
-                case AdaptNeighbours():
+    neighbours, counts, rounds = on_links(np.ones(len(senders))), own, 0
+    for item in plan.stages:
+        times = int(item.times[0]) if isinstance(item, Rounds) else 1
+        for stage in each_once((item,)):
+            if not isinstance(stage, Route):
+                if stage.does == "adapt":
+                    counted = as_arrays(plan.algorithm).reading_count()
+                    counts = csr_array(own * np.broadcast_to(counted, nodes)[:, None])
+                continue
+            match stage.stage.pattern, stage.stage.does:
+                case "neighbours", "adapt":
                     counts = own + neighbours
-                case AdaptAll():
-                    reach = within_hops(neighbours, hops) if phase.flooded else np.ones((1, nodes))
-                    counts = csr_array(reach[:1] if reach.all() else reach, dtype=float)
-                case Collect():
-                    hops += times
-                case Combine():
+                case "neighbours", "combine":
                     rounds += times
-                case Swap():
+                case "centre", _:
+                    counts = csr_array(np.ones((1, nodes)))
+                case "flood", _:
+                    assert stage.rounds
+                    reach = within_hops(neighbours, stage.rounds[0])
+                    counts = csr_array(reach[:1] if reach.all() else reach, dtype=float)
+                case "partner", _:
                     raise NoTheory("random exchange makes each node's gains random")
-                case CombineOnline():
-                    raise NoTheory("weights that are learned online depend on the readings")
-                case (
-                    Sense()
-                    | Predict()
-                    | Forecast()
-                    | Send()
-                    | Originate()
-                    | Offer()
-                    | Finish()
-                    | Report()
-                ):
-                    pass
                 case _:
-                    raise NoTheory(f"the phase {type(phase).__name__} has no theory")
+                    raise NoTheory("weights that are learned online depend on the readings")
     if not rounds or not wiring.weights.values.any():
         return Flow(counts)
     if (size := nodes * plan.sensing.size) > MOST_JOINT_SIZE:
@@ -97,7 +83,7 @@ def flow_of(plan: Plan) -> Flow:
             f"the limit is {MOST_JOINT_SIZE:,}"
         )
     weights = on_links(wiring.weights.values).toarray() + np.diag(wiring.own_weights.values)
-    return Flow(counts, np.linalg.matrix_power(weights, rounds), not plan.rule.analogue)
+    return Flow(counts, np.linalg.matrix_power(weights, rounds), not plan.method.analogue)
 
 
 def within_hops(adjacency: Any, hops: float) -> np.ndarray:

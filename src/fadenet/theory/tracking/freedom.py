@@ -23,7 +23,7 @@ def most_freedom(sensing: Tracking) -> int:
         return 0
     if not sensing.motion.linear:
         return sensing.size
-    columns, steps = factors(sensing.prior().covariance)[0], len(sensing.clock.times.values)
+    columns, steps = factors(sensing.prior(0).covariance)[0], len(sensing.clock.times.values)
     for step in range(1, min(steps, 2 * sensing.size + 1)):
         for move in sensing.motions(step):
             _, transition = move.linearised(np.zeros(sensing.size))

@@ -84,7 +84,7 @@ class _Probe(Process):
 
     def end(self) -> None:
         program, sensing = self._program, self._program.world.sensing
-        x, journey = Variable(self._source.truth()), Variable(np.eye(sensing.size))
+        x, journey = Variable(self._source.truth(0)), Variable(np.eye(sensing.size))
         for step in loop(program.steps[0], program.steps[1]):
             for node in loop(0, len(sensing.places.values)):
                 for information in sensed(sensing, node, step, x.value):

@@ -8,8 +8,8 @@ from fadenet.errors import NoTheory
 from fadenet.models import TrackingWorld
 from fadenet.parts import remembered
 from fadenet.results import Quantities, by_node, single
+from fadenet.runtime import Plan
 from fadenet.scenario import Simulation
-from fadenet.strategies import Plan
 from fadenet.theory.tracking.bound import bound
 from fadenet.theory.tracking.errors import noise_factors, true_errors
 from fadenet.theory.tracking.flow import flow_of

@@ -123,7 +123,7 @@ def linear_system(sensing: Tracking, elapsed: float) -> System:
             f"the period, or the way from the prior's time, is over {MOST_STEPS:,} steps"
         )
     # The prior stays a root, since a wide one would round away what the moves add to it.
-    start, added = factors(sensing.prior().covariance)[0], np.zeros((size, size))
+    start, added = factors(sensing.prior(0).covariance)[0], np.zeros((size, size))
     for move in sensing.motions(0):
         transition, noise = _matrices(move, size)
         start, added = transition @ start, sandwich(transition, added) + noise

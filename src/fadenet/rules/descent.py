@@ -1,0 +1,22 @@
+"""Stochastic gradient descent on the model's own loss."""
+
+from typing import Any
+
+from fadenet.engine import Generator
+from fadenet.parts import Positive
+from fadenet.rules.gradient import Estimate
+from fadenet.rules.rule import Rule
+
+
+class GradientDescent(Rule):
+    """w −= step · the gradient of the model's loss. On a regression it is LMS."""
+
+    kind = "gradient-descent"
+    profile_name = "LMS"
+    step: Positive
+
+    def start(self, prior: Any, rng: Generator) -> Estimate:
+        return Estimate(prior)
+
+    def adapt(self, belief: Estimate, reading: Any, weight: Any, anchor: Estimate) -> Estimate:
+        return Estimate(belief.estimate - weight * self.step * reading.gradient(anchor.estimate))

@@ -1,0 +1,189 @@
+"""One run of a plan: the nodes' states, and the passes over the nodes that make a step."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple, Protocol
+
+from fadenet.engine import State, Stream, Sum, Variable, loop, pick, when
+from fadenet.engine.flattening import as_tree, as_vector, count_numbers
+from fadenet.links import BITS_A_NUMBER, OpenChannel
+from fadenet.models import Turn
+from fadenet.network import Health
+from fadenet.runtime.messages import Coded, first_posted
+from fadenet.runtime.operations import NodeStep, Operation, Pass
+from fadenet.runtime.plan import Plan, Rounds, Route, each_once
+
+
+class Driver(Protocol):
+    """Where the executor gets its samples, and whom it shows the states."""
+
+    def sample(self, node: Any, step: Any) -> Any:
+        """The node's sample for this step. It is asked for once, and for the nodes in order."""
+
+    def before(self, turn: Turn, sample: Any) -> None:
+        """Look at a state that has been moved to this step, and has not yet seen its sample."""
+
+    def after(self, turn: Turn) -> None:
+        """Look at the state that a node ends the step with."""
+
+
+class Traffic(NamedTuple):
+    """What the whole network sends in a step. Each use of a link is a message."""
+
+    messages: Any
+    numbers: Any
+    bits: Any
+
+
+class Executor:
+    """It is traced like any other code: its loops over nodes and links are the kernel's."""
+
+    def __init__(self, plan: Plan, driver: Driver) -> None:
+        self.plan, self.driver, self.channel = plan, driver, OpenChannel(plan.channel)
+        self.states = State(1 if plan.central else plan.nodes)
+        self.rng, self.choices = Stream("rule"), Stream("schedule")
+        self.health = Health(plan.reliability) if plan.reliability else None
+        self.now: Any = 0
+        self.round: Any = 0  # within a `Repeat`
+        self._named: dict[str, Any] = {}
+
+    def nodes(self, centre: bool = False) -> Iterator[Any]:
+        """A loop over the nodes that take part."""
+        return loop(0, 1 if centre else self.plan.nodes)
+
+    def links(self, node: Any) -> Iterator[tuple[Any, Any]]:
+        """A loop over the links that a node hears, with their senders."""
+        wiring = self.plan.wiring
+        for link in loop(wiring.starts[node], wiring.starts[node + 1]):
+            yield link, wiring.senders[link]
+
+    def algorithm(self, node: Any) -> Any:
+        """With this node's settings."""
+        return pick(self.plan.algorithm, node)
+
+    def each_node(self, name: str) -> State:
+        """A named value that the operations keep for each node."""
+        return self._named.setdefault(name, State(self.plan.nodes))
+
+    def each_link(self, name: str) -> State:
+        return self._named.setdefault(name, State(self.plan.channel.count))
+
+    def scratch(self, name: str) -> State:
+        """A value about each node, which whoever has its turn may use and overwrite."""
+        return self._named.setdefault(name, State(self.plan.nodes))
+
+    def single(self, name: str) -> Variable:
+        return self._named.setdefault(name, Variable(kept=True))
+
+    def _operations(self) -> list[Operation]:
+        return [operation for x in each_once(self.plan.schedule) for operation in x.operations]
+
+    def begin(self) -> None:
+        plan = self.plan
+        self.rng.start()
+        self.choices.start()
+        for k in self.nodes(plan.central):
+            self.states[k] = NodeStep(self, k).call(plan.start, plan.sensing.prior(k))
+        first, values = NodeStep(self, 0), {}
+        for route in plan.routes:
+            if route.stage.analogue:
+                posted = first_posted(first, route)
+                value = as_vector(posted.code if isinstance(posted, Coded) else posted)
+                values[route.name] = value, route.depth
+        self.channel.begin(values or {"": (first.algorithm.estimate(first.state), 1)})
+        if self.health:
+            self.health.begin()
+        for operation in self._operations():
+            operation.begin(self)
+
+    def lasting(self) -> dict[str, Any]:
+        """All that a later step needs. Saved streams and nodes hold it under these names."""
+        names = [name for operation in self._operations() for name in operation.lasting()]
+        return {
+            "state": self.states,
+            "rule.random": self.rng,
+            "schedule.random": self.choices,
+            **self.channel.lasting(),
+            **(self.health.lasting() if self.health else {}),
+            **{name: self._named[name] for name in names if name in self._named},
+        }
+
+    def step(self, step: Any) -> Traffic:
+        self.now = step
+        self._messages, self._numbers, self._saved_bits = Sum(), Sum(), Sum()
+        if self.health:
+            self.health.advance(step)
+        for item in self.plan.schedule:
+            if isinstance(item, Rounds):
+                self._repeat(item)
+            else:
+                self.perform(item)
+        numbers = self._numbers.value
+        return Traffic(
+            self._messages.value, numbers, numbers * BITS_A_NUMBER - self._saved_bits.value
+        )
+
+    def _repeat(self, rounds: Rounds) -> None:
+        for _ in when(rounds.every == 1 or (self.now + 1) % rounds.every == 0):
+            for self.round in loop(0, rounds.times[0]):
+                for item in rounds.items:
+                    self.perform(item)
+        self.round = 0
+
+    def perform(self, item: Pass) -> None:
+        for k in self.nodes(item.centre):
+            node = NodeStep(self, k)
+            for operation in item.operations:
+                operation.perform(node)
+            node.save()
+
+    def shift(self, offset: Any) -> None:
+        """Move every belief, as for another origin of the model's state."""
+        for k in self.nodes(self.plan.central):
+            self.states[k] = self.algorithm(k).shifted(self.states[k], offset)
+
+    def is_up(self, node: Any) -> Any:
+        return self.health.up[node] if self.health else True
+
+    def spend(self, sent: Any, numbers: Any, bits: Any = None) -> None:
+        """Count a message of so many numbers and, if they are not plain, bits, if it was sent."""
+        self._messages.add(sent)
+        self._numbers.add(sent * numbers)
+        if bits is not None:
+            self._saved_bits.add(sent * (numbers * BITS_A_NUMBER - bits))
+
+    def send_packet(
+        self,
+        link: Any,
+        sender: Any,
+        receiver: Any,
+        numbers: Any,
+        sent: Any = True,
+        bits: Any = None,
+    ) -> Any:
+        """Whether it arrived."""
+        sent = sent & self.is_up(sender)
+        self.spend(sent, numbers, bits)
+        return self.channel.transmit(link).arrived & sent & self.is_up(receiver)
+
+    def send(
+        self,
+        route: Route,
+        link: Any,
+        sender: Any,
+        receiver: Any,
+        message: Any,
+        sent: Any = True,
+        size: tuple[Any, Any] | None = None,
+    ) -> tuple[Any, Any]:
+        """The message as it comes out of a link, and whether it arrived.
+
+        `size` is its numbers and bits, if a codec states them.
+        """
+        numbers, bits = size or (count_numbers(message), None)
+        if not route.stage.analogue:
+            return message, self.send_packet(link, sender, receiver, numbers, sent, bits)
+        sent, quantised = sent & self.is_up(sender), self.plan.channel.bits
+        use = route.name, self.round if route.depth > 1 else 0
+        signal = self.channel.transmit(link, as_vector(message), sent & self.is_up(receiver), use)
+        self.spend(signal.sent & sent, numbers, numbers * quantised[link] if quantised else bits)
+        return as_tree(signal.value, message), signal.arrived & self.is_up(receiver)

@@ -1,0 +1,102 @@
+"""An estimator bound to its network: all that the executor needs, as tables."""
+
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
+
+from fadenet.engine import MOST_STATE_BYTES, Branch, Table, best_lanes
+from fadenet.links import Channel, Codec
+from fadenet.models import Sensing
+from fadenet.network import Reliability
+from fadenet.runtime.recording import Score
+from fadenet.strategies import Algorithm, Call, Exchange, Local
+
+_COPIES_OF_A_STATE = 4  # about, with the messages and the scores
+
+
+@dataclass
+class Wiring(Branch):
+    """Node k hears the links from starts[k] up to starts[k + 1]. On a ring, link k alone."""
+
+    starts: Table
+    senders: Table
+    weights: Table  # that each link's receiver gives it, by the estimator's own `weights`
+    own_weights: Table
+    shares: Table  # 1 over how many nodes hear each one, with itself
+    most_links: int  # that a node hears, where an algorithm of a user's may need to know
+    reverse: Table | None  # the link back, where nodes swap
+
+
+@dataclass
+class Route(Branch):
+    """An exchange on this network."""
+
+    name: str  # under which its messages are kept, saved and sent by live nodes
+    stage: Exchange
+    weights: Table
+    own_weights: Table
+    codec: Codec | None  # with its settings as tables over the nodes
+    rounds: Table | None  # of a flood
+    depth: int = 1  # how many rounds of a step its links must remember apart
+
+
+class Rounds(NamedTuple):
+    """A `Repeat` on this network. In a schedule, it holds passes in place of stages."""
+
+    times: Table
+    every: int
+    items: tuple[Any, ...]
+
+
+BoundStage = Local | Route | Rounds
+
+
+def each_once(items: tuple[Any, ...]) -> list[Any]:
+    """Stages or passes in order, with those inside any `Rounds`."""
+    return [x for item in items for x in (item.items if isinstance(item, Rounds) else [item])]
+
+
+@dataclass
+class Plan(Branch):
+    nodes: int
+    algorithm: Algorithm  # its settings are tables over the nodes
+    start: Call
+    stages: tuple[BoundStage, ...]
+    schedule: tuple[Any, ...]  # the stages, as passes over the nodes
+    sensing: Sensing
+    wiring: Wiring
+    channel: Channel
+    reliability: Reliability | None
+    scores: tuple[Score, ...] = ()  # that a simulation is to record
+    traffic_curves: bool = False
+
+    @property
+    def routes(self) -> list[Route]:
+        return [stage for stage in each_once(self.stages) if isinstance(stage, Route)]
+
+    @property
+    def central(self) -> bool:
+        """Whether all nodes share one state."""
+        return any(route.stage.pattern == "centre" for route in self.routes)
+
+    @property
+    def method(self) -> Any:
+        """The part that holds the settings which a user tunes: a rule, or their own algorithm."""
+        algorithm = self.algorithm
+        return getattr(algorithm, "rule", algorithm) if algorithm.is_built_in() else algorithm
+
+    @property
+    def state_bytes(self) -> int:
+        """At least, in one run."""
+        numbers = self.algorithm.state_numbers(self.sensing.size) * (1 + self.sensing.complex)
+        return 8 * numbers * (1 if self.central else self.nodes)
+
+    def lanes(self, runs: int) -> int:
+        """How many of so many runs to compute side by side."""
+        size, algorithm = self.sensing.size, self.algorithm
+        vector = algorithm.state_numbers(size) == size  # the state has no matrix
+        light = vector and size * (1 + self.sensing.complex) <= 8 and self.nodes <= 1000
+        room = MOST_STATE_BYTES // (_COPIES_OF_A_STATE * self.state_bytes)
+        return min(algorithm.lanes or best_lanes(runs, light), 1 << max(room.bit_length() - 1, 0))
+
+    def for_live_nodes(self) -> Self:
+        return replace(self, algorithm=self.algorithm.for_live_nodes())
