@@ -237,3 +237,8 @@ def test_a_node_ends_in_words_when_its_reader_has(alone):
     node.stdout.close()
     assert node.wait(PATIENCE) == 1
     assert b"standard output has been closed" in node.stderr.read()
+
+
+def test_a_node_needs_no_standard_streams(alone, tmp_path):
+    assert alone(preexec_fn=lambda: os.closerange(0, 3)).wait(PATIENCE) == 0
+    assert_took_every_line(tmp_path)

@@ -4,7 +4,11 @@ import errno
 import threading
 from types import SimpleNamespace
 
+from platforms import needs_unix
+
 from fadenet.deployment import outlet
+
+pytestmark = needs_unix
 
 
 class Disk:

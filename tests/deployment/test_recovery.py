@@ -16,6 +16,7 @@ SECONDS, TRUTH = {"period": 1.0}, np.array([0.6, -0.3, 0.5])
 EXTREMES = 1e200, -1.7e308, 1e100, 1e31, 1e25, 1e-160, 5e-324
 STRATEGIES = "atc", "incremental", "flooding", "atc, neighbours", "random-exchange", "cta"
 PAIRS = [
+    ("lms", "cta, adaptive"),
     *zip(ADAPTIVE_RULES, itertools.cycle(STRATEGIES), strict=False),
     *zip(BAYESIAN_RULES, ["consensus", "random-exchange", "flooding", "atc"], strict=True),
 ]
@@ -72,7 +73,7 @@ def test_a_huge_message_is_as_a_lost_one_and_goes_no_further(clock, bench, notes
     rig = bench(estimator("lms", strategy), live=SECONDS)
     before = learn(rig, 5)
     list(rig.sent_to(1))
-    rig.tell(rig.node.wait() - (kind == "token"), [1e200] * 3, KINDS[kind])
+    rig.tell(rig.node.wait() - (kind == "token"), [1e100] * 3, KINDS[kind])
     expected = before + 0.05 * (1 - before[0]) * np.eye(3)[0]
     np.testing.assert_allclose(rig.node.step(1, [1, 0, 0]), expected)
     _, sent = rig.wires[1].open(rig.sockets[1].recv(1000), np.inf)
@@ -85,11 +86,24 @@ def test_a_huge_message_is_as_a_lost_one_and_goes_no_further(clock, bench, notes
 def test_a_message_that_overflows_some_steps_later_costs_only_those(clock, bench, notes):
     rig = bench(links={"delay": 3}, live=SECONDS)
     for step in range(600):
-        rig.tell(rig.node.wait(), [1e200] * 3 if step == 300 else TRUTH)
+        rig.tell(rig.node.wait(), [1e100] * 3 if step == 300 else TRUTH)
         estimate = learn(rig, 1, step)
         assert step < 200 or abs(estimate - TRUTH).max() < 1e-6
     (note,) = notes()
     assert "step 303: the state had run away" in note
+
+
+def test_a_nan_that_never_reaches_the_estimate_is_found(clock, bench, notes):
+    rig = bench(estimator("lms", "cta, adaptive"), live=SECONDS)
+    state = rig.node._machine.session.state()
+    for step in range(200):
+        if step == 150:
+            state["link trust"][1] = np.nan  # of a link that is not in use
+        rig.tell(rig.node.wait(), TRUTH)
+        learn(rig, 1, step)
+    assert np.isfinite(state["link trust"]).all()
+    (note,) = notes()
+    assert "step 159: the state had run away" in note
 
 
 def test_a_broken_file_is_recovered_from(clock, bench, tmp_path, notes):

@@ -69,9 +69,10 @@ Delivery = Annotated[
 
 @contextlib.contextmanager
 def _opened(path: Path | None) -> Iterator[int]:
-    if path is None:
+    if path is None and sys.stdin:
         yield sys.stdin.fileno()
         return
+    path = path or Path(os.devnull)
     try:  # a named pipe would otherwise block until it has a writer
         descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
     except OSError as error:
@@ -94,17 +95,18 @@ def _note_conversions(scenario: "Scenario") -> None:
 
 
 @contextlib.contextmanager
-def _outlet(stream: TextIO) -> Iterator["Outlet"]:
+def _outlet(stream: TextIO | None) -> Iterator["Outlet"]:
     """After its last step a node waits for the reader, but not for long if it is stopped."""
     from fadenet.deployment.outlet import Outlet
 
-    outlet = Outlet(stream)
-    try:
-        yield outlet
-    except BaseException:
-        outlet.close(_PARTING_SECONDS)
-        raise
-    outlet.close(None)
+    with Path(os.devnull).open("w") as nowhere:
+        outlet = Outlet(stream or nowhere)  # Python has None for one that was closed
+        try:
+            yield outlet
+        except BaseException:
+            outlet.close(_PARTING_SECONDS)
+            raise
+        outlet.close(None)
 
 
 def _has_finished(node: "Node", steps: float) -> bool:
@@ -194,9 +196,11 @@ def node(
         for number in (signal.SIGTERM, signal.SIGHUP):
             if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
                 stack.callback(signal.signal, number, signal.signal(number, lambda *_: sys.exit(0)))
-        try:
-            with _outlet(sys.stdout) as output:
-                _serve(running, feed, math.inf if steps is None else steps, output)
-        finally:
+
+        def print_tally() -> None:
             tally = {"steps": running.steps, "lines": feed.counts, "refused": running.refused}
             print(dumps(tally | {"unwritten": output.unwritten}), file=sys.stderr)
+
+        with _outlet(sys.stdout) as output:
+            stack.callback(print_tally)
+            _serve(running, feed, math.inf if steps is None else steps, output)

@@ -1,12 +1,14 @@
 """Standard output or error that can neither hold a node up nor end it."""
 
 import queue
+import select
 import threading
 import time
+from collections.abc import Iterator
 from typing import Any
 
 _MOST_WAITING = 16 << 20  # bytes
-_RETRY_SECONDS, _STUCK_SECONDS = 0.2, 10.0
+_REST_SECONDS, _RETRY_SECONDS, _STUCK_SECONDS = 0.005, 0.2, 10.0
 
 
 class Outlet:
@@ -34,7 +36,7 @@ class Outlet:
         self._begun += text
         if text.endswith("\n"):
             line, self._begun = self._begun.encode(self._encoding, "backslashreplace"), ""
-            self._given += 1
+            self._given += line.count(b"\n")
             self._dropping = self._given_bytes - self._written_bytes > _MOST_WAITING
             if not self._dropping:
                 self._given_bytes += len(line)
@@ -61,13 +63,27 @@ class Outlet:
                 time.sleep(_RETRY_SECONDS)
         return True
 
-    def _work(self) -> None:
+    def _batches(self) -> Iterator[bytes]:
+        """Lines that come fast go together, since waking this thread for each slows the node."""
+        batch = b""
         while line := self._lines.get():
+            if batch and len(batch) + len(line) > select.PIPE_BUF:  # a pipe takes so much whole
+                yield batch
+                batch = b""
+            batch += line
+            if self._lines.empty():
+                yield batch
+                batch = b""
+                time.sleep(_REST_SECONDS)
+        yield batch
+
+    def _work(self) -> None:
+        for batch in self._batches():
             self._busy_since = time.monotonic()
-            if not self._send(line):
+            if not self._send(batch):
                 return
-            self._written, self._written_bytes = self._written + 1, self._written_bytes + len(line)
-            self._busy_since = 0.0
+            self._written += batch.count(b"\n")
+            self._written_bytes, self._busy_since = self._written_bytes + len(batch), 0.0
 
     @property
     def unwritten(self) -> int:

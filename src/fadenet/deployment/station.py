@@ -15,12 +15,14 @@ from fadenet.deployment.mailbox import Mailbox, Unplugged
 from fadenet.deployment.posts import DIRECT, LOST
 from fadenet.deployment.ring import Ring
 from fadenet.deployment.wire import KINDS, Label, Wire, finite, within
-from fadenet.playback.guard import Guard
+from fadenet.playback.guard import Guard, holds_nan
 from fadenet.playback.pace import Pace
 from fadenet.runtime import Plan
 from fadenet.runtime.plan import Rounds, each_once
 
 _SAMPLE, _BUNDLE, _BELIEF, _CALL = (KINDS[x] for x in ("sample", "bundle", "belief", "call"))
+_LARGEST_MESSAGE = 1e150  # of its numbers, whose squares a rule may take
+_AUDIT_STEPS = 32  # fewer than lie between the guard's older snapshots
 _SHARED_DRAWS = "schedule.", "failures."  # the parts of the state that are alike at all nodes
 _BUFFER = 4 << 20  # bytes each way, of which the system grants what it allows
 
@@ -113,6 +115,10 @@ class Station:
         estimate, variances = np.split(machine.report, [plan.sensing.size << plan.sensing.complex])
         self.guard = Guard(machine.session, pace, limit, (estimate, variances), every=1)
         self.troubles: list[str] = []
+        self._limits = {_SAMPLE: limit, _BUNDLE: limit}
+        self._largest = max(_LARGEST_MESSAGE, limit * limit)
+        # A NaN can hide in the state and never reach the estimate. A rule may also begin with one.
+        self._audits = not lockstep and not holds_nan(machine.session.state())
         inputs = (x for x in (machine.values, machine.regressors) if x is not None)
         self._inputs, self._report = [x.view(float).data for x in inputs], machine.report.data
 
@@ -122,7 +128,7 @@ class Station:
             return bool(self._ring) and not payload
         if (kind, slot) not in self._sizes:
             return False
-        if kind in (_SAMPLE, _BUNDLE) and not within(payload, self.guard.limit):
+        if not within(payload, self._limits.get(kind, self._largest)):
             return False
         if kind != _BUNDLE or not payload:
             return len(payload) in (0, self._sizes[kind, slot])
@@ -225,7 +231,10 @@ class Station:
             if not math.hypot(*numbers) <= guard.limit:
                 self.troubles += guard.screen(machine.values, machine.regressors)
         self._perform(step, missed, opens, budget, self._ring)
-        if math.hypot(*self._report) <= guard.limit or not guard.broken():
+        sound = math.hypot(*self._report) <= guard.limit or not guard.broken()
+        if sound and self._audits and (step + 1) % _AUDIT_STEPS <= missed:
+            sound = not holds_nan(machine.session.state())
+        if sound:
             guard.keep(step + 1)
         else:
             self._mend(step)
