@@ -114,7 +114,7 @@ MISMATCHES = {
     "step 0: a node that sends here has another wire format": lambda rig, k: b"FN\x02" + bytes(90),
     "step 2: node 1 is many steps ahead": lambda rig, k: datagram(rig, k + 50),
     "node 1 is heard only after the deadline": lambda rig, k: datagram(rig, max(k - 1, 0)),
-    "same live.addresses": lambda rig, k: datagram(rig, k, receiver=2),
+    "and live.addresses": lambda rig, k: datagram(rig, k, receiver=2),
     "node 1 is not heard": lambda rig, k: b"noise",
 }
 

@@ -9,7 +9,7 @@ from cryptography.hazmat.primitives.ciphers.aead import ChaCha20Poly1305
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fadenet.deployment.wire import Refused, Wire, finite, within
+from fadenet.deployment.wire import Refused, Wire, finite
 
 KEY, IDENTITY, PAYLOAD = bytes(range(32)), bytes(range(32, 64)), struct.pack("<2d", 1.5, -2.0)
 
@@ -90,6 +90,9 @@ def test_finite_agrees_with_numpy(numbers):
     assert finite(np.array(numbers, "<f8").tobytes()) == np.isfinite(numbers).all()
 
 
-@given(st.lists(st.floats() | st.floats(1e28, 1e32)), st.sampled_from([1e30, 1e150]))
-def test_within_agrees_with_numpy(numbers, limit):
-    assert within(np.array(numbers, "<f8").tobytes(), limit) == (np.abs(numbers) <= limit).all()
+@given(st.floats(1e28, 1e32) | st.floats(1e148, 1e152), st.sampled_from([-1, 1]))
+def test_a_reading_beyond_the_limit_or_a_number_too_large_to_square_is_refused(size, sign):
+    for kind, limit in (1, 1e30), (2, 1e150), (4, 1e30):
+        datagram = wire(1).seal(0, 7, kind, 0, struct.pack("<2d", 1, sign * size))
+        found = reason(Wire(KEY, IDENTITY, 0, range(3), limit=1e30), datagram)
+        assert found == ("malformed" if size > limit else None)

@@ -92,7 +92,12 @@ class LocalNetwork:
         machine, timetable, log = self._machine(index), self._timetable, self._log
         wire = self._sockets[index], addresses, self._key, self._identity
         station = Station(machine, *wire, lockstep=not timetable, limit=self._limit)
-        reports, latencies = self._reports[index], self._latencies[index]
+        # A memoryview takes a single number several times as fast as an array does.
+        reports, latencies, steps = (
+            self._reports[index],
+            self._latencies[index].data,
+            self._steps.data,
+        )
         values = log.values[:, index]
         regressors = None if log.regressors is None else log.regressors[:, index]
         links = slice(*self._plan.wiring.starts.values[index : index + 2])
@@ -110,15 +115,15 @@ class LocalNetwork:
                 station.mailbox.idle(start + timetable[0][step])
                 opens, budget = start + timetable[1][step], timetable[2]
             began = time.perf_counter()
-            machine.values[:] = values[step]
+            machine.values[...] = values[step]
             if regressors is not None and machine.regressors is not None:
-                machine.regressors[:] = regressors[step]
+                machine.regressors[...] = regressors[step]
             station.step(step, opens, budget)
             reports[step], latencies[step] = machine.report, time.perf_counter() - began
             while station.troubles:
                 firsts = self._troubles[list(TROUBLES).index(station.troubles.pop())]
                 firsts[index] = min(firsts[index], step)
-            self._steps[index] = step + 1
+            steps[index] = step + 1
             if began > told + _REFRESH:
                 told = began
                 tell()

@@ -12,6 +12,7 @@ from typing import Any, Self
 import numpy as np
 
 from fadenet.deployment import addresses
+from fadenet.deployment.attendance import LONG_GAP, Attendance
 from fadenet.deployment.machine import Machine, message_widths, read_reports
 from fadenet.deployment.processes import require_unix
 from fadenet.deployment.saving import Saver
@@ -31,8 +32,6 @@ from fadenet.scenario.live import DEADLINE_SHARE, Live, host_and_port
 
 _SAVE_SECONDS = 1.0
 _GLANCE = 1.0  # seconds between looks at the clock while waiting
-_LONG = 10.0  # seconds without a step, which are worth a warning
-_SPAN = 200  # steps, of which a node that has missed half is too slow
 _CODING = ("trigger", "quantiser", "hold")  # the stages of a link that are no faults
 _FAULTS = "link.", "failures."  # begin the names of what simulated faults add to the state
 
@@ -120,9 +119,7 @@ class Node:
         self.deviation: np.ndarray | None = None  # that a Bayesian rule gives its last estimate
         self._notices, self._between_steps = Notices(), True
         self._due: int | None = None  # the step that `wait` announced
-        self._last: int | None = None  # that was taken since starting, or setting the clock back
-        self._span = self._missed = 0  # steps gone by lately, and those of them not taken
-        self._missed_share = 0.0  # of the last whole span
+        self._attendance = Attendance(self.period)
         self._socket, found = addresses.connect(own, peers)
         with contextlib.ExitStack() as undo:
             undo.enter_context(self._socket)
@@ -223,7 +220,8 @@ class Node:
         ahead = max(self.steps, self._due or 0)
         seconds = self.start + ahead * self.period - time.time()
         if ahead and seconds > self._longest_wait:
-            step, self._due, self._last = max(self._earliest(), 0), None, None
+            step, self._due = max(self._earliest(), 0), None
+            self._attendance = Attendance(self.period)
             self._station.set_back(step)
             self._notices.say(
                 "set back",
@@ -238,14 +236,14 @@ class Node:
             self._heed_clock()
             step = max(self.steps, self._earliest()) if self._due is None else self._due
             begins, now = self.start + step * self.period, time.time()
-            if not step and begins > now + _LONG:
+            if not step and begins > now + LONG_GAP:
                 message = f"waiting {begins - now:,.0f} s for live.start, by this computer's clock"
                 self._notices.say("start", step, message)
             self._station.turn_to(step)
             self._station.mailbox.idle(min(begins, now + _GLANCE))
             if begins > now + _GLANCE:
                 self._note_silences(step)
-            elif time.time() > begins - self._deadline:  # unless the clock was set back meanwhile
+            elif time.time() > begins - self.period:  # unless the clock was set back meanwhile
                 self._due = step
                 return step
 
@@ -286,7 +284,7 @@ class Node:
             trouble, limit = self._station.troubles.pop(0), self._station.guard.limit
             self._notices.say(trouble, step, TROUBLES[trouble].format(limit=limit))
         self._note_silences(step)
-        self._note_missed(step)
+        self._attendance.note(step, self._notices)
         return estimate
 
     def _note_silences(self, step: int) -> None:
@@ -294,23 +292,6 @@ class Node:
             if cause := silence.cause():
                 who = "a node that sends here" if sender is None else f"node {self._names[sender]}"
                 self._notices.say((sender, cause), step, f"{who} {cause}")
-
-    def _note_missed(self, step: int) -> None:
-        missed, self._last = 0 if self._last is None else step - self._last - 1, step
-        if missed * self.period > _LONG:
-            self._notices.say(
-                "gap",
-                step,
-                f"{missed:,} steps were missed, which is {missed * self.period:,.0f} s; check "
-                "the clock, and that the computer does not sleep or the sensor's loop stall",
-            )
-            return
-        self._span, self._missed = self._span + missed + 1, self._missed + missed
-        if self._span > max(_SPAN, _LONG / self.period):
-            self._missed_share, self._span, self._missed = self._missed / self._span, 0, 0
-        if (share := self._missed_share) > 0.5:
-            message = f"the node is too slow for {share:.0%} of its steps; lengthen live.period"
-            self._notices.say("slow", step, message)
 
     def _save(self, saver: Saver) -> None:
         header = {"deployment": self._identity.hex(), "node": self._machine.index}

@@ -24,11 +24,14 @@ class Ring:
         return step - (back > self._index), _TOKEN, 0, (self._index - back) % self._nodes
 
     def receive(self, step: int, deadline: float) -> tuple[int, bytes]:
-        mailbox, labels = self._mailbox, [self._label(step, k + 1) for k in range(self._reach)]
-        for *_, sender in labels[1:]:
-            mailbox.send(sender, step, _CALL, 0)
-        mailbox.wait(labels[:1], deadline)
-        tokens = [mailbox.waiting.pop(label, None) for label in labels]
+        mailbox, nearest, further = self._mailbox, self._label(step, 1), []
+        for back in range(2, self._reach + 1):
+            further.append(label := self._label(step, back))
+            mailbox.send(label[-1], step, _CALL, 0)
+        mailbox.wait((nearest,), deadline)
+        tokens = [mailbox.waiting.pop(nearest, None)]
+        for label in further:
+            tokens.append(mailbox.waiting.pop(label, None))
         for back, token in enumerate(tokens, 1):
             if token is not None:
                 self._reach, self._missed = back, 0
@@ -41,6 +44,8 @@ class Ring:
     def pass_on(self, step: int, token: bytes) -> None:
         mailbox = self._mailbox
         mailbox.send((self._index + 1) % self._nodes, step, _TOKEN, 0, token)
+        if not mailbox.callers:
+            return
         for caller, called in list(mailbox.callers.items()):
             if step - called > _LEASE:
                 del mailbox.callers[caller]

@@ -12,10 +12,10 @@ _MISMATCHES = {
     "version": "has another wire format; run the same version of fadenet at all nodes",
 }
 _CAUSES = _MISMATCHES | {
-    "early": "is many steps ahead of this one; keep the clocks together, as with NTP",
+    "early": "is many steps ahead of this one; keep the clocks together, or lengthen live.period",
     "late": "is heard only after the deadline; keep the clocks together, or lengthen live.period",
     "replayed": "repeats its steps; see that it runs only once, and keep the clocks together",
-    "malformed": "sends what is not for this one; give all nodes the same live.addresses",
+    "malformed": "sends what this one cannot use; give all the same version and live.addresses",
     "non-finite": "sends numbers that are not finite; restart it",
 }
 _ABSENT = "is not heard; see that it runs, and that it and this node have the stated addresses"

@@ -14,14 +14,13 @@ from fadenet.deployment.machine import CATCH_UP, TAKE_SWAP, Machine, largest_pay
 from fadenet.deployment.mailbox import Mailbox, Unplugged
 from fadenet.deployment.posts import DIRECT, LOST
 from fadenet.deployment.ring import Ring
-from fadenet.deployment.wire import KINDS, Label, Wire, finite, within
+from fadenet.deployment.wire import KINDS, Label, Wire, finite
 from fadenet.playback.guard import Guard, holds_nan
 from fadenet.playback.pace import Pace
 from fadenet.runtime import Plan
 from fadenet.runtime.plan import Rounds, each_once
 
-_SAMPLE, _BUNDLE, _BELIEF, _CALL = (KINDS[x] for x in ("sample", "bundle", "belief", "call"))
-_LARGEST_MESSAGE = 1e150  # of its numbers, whose squares a rule may take
+_BUNDLE, _BELIEF, _CALL = (KINDS[x] for x in ("bundle", "belief", "call"))
 _AUDIT_STEPS = 32  # fewer than lie between the guard's older snapshots
 _SHARED_DRAWS = "schedule.", "failures."  # the parts of the state that are alike at all nodes
 _BUFFER = 4 << 20  # bytes each way, of which the system grants what it allows
@@ -105,7 +104,7 @@ class Station:
             for name, inbox in machine.inboxes.items()
         }
         self._heard = {name: heard.data for name, heard in machine.heard.items()}
-        wire, largest = Wire(key, identity, index, peers), largest_payload(machine.widths)
+        wire, largest = Wire(key, identity, index, peers, limit), largest_payload(machine.widths)
         for way in (socket.SO_RCVBUF, socket.SO_SNDBUF):  # macOS sends nothing over its buffer
             connection.setsockopt(socket.SOL_SOCKET, way, _BUFFER)
         self.mailbox = Mailbox(connection, wire, addresses, self._fits, largest, lockstep)
@@ -115,8 +114,6 @@ class Station:
         estimate, variances = np.split(machine.report, [plan.sensing.size << plan.sensing.complex])
         self.guard = Guard(machine.session, pace, limit, (estimate, variances), every=1)
         self.troubles: list[str] = []
-        self._limits = {_SAMPLE: limit, _BUNDLE: limit}
-        self._largest = max(_LARGEST_MESSAGE, limit * limit)
         # A NaN can hide in the state and never reach the estimate. A rule may also begin with one.
         self._audits = not lockstep and not holds_nan(machine.session.state())
         inputs = (x for x in (machine.values, machine.regressors) if x is not None)
@@ -128,16 +125,14 @@ class Station:
             return bool(self._ring) and not payload
         if (kind, slot) not in self._sizes:
             return False
-        if not within(payload, self._limits.get(kind, self._largest)):
-            return False
         if kind != _BUNDLE or not payload:
             return len(payload) in (0, self._sizes[kind, slot])
         readings = self.machine.inboxes["sample"]
         if len(payload) % (8 + readings[0].nbytes):
             return False
         origins = self._bundle(payload)[:, 0]
-        known = (origins >= 0) & (origins < len(readings)) & (origins == np.floor(origins))
-        return bool(known.all() and (origins[1:] > origins[:-1]).all())
+        within = (origins >= 0) & (origins < len(readings)) & (origins == np.floor(origins))
+        return bool(within.all() and (origins[1:] > origins[:-1]).all())
 
     def _bundle(self, payload: bytes) -> np.ndarray:
         """Rows of an origin and its reading."""
@@ -168,9 +163,10 @@ class Station:
         kind, waiting = _kind(name), self.mailbox.waiting
         labels = [(step, kind, slot, sender) for sender in self._awaited]
         self.mailbox.wait(labels, deadline)
-        payloads = [waiting.pop(label, None) for label in labels]
-        for row in range(len(self._senders)):
-            self._deliver(name, row, payloads[row])
+        for row, label in enumerate(labels):
+            payload = waiting.pop(label, None)
+            if row < len(self._senders):
+                self._deliver(name, row, payload)
 
     def _spread(self, step: int, name: str, slot: int) -> None:
         kind, payload, send = _kind(name), self._payload(name), self.mailbox.send

@@ -1,5 +1,6 @@
 """Datagrams: their layout, their encryption, and the reasons to refuse one."""
 
+import math
 import secrets
 import struct
 from collections.abc import Collection
@@ -12,6 +13,7 @@ from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 
 MAGIC, VERSION = b"FN", 1
+_OPENING = MAGIC + bytes([VERSION])
 KINDS = {"sample": 1, "message": 2, "token": 3, "bundle": 4, "belief": 5, "ask": 6, "call": 7}
 REASONS = ("malformed", "version", "scenario", "forged", "replayed", "non-finite", "late", "early")
 
@@ -22,6 +24,8 @@ OVERHEAD = HEADER.size + _TAG_BYTES
 LARGEST_PAYLOAD = 65_507 - OVERHEAD
 _WINDOW = 1024  # counters, within which datagrams may overtake each other
 _WINDOW_BITS = (1 << _WINDOW) - 1
+_READINGS = KINDS["sample"], KINDS["bundle"]
+_LARGEST_NUMBER = 1e150  # in other messages, so that a rule can square it
 _MODEST = bytes(top for top in range(256) if top & 0x7F < 0x46)  # top bytes of doubles under 2⁹⁷
 
 Label = tuple[int, int, int, int]  # step, kind, slot and sender
@@ -38,13 +42,6 @@ def finite(payload: bytes) -> bool:
     return bool(np.isfinite(np.frombuffer(payload, "<f8")).all())
 
 
-def within(payload: bytes, limit: float) -> bool:
-    """Whether no number is beyond a limit of at least 2⁹⁷, or 1.6e29."""
-    if not payload[7::8].translate(None, _MODEST):
-        return True
-    return bool((abs(np.frombuffer(payload, "<f8")) <= limit).all())
-
-
 @dataclass(slots=True)
 class _Peer:
     session: bytes = b""
@@ -58,9 +55,18 @@ class Wire:
     """Seals one node's datagrams, and opens those of its peers.
 
     Each start of a node draws a new session, and so has a key of its own to count nonces under.
+    `limit` is the largest reading that it accepts, which must be at least 2⁹⁷, or 1.6e29.
     """
 
-    def __init__(self, key: bytes, identity: bytes, index: int, peers: Collection[int]) -> None:
+    def __init__(
+        self,
+        key: bytes,
+        identity: bytes,
+        index: int,
+        peers: Collection[int],
+        limit: float = math.inf,
+    ) -> None:
+        self._limit = limit
         self._key, self._identity, self._index, self._peers = key, identity, index, peers
         self._scenario, self._session = identity[:8], secrets.token_bytes(16)
         self._cipher = self._derive(self._session, index)
@@ -89,7 +95,7 @@ class Wire:
 
     def alleged_sender(self, datagram: bytes) -> int | None:
         """The peer that a refused datagram names, which proves nothing."""
-        if len(datagram) < HEADER.size or datagram[:3] != MAGIC + bytes([VERSION]):
+        if len(datagram) < HEADER.size or not datagram.startswith(_OPENING):
             return None
         sender: int = HEADER.unpack_from(datagram)[4]
         return sender if sender in self._peers else None
@@ -103,13 +109,19 @@ class Wire:
         for peer in self._known.values():
             peer.step = min(peer.step, step - 1)
 
+    def _vet(self, kind: int, payload: bytes) -> None:
+        if not finite(payload):
+            raise Refused("non-finite")
+        limit = self._limit
+        limit = limit if kind in _READINGS else max(limit * limit, _LARGEST_NUMBER)
+        if abs(np.frombuffer(payload, "<f8")).max() > limit:
+            raise Refused("malformed")
+
     def open(self, datagram: bytes, horizon: float) -> tuple[Label, bytes]:
         """Its label and its finite numbers, unless it is of a step beyond the horizon."""
-        if len(datagram) < 3 or datagram[:2] != MAGIC:
-            raise Refused("malformed")
-        if datagram[2] != VERSION:
-            raise Refused("version")
-        if len(datagram) < OVERHEAD or (len(datagram) - OVERHEAD) % 8:
+        if not datagram.startswith(_OPENING):
+            raise Refused("version" if datagram[:2] == MAGIC and datagram[2:] else "malformed")
+        if (length := len(datagram) - OVERHEAD) < 0 or length % 8:
             raise Refused("malformed")
         header = datagram[: HEADER.size]
         _, _, scenario, session, sender, step, kind, slot, receiver, counter = HEADER.unpack(header)
@@ -124,8 +136,8 @@ class Wire:
             payload = cipher.decrypt(header[-_NONCE_BYTES:], datagram[HEADER.size :], header)
         except InvalidTag:
             raise Refused("forged") from None
-        if not finite(payload):
-            raise Refused("non-finite")
+        if payload[7::8].translate(None, _MODEST):
+            self._vet(kind, payload)
         if step > horizon:
             raise Refused("early")
         if session != peer.session:
@@ -134,7 +146,7 @@ class Wire:
             peer = self._known[sender] = _Peer(session, cipher)
         ahead = counter - peer.counter
         if ahead > 0:
-            peer.seen = (peer.seen << min(ahead, _WINDOW) | 1) & _WINDOW_BITS
+            peer.seen = (peer.seen << ahead | 1) & _WINDOW_BITS if ahead < _WINDOW else 1
             peer.counter = counter
             if step > peer.step:
                 peer.step = step
