@@ -98,10 +98,10 @@ def test_a_nan_that_never_reaches_the_estimate_is_found(clock, bench, notes):
     state = rig.node._machine.session.state()
     for step in range(200):
         if step == 150:
-            state["link trust"][1] = np.nan  # of a link that is not in use
+            state["message.memory"][1] = np.nan  # of a link that is not in use
         rig.tell(rig.node.wait(), TRUTH)
         learn(rig, 1, step)
-    assert np.isfinite(state["link trust"]).all()
+    assert np.isfinite(state["message.memory"]).all()
     (note,) = notes()
     assert "step 159: the state had run away" in note
 
