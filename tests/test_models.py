@@ -90,7 +90,7 @@ def test_a_coordinated_turn_solves_its_differential_equation(rate):
 
     x = np.array([1, 2, 3, 4, -5, 6, rate])
     expected = integrate.solve_ivp(slope, (0, 2.5), x, rtol=1e-11, atol=1e-12).y[:, -1]
-    motion = CoordinatedTurn(noise_density=1, turn_noise_density=1).laid_out(7)
+    motion = CoordinatedTurn(noise_density=1, turn_noise_density=1).bind(None, 7).at(0)
     moved, jacobian = motion.linearised(x, Tick(0, 0.0, 2.5))
     np.testing.assert_allclose(moved, expected, atol=1e-8)
     nudged = [motion.move(x + h * np.eye(7)[6], Tick(0, 0.0, 2.5)) for h in (1e-5, -1e-5)]
@@ -100,7 +100,7 @@ def test_a_coordinated_turn_solves_its_differential_equation(rate):
 def test_constant_velocity_noise_equals_van_loans_integral():
     a, q = np.eye(4, k=2), np.diag([0, 0, 2.0, 3.0])
     blocks = linalg.expm(1.7 * np.block([[-a, q], [0 * a, a.T]]))
-    motion = ConstantVelocity(noise_density=[2, 3]).laid_out(4)
+    motion = ConstantVelocity(noise_density=[2, 3]).bind(None, 4).at(0)
     expected = blocks[4:, 4:].T @ blocks[:4, 4:]
     np.testing.assert_allclose(motion.covariance(Tick(0, 0.0, 1.7)), expected, atol=1e-12)
 

@@ -85,7 +85,7 @@ def read_reports(plan: Plan, reports: np.ndarray) -> tuple[np.ndarray, np.ndarra
     """The estimates and, of a Bayesian rule, their deviations. The last axis is a `report`."""
     sensing = plan.sensing
     estimates, variances = np.split(reports, [sensing.size * (1 + sensing.complex)], axis=-1)
-    deviations = np.sqrt(np.maximum(variances, 0)) if plan.algorithm.has_covariance else None
+    deviations = np.sqrt(np.maximum(variances, 0)) if plan.has_covariance else None
     return from_reals(estimates, sensing.complex), deviations
 
 
@@ -177,9 +177,7 @@ class Machine:
             Table([[index, 0, _NOTHING, 0]]),
             Readings.blank(plan.sensing, 1),
             ports,
-            Totals(
-                1, plan.sensing.size * (1 + plan.sensing.complex + plan.algorithm.has_covariance)
-            ),
+            Totals(1, plan.sensing.size * (1 + plan.sensing.complex + plan.has_covariance)),
             Totals(room, 2),
         )
         self.session = session = Session(program, seed)

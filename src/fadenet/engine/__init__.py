@@ -31,6 +31,6 @@ from fadenet.engine.state import (
     repeat,
     when,
 )
-from fadenet.engine.table import Table, Totals, as_arrays, pick
+from fadenet.engine.table import Cycle, Table, Totals, as_arrays, pick
 from fadenet.engine.trace import Target, TraceError
 from fadenet.engine.tree import Branch, leaves, structure, tree_map

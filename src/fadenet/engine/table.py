@@ -1,7 +1,7 @@
 """What goes into a program and what comes out: tables that all runs share, and sums over runs."""
 
 from collections.abc import Hashable
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from llvmlite import ir
@@ -15,6 +15,7 @@ from fadenet.engine.storage import View, is_small
 from fadenet.engine.trace import CONTEXT, I32, current, dtype_of, tracing
 from fadenet.engine.tree import tree_map
 
+T = TypeVar("T")
 _GROUP = 8  # sums that are reduced together
 
 
@@ -54,14 +55,26 @@ class Table:
         return dense if self.pattern is None else sparse(dense, self.pattern)
 
 
-def pick(tree: Any, row: Any) -> Any:
+class Cycle(Table):
+    """A table with a row for each step, which repeats after the last."""
+
+    def signature(self) -> Hashable:
+        return super().signature(), len(self.stored)
+
+    def __getitem__(self, step: Any) -> Any:
+        return super().__getitem__(0 if self.uniform else step % len(self.values))
+
+
+def pick(tree: T, row: Any) -> T:
     """The tree with each table replaced by one of its rows."""
-    return tree_map(lambda leaf: leaf[row] if isinstance(leaf, Table) else leaf, tree)
+    picked: T = tree_map(lambda leaf: leaf[row] if isinstance(leaf, Table) else leaf, tree)
+    return picked
 
 
-def as_arrays(tree: Any) -> Any:
+def as_arrays(tree: T) -> T:
     """The tree with each table replaced by its rows, or by its one row if they are all alike."""
-    return tree_map(lambda leaf: leaf.stored if isinstance(leaf, Table) else leaf, tree)
+    arrays: T = tree_map(lambda leaf: leaf.stored if isinstance(leaf, Table) else leaf, tree)
+    return arrays
 
 
 class Totals:

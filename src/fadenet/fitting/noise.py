@@ -45,7 +45,7 @@ def _unknowns(model: Any, nodes: Nodes, parts: Sequence[str]) -> list[_Unknown]:
         for place, holder in enumerate(held) if isinstance(held, tuple) else [(None, held)]:
             for name in (name for name in _NAMES if getattr(holder, name, None) is not None):
                 start, first = getattr(holder, name), unknowns[-1].factors.stop if unknowns else 0
-                start = nodes.spread(start, name) if isinstance(start, Range) else start
+                start = nodes.values_of(start, name) if isinstance(start, Range) else start
                 count = len(start) if np.ndim(start) == 1 else 1
                 unknowns.append(_Unknown(part, place, name, start, slice(first, first + count)))
                 if not np.any(start):

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from fadenet.engine import as_arrays
 from fadenet.errors import InputError, listing
 from fadenet.fitting.outcome import Fit, Fitted
 from fadenet.fitting.uncertainty import total_error
@@ -73,7 +72,7 @@ def fit_profiles(fit: Fit, log: Log) -> None:
     pulls = np.einsum("kmt,tk->tm", adjoints, residuals * (weights * growth)) @ inverse.T
     spread = total_error(known * (squares * growth - variances), steps)
     spread *= np.sqrt(growth) / np.maximum(counts, 1)
-    law = as_arrays(model.noise.bind_to(nodes)).nominal_variance()
+    law = model.noise.bind(nodes).everywhere().nominal_variance()
     covariances, names = per_reading(grams), list(nodes.numbers)
     fit.adopt(
         {

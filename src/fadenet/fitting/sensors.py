@@ -56,14 +56,16 @@ def _distances(sensor: Any, nodes: Nodes, log: Log, stretch: Any = (1, 1, 1)) ->
         )
     target = [log.truth[:, log.components.index(k), None] for k in range(axes)]
     if sensor.height is not None:
-        target.append(nodes.spread(sensor.height, f"{type(sensor).__name__}.height"))
+        target.append(nodes.values_of(sensor.height, f"{type(sensor).__name__}.height"))
     offsets = (x - at for x, at in zip(target, nodes.positions.T, strict=True))
     return np.sqrt(sum((factor * x) ** 2 for factor, x in zip(stretch, offsets, strict=False)))
 
 
 def _nearness(sensor: Any, nodes: Nodes, distances: np.ndarray) -> np.ndarray:
     """−10·log₁₀ of the distances over the reference, or NaN where the law levels off."""
-    reference = nodes.spread(sensor.reference_distance, "SignalStrengthSensor.reference_distance")
+    reference = nodes.values_of(
+        sensor.reference_distance, "SignalStrengthSensor.reference_distance"
+    )
     level = distances < _NEAREST * reference
     if (share := level.sum() / max(np.isfinite(distances).sum(), 1)) > 0.05:
         raise InputError(

@@ -16,11 +16,11 @@ from fadenet.engine import (
     Variable,
     execute,
     loop,
-    pick,
     when,
 )
 from fadenet.logs import Log
 from fadenet.models.sensors import Components, wrap
+from fadenet.parts import Bound
 from fadenet.playback import prepare
 from fadenet.playback.samples import Readings
 from fadenet.rules.gaussian import normal_score
@@ -43,7 +43,7 @@ class _Filter(Program):
     To score the truth, it takes them together, as a replay does.
     """
 
-    rule: Any
+    rule: Bound[Any]
     sensing: Any
     nodes: int
     readings: Readings
@@ -74,9 +74,7 @@ class _StepReadings:
             sample = program.readings.sample(program.sensing, self._step * program.nodes + node)
             for _ in when(sample.present):
                 for reading in program.sensing.readings(node, sample, self._step):
-                    total.value = step(
-                        total.value, Taken(node, reading, 1.0, pick(program.rule, 0))
-                    )
+                    total.value = step(total.value, Taken(node, reading, 1.0, program.rule.at(0)))
         return total.value
 
 
@@ -85,10 +83,10 @@ class _Run(Process):
         self._program, self._belief = program, Variable(kept=True)
 
     def begin(self) -> None:
-        self._belief.value = pick(self._program.rule, 0).start(self._program.sensing.prior(0), None)
+        self._belief.value = self._program.rule.at(0).start(self._program.sensing.prior(0), None)
 
     def step(self, i: Any) -> None:
-        program, belief, rule = self._program, self._belief, pick(self._program.rule, 0)
+        program, belief, rule = self._program, self._belief, self._program.rule.at(0)
         for motion in program.sensing.motions(i):
             belief.value = rule.predict(belief.value, motion, None)
         readings = _StepReadings(program, i)

@@ -1,18 +1,21 @@
 """All the links of an estimator: their stages, and their memory in one run."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
-from fadenet.engine import Branch, State, Stream, Table, as_arrays, leaves, loop, pick
+from fadenet.engine import Branch, State, Stream, Table, leaves, loop
 from fadenet.links.effect import PACKET, Effect, LinkMoments, NeedsValue, Signal, only_for_values
+from fadenet.parts import Bound
+
+E = TypeVar("E", bound=Effect)
 
 
 @dataclass
 class Channel(Branch):
     count: int
-    stages: dict[str, Effect]  # in order, each with its settings as tables over the links
+    stages: dict[str, Bound[Effect]]  # in order
     bits: Table | None = None  # for each real number of an analogue message, if it is quantised
     analogue: bool = True  # some messages are values, and not packets
 
@@ -20,14 +23,19 @@ class Channel(Branch):
         """What the theory needs to know of the links. Raises `NoTheory` if it is not enough."""
         moments = LinkMoments()
         for stage in self.stages.values():
-            if stage.on_packets or not packets:
-                moments = as_arrays(stage).moments(moments)
+            if stage.part.on_packets or not packets:
+                moments = stage.everywhere().moments(moments)
         return moments
+
+    def stage(self, kind: type[E]) -> E | None:
+        """The first stage of this class, with arrays over the links, if there is one."""
+        found = (x.everywhere() for x in self.stages.values() if isinstance(x.part, kind))
+        return next((x for x in found if isinstance(x, kind)), None)
 
     def can_deliver(self) -> Any:
         """For each link, false if it is set to lose every message."""
-        loss: Any = self.stages.get("loss")
-        return loss.probability.values < 1 if loss else True
+        loss = self.stages.get("loss")
+        return loss.table("probability").values < 1 if loss else True
 
 
 class OpenChannel:
@@ -44,7 +52,7 @@ class OpenChannel:
         self._first = ""  # the exchange whose memory packets use too
 
     def _memory_name(self, stage: str, exchange: str) -> str:
-        shared = exchange == self._first or not self._channel.stages[stage].remembers_values
+        shared = exchange == self._first or not self._channel.stages[stage].part.remembers_values
         return stage if shared else f"{stage} of {exchange}"
 
     def begin(self, exchanges: dict[str, tuple[Any, int]]) -> None:
@@ -55,11 +63,11 @@ class OpenChannel:
             for exchange, (value, rounds) in exchanges.items():
                 if (key := self._memory_name(name, exchange)) in self._memories:
                     continue
-                rounds = rounds if stage.remembers_values else 1
+                rounds = rounds if stage.part.remembers_values else 1
                 self._memories[key] = memory = State(count * rounds)
                 for row in loop(0, count * rounds):
                     link = row % count if rounds > 1 else row
-                    memory[row] = pick(stage, link).start(value, self._streams[name])
+                    memory[row] = stage.at(link).start(value, self._streams[name])
 
     def lasting(self) -> dict[str, Any]:
         streams = {f"link.{name}.random": stream for name, stream in self._streams.items()}
@@ -76,12 +84,12 @@ class OpenChannel:
         for name, stage in self._channel.stages.items():
             if value is not None:
                 signal = self._apply(name, link, signal, *(use or (self._first, 0)))
-            elif stage.on_packets:
+            elif stage.part.on_packets:
                 try:
                     signal = self._apply(name, link, signal._replace(value=PACKET), self._first, 0)
                 except NeedsValue:
                     if not self._channel.analogue:
-                        raise only_for_values(stage) from None
+                        raise only_for_values(stage.part) from None
         return signal
 
     def _apply(self, name: str, link: Any, signal: Signal, exchange: str, round: Any) -> Signal:
@@ -89,9 +97,9 @@ class OpenChannel:
             self._channel.stages[name],
             self._memories[self._memory_name(name, exchange)],
         )
-        row = link + round * self._channel.count if stage.remembers_values else link
-        signal, after = pick(stage, link).apply(signal, memory[row], self._streams[name])
-        if after is not None and not stage.is_built_in() and signal.value is not PACKET:
+        row = link + round * self._channel.count if stage.part.remembers_values else link
+        signal, after = stage.at(link).apply(signal, memory[row], self._streams[name])
+        if after is not None and not stage.part.is_built_in() and signal.value is not PACKET:
             signal = signal._replace(value=np.copy(signal.value))  # it may read what is replaced
         if any(leaf is PACKET for leaf in leaves(after)):
             raise NeedsValue

@@ -8,7 +8,17 @@ from pydantic import model_validator
 
 from fadenet.engine import Generator, Table
 from fadenet.errors import InputError, NoTheory
-from fadenet.parts import NonNegative, Part, Places, Positive, Probability, Profile, Vector
+from fadenet.parts import (
+    Binding,
+    Bound,
+    NonNegative,
+    Part,
+    Places,
+    Positive,
+    Probability,
+    Profile,
+    Vector,
+)
 from fadenet.parts.numbers import require
 
 
@@ -189,15 +199,11 @@ class GainMoments(Fading):
     def _check_scale(self) -> Self:
         return self
 
-    def bind_to(self, places: Places) -> Self:
-        spread = super().bind_to(places)
-        second = spread.second_moment.values
-        require(
-            second,
-            second >= spread.mean.values**2 * (1 - 1e-12),
-            "a second_moment of at least mean²",
-        )
-        return spread
+    def bind(self, places: Places, size: int = 0, model: object = None) -> Bound[Self]:
+        bound = super().bind(places)
+        mean, second = (bound.table(key).values for key in ("mean", "second_moment"))
+        require(second, second >= mean**2 * (1 - 1e-12), "a second_moment of at least mean²")
+        return bound
 
     def _relative_variance(self) -> Any:
         return np.maximum(self.second_moment / self.mean**2 - 1, 1e-30)
@@ -223,8 +229,8 @@ class MeasuredGain(Fading):
         require(self.samples, self.samples >= 0, "samples of a linear gain, which is at least 0")
         return self
 
-    def bind_to(self, places: Places) -> Self:
-        return super().bind_to(places).model_copy(update={"samples": Table.constant(self.samples)})
+    def _tables(self, to: Binding) -> dict[str, object]:
+        return {"samples": Table.constant(self.samples)}
 
     def draw(self, rng: Generator) -> Any:
         return np.take(self.samples, (rng.random() * len(self.samples)).astype(int), mode="clip")

@@ -9,6 +9,7 @@ from pydantic import Field
 from fadenet.engine import Generator
 from fadenet.errors import InputError, NoTheory
 from fadenet.links.effect import PACKET, Effect, LinkMoments, Signal
+from fadenet.links.fading import Fading
 from fadenet.network import Graph
 from fadenet.parts import Part, Seed
 from fadenet.parts.covariance import colour, squared
@@ -50,7 +51,7 @@ class Fade(Effect):
     """Multiplies by a draw of the law, times a scale."""
 
     on_packets = True
-    law: Any
+    law: Fading
     scale: Any
 
     def start(self, x: Any, rng: Generator) -> Any:

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 from pydantic import model_validator
 
-from fadenet.engine import Table, as_arrays
+from fadenet.engine import Table
 from fadenet.errors import InputError, NoTheory, within
 from fadenet.links.channel import Channel
 from fadenet.links.coding import Hold, Quantiser, Trigger
@@ -15,7 +15,7 @@ from fadenet.links.gain import Fade, Noise, PathLoss, Threshold
 from fadenet.links.loss import Bursts, Delay, Loss
 from fadenet.links.receivers import Amplify, Equalise, Pilots
 from fadenet.network import Graph
-from fadenet.parts import Count, NonNegative, OneOf, Part, Probability, Profile, Range
+from fadenet.parts import Bound, Count, NonNegative, OneOf, Part, Probability, Profile, Range
 from fadenet.parts.covariance import Covariance, mean_power, root_table
 
 LONGEST_DELAY = 100
@@ -86,61 +86,64 @@ class Links(Part):
         """The stages on a graph's links, for packets and any `analogue` messages of this size."""
         if not len(graph):
             return Channel(0, {})
-        stages: dict[str, Effect | None] = {}
+        stages: dict[str, Bound[Effect] | None] = {}
         trigger, threshold, loss = (
             self._table(key, graph) for key in ("trigger", "threshold", "loss")
         )
-        stages["trigger"] = trigger and Trigger(distance=trigger)
+        stages["trigger"] = Bound.of(Trigger, distance=trigger) if trigger else None
         with within("quantiser"):
-            stages["quantiser"] = quantiser = self.quantiser and self.quantiser.bind_to(graph)
+            stages["quantiser"] = quantiser = self.quantiser.bind(graph) if self.quantiser else None
         stages["fading"] = fade = self._fade(graph)
         stages["noise"] = noise = self._noise(graph, size, complex)
         for k, effect in enumerate(self.effects):
             with within(f"effects[{k}]"):
                 if not (analogue or effect.on_packets):
                     raise only_for_values(effect)
-                stages[f"effect {k}"] = effect.bind_to(graph)
+                stages[f"effect {k}"] = effect.bind(graph)
         if self.pilots and noise:  # a pilot is the symbol 1, and the gain is real
-            variance = mean_power(noise.root) / (self.pilots * (2 if complex else 1))
-            stages["pilots"] = Pilots(deviation=Table(np.sqrt(variance)))
-        stages["threshold"] = threshold and Threshold(level=threshold)
-        stages["loss"] = loss and Loss(probability=loss)
+            variance = mean_power(noise.table("root")) / (self.pilots * (2 if complex else 1))
+            stages["pilots"] = Bound.of(Pilots, deviation=Table(np.sqrt(variance)))
+        stages["threshold"] = Bound.of(Threshold, level=threshold) if threshold else None
+        stages["loss"] = Bound.of(Loss, probability=loss) if loss else None
         with within("bursts"):
-            stages["bursts"] = self.bursts and self.bursts.bind_to(graph)
+            stages["bursts"] = self.bursts.bind(graph) if self.bursts else None
         if self.receiver == "mean-gain" and fade:
-            stages["receiver"] = Amplify(
-                factor=Table(1 / (fade.scale.values * _moment(fade.law, 1)))
+            stages["receiver"] = Bound.of(
+                Amplify,
+                factor=Table(1 / (fade.table("scale").values * _moment(Bound(fade.part.law), 1))),
             )
         elif self.receiver == "equalise" and (fade or "pilots" in stages):
-            stages["receiver"] = Equalise()
+            stages["receiver"] = Bound.of(Equalise)
         stages["delay"] = self._delay(graph)
-        stages["hold"] = trigger and Hold()
+        stages["hold"] = Bound.of(Hold) if trigger else None
         present = {name: stage for name, stage in stages.items() if stage}
-        return Channel(len(graph), present, quantiser.bits if quantiser else None, analogue)
+        return Channel(
+            len(graph), present, quantiser.table("bits") if quantiser else None, analogue
+        )
 
-    def _table(self, key: str, graph: Graph) -> Any:
+    def _table(self, key: str, graph: Graph) -> Table | None:
         """A setting's values on the links, or None where it has no effect."""
         if getattr(self, key) is None:
             return None
         with within(key):
-            table = Table(graph.spread(getattr(self, key), f"Links.{key}"))
+            table = Table(graph.values_of(getattr(self, key), f"Links.{key}"))
         return table if table.stored.any() else None
 
-    def _fade(self, graph: Graph) -> Fade | None:
+    def _fade(self, graph: Graph) -> Bound[Fade] | None:
         if not self.fading and not self.path_loss:
             return None
         with within("fading"):
-            law = (self.fading or ConstantGain()).bind_to(graph)
+            law = (self.fading or ConstantGain()).bind(graph)
             scale = np.ones(1)
-            if law.mean is not None:
-                scale = law.mean.stored / _moment(law, 1)
-            elif law.second_moment is not None:
-                scale = np.sqrt(law.second_moment.stored / _moment(law, 2))
+            if law.part.mean is not None:
+                scale = law.table("mean").stored / _moment(law, 1)
+            elif law.part.second_moment is not None:
+                scale = np.sqrt(law.table("second_moment").stored / _moment(law, 2))
         with within("path_loss"):
             scale = scale * self.path_loss.gains(graph) if self.path_loss else scale
-        return Fade(law=law, scale=Table(np.broadcast_to(scale, len(graph))))
+        return Bound.of(Fade, law=law, scale=Table(np.broadcast_to(scale, len(graph))))
 
-    def _noise(self, graph: Graph, size: int, complex: bool) -> Noise | None:
+    def _noise(self, graph: Graph, size: int, complex: bool) -> Bound[Noise] | None:
         key = "noise_variance" if self.noise_covariance is None else "noise_covariance"
         if getattr(self, key) is None:
             return None
@@ -148,22 +151,24 @@ class Links(Part):
             root = root_table(getattr(self, key), graph, f"Links.{key}", size)
             if np.iscomplexobj(root.stored) and not complex:
                 raise InputError("found complex entries; expected real ones, as the model is real")
-        return Noise(root=root, size=size) if root.stored.any() else None
+        return Bound.of(Noise, root=root, size=size) if root.stored.any() else None
 
-    def _delay(self, graph: Graph) -> Delay | None:
+    def _delay(self, graph: Graph) -> Bound[Delay] | None:
         delay = self.delay
         if isinstance(delay, Range):  # so that rounding gives each whole number the same chance
             delay = delay.model_copy(update={"low": delay.low - 0.499, "high": delay.high + 0.499})
         if delay is None:
             return None
         with within("delay"):
-            steps = np.rint(graph.spread(delay, "Links.delay")).astype(int)
-        return Delay(steps=Table(steps), longest=int(steps.max())) if steps.any() else None
+            steps = np.rint(graph.values_of(delay, "Links.delay")).astype(int)
+        return (
+            Bound.of(Delay, steps=Table(steps), longest=int(steps.max())) if steps.any() else None
+        )
 
 
-def _moment(law: Fading, order: int) -> Any:
+def _moment(law: Bound[Fading], order: int) -> Any:
     try:
-        moment = as_arrays(law).moment(order, 0.0)
+        moment = law.everywhere().moment(order, 0.0)
     except NoTheory as error:
         raise InputError(f"{error}, so it cannot be rescaled") from None
     if not np.all(moment):

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from fadenet.engine import Service, State, Stream, Table, loop, pick, tree_map, when
+from fadenet.engine import Service, State, Stream, Table, loop, tree_map, when
 from fadenet.engine.flattening import as_tree, as_vector, count_numbers
 from fadenet.engine.random import fixed_generator
 from fadenet.errors import InputError
@@ -20,6 +20,10 @@ from fadenet.models.bound import (
     deviation_scores,
     require_free_name,
 )
+from fadenet.parts import Bound
+
+if TYPE_CHECKING:
+    from fadenet.models.model import Model
 
 
 class Drawn(NamedTuple):
@@ -32,7 +36,7 @@ class Drawn(NamedTuple):
 class Reading(Service):
     """A sample, with its fields as attributes, and what the model makes of it."""
 
-    def __init__(self, model: Any, sample: Any) -> None:
+    def __init__(self, model: "Model", sample: Any) -> None:
         self._model, self._sample = model, sample
 
     def __getattr__(self, name: str) -> Any:
@@ -59,24 +63,24 @@ def has_regressors(sample: Any) -> bool:
 
 @dataclass
 class DeclaredSensing(Sensing):
-    model: Any  # its settings are tables over the nodes
+    model: "Bound[Model]"
     like: Any  # a sample, with a table for each of its arrays
 
     @staticmethod
-    def example(model: Any) -> Any:
+    def example(model: "Bound[Model]") -> Any:
         """A sample of the first node, which shows its fields and their shapes."""
-        first = pick(model, 0)
+        first = model.at(0)
         with np.errstate(all="ignore"):
             sample = first.draw(np.asarray(first.truth()), fixed_generator())
         if not hasattr(sample, "_fields"):
-            raise InputError(f"{model.kind}.draw gave {sample!r:.60}; expected a named tuple")
+            raise InputError(f"{model.part.kind}.draw gave {sample!r:.60}; expected a named tuple")
         return sample
 
     @classmethod
-    def of(cls, model: Any, record: Record) -> "DeclaredSensing":
-        truth, sample = np.asarray(pick(model, 0).truth()), cls.example(model)
+    def of(cls, model: "Bound[Model]", record: Record) -> "DeclaredSensing":
+        truth, sample = np.asarray(model.at(0).truth()), cls.example(model)
         if truth.ndim != 1:
-            raise InputError(f"{model.kind}.truth gave shape {truth.shape}; expected a vector")
+            raise InputError(f"{model.part.kind}.truth gave shape {truth.shape}; expected a vector")
         complex = np.iscomplexobj(truth) or np.iscomplexobj(as_vector(sample))
         like = tree_map(
             lambda x: Table.constant(np.zeros(np.shape(x), np.result_type(x, float))), sample
@@ -114,17 +118,17 @@ class DeclaredSensing(Sensing):
         return count_numbers(self._zeros)
 
     def prior(self, node: Any) -> Any:
-        return pick(self.model, node).first_estimate() + (0j if self.complex else 0.0)
+        return self.model.at(node).first_estimate() + (0j if self.complex else 0.0)
 
     def readings(self, node: Any, sample: Drawn, step: Any) -> Iterator[Reading]:
-        yield Reading(pick(self.model, node), sample.sample)
+        yield Reading(self.model.at(node), sample.sample)
 
     @property
     def replay_score_names(self) -> tuple[str, ...]:
-        return ("log_likelihood",) if self.model.overrides("log_likelihood") else ()
+        return ("log_likelihood",) if self.model.part.overrides("log_likelihood") else ()
 
     def replay_scores(self, turn: Turn, sample: Drawn) -> Scores:
-        model, estimate = pick(self.model, turn.node), turn.algorithm.estimate(turn.state)
+        model, estimate = self.model.at(turn.node), turn.algorithm.estimate(turn.state)
         return {
             name: getattr(model, name)(estimate, sample.sample) for name in self.replay_score_names
         }
@@ -139,7 +143,7 @@ class DeclaredWorld(World):
 
     @classmethod
     def of(cls, sensing: DeclaredSensing, nodes: int) -> "DeclaredWorld":
-        model = pick(sensing.model, 0)
+        model = sensing.model.at(0)
         with np.errstate(all="ignore"):
             scores = model.scores(
                 model.first_estimate(), np.asarray(model.truth()), sensing.example(sensing.model)
@@ -156,7 +160,7 @@ class DeclaredWorld(World):
 
     @property
     def truth_power(self) -> float:
-        truths = (pick(self.sensing.model, node).truth() for node in range(self.nodes))
+        truths = (self.sensing.model.at(node).truth() for node in range(self.nodes))
         return max(float(np.linalg.norm(truth)) ** 2 for truth in truths)
 
     def score_shapes(self) -> dict[str, tuple[int, ...]]:
@@ -175,8 +179,8 @@ class _Source(Source):
         self._world, self._truths = world, State(world.nodes)
         self._samples, self._moves = Stream("noise"), Stream("drift")
 
-    def _model(self, node: Any) -> Any:
-        return pick(self._world.sensing.model, node)
+    def _model(self, node: int) -> "Model":
+        return self._world.sensing.model.at(node)
 
     def begin(self) -> None:
         self._samples.start()
@@ -185,7 +189,7 @@ class _Source(Source):
             self._truths[node] = self._model(node).truth() + 0.0
 
     def advance(self, step: Any) -> None:
-        if not self._world.sensing.model.overrides("move"):
+        if not self._world.sensing.model.part.overrides("move"):
             return
         for _ in when(step > 0):
             for node in loop(0, self._world.nodes):

@@ -37,9 +37,9 @@ def determined_components(model: Tracking) -> tuple[int, ...]:
     """
     start = _triangular(model.root[0])
     determined = np.diagonal(start) == 0
-    if model.motion.linear:
+    if model.motion.part.linear:
         tick = Tick(0, 0.0, float(model.clock.elapsed.stored.max()) or 1.0)
-        noise = _triangular(square_root(model.motion.covariance(tick)))
+        noise = _triangular(square_root(model.move(tick).covariance()))
         moves = model.transition(tick)
         if not np.diagonal(noise).all():
             moves = moves / max(1, abs(np.linalg.eigvals(moves)).max())  # or its powers overflow

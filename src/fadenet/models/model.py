@@ -56,15 +56,15 @@ class Model(Part):
 
     def sensing(self, nodes: Nodes, record: Record) -> Sensing:
         """What estimators know of it, for these nodes and this data."""
-        return DeclaredSensing.of(self.bind_to(nodes), record)
+        return DeclaredSensing.of(self.bind(nodes), record)
 
     def world(self, nodes: Nodes, record: Record) -> World:
         """The same, with all that it takes to simulate it."""
-        return DeclaredWorld.of(DeclaredSensing.of(self.bind_to(nodes), record), len(nodes))
+        return DeclaredWorld.of(DeclaredSensing.of(self.bind(nodes), record), len(nodes))
 
     def has_regressors(self, nodes: Nodes) -> bool:
         """Whether its log has a response and regressors, in place of values."""
-        return has_regressors(DeclaredSensing.example(self.bind_to(nodes)))
+        return has_regressors(DeclaredSensing.example(self.bind(nodes)))
 
     @property
     def complete(self) -> bool:

@@ -1,13 +1,13 @@
 """How the state moves: x' = f(x) + G·u."""
 
-from typing import Annotated, Any, ClassVar, NamedTuple, Self
+from typing import Annotated, Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from fadenet.engine import Table, linearise, root
+from fadenet.engine import Cycle, Table, linearise, root
 from fadenet.errors import InputError, within
 from fadenet.models.functions import UserFunction, call
-from fadenet.parts import Numbers, Part
+from fadenet.parts import Binding, Numbers, Part
 from fadenet.parts.covariance import OneCovariance, square_root
 
 Matrices = Annotated[Any, Numbers(0, 2, 3)]
@@ -20,20 +20,6 @@ class Tick(NamedTuple):
     step: Any
     time: Any
     elapsed: Any
-
-
-class Cycle(NamedTuple):
-    """A matrix for each step, repeating."""
-
-    table: Table
-    length: int
-
-    @classmethod
-    def of(cls, stack: np.ndarray) -> "Cycle":
-        return cls(Table(stack, skip_zeros=True), len(stack))
-
-    def at(self, step: Any) -> Any:
-        return self.table[step % self.length if self.length > 1 else 0]
 
 
 def as_matrices(value: Any, rows: int | None, columns: int | None = None) -> np.ndarray:
@@ -57,16 +43,9 @@ class MotionLaw(Part):
     linear: ClassVar[bool] = False
     continuous: ClassVar[bool] = False  # it covers any time in one move
 
-    def laid_out(self, size: int) -> Self:
-        """A copy with its settings as tables, for a state of this size."""
-        numbers = {name: value for name, value in self if isinstance(value, float | np.ndarray)}
-        return self.model_copy(update={name: Table.constant(x) for name, x in numbers.items()})
-
-    def with_numbers(self) -> Self:
-        """For use in a move. A built-in motion reads its tables itself."""
-        if self.is_built_in():
-            return self
-        return self.model_copy(update={k: x[0] for k, x in self if isinstance(x, Table)})
+    def _tables(self, to: Binding) -> dict[str, object]:
+        """A motion is the same for all nodes, so the rows of its tables are the steps."""
+        return {name: Table.constant(x) for name, x in self if isinstance(x, float | np.ndarray)}
 
     def move(self, x: Any, tick: Tick) -> Any:
         """Where the state goes in one move, without noise."""
@@ -91,9 +70,9 @@ class Motion(MotionLaw):
     noise_input: Matrices = None
     """G, which may be singular. By default I."""
 
-    def laid_out(self, size: int) -> Self:
+    def _tables(self, to: Binding) -> dict[str, object]:
         with within("noise_input"):
-            g = as_matrices(1.0 if self.noise_input is None else self.noise_input, size)
+            g = as_matrices(1.0 if self.noise_input is None else self.noise_input, to.size)
         with within("noise_covariance"):
             q = as_matrices(self.noise_covariance, g.shape[2])
             if len(g) != len(q) and min(len(g), len(q)) > 1:
@@ -104,14 +83,13 @@ class Motion(MotionLaw):
             "noise_input": roots,
             "noise_covariance": (covariances + covariances.swapaxes(1, 2)) / 2,
         }
-        numbers = self if self.is_built_in() else super().laid_out(size)
-        return numbers.model_copy(update={name: Cycle.of(stack) for name, stack in tables.items()})
+        return super()._tables(to) | {k: Cycle(x, skip_zeros=True) for k, x in tables.items()}
 
     def covariance(self, tick: Tick) -> Any:
-        return self.noise_covariance.at(tick.step)
+        return self.noise_covariance
 
     def noise_root(self, tick: Tick) -> Any:
-        return self.noise_input.at(tick.step)
+        return self.noise_input
 
 
 class LinearMotion(Motion):
@@ -122,16 +100,16 @@ class LinearMotion(Motion):
     transition: Matrices
     """A multiple of I, a matrix, or a list of matrices that repeats over the steps."""
 
-    def laid_out(self, size: int) -> Self:
+    def _tables(self, to: Binding) -> dict[str, object]:
         with within("transition"):
-            transitions = Cycle.of(as_matrices(self.transition, size, size))
-        return super().laid_out(size).model_copy(update={"transition": transitions})
+            transitions = Cycle(as_matrices(self.transition, to.size, to.size), skip_zeros=True)
+        return super()._tables(to) | {"transition": transitions}
 
     def move(self, x: Any, tick: Tick) -> Any:
-        return self.transition.at(tick.step) @ x
+        return self.transition @ x
 
     def linearised(self, x: Any, tick: Tick) -> tuple[Any, Any]:
-        return self.move(x, tick), self.transition.at(tick.step)
+        return self.move(x, tick), self.transition
 
 
 class FunctionMotion(Motion):
@@ -140,14 +118,14 @@ class FunctionMotion(Motion):
     kind = "function"
     function: UserFunction
 
-    def laid_out(self, size: int) -> Self:
+    def _tables(self, to: Binding) -> dict[str, object]:
         with within("function"), np.errstate(all="ignore"):
-            shape = np.shape(self.move(np.ones(size), Tick(0, 0.0, 1.0)))
-            if shape != (size,):
+            shape = np.shape(self.move(np.ones(to.size), Tick(0, 0.0, 1.0)))
+            if shape != (to.size,):
                 raise InputError(
-                    f"it returned shape {shape}; expected ({size},), like the prior's mean"
+                    f"it returned shape {shape}; expected ({to.size},), like the prior's mean"
                 )
-        return super().laid_out(size)
+        return super()._tables(to)
 
     def move(self, x: Any, tick: Tick) -> Any:
         return call(self.function, x, step=tick.step, time=tick.time)
@@ -163,14 +141,14 @@ class _Continuous(MotionLaw):
     def axes(self, size: int) -> int:
         raise NotImplementedError
 
-    def laid_out(self, size: int) -> Self:
-        axes, density = self.axes(size), self.noise_density
+    def _tables(self, to: Binding) -> dict[str, object]:
+        axes, density = self.axes(to.size), self.noise_density
         if np.ndim(density) and len(density) != axes:
             raise InputError(
                 f"found {len(density)} values; expected one, or {axes}", "noise_density"
             )
         diagonal = Table.constant(np.diag(np.broadcast_to(density, axes)), skip_zeros=True)
-        return super().laid_out(size).model_copy(update={"noise_density": diagonal})
+        return super()._tables(to) | {"noise_density": diagonal}
 
 
 class RandomWalk(_Continuous):
@@ -186,7 +164,7 @@ class RandomWalk(_Continuous):
         return x
 
     def covariance(self, tick: Tick) -> Any:
-        return self.noise_density[0] * tick.elapsed
+        return self.noise_density * tick.elapsed
 
 
 class ConstantVelocity(_Continuous):
@@ -205,7 +183,7 @@ class ConstantVelocity(_Continuous):
         return np.concatenate([x[:axes] + tick.elapsed * x[axes:], x[axes:]])
 
     def covariance(self, tick: Tick) -> Any:
-        q, t = self.noise_density[0], tick.elapsed
+        q, t = self.noise_density, tick.elapsed
         return np.vstack(
             [np.hstack([q * (t**3 / 3), q * (t**2 / 2)]), np.hstack([q * (t**2 / 2), q * t])]
         )
@@ -243,5 +221,5 @@ class CoordinatedTurn(ConstantVelocity):
     def covariance(self, tick: Tick) -> Any:
         straight = super().covariance(tick)
         zeros = np.zeros(len(straight))
-        turning = np.append(zeros, self.turn_noise_density[0] * tick.elapsed)
+        turning = np.append(zeros, self.turn_noise_density * tick.elapsed)
         return np.vstack([np.column_stack([straight, zeros]), turning])

@@ -94,8 +94,8 @@ class Regression(Model):
         taps, covariance = len(self._truth()), self.regressor_covariance
         if self.delay_line:
             with within("delay_line"):
-                line = self.delay_line.bind_to(nodes)
-            return Table(np.sqrt(line.variance.values)), line.correlation
+                line = self.delay_line.bind(nodes)
+            return Table(np.sqrt(line.table("variance").values)), line.table("correlation")
         with within("regressor_covariance"):
             if isinstance(covariance, Spectrum):
                 covariance = covariance.covariances(nodes, taps)
@@ -125,14 +125,14 @@ class Regression(Model):
     def _noise_variances(self, nodes: Nodes) -> np.ndarray:
         if self.snr_db is not None:
             with within("snr_db"):
-                ratio = 10 ** (nodes.spread(self.snr_db, "Regression.snr_db") / 10)
+                ratio = 10 ** (nodes.values_of(self.snr_db, "Regression.snr_db") / 10)
             return np.asarray(self._signal_power(nodes) / ratio)
         if self.noise_variance is None:
             raise InputError(
                 "this key or snr_db is required, except to replay a log", "noise_variance"
             )
         with within("noise_variance"):
-            return nodes.spread(self.noise_variance, "Regression.noise_variance")
+            return nodes.values_of(self.noise_variance, "Regression.noise_variance")
 
     def _knows_noise(self) -> bool:
         return self.noise_variance is not None or (
@@ -163,7 +163,7 @@ class Regression(Model):
         if any(vector.shape != w.shape for vector in later):
             raise InputError(f"expected each new parameter to have {len(w)} taps", "jumps")
         with within("noise"):
-            law = self.noise.bind_to(nodes)
+            law = self.noise.bind(nodes)
         with within("drift_covariance"):
             drifting = self.drift_covariance is not None and np.any(self.drift_covariance)
             drift = root_table(self.drift_covariance, _ONE, "drift", len(w)) if drifting else None

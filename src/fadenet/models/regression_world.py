@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fadenet.engine import State, Stream, Table, Variable, as_arrays, loop, pick, when
+from fadenet.engine import State, Stream, Table, Variable, loop, when
 from fadenet.models.bound import Scores, Sensing, Source, Turn, World, deviation_scores
 from fadenet.models.noise import NoiseLaw
+from fadenet.parts import Bound
 from fadenet.parts.covariance import colour, mean_power
 
 
@@ -74,7 +75,7 @@ class RegressionWorld(World):
     regressors: Table  # the root of each node's covariance, or of its delay line's input variance
     correlation: Table | None  # of a delay line's input
     deviation: Table  # of the noise, before its law
-    noise: NoiseLaw
+    noise: Bound[NoiseLaw]
 
     @property
     def scale(self) -> float:
@@ -89,7 +90,7 @@ class RegressionWorld(World):
 
     def noise_variances(self) -> np.ndarray:
         """E|v|² at each node. Raises `NoTheory` if it is infinite or unknown."""
-        return np.asarray(self.deviation.values**2 * as_arrays(self.noise).variance())
+        return np.asarray(self.deviation.values**2 * self.noise.everywhere().variance())
 
     def score_shapes(self) -> dict[str, tuple[int, ...]]:
         return {"msd": (), "emse": (), "error": (self.sensing.size * (1 + self.sensing.complex),)}
@@ -149,7 +150,7 @@ class _Source(Source):
             u = np.conj(
                 colour(world.regressors[node], self._regressors.white(self._size, self._complex))
             )
-        v = world.deviation[node] * pick(world.noise, node).draw(self._noise, (), self._complex)
+        v = world.deviation[node] * world.noise.at(node).draw(self._noise, (), self._complex)
         return Row(u, u @ self.truth() + v)
 
     def score_before(self, turn: Turn, sample: Row) -> Scores:

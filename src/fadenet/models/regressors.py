@@ -39,10 +39,10 @@ class Spectrum(Part):
         _require_room(len(nodes), taps)
         with within("eigenvalue_spread"):
             values = np.linspace(
-                1, nodes.spread(self.eigenvalue_spread, "Spectrum.spread"), taps, axis=1
+                1, nodes.values_of(self.eigenvalue_spread, "Spectrum.spread"), taps, axis=1
             )
         with within("trace"):
-            traces = nodes.spread(taps if self.trace is None else self.trace, "Spectrum.trace")
+            traces = nodes.values_of(taps if self.trace is None else self.trace, "Spectrum.trace")
         values *= (traces / values.sum(axis=1))[:, None]
         shape = (1 if self.shared_basis else len(nodes), taps, taps)
         bases = np.linalg.qr(np.random.default_rng(self.seed).standard_normal(shape)).Q

@@ -5,12 +5,22 @@ from typing import Annotated, Any, ClassVar, NamedTuple, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from fadenet.engine import Table, linearise, pick, vector
+from fadenet.engine import Table, linearise, vector
 from fadenet.errors import InputError, within
 from fadenet.models.functions import UserFunction, call
 from fadenet.models.noise import Gaussian, NoiseLaw
 from fadenet.network import Nodes
-from fadenet.parts import NonNegative, Numbers, OneOf, Part, Positive, Probability, Real
+from fadenet.parts import (
+    Binding,
+    Bound,
+    NonNegative,
+    Numbers,
+    OneOf,
+    Part,
+    Positive,
+    Probability,
+    Real,
+)
 from fadenet.parts.covariance import Covariances
 
 Components = tuple[Annotated[int, Field(ge=0)], ...]
@@ -38,7 +48,7 @@ def wrap(difference: Any, angles: Components) -> Any:
 def _by_step(value: np.ndarray, nodes: Nodes) -> Table:
     """Each node's matrix at each step of a cycle, from one, one a node, or one a step and node."""
     steps = value if value.ndim == 4 else value[None]
-    stacked = np.stack([nodes.spread(step, "", rank=2) for step in steps], axis=1)
+    stacked = np.stack([nodes.values_of(step, "", rank=2) for step in steps], axis=1)
     return Table(
         np.broadcast_to(steps[None], stacked.shape) if value.ndim == 2 else stacked, skip_zeros=True
     )
@@ -91,50 +101,52 @@ class Sensor(Part):
             x[:axes] if self.height is None else np.append(x[:axes], self.height)
         ) - site.position
 
-    def tabled(self, nodes: Nodes, size: int) -> Self:
-        """A copy with a row for each node of all that `measure` needs, for a state of this size."""
+    def _tables(self, to: Binding) -> dict[str, object]:
+        """All that `measure` needs. `Group.of` adds the noise, once it knows a reading's size."""
         if self.needs_positions or self.radius is not None:
-            if nodes.positions is None:
+            if to.places.positions is None:
                 raise InputError("this sensor needs network.positions")
-            axes = nodes.positions.shape[1]
+            axes = to.places.positions.shape[1]
             if self.height is not None and axes != 3:
                 raise InputError("a height needs positions with 3 coordinates", "height")
-            if size < axes - (self.height is not None):
+            if to.size < axes - (self.height is not None):
                 raise InputError(
-                    f"positions have {axes} coordinates, but the state has {size}; give height"
+                    f"positions have {axes} coordinates, but the state has {to.size}; give height"
                 )
-        return self.model_copy(update={"noise_covariance": None}).bind_to(nodes)
+        return {"noise_covariance": None}
 
-    def laid_out(self, nodes: Nodes, size: int) -> tuple[Self, int]:
-        """The same with its noise, and the number of values in a reading."""
-        sensor = self.tabled(nodes, size)
+
+class Group(NamedTuple):
+    """Sensors that share their code, with a row of settings for each."""
+
+    sensor: Bound[Sensor]  # its noise is a `noise_covariance` for each step of a cycle
+    width: int  # how many values a reading has
+
+    @classmethod
+    def of(cls, sensor: Sensor, nodes: Nodes, size: int) -> "Group":
+        """One sensor at all these nodes, for a state of this size."""
+        bound = sensor.bind(nodes, size)
         site = Site(0, None if nodes.positions is None else nodes.positions[0], 0, 0.0)
         with np.errstate(all="ignore"):
-            width = len(vector(pick(sensor, 0).measure(np.ones(size), site)))
-        if max(sensor.angles, default=0) >= width:
-            raise InputError(f"found {max(sensor.angles)}; expected 0 to {width - 1}", "angles")
-        with within("noise"):
-            law = self.noise.bind_to(nodes)
+            width = len(vector(bound.at(0).measure(np.ones(size), site)))
+        if (last := max(bound.part.angles, default=0)) >= width:
+            raise InputError(f"found {last}; expected 0 to {width - 1}", "angles")
         with within("noise_covariance"):
-            given = self.noise_covariance
+            given = sensor.noise_covariance
             if np.ndim(given) < 2:
                 variances = (
-                    sensor.noise_variance.stored
+                    bound.table("noise_variance")
                     if given is None
-                    else Table(nodes.spread(given, "")).stored
+                    else Table(nodes.values_of(given, ""))
                 )
-                given = variances[:, None, None] * np.eye(width)
+                given = variances.stored[:, None, None] * np.eye(width)
                 given = given[0] if len(given) == 1 else given
             if given.shape[-1] != width:
                 raise InputError(
                     f"found {given.shape[-1]}×{given.shape[-1]}; expected {width}×{width}"
                 )
-            update = {
-                "noise": law,
-                "noise_variance": None,
-                "noise_covariance": _by_step(given, nodes),
-            }
-        return sensor.model_copy(update=update), width
+            covariances = _by_step(given, nodes)
+        return cls(bound.replace(noise_variance=None, noise_covariance=covariances), width)
 
 
 class LinearSensor(Sensor):
@@ -145,14 +157,14 @@ class LinearSensor(Sensor):
     linear = True
     matrix: Annotated[Any, Numbers(2, 3, 4)]
 
-    def tabled(self, nodes: Nodes, size: int) -> Self:
+    def _tables(self, to: Binding) -> dict[str, object]:
         with within("matrix"):
-            if self.matrix.shape[-1] != size:
+            if self.matrix.shape[-1] != to.size:
                 raise InputError(
-                    f"found {self.matrix.shape[-1]} columns; expected {size}, as the prior has"
+                    f"found {self.matrix.shape[-1]} columns; expected {to.size}, as the prior has"
                 )
-            matrices = _by_step(self.matrix, nodes)
-        return super().tabled(nodes, size).model_copy(update={"matrix": matrices})
+            matrices = _by_step(self.matrix, to.places)
+        return super()._tables(to) | {"matrix": matrices}
 
     def measure(self, x: Any, site: Site) -> Any:
         return _now(self.matrix, site.step) @ x
@@ -195,10 +207,10 @@ class BearingSensor(Sensor):
     profile_name = "BearingSensor"
     needs_positions = True
 
-    def tabled(self, nodes: Nodes, size: int) -> Self:
-        if nodes.positions is not None and nodes.positions.shape[1] < 2:
+    def _tables(self, to: Binding) -> dict[str, object]:
+        if to.places.positions is not None and to.places.positions.shape[1] < 2:
             raise InputError("a bearing needs positions with 2 or 3 coordinates")
-        return super().tabled(nodes, size).model_copy(update={"angles": (0,)})
+        return super()._tables(to) | {"angles": (0,)}
 
     def measure(self, x: Any, site: Site) -> Any:
         east, north, *up = self.offset(x, site)

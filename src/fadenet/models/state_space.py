@@ -12,8 +12,8 @@ from fadenet.models.bound import Record
 from fadenet.models.clock import Clock
 from fadenet.models.model import Model
 from fadenet.models.motions import MotionLaw, as_matrices
-from fadenet.models.sensors import Components, Sensor
-from fadenet.models.tracking import Group, Tracking
+from fadenet.models.sensors import Components, Group, Sensor
+from fadenet.models.tracking import Tracking
 from fadenet.models.tracking_world import TrackingWorld
 from fadenet.network import Nodes
 from fadenet.parts import OneOf, Part, Vector
@@ -85,7 +85,7 @@ class StateSpace(Model):
         """The sensors that share their code, and each node's group and row in it."""
         if isinstance(self.sensor, Sensor):
             with within("sensor"):
-                group = Group(*self.sensor.laid_out(nodes, size))
+                group = Group.of(self.sensor, nodes, size)
             return (group,), np.column_stack([np.zeros(len(nodes), int), np.arange(len(nodes))])
         if len(self.sensor) != len(nodes):
             raise InputError(
@@ -96,7 +96,7 @@ class StateSpace(Model):
         for k, sensor in enumerate(self.sensor):
             positions = None if nodes.positions is None else nodes.positions[k : k + 1]
             with within(f"sensor[{k}]"):
-                group = Group(*sensor.laid_out(Nodes(nodes.names[k : k + 1], positions), size))
+                group = Group.of(sensor, Nodes(nodes.names[k : k + 1], positions), size)
             key = structure(group, lambda x: x.values.shape if isinstance(x, Table) else x)
             alike.setdefault(key, []).append(group)
             places.append((list(alike).index(key), len(alike[key]) - 1))
@@ -113,7 +113,7 @@ class StateSpace(Model):
         with within("prior"):
             covariance = self.prior.matrix()
         with within("motion"):
-            motion = self.motion.laid_out(size)
+            motion = self.motion.bind(Nodes(range(1)), size)
         if max(self.angles, default=0) >= size:
             raise InputError(f"found {max(self.angles)}; expected 0 to {size - 1}", "angles")
         groups, places = self._groups(nodes, size)
@@ -129,7 +129,7 @@ class StateSpace(Model):
             Table.constant(square_root(covariance)),
             self.angles,
             motion,
-            Clock.of(record, self.prior.time, motion.continuous),
+            Clock.of(record, self.prior.time, self.motion.continuous),
             groups,
             Table(places),
             None if nodes.positions is None else Table(nodes.positions),

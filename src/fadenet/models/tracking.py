@@ -6,11 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fadenet.engine import Service, Table, Variable, choose, invert, pick, vector, when
+from fadenet.engine import Service, Table, Variable, choose, invert, vector, when
 from fadenet.models.bound import Scores, Sensing, Turn
 from fadenet.models.clock import Clock
 from fadenet.models.motions import MotionLaw, Tick
-from fadenet.models.sensors import Components, Sensor, Site, wrap
+from fadenet.models.sensors import Components, Group, Sensor, Site, wrap
+from fadenet.parts import Bound
 from fadenet.parts.covariance import is_singular
 
 GATE = 3.0  # standard deviations, beyond which an innovation counts as surprising
@@ -27,13 +28,6 @@ class Values(NamedTuple):
 
     y: Any
     present: Any = None
-
-
-class Group(NamedTuple):
-    """Sensors that share their code, with a row of settings for each."""
-
-    sensor: Sensor
-    width: int
 
 
 class Start(NamedTuple):
@@ -117,7 +111,7 @@ class Tracking(Sensing):
     covariance: Table
     root: Table
     angles: Components
-    motion: MotionLaw
+    motion: Bound[MotionLaw]
     clock: Clock
     groups: tuple[Group, ...]
     places: Table  # each node's group, and its row there
@@ -130,12 +124,12 @@ class Tracking(Sensing):
 
     @property
     def linear(self) -> bool:
-        return self.motion.linear and all(group.sensor.linear for group in self.groups)
+        return self.motion.part.linear and all(group.sensor.part.linear for group in self.groups)
 
     @property
     def curved_components(self) -> int:
         """How many of the state's leading components the nonlinear sensors may depend on."""
-        sensors = [group.sensor for group in self.groups if not group.sensor.linear]
+        sensors = [group.sensor.part for group in self.groups if not group.sensor.part.linear]
         axes = self.positions.values.shape[1] if self.positions else 0
         counts = (
             axes - (s.height is not None) if s.needs_positions and s.is_built_in() else self.size
@@ -146,7 +140,7 @@ class Tracking(Sensing):
     @property
     def noiseless(self) -> bool:
         """Whether some reading has a direction with no noise."""
-        return any(is_singular(group.sensor.noise_covariance.stored) for group in self.groups)
+        return any(is_singular(x.sensor.table("noise_covariance").stored) for x in self.groups)
 
     @property
     def branching(self) -> bool:
@@ -182,15 +176,16 @@ class Tracking(Sensing):
     def prior(self, node: Any) -> Start:
         return Start(self.mean[0], self.covariance[0], self.root[0])
 
+    def move(self, tick: Tick) -> Move:
+        return Move(self.motion.at(tick.step), tick)
+
     def transition(self, tick: Tick) -> np.ndarray:
         """The matrix of a linear motion's move."""
-        return np.column_stack(
-            [self.motion.with_numbers().move(axis, tick) for axis in np.eye(self.size)]
-        )
+        return np.column_stack([self.move(tick)(axis) for axis in np.eye(self.size)])
 
     def motions(self, step: Any) -> Iterator[Move]:
         for tick in self.clock.ticks(step):
-            yield Move(self.motion.with_numbers(), tick)
+            yield self.move(tick)
 
     def sensors(self, node: Any, step: Any) -> Iterator[tuple[Sensor, Site, int]]:
         """Yields once: the node's sensor, its site, and how many values it gives."""
@@ -199,7 +194,7 @@ class Tracking(Sensing):
         which, row = self.places[node] if self.branching else (0, node)
         for k, group in enumerate(self.groups):
             for _ in when(which == k):
-                yield pick(group.sensor, row), site, group.width
+                yield group.sensor.at(row), site, group.width
 
     def readings(self, node: Any, sample: Values, step: Any) -> Iterator[Observation]:
         for sensor, site, width in self.sensors(node, step):

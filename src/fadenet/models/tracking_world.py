@@ -69,7 +69,9 @@ class _Source(Source):
 
     def sample(self, node: Any, step: Any) -> Values:
         model, x, sample = self._model, self.truth(), Variable()
-        sure = all(g.sensor.radius is None and g.sensor.missing is None for g in model.groups)
+        sure = all(
+            g.sensor.part.radius is None and g.sensor.part.missing is None for g in model.groups
+        )
         for sensor, site, width in model.sensors(node, step):
             noise = root(sensor.covariance(site)) @ sensor.noise.draw(self._noise, width, False)
             y = wrap(vector(sensor.measure(x, site)) + noise, sensor.angles)
@@ -99,5 +101,5 @@ class _Source(Source):
         if self._lost_distance is None:
             return {"lost": ~(means["nees"] <= _LOST_DEVIATIONS**2 * self._model.size)}
         axes = self._model.positions.values.shape[1] if self._model.positions else self._model.size
-        axes -= any(group.sensor.height is not None for group in self._model.groups)
+        axes -= any(group.sensor.part.height is not None for group in self._model.groups)
         return {"lost": ~(means["square_error"][:axes].sum() <= self._lost_distance[0] ** 2)}

@@ -15,7 +15,6 @@ from fadenet.engine import (
     Totals,
     Variable,
     loop,
-    pick,
     tree_map,
     when,
 )
@@ -52,7 +51,7 @@ class Layouts:
     """What each of a simulation's totals holds."""
 
     def __init__(self, world: World, plan: Plan) -> None:
-        own = [score.name for score in plan.scores]
+        own = [score.part.name for score in plan.scores]
         if clashes := world.score_shapes().keys() & own:
             raise InputError(f"the model has a score named {clashes.pop()!r} already", "record")
         self.shapes = shapes = world.score_shapes() | dict.fromkeys(own, ())
@@ -67,8 +66,9 @@ class Layouts:
 
 def _divergence_limit(plan: Plan, world: World) -> float:
     """The RMS error past which a run has diverged, in the model's own units."""
-    noise: Any = plan.channel.stages.get("noise")
-    scale = max(world.scale, mean_power(noise.root).max() * world.sensing.size if noise else 0)
+    noise = plan.channel.stages.get("noise")
+    power = mean_power(noise.table("root")).max() if noise else 0
+    scale = max(world.scale, power * world.sensing.size)
     return min((DIVERGED * scale) ** 0.5 or np.inf, float(np.finfo(np.float32).max))
 
 
@@ -166,7 +166,7 @@ class _Run(Process):
         scores = (
             self._early if self._one_sweep else self._foreseen[node]
         ) | self._source.score_after(turn)
-        for score in pick(program.plan.scores, node):
+        for score in (bound.at(node) for bound in program.plan.scores):
             value = score.of(turn.algorithm.recorded_state(turn.state), self._source.truth(node))
             if np.ndim(value) or np.iscomplexobj(value):
                 raise InputError(f"{score.name} gave {value!r:.60}; expected one real number")

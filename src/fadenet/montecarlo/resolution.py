@@ -12,14 +12,14 @@ _LEAST_ERROR = 100 * float(np.finfo(np.float32).eps)  # beside a value, so that 
 def _tracked_sizes(model: Tracking, following: bool) -> np.ndarray:
     mean, covariance = model.mean[0], model.covariance[0]
     sizes = np.zeros(model.size) if following else abs(mean)
-    if model.motion.linear and not following:
+    if model.motion.part.linear and not following:
         tick = Tick(0, 0.0, float(model.clock.elapsed.stored.max()))
-        moves, noise = model.transition(tick), model.motion.covariance(tick)
+        moves, noise = model.transition(tick), model.move(tick).covariance()
         for _ in range(int(model.clock.reached.values[-1]).bit_length() - 1):
             moves, noise = moves @ moves, moves @ noise @ moves.T + noise
         variances = np.diagonal(moves @ covariance @ moves.T + noise)
         sizes = np.sqrt((moves @ mean) ** 2 + variances)
-    if model.positions and any(group.sensor.needs_positions for group in model.groups):
+    if model.positions and any(group.sensor.part.needs_positions for group in model.groups):
         axes = min(model.positions.values.shape[1], model.size)
         sizes[:axes] = np.maximum(sizes[:axes], abs(model.positions.values).max(axis=0)[:axes])
     return sizes

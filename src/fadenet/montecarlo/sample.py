@@ -96,7 +96,7 @@ def _quantities(program: Sampling, sums: dict[Totals, np.ndarray], steps: int) -
         quantities["regressors"] = Quantity((*place, along), readings[..., 1:])
     else:
         quantities["reading"] = Quantity((*place, "value"), readings)
-    if program.plan.algorithm.has_covariance:
+    if program.plan.has_covariance:
         matrices = covariances.reshape(*estimates.shape, sensing.size)
         quantities["covariance"] = Quantity((*place, "component", "other_component"), matrices)
     return quantities
@@ -118,7 +118,7 @@ def sample(scenario: Scenario, nodes: Sequence[Any] | None = None, device: str =
         scenario.plans(graph, world.sensing),
         world.sensing.width + world.sensing.regressor_count,
     )
-    held = {name: size + size**2 * plan.algorithm.has_covariance for name, plan in plans.items()}
+    held = {name: size + size**2 * plan.has_covariance for name, plan in plans.items()}
     numbers = rows * parts * sum(read + width for width in held.values())
     if numbers > MOST_NUMBERS:
         raise InputError(
@@ -130,7 +130,7 @@ def sample(scenario: Scenario, nodes: Sequence[Any] | None = None, device: str =
         records = [Totals(rows, parts * width) for width in (size, read, held[name])]
         program = Sampling(plan, world, Table(slots), Table([len(chosen)]), *records)
         launch = Launch(
-            1, steps, settings.seed, device, settings.precision, lanes=plan.algorithm.lanes
+            1, steps, settings.seed, device, settings.precision, lanes=plan.algorithm.part.lanes
         )
         estimators[name] = _quantities(program, execute(program, launch), steps)
     coordinates = {"node": [graph.nodes.names[k] for k in chosen], "iteration": range(steps)}

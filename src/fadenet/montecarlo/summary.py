@@ -58,7 +58,7 @@ def _heavy_with_the_msd(world: World) -> tuple[str, ...]:
     """The scores that share its tails. A filter's covariance takes out all but the noise's."""
     if not isinstance(world, TrackingWorld):
         return "msd", "emse"
-    gaussian = all(isinstance(group.sensor.noise, Gaussian) for group in world.sensing.groups)
+    gaussian = all(isinstance(group.sensor.part.noise, Gaussian) for group in world.sensing.groups)
     return ("msd",) if gaussian else ("msd", "nees", "nis")
 
 

@@ -6,9 +6,9 @@ from typing import Any, Self
 import numpy as np
 from pydantic import model_validator
 
-from fadenet.engine import Branch, State, Stream, Table, loop, pick, when
+from fadenet.engine import Branch, State, Stream, Table, loop, when
 from fadenet.errors import InputError
-from fadenet.parts import Count, Part, Probability, Seed
+from fadenet.parts import Bound, Count, Part, Probability, Seed
 
 
 class Failures(Part):
@@ -36,7 +36,7 @@ class Outage(Part):
 @dataclass
 class Reliability(Branch):
     nodes: int
-    failures: Failures | None
+    failures: Bound[Failures] | None
     outages: Table | None  # rows of node, start and stop
     outage_count: int
 
@@ -61,10 +61,12 @@ class Health:
         for node in loop(0, plan.nodes):
             self.up[node] = working = self._working[node]
             if plan.failures:
-                chances = pick(plan.failures, node)
+                chances = plan.failures.at(node)
                 stays_up = np.where(working, 1 - chances.probability, chances.recovery)
                 self._working[node] = self._stream.random() < stays_up
-        for outage in loop(0, plan.outage_count) if plan.outages else ():
-            node, start, stop = pick(plan.outages, outage)
+        if plan.outages is None:
+            return
+        for outage in loop(0, plan.outage_count):
+            node, start, stop = plan.outages[outage]
             for _ in when((start <= step) & (step < stop)):
                 self.up[node] = False

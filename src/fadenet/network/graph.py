@@ -47,7 +47,7 @@ class Nodes:
             raise InputError(f"there is no node {name!r}; {hint}")
         return self.numbers[str(name)]
 
-    def spread(self, value: Any, label: str, rank: int = 0) -> np.ndarray:
+    def values_of(self, value: Any, label: str, rank: int = 0) -> np.ndarray:
         """A setting's value at each node. One value has this many dimensions."""
         if isinstance(value, PerLink) or getattr(value, "each", "") == "link":
             raise InputError("found a value for each link; expected one for each node")
@@ -144,13 +144,13 @@ class Graph:
         hops = shortest_path(self.adjacency(), unweighted=True)
         return int(hops[np.isfinite(hops)].max())
 
-    def spread(self, value: Any, label: str, rank: int = 0) -> np.ndarray:
+    def values_of(self, value: Any, label: str, rank: int = 0) -> np.ndarray:
         """A setting's value on each link. A value for a node holds on the links that it hears."""
         if isinstance(value, PerLink):
             return self._tabulated(value)
         if isinstance(value, Range) and value.each == "link":
             return value.draw(len(self), label)
-        values = self.nodes.spread(value, label, rank)
+        values = self.nodes.values_of(value, label, rank)
         if not values.strides[0]:
             return np.broadcast_to(values[0], (len(self), *values.shape[1:]))
         return values[self.receivers]

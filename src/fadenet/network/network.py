@@ -137,7 +137,7 @@ class Network(Part):
         if not self.failures and not self.outages:
             return None
         with within("failures"):
-            failures = self.failures and self.failures.bind_to(nodes)
+            failures = self.failures.bind(nodes) if self.failures else None
         with within("outages"):
             rows = [
                 (nodes.number(o.node), o.start, o.stop or np.iinfo(np.int64).max)

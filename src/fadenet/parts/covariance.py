@@ -90,7 +90,7 @@ def root_table(covariance: Any, places: Places, label: str, size: int) -> Table:
     example = covariance
     if isinstance(covariance, PerLink):
         example = covariance.per_link[0][2] if covariance.per_link else covariance.default
-    values = Table(places.spread(covariance, label, rank=2 if np.ndim(example) >= 2 else 0))
+    values = Table(places.values_of(covariance, label, rank=2 if np.ndim(example) >= 2 else 0))
     stored = values.stored
     if stored.ndim == 3 and stored.shape[1] != size:
         raise InputError(f"found {stored.shape[1]}×{stored.shape[1]}; expected {size}×{size}")

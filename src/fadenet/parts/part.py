@@ -8,7 +8,7 @@ import operator
 from collections.abc import Mapping
 from contextvars import ContextVar
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Protocol, Self, get_args
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self, get_args
 
 import numpy as np
 from pydantic import (
@@ -23,6 +23,7 @@ from pydantic_core import core_schema
 
 from fadenet.engine import Branch, Table
 from fadenet.errors import InputError, suggest, within
+from fadenet.parts.binding import Binding, Bound, Places
 from fadenet.parts.messages import explain
 from fadenet.parts.own import guarded_attribute, traits
 
@@ -41,13 +42,7 @@ def _located(path: Path) -> Path:
 FilePath = Annotated[Path, AfterValidator(_located)]  # that a scenario names, made absolute
 
 
-class Places(Protocol):
-    """The nodes or the links that a setting is spread over."""
-
-    def spread(self, value: Any, label: str, rank: int = 0) -> np.ndarray: ...
-
-
-class Spreading:
+class PerPlace:
     """Marks a field that has a value at each node or link."""
 
     rank = 0  # how many dimensions one value has
@@ -181,16 +176,26 @@ class Part(BaseModel, Branch, metaclass=_Explaining):
         """To raise from a method that each subclass must write."""
         return InputError(f"the class {type(self).__name__} needs a method `{method}`")
 
-    def bind_to(self, places: Places) -> Self:
-        """A copy whose numbers are tables with a row for each place, read at run time."""
-        tables = {}
+    def bind(self, places: Places, size: int = 0, model: object = None) -> Bound[Self]:
+        """The part on these nodes or links. Raises `InputError` if it does not fit them.
+
+        Each number becomes a table, and each part inside is bound too. See `Binding` for the rest.
+        """
+        tables = self._tables(Binding(places, size, model))
         for name, field in type(self).model_fields.items():
-            value = getattr(self, name)
-            ranks = [marker.rank for marker in field.metadata if isinstance(marker, Spreading)]
-            if value is not None and (ranks or isinstance(value, float)):
-                with within(name):
-                    tables[name] = Table(places.spread(value, self.profile_label(name), *ranks))
-        return self.model_copy(update=tables)
+            if name in tables or (value := getattr(self, name)) is None:
+                continue
+            ranks = [marker.rank for marker in field.metadata if isinstance(marker, PerPlace)]
+            with within(name):
+                if ranks or isinstance(value, float):
+                    tables[name] = Table(places.values_of(value, self.profile_label(name), *ranks))
+                elif isinstance(value, Part):
+                    tables[name] = value.bind(places, size, model)
+        return Bound(self).replace(**tables)
+
+    def _tables(self, to: Binding) -> dict[str, object]:
+        """For `bind`: the settings that a class binds in its own way, and what it derives."""
+        return {}
 
 
 def _as_plain(value: Any) -> Any:

@@ -10,7 +10,7 @@ from pydantic import PlainSerializer, model_validator
 
 from fadenet.errors import InputError, within
 from fadenet.parts.numbers import Numbers, Seed, as_plain, require
-from fadenet.parts.part import Part, Spreading, schema_of
+from fadenet.parts.part import Part, PerPlace, schema_of
 
 Plain = Annotated[Any, PlainSerializer(as_plain)]
 
@@ -53,7 +53,7 @@ class PerLink(Part):
     symmetric: bool = False
 
 
-class Profile(Numbers, Spreading):
+class Profile(Numbers, PerPlace):
     """Marks a field with a number at each place, for which `holds` must be true."""
 
     def __init__(self, expected: str, holds: Callable[[np.ndarray], np.ndarray]) -> None:
@@ -101,7 +101,7 @@ class Profile(Numbers, Spreading):
         return {"anyOf": options, "$comment": self.expected}
 
 
-class _Vectors(Numbers, Spreading):
+class _Vectors(Numbers, PerPlace):
     rank = 1
 
 

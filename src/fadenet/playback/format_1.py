@@ -51,5 +51,11 @@ def widths(today: dict[str, int], plan: Plan) -> dict[str, int]:
     """The lengths that a node's messages had. A swap also held what a rule keeps to itself."""
     if "belief" not in today:
         return today
-    more = 1 if isinstance(plan.method, RLS) else 4 if getattr(plan.method, "outliers", None) else 0
+    more = (
+        1
+        if isinstance(plan.method.part, RLS)
+        else 4
+        if getattr(plan.method.part, "outliers", None)
+        else 0
+    )
     return today | {"belief": today["belief"] + more}

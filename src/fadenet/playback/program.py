@@ -74,7 +74,7 @@ class Playback(Program):
             Totals(rows, size * (1 + plan.sensing.complex)),
             Totals(rows, size) if runs > 1 else None,
             plan.sensing.mean if isinstance(plan.sensing, Tracking) else Table([np.zeros(size)]),
-            Totals(rows, size) if plan.algorithm.has_covariance else None,
+            Totals(rows, size) if plan.has_covariance else None,
             Totals(rows, 1) if known else None,
             Totals(_STRETCHES, 2),
             Totals(plan.nodes, len(sum_names(plan))),
@@ -88,7 +88,7 @@ class Playback(Program):
 
 def sum_names(plan: Plan) -> tuple[str, ...]:
     scores = dict.fromkeys(("square_innovation", *plan.sensing.replay_score_names))
-    return "readings", "scored", *scores, *(_LATE_SUMS if plan.algorithm.has_covariance else ())
+    return "readings", "scored", *scores, *(_LATE_SUMS if plan.has_covariance else ())
 
 
 class _Run(Process):

@@ -149,7 +149,14 @@ def replay(
     for name, plan in plans.items():
         program = Playback.of(plan, log, first, judged, runs)
         launch = Launch(
-            runs, len(log.times), seed, device, "float64", threads, plan.algorithm.lanes, advance
+            runs,
+            len(log.times),
+            seed,
+            device,
+            "float64",
+            threads,
+            plan.algorithm.part.lanes,
+            advance,
         )
         estimators[name] = summarise(program, execute(program, launch), log, shown, runs)
     coordinates = {

@@ -109,7 +109,7 @@ class Stream:
             plan,
             readings,
             Totals(count, sensing.size * (1 + sensing.complex)),
-            Totals(count, sensing.size) if plan.algorithm.has_covariance else None,
+            Totals(count, sensing.size) if plan.has_covariance else None,
             Table.constant(limit),
             Totals(1, 1),
         )

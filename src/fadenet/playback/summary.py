@@ -29,7 +29,7 @@ def _checks(sums: dict[str, np.ndarray], program: Playback) -> Quantities:
     if program.errors:
         by_value = sums["nees"] / (program.first.values[1] * len(program.components))
         found = {"nees": by_node(by_value), "network_nees": single(nees := by_value.mean())}
-    rule = program.plan.method
+    rule = program.plan.method.part
     handles_outliers = bool(getattr(rule, "outliers", None))
     return found | {
         "nis": by_node(sums["nis"] / sums["nis_dof"]),
@@ -110,8 +110,6 @@ def summarise(
     found["diverged"] = single(int(diverged))
     if diverged:
         share = "" if runs == 1 else f" in {diverged:,.0f} of {runs:,} runs"
-        remedy = (
-            "check the model" if plan.algorithm.has_covariance else "use a smaller step, or nlms"
-        )
+        remedy = "check the model" if plan.has_covariance else "use a smaller step, or nlms"
         found["verdict"] = single(f"The estimates overflowed{share}; {remedy}.")
     return found

@@ -1,6 +1,6 @@
 """What the Gaussian and the particle rules have in common."""
 
-from typing import Any, Literal, Self
+from typing import Any, Literal
 
 import numpy as np
 
@@ -8,6 +8,7 @@ from fadenet.engine import Generator
 from fadenet.models import Tracking
 from fadenet.models.exactness import determined_components
 from fadenet.models.sensors import Components, wrap
+from fadenet.parts import Binding
 from fadenet.rules.gaussian import from_information, linearised_innovation, to_information, unpack
 from fadenet.rules.rule import Rule
 
@@ -35,16 +36,16 @@ class BayesianRule(Rule):
         """The components of the state that are angles."""
         return tuple(vars(self).get("state_angles", ()))
 
-    def for_model(self, sensing: Tracking) -> Self:
-        return self.model_copy(update={"state_angles": sensing.angles})
+    def _tables(self, to: Binding) -> dict[str, object]:
+        return {"state_angles": to.model.angles}
 
     @property
     def determined(self) -> Components:
         """The components that the model may tie exactly to the ones before them."""
         return tuple(vars(self).get("determined_components", ()))
 
-    def for_pooling(self, sensing: Tracking) -> Self:
-        return self.model_copy(update={"determined_components": determined_components(sensing)})
+    def pooling_tables(self, model: Tracking) -> dict[str, object]:
+        return {"determined_components": determined_components(model)}
 
     def covariance(self, belief: Any) -> Any:
         """Of a finished belief."""

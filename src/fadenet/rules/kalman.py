@@ -1,14 +1,13 @@
 """The Kalman filter, and the extended one, which is the same on a linearised model."""
 
-from typing import Annotated, Any, NamedTuple, Self
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 from pydantic import Field, field_validator
 
 from fadenet.engine import Generator, Sum, Variable, choose, loop
 from fadenet.errors import InputError
-from fadenet.models import Tracking
-from fadenet.parts import Count, Places
+from fadenet.parts import Binding, Count
 from fadenet.rules.bayesian import BayesianRule
 from fadenet.rules.gaussian import normal_score, pack, rounding, unpack
 from fadenet.rules.outliers import Doubt, Outliers
@@ -50,14 +49,10 @@ class ExtendedKalman(BayesianRule):
     def _accept_flag(cls, value: Any) -> Any:
         return ({} if value else None) if isinstance(value, bool) else value
 
-    def bind_to(self, places: Places) -> Self:
-        outliers = self.outliers and self.outliers.bind_to(places)
-        return super().bind_to(places).model_copy(update={"outliers": outliers})
-
-    def for_model(self, sensing: Tracking) -> Self:
-        if self.iterations > 1 and not sensing.curved_components:
+    def _tables(self, to: Binding) -> dict[str, object]:
+        if self.iterations > 1 and not to.model.curved_components:
             raise InputError("the sensors are linear, so iterating changes nothing", "iterations")
-        return super().for_model(sensing)
+        return super()._tables(to)
 
     def belief_numbers(self, size: int) -> int:
         return size * (size + 3) // 2
@@ -176,9 +171,9 @@ class Kalman(ExtendedKalman):
 
     kind = "kalman"
 
-    def for_model(self, sensing: Tracking) -> Self:
-        if not sensing.linear:
+    def _tables(self, to: Binding) -> dict[str, object]:
+        if not to.model.linear:
             raise InputError(
                 'the model is not linear; use "extended-kalman", "unscented-kalman" or "particle"'
             )
-        return super().for_model(sensing)
+        return super()._tables(to)

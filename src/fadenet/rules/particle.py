@@ -1,15 +1,14 @@
 """The bootstrap particle filter."""
 
-from typing import Annotated, Any, NamedTuple, Self
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 from pydantic import Field
 
 from fadenet.engine import Generator, Variable, columnwise, once, repeat, root, tally, when
 from fadenet.errors import InputError
-from fadenet.models import Tracking
 from fadenet.models.sensors import wrap
-from fadenet.parts import Probability
+from fadenet.parts import Binding, Probability
 from fadenet.rules.bayesian import BayesianRule
 from fadenet.rules.gaussian import normal_score, pack, unpack
 from fadenet.rules.readings import Readings, Taken
@@ -72,13 +71,13 @@ class Particle(BayesianRule):
     textbook: bool = False
     """Neither temper a likelihood that would leave a few particles, nor jitter their copies."""
 
-    def for_model(self, sensing: Tracking) -> Self:
-        if sensing.noiseless:
+    def _tables(self, to: Binding) -> dict[str, object]:
+        if to.model.noiseless:
             raise InputError(
                 "no particle can match a reading that has no noise; give the sensor some in "
                 "every direction, or use a Kalman filter"
             )
-        return super().for_model(sensing)
+        return super()._tables(to)
 
     def belief_numbers(self, size: int) -> int:
         return (size + 2) * self.particles

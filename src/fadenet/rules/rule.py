@@ -25,13 +25,9 @@ class Rule(Part):
         """Whether a message is one vector, which links can distort, rather than a packet."""
         return True
 
-    def for_model(self, sensing: Any) -> Self:
-        """The rule for this model. Raises `InputError` if it cannot serve."""
-        return self
-
-    def for_pooling(self, sensing: Any) -> Self:
-        """The rule under a strategy that calls `pool`."""
-        return self
+    def pooling_tables(self, model: Any) -> dict[str, object]:
+        """What a bound rule must know besides, under a strategy that calls `pool`."""
+        return {}
 
     def belief_numbers(self, size: int) -> int:
         """At least how many numbers a belief holds, for an estimate of this size."""

@@ -1,14 +1,13 @@
 """The unscented Kalman filter."""
 
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
 from fadenet.engine import Generator, columnwise, invert, once, root
-from fadenet.models import Tracking
 from fadenet.models.sensors import wrap
-from fadenet.parts import NonNegative, Positive
+from fadenet.parts import Binding, NonNegative, Positive
 from fadenet.rules.kalman import Approximation, ExtendedKalman, Gaussian
 
 _WIDEST_ANGLE = 0.75 * np.pi  # from the mean to a point. Past half a turn, slopes change sign
@@ -27,9 +26,8 @@ class UnscentedKalman(ExtendedKalman):
     textbook: bool = False
     """Never draw the points in, as is otherwise done while they are too wide to see a slope."""
 
-    def for_model(self, sensing: Tracking) -> Self:
-        curved = {"curved_components": sensing.curved_components}
-        return super().for_model(sensing).model_copy(update=curved)
+    def _tables(self, to: Binding) -> dict[str, object]:
+        return super()._tables(to) | {"curved_components": to.model.curved_components}
 
     @property
     def bend_count(self) -> int:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple, Protocol
 
-from fadenet.engine import State, Stream, Sum, Variable, loop, pick, when
+from fadenet.engine import State, Stream, Sum, Variable, loop, when
 from fadenet.engine.flattening import as_tree, as_vector, count_numbers
 from fadenet.links import BITS_A_NUMBER, OpenChannel
 from fadenet.models import Turn
@@ -58,7 +58,7 @@ class Executor:
 
     def algorithm(self, node: Any) -> Any:
         """With this node's settings."""
-        return pick(self.plan.algorithm, node)
+        return self.plan.algorithm.at(node)
 
     def each_node(self, name: str) -> State:
         """A named value that the operations keep for each node."""

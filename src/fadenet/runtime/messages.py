@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from fadenet.engine import choose, pick, tree_map, when
+from fadenet.engine import choose, tree_map, when
 from fadenet.engine.flattening import as_tree, as_vector
 from fadenet.engine.random import fixed_generator
 from fadenet.runtime.operations import NodeStep, Operation
@@ -33,7 +33,7 @@ def first_posted(node: NodeStep, route: Route) -> Any:
     message = message_of(node, route)
     if route.codec is None:
         return message
-    codec, vector = pick(route.codec, node.index), as_vector(message)
+    codec, vector = route.codec.at(node.index), as_vector(message)
     code, _ = codec.encode(vector, codec.start(vector), fixed_generator())
     return Coded(tree_map(np.zeros_like, code), True)
 
@@ -82,7 +82,7 @@ class Post(_OnRoute):
             return
         for k in executor.nodes():
             vector = as_vector(message_of(NodeStep(executor, k), self.route))
-            executor.each_node(self._encoder)[k] = pick(self.route.codec, k).start(vector)
+            executor.each_node(self._encoder)[k] = self.route.codec.at(k).start(vector)
 
     @property
     def _encoder(self) -> str:
@@ -98,7 +98,7 @@ class Post(_OnRoute):
         if self.route.codec is None:
             executor.each_node(name)[k] = message
             return
-        codec, memories = pick(self.route.codec, k), executor.each_node(self._encoder)
+        codec, memories = self.route.codec.at(k), executor.each_node(self._encoder)
         executor.each_node(f"{name}.uncoded")[k] = message
         vector = as_vector(executor.each_node(f"{name}.uncoded")[k])
         code, memory = codec.encode(vector, memories[k], executor.rng)
@@ -127,9 +127,7 @@ class Hear(_Receiving):
                     )
                 if codec:
                     vector = as_vector(message_of(node, self.route))
-                    executor.each_link(self._name("decoder"))[link] = pick(codec, sender).start(
-                        vector
-                    )
+                    executor.each_link(self._name("decoder"))[link] = codec.at(sender).start(vector)
 
     def lasting(self) -> tuple[str, ...]:
         kept = {"memory": self.route.stage.memory, "decoder": self.route.codec}
@@ -140,7 +138,8 @@ class Hear(_Receiving):
         return node.executor.each_node(name)[node.index]
 
     def _decoded(self, node: NodeStep, link: Any, sender: Any) -> tuple[Any, Any]:
-        executor, codec = node.executor, pick(self.route.codec, sender)
+        assert self.route.codec
+        executor, codec = node.executor, self.route.codec.at(sender)
         code, sent = executor.each_node(self.route.name)[sender]
         size, memories = (
             executor.each_node(self._name("size"))[sender],

@@ -81,7 +81,7 @@ class NodeStep:
         new = self.call(call, state, algorithm, **offered)
         if (found := _outline(new)) != (expected := _outline(state)):
             raise InputError(
-                f"{self.executor.plan.method.kind}: {call.method} gave {found}; "
+                f"{self.executor.plan.method.part.kind}: {call.method} gave {found}; "
                 f"expected a state like the first, {expected}"
             )
         return new

@@ -7,8 +7,10 @@ from fadenet.engine import MOST_STATE_BYTES, Branch, Table, best_lanes
 from fadenet.links import Channel, Codec
 from fadenet.models import Sensing
 from fadenet.network import Reliability
+from fadenet.parts import Bound
 from fadenet.runtime.recording import Score
 from fadenet.strategies import Algorithm, Call, Exchange, Local
+from fadenet.strategies.recipe import Recipe
 
 _COPIES_OF_A_STATE = 4  # about, with the messages and the scores
 
@@ -34,7 +36,7 @@ class Route(Branch):
     stage: Exchange
     weights: Table
     own_weights: Table
-    codec: Codec | None  # with its settings as tables over the nodes
+    codec: Bound[Codec] | None  # over the nodes
     rounds: Table | None  # of a flood
     depth: int = 1  # how many rounds of a step its links must remember apart
 
@@ -58,7 +60,7 @@ def each_once(items: tuple[Any, ...]) -> list[Any]:
 @dataclass
 class Plan(Branch):
     nodes: int
-    algorithm: Algorithm  # its settings are tables over the nodes
+    algorithm: Bound[Algorithm]
     start: Call
     stages: tuple[BoundStage, ...]
     schedule: tuple[Any, ...]  # the stages, as passes over the nodes
@@ -66,7 +68,7 @@ class Plan(Branch):
     wiring: Wiring
     channel: Channel
     reliability: Reliability | None
-    scores: tuple[Score, ...] = ()  # that a simulation is to record
+    scores: tuple[Bound[Score], ...] = ()  # that a simulation is to record
     traffic_curves: bool = False
 
     @property
@@ -79,24 +81,33 @@ class Plan(Branch):
         return any(route.stage.pattern == "centre" for route in self.routes)
 
     @property
-    def method(self) -> Any:
+    def has_covariance(self) -> bool:
+        return self.algorithm.part.has_covariance
+
+    @property
+    def state_numbers(self) -> int:
+        """At least how many numbers a node's state holds."""
+        return self.algorithm.part.state_numbers(self.sensing.size)
+
+    @property
+    def method(self) -> Bound[Any]:
         """The part that holds the settings which a user tunes: a rule, or their own algorithm."""
-        algorithm = self.algorithm
-        return getattr(algorithm, "rule", algorithm) if algorithm.is_built_in() else algorithm
+        algorithm = self.algorithm.part
+        return Bound(algorithm.rule) if isinstance(algorithm, Recipe) else self.algorithm
 
     @property
     def state_bytes(self) -> int:
         """At least, in one run."""
-        numbers = self.algorithm.state_numbers(self.sensing.size) * (1 + self.sensing.complex)
+        numbers = self.state_numbers * (1 + self.sensing.complex)
         return 8 * numbers * (1 if self.central else self.nodes)
 
     def lanes(self, runs: int) -> int:
         """How many of so many runs to compute side by side."""
-        size, algorithm = self.sensing.size, self.algorithm
-        vector = algorithm.state_numbers(size) == size  # the state has no matrix
+        size, algorithm = self.sensing.size, self.algorithm.part
+        vector = self.state_numbers == size  # the state has no matrix
         light = vector and size * (1 + self.sensing.complex) <= 8 and self.nodes <= 1000
         room = MOST_STATE_BYTES // (_COPIES_OF_A_STATE * self.state_bytes)
         return min(algorithm.lanes or best_lanes(runs, light), 1 << max(room.bit_length() - 1, 0))
 
     def for_live_nodes(self) -> Self:
-        return replace(self, algorithm=self.algorithm.for_live_nodes())
+        return replace(self, algorithm=Bound(self.algorithm.part.for_live_nodes()))

@@ -32,10 +32,11 @@ class _Planner:
 
     def _gradient_noise(self) -> np.ndarray:
         nodes = self._hops.nodes
-        step = getattr(self._estimator.method.bind_to(nodes), "step", None)
         if (noise := self._model.gradient_noise(nodes)) is None:
             raise InputError("these weights are for regression models")
-        noise = noise * (step.values**2 if isinstance(step, Table) else 1)
+        method = self._estimator.method
+        if "step" in type(method).model_fields:
+            noise = noise * nodes.values_of(method.step, method.profile_label("step")) ** 2
         if not noise.all():
             raise InputError("these weights divide by each node's noise, but one has none")
         return np.asarray(noise)
@@ -88,8 +89,10 @@ class _Planner:
             reach = self._reach(stage.weights)
             weights = Table(reach.weights), Table(reach.own_weights())
         with within("codec"):
-            codec = stage.codec and stage.codec.bind_to(self._hops.nodes)
-        apart = stage.analogue and any(x.remembers_values for x in self._channel.stages.values())
+            codec = stage.codec.bind(self._hops.nodes) if stage.codec else None
+        apart = stage.analogue and any(
+            x.part.remembers_values for x in self._channel.stages.values()
+        )
         return Route(
             name if self._used[name] == 1 else f"{name} {self._used[name]}",
             dataclasses.replace(stage, weights=None, codec=None, rounds=None),
@@ -119,11 +122,10 @@ def plan_of(
 ) -> Plan:
     planner = _Planner(estimator, estimator.hops(network), model, channel, bool(reliability))
     whole, nodes = estimator.whole.on_network(planner.reach), network.nodes
+    with within("algorithm" if estimator.algorithm else ""):  # a recipe names its own keys
+        algorithm = whole.bind(nodes, sensing.size, sensing)
     with within(estimator.method_key):
-        algorithm, start = (
-            whole.bound(nodes, sensing),
-            as_call(types.MethodType(type(whole).start, whole), whole),
-        )
+        start = as_call(types.MethodType(type(whole).start, whole), whole)
         stages = tuple(planner.bind(stage) for stage in whole.checked_stages())
         passes = schedule(stages, len(nodes))
     plan = Plan(
@@ -136,7 +138,7 @@ def plan_of(
         planner.wiring,
         channel,
         reliability,
-        tuple(score.bind_to(nodes) for score in estimator.scores),
+        tuple(score.bind(nodes) for score in estimator.scores),
         TrafficCurves() in estimator.record,
     )
     if plan.state_bytes > MOST_STATE_BYTES:

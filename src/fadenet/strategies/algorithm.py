@@ -3,10 +3,8 @@
 from typing import Any, ClassVar, Self
 
 from fadenet.errors import InputError, within
-from fadenet.models import Sensing
 from fadenet.network import Reach
-from fadenet.parts import Part, Places
-from fadenet.rules import Rule
+from fadenet.parts import Part
 from fadenet.rules.gaussian import linearised_innovation, square_length
 from fadenet.strategies.stages import Stage, checked
 
@@ -85,12 +83,3 @@ class Algorithm(Part):
     def checked_stages(self) -> tuple[Stage, ...]:
         with within("stages"):
             return checked(self.stages(), self)
-
-    def bound(self, places: Places, sensing: Sensing) -> Self:
-        """A copy for this model, with its settings and its rules' as tables over the nodes."""
-        rules = {
-            name: rule.bind_to(places).for_model(sensing)
-            for name, rule in self
-            if isinstance(rule, Rule)
-        }
-        return self.bind_to(places).model_copy(update=rules)

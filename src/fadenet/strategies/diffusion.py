@@ -1,14 +1,13 @@
 """Strategies in which a node takes a weighted mean of its neighbours' messages."""
 
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
 from fadenet.engine import Generator
 from fadenet.errors import InputError, within
-from fadenet.models import Sensing
 from fadenet.network import Combiner
-from fadenet.parts import Places
+from fadenet.parts import Binding
 from fadenet.rules.readings import Readings
 from fadenet.strategies.inbox import Heard, Inbox
 from fadenet.strategies.recipe import Choices, Held, Recipe
@@ -29,10 +28,10 @@ class Diffusion(Recipe):
         sharing = choices.rule.has_covariance if choices.sharing is None else choices.sharing
         return cls.model_construct(rule=choices.rule, sharing=sharing, combiner=choices.combiner)
 
-    def bound(self, places: Places, sensing: Sensing) -> Self:
+    def _tables(self, to: Binding) -> dict[str, object]:
         with within("weights"):
-            combiner = self.combiner and self.combiner.bind_to(places)
-        return super().bound(places, sensing).model_copy(update={"combiner": combiner})
+            combiner = self.combiner.bind(*to) if self.combiner else None
+        return super()._tables(to) | {"combiner": combiner}
 
     def combining(self, receive: Any, does: Meaning = "combine") -> Exchange:
         if self.combiner:

@@ -4,10 +4,9 @@ from collections.abc import Callable
 from typing import Any, ClassVar, NamedTuple, Self
 
 from fadenet.engine import Generator, State
-from fadenet.errors import InputError
-from fadenet.models import Sensing
+from fadenet.errors import InputError, within
 from fadenet.network import Combiner, Reach
-from fadenet.parts import Places
+from fadenet.parts import Binding
 from fadenet.rules import Rule
 from fadenet.rules.readings import Readings, Taken, Total
 from fadenet.strategies.algorithm import Algorithm
@@ -164,8 +163,9 @@ class Recipe(Algorithm):
     def _bayesian(self) -> Any:
         return self.rule
 
-    def bound(self, places: Places, sensing: Sensing) -> Self:
-        bound = super().bound(places, sensing)
-        if not any(isinstance(x, Exchange) and x.send for x in flattened(self.own_stages())):
-            return bound
-        return bound.model_copy(update={"rule": bound.rule.for_pooling(sensing)})
+    def _tables(self, to: Binding) -> dict[str, object]:
+        with within("rule"):
+            rule = self.rule.bind(*to)
+        if any(isinstance(x, Exchange) and x.send for x in flattened(self.own_stages())):
+            rule = rule.replace(**self.rule.pooling_tables(to.model))
+        return {"rule": rule}

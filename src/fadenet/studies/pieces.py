@@ -99,7 +99,7 @@ class Piece:
 def _effort(program: Simulation) -> int:
     """Of one run. It only has to be right within a factor of ten or so."""
     plan = program.plan
-    update = plan.algorithm.state_numbers(plan.sensing.size)
+    update = plan.state_numbers
     return program.network_curves.shape[0] * plan.nodes * update
 
 
@@ -111,6 +111,6 @@ def cut(experiment: Experiment, runs: range, points: int, device: str) -> Iterat
     most = max(_MOST_EFFORT, _EFFORT_PER_SUM * curves) // effort
     even = runs.stop * points // (_PIECES_WITH_CURVES if curves else _PIECES)
     length = max(min(even, most), _LEAST_EFFORT // effort, 1)
-    block = max(program.plan.algorithm.lanes or _BLOCK for program in programs)
+    block = max(program.plan.algorithm.part.lanes or _BLOCK for program in programs)
     length = GPU_RUNS if device == "cuda" else -(-length // block) * block
     return (runs[start : start + length] for start in range(0, len(runs), length))

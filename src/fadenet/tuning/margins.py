@@ -41,8 +41,8 @@ def with_loss(trial: Trial) -> Callable[[float], Recursion]:
 
 def most_loss(trial: Trial) -> float:
     """1 if no loss makes it unstable, and NaN if it is unstable both as it is and with none."""
-    loss = trial.plan.channel.stages.get("loss")
-    present = float(loss.probability.values.mean()) if isinstance(loss, Loss) else 0.0
+    loss = trial.plan.channel.stage(Loss)
+    present = float(loss.probability.mean()) if loss else 0.0
     return _first_failure(with_loss(trial), present, _LOSSES, 1.0)
 
 

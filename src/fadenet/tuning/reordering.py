@@ -11,7 +11,7 @@ from fadenet.models.regressors import Spectrum
 from fadenet.network import Graph, Network
 from fadenet.network.weights import WeightMatrix
 from fadenet.parts import Part, PerLink, Range
-from fadenet.parts.part import Spreading
+from fadenet.parts.part import PerPlace
 from fadenet.scenario import Scenario
 from fadenet.tuning.request import Skipped
 
@@ -64,7 +64,7 @@ class _Reordering:
         elif isinstance(value, Range):
             if value.each == "link" or label == "Links.delay":
                 raise Skipped("some values are drawn for each link, and new hops would have none")
-            value = self._nodes.spread(value, label)
+            value = self._nodes.values_of(value, label)
         return value[self._order] if np.ndim(value) in (1, 3) else value
 
     def __call__(self, part: Any) -> Any:
@@ -81,7 +81,7 @@ class _Reordering:
         changes = {}
         for key in part.model_fields_set:
             markers, value = type(part).model_fields[key].metadata, getattr(part, key)
-            spreads = any(isinstance(marker, Spreading) for marker in markers)
+            spreads = any(isinstance(marker, PerPlace) for marker in markers)
             label = part.profile_label(key)
             changes[key] = self._profile(value, label) if spreads else self(value)
         return part.model_copy(update=changes)

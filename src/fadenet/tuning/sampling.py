@@ -32,7 +32,7 @@ def gain_db(before: float, after: float) -> float:
 
 def seconds_to_simulate(trial: Trial, horizon: Horizon, runs: int) -> float:
     """A rough guess, from the size of a node's state, which is the same on any machine."""
-    each = trial.plan.algorithm.state_numbers(trial.world.sensing.size)
+    each = trial.plan.state_numbers
     return 2e-9 * each * runs * horizon.iterations * (trial.plan.nodes + len(trial.hops))
 
 

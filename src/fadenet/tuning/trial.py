@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from fadenet.engine import Table, as_arrays
+from fadenet.engine import Table
 from fadenet.errors import InputError, NoTheory
 from fadenet.links import Links
+from fadenet.links.gain import Fade, Threshold
 from fadenet.models import RegressionWorld, World
 from fadenet.network import Combiner, Graph, Weights
 from fadenet.runtime import Plan
@@ -74,7 +75,7 @@ class Trial:
 
     def setting(self, key: str) -> np.ndarray | None:
         """One of the rule's, at each node."""
-        table = getattr(self.plan.method, key, None)
+        table = getattr(self.plan.method.part, key, None)
         return np.array(table.values, float) if isinstance(table, Table) else None
 
     @property
@@ -117,8 +118,9 @@ class Trial:
 
     def delivery(self) -> float:
         """The share of the messages that pass the threshold. NaN if the law does not tell."""
-        stages = as_arrays(self.plan.channel.stages)
-        fade, level = stages["fading"], getattr(stages.get("threshold"), "level", 0.0)
+        fade, threshold = self.plan.channel.stage(Fade), self.plan.channel.stage(Threshold)
+        assert fade
+        level = threshold.level if threshold else 0.0
         try:
             with np.errstate(divide="ignore", invalid="ignore"):
                 return float(np.mean(fade.law.moment(0, level / fade.scale**2)))
@@ -127,7 +129,8 @@ class Trial:
 
     def powers(self) -> tuple[float, float]:
         """E h² on the weakest link, and on the strongest."""
-        fade = as_arrays(self.plan.channel.stages["fading"])
+        fade = self.plan.channel.stage(Fade)
+        assert fade
         try:
             powers = fade.scale**2 * fade.law.moment(2, 0.0)
         except NoTheory:  # the built-in laws all have a power near 1

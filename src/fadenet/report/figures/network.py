@@ -36,10 +36,10 @@ def profiles(scenario: "Scenario") -> dict[str, np.ndarray]:
         raise InputError(f"found a {scenario.model.kind} model; profiles are for regression")
     sensing, link_noise = world.sensing, np.zeros(count)
     for name, estimator in scenario.estimators.items():
-        stages: Any = scenario.channel(name, graph, sensing).stages
+        stages = scenario.channel(name, graph, sensing).stages
         if "noise" in stages:
             hops = estimator.hops(graph)
-            totals = np.bincount(hops.receivers, mean_power(stages["noise"].root), count)
+            totals = np.bincount(hops.receivers, mean_power(stages["noise"].table("root")), count)
             link_noise = totals / np.maximum(hops.degrees, 1)
             break
     return {

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from fadenet.engine import as_arrays
 from fadenet.errors import NoTheory
+from fadenet.links.gain import Fade
 from fadenet.report.statistics import true_bias_square
 from fadenet.report.verdicts.case import Case, Verdict
 
@@ -20,10 +20,8 @@ def _raw_gain(case: Case) -> tuple[np.ndarray, float] | None:
     scenario, name = case.scenario, case.name
     if scenario.links_of(name).receiver != "raw" or not scenario.estimators[name].pooling:
         return None
-    stages = scenario.channel(name, case.graph, case.world.sensing).stages
-    if "fading" not in stages:
+    if not (fade := scenario.channel(name, case.graph, case.world.sensing).stage(Fade)):
         return None
-    fade: Any = as_arrays(stages["fading"])
     try:
         mean, square = (fade.scale**order * fade.law.moment(order, 0.0) for order in (1, 2))
     except NoTheory:

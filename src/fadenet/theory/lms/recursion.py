@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fadenet.engine import as_arrays
 from fadenet.errors import NoTheory
 from fadenet.links.effect import LinkMoments
 from fadenet.models import RegressionWorld
@@ -75,10 +74,10 @@ class Recursion:
     @classmethod
     def of(cls, plan: Plan, world: RegressionWorld) -> "Recursion":
         """Raises `NoTheory`, which names the assumption that fails."""
-        if type(plan.method) not in (LMS, GradientDescent):  # on a regression, they are one
-            what = "rule" if plan.algorithm.is_built_in() else "algorithm"
+        if type(plan.method.part) not in (LMS, GradientDescent):  # on a regression, they are one
+            what = "rule" if plan.algorithm.part.is_built_in() else "algorithm"
             raise NoTheory(
-                f"the {what} is {plan.method.kind}; the theory is exact for plain lms only"
+                f"the {what} is {plan.method.part.kind}; the theory is exact for plain lms only"
             )
         order, taps = Order.of(plan), world.sensing.size
         if order.central and plan.channel.stages:
@@ -96,7 +95,7 @@ class Recursion:
             require(plan.channel.count * taps**2, MOST_COVARIANCE_ENTRIES, "noisy links × taps²")
         return cls(
             order,
-            as_arrays(plan.method).step,
+            plan.method.everywhere().step,
             np.broadcast_to(squared(roots, taps), (plan.nodes, taps, taps)),
             np.broadcast_to(world.noise_variances(), plan.nodes),
             plan.wiring.senders.values,

@@ -47,7 +47,7 @@ class _Trajectory(Process):
     def _add_move(self, move: Any) -> None:
         (_, slopes), noise = move.linearised(self._source.truth(0)), move.covariance()
         terms = [slopes, noise]
-        if not self._sensing.motion.linear:
+        if not self._sensing.motion.part.linear:
             prior, eye = self._sensing.prior(0), np.eye(self._sensing.size)
             _, usual = move.linearised(prior.mean)
             usual, sizes = np.where(np.isfinite(usual), usual, 0.0), eye
@@ -73,7 +73,11 @@ class _Trajectory(Process):
 
 def _expected(world: TrackingWorld, weights: np.ndarray, steps: int) -> list[np.ndarray]:
     sensing = world.sensing
-    size, moves, linear = sensing.size, int(sensing.clock.reached[steps]), sensing.motion.linear
+    size, moves, linear = (
+        sensing.size,
+        int(sensing.clock.reached[steps]),
+        sensing.motion.part.linear,
+    )
     if max(steps, moves) > (most := min(MOST_STEPS, MOST_NUMBERS // (5 * size**2))):
         raise NoTheory(f"the limit for a model of this size is {most:,} steps")
     if not linear and sensing.clock.reached[1] > 1:

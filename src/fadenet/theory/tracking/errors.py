@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from fadenet.engine import as_arrays
 from fadenet.errors import NoTheory
 from fadenet.models import Tracking
 from fadenet.results import Quantities, Quantity, by_node, single
@@ -21,8 +20,8 @@ _LONGEST_STAND_IN = 8000  # steps, for a simulation that is too long to follow
 def noise_factors(sensing: Tracking) -> tuple[np.ndarray, np.ndarray]:
     """By node, the multiples of the stated noise covariance that filters assume, and that hold."""
     return (
-        at_nodes(sensing, lambda group: as_arrays(group.sensor.noise).nominal_variance()),
-        at_nodes(sensing, lambda group: as_arrays(group.sensor.noise).variance()),
+        at_nodes(sensing, lambda group: group.sensor.everywhere().noise.nominal_variance()),
+        at_nodes(sensing, lambda group: group.sensor.everywhere().noise.variance()),
     )
 
 

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from fadenet.engine import as_arrays
 from fadenet.errors import NoTheory
 from fadenet.rules import ExtendedKalman
 from fadenet.runtime import Plan
 from fadenet.runtime.plan import Rounds, Route, each_once
+from fadenet.strategies.recipe import Recipe
 
 MOST_JOINT_SIZE = 1024  # nodes × components, where the nodes' errors are coupled
 
@@ -30,7 +30,7 @@ class Flow:
 
 
 def _require_fixed_gains(plan: Plan) -> None:
-    rule = plan.method
+    rule = plan.method.part
     if not isinstance(rule, ExtendedKalman) or not rule.is_built_in():
         raise NoTheory(f"{rule.kind} is not one of the Kalman filters")
     if rule.outliers:
@@ -45,7 +45,8 @@ def flow_of(plan: Plan) -> Flow:
     _require_fixed_gains(plan)
     from scipy.sparse import csr_array, eye_array
 
-    wiring, nodes = plan.wiring, plan.nodes
+    wiring, nodes, recipe = plan.wiring, plan.nodes, plan.algorithm.everywhere()
+    assert isinstance(recipe, Recipe)
     own, senders = eye_array(nodes, format="csr"), wiring.senders.values
 
     def on_links(values: np.ndarray) -> Any:
@@ -57,7 +58,7 @@ def flow_of(plan: Plan) -> Flow:
         for stage in each_once((item,)):
             if not isinstance(stage, Route):
                 if stage.does == "adapt":
-                    counted = as_arrays(plan.algorithm).reading_count()
+                    counted = recipe.reading_count()
                     counts = csr_array(own * np.broadcast_to(counted, nodes)[:, None])
                 continue
             match stage.stage.pattern, stage.stage.does:
@@ -83,7 +84,7 @@ def flow_of(plan: Plan) -> Flow:
             f"the limit is {MOST_JOINT_SIZE:,}"
         )
     weights = on_links(wiring.weights.values).toarray() + np.diag(wiring.own_weights.values)
-    return Flow(counts, np.linalg.matrix_power(weights, rounds), not plan.method.analogue)
+    return Flow(counts, np.linalg.matrix_power(weights, rounds), not plan.method.part.analogue)
 
 
 def within_hops(adjacency: Any, hops: float) -> np.ndarray:

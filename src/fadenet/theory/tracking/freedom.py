@@ -21,7 +21,7 @@ def most_freedom(sensing: Tracking) -> int:
     """Those that the prior or the process noise reach. It is 0 where readings may be exact."""
     if sensing.noiseless:
         return 0
-    if not sensing.motion.linear:
+    if not sensing.motion.part.linear:
         return sensing.size
     columns, steps = factors(sensing.prior(0).covariance)[0], len(sensing.clock.times.values)
     for step in range(1, min(steps, 2 * sensing.size + 1)):

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fadenet.engine import as_arrays, invert
+from fadenet.engine import invert
 from fadenet.errors import NoTheory
 from fadenet.models import Tracking
 from fadenet.models.noise import Gaussian, Impulsive, StudentT
@@ -28,7 +28,7 @@ def _impulsive(probability: float, ratio: float, size: int) -> float:
 
 
 def _fisher_factor(group: Group) -> Any:
-    law, size = as_arrays(group.sensor.noise), group.width
+    law, size = group.sensor.everywhere().noise, group.width
     if type(law) is Gaussian:
         return 1.0
     if type(law) is StudentT:

@@ -106,7 +106,7 @@ def sampled_sight(world: TrackingWorld, elapsed: float, working: np.ndarray) -> 
     horizon = min(len(sensing.clock.times.values), MOST_STEPS)
     length = max(_SHORTEST_STRETCH, 2 * size)
     times = sensing.clock.times[0] + elapsed * np.arange(horizon + length + 1)
-    clock = Clock.of(Record(times, elapsed), None, sensing.motion.continuous)
+    clock = Clock.of(Record(times, elapsed), None, sensing.motion.part.continuous)
     world = replace(world, sensing=replace(sensing, clock=clock))
     local, blind, count = np.zeros(len(working)), [], 0
     for seed in range(STRETCHES):

@@ -76,7 +76,7 @@ def _of_estimator(
     if not survey.linear:
         return _not_exact(survey.reason)
     flow, rates = flow_of(plan), arrival_rates(world.sensing)
-    if world.sensing.angles or any(group.sensor.angles for group in world.sensing.groups):
+    if world.sensing.angles or any(group.sensor.part.angles for group in world.sensing.groups):
         return _not_exact("angles wrap, which is not linear")
     assumed, true = noise_factors(world.sensing)
     if (rates == 1).all():

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from fadenet.engine import as_arrays, leaves
+from fadenet.engine import Cycle, leaves
 from fadenet.errors import NoTheory
 from fadenet.models import Tracking
-from fadenet.models.motions import Cycle, Tick
+from fadenet.models.motions import Tick
 from fadenet.models.tracking import Group, Move
 from fadenet.theory.tracking.algebra import diagonal, factors, rank, sandwich, symmetric
 from fadenet.theory.tracking.units import natural_units, reciprocal
@@ -79,7 +79,10 @@ def at_nodes(sensing: Tracking, of_group: Any) -> np.ndarray:
 
 def arrival_rates(sensing: Tracking) -> np.ndarray:
     return 1 - at_nodes(
-        sensing, lambda group: 0.0 if group.sensor.missing is None else group.sensor.missing.stored
+        sensing,
+        lambda group: (
+            0.0 if group.sensor.part.missing is None else group.sensor.part.missing.stored
+        ),
     )
 
 
@@ -89,20 +92,19 @@ def step_length(sensing: Tracking, otherwise: float | None) -> float:
 
 
 def require_linear(sensing: Tracking) -> None:
-    sensors = [group.sensor for group in sensing.groups]
+    sensors = [group.sensor.part for group in sensing.groups]
     if not sensing.linear:
         raise NoTheory("the model is not linear")
-    if not all(part.is_built_in() for part in (sensing.motion, *sensors)):
+    if not all(part.is_built_in() for part in (sensing.motion.part, *sensors)):
         raise NoTheory("a motion or sensor of your own may change with time in any way")
     if any(sensor.radius is not None for sensor in sensors):
         raise NoTheory("with a sensing radius, who has a reading depends on the state")
 
 
 def _period(sensing: Tracking) -> int:
-    lengths = [value.length for _, value in sensing.motion if isinstance(value, Cycle)]
+    lengths = [len(table.values) for table in leaves(sensing.motion) if isinstance(table, Cycle)]
     for group in sensing.groups:
-        sensor: Any = group.sensor
-        lengths += [t.values.shape[1] for t in leaves((sensor.matrix, sensor.noise_covariance))]
+        lengths += [group.sensor.table(x).values.shape[1] for x in ("matrix", "noise_covariance")]
     return math.lcm(*lengths)
 
 
@@ -128,7 +130,7 @@ def linear_system(sensing: Tracking, elapsed: float) -> System:
         transition, noise = _matrices(move, size)
         start, added = transition @ start, sandwich(transition, added) + noise
     steps = first + np.arange(period)
-    moves = [_matrices(Move(sensing.motion, Tick(step, 0.0, elapsed)), size) for step in steps]
+    moves = [_matrices(sensing.move(Tick(step, 0.0, elapsed)), size) for step in steps]
     transitions, noises = map(np.array, zip(*moves, strict=True))
     overflow = NoTheory("the state overflows before the first step, or within one period")
     if not all(np.isfinite(x).all() for x in (start @ start.T, added, transitions, noises)):
@@ -139,12 +141,12 @@ def linear_system(sensing: Tracking, elapsed: float) -> System:
         return cycle[:, steps % cycle.shape[1]]
 
     def information_of(group: Group) -> np.ndarray:
-        sensor = as_arrays(group.sensor)
-        slopes = by_step(sensor.matrix).mT @ by_step(factors(sensor.noise_covariance)[1])
+        matrix, noise = (group.sensor.table(x).stored for x in ("matrix", "noise_covariance"))
+        slopes = by_step(matrix).mT @ by_step(factors(noise)[1])
         return symmetric(slopes @ slopes.mT)
 
     def directions_of(group: Group) -> np.ndarray:
-        rows = by_step(as_arrays(group.sensor).matrix) * units
+        rows = by_step(group.sensor.table("matrix").stored) * units
         rows = rows * reciprocal(abs(rows).max(axis=-1, keepdims=True))
         return symmetric(rows.mT @ rows)
 
