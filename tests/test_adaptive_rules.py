@@ -121,6 +121,7 @@ def test_the_order_of_the_nodes_does_not_matter():
     np.testing.assert_allclose(estimates(second, d[:, order], u[:, order]), expected, atol=1e-14)
 
 
+@pytest.mark.filterwarnings("ignore:.*this changes nothing")
 def test_strategies_equal_their_textbook_recursions():
     (d, u), mu = data(15, 5), 0.05
     a = np.eye(5)
@@ -227,6 +228,30 @@ def test_rls_cancels_a_hum_that_changes(wave):
     d = hum + 0.01 * np.random.default_rng(0).standard_normal(6000)
     w = alone({"kind": "rls", "forgetting": 0.98}, d, u)[-1]
     assert np.std((hum - u @ w)[5900:]) < 0.005
+
+
+@pytest.mark.parametrize("complex", [False, True])
+@pytest.mark.parametrize("taps", [3, 12])
+def test_diffusion_rls_settles_where_each_node_repeats_one_row(taps, complex):
+    """With no bound on P, its gain would come to be that of NLMS with a step of 1 − forgetting."""
+    pair = estimator("rls", "atc", forgetting=0.8), estimator("nlms", "atc", step=0.2)
+    case = scenario(*pair, model=UNKNOWN)
+    for seed in range(6):
+        rng = np.random.default_rng(seed)
+        d, u = rng.normal(size=5), rng.normal(size=(5, taps)) * np.geomspace(1, 3, taps)
+        u = u + 1j * rng.normal(size=u.shape) if complex else u
+        w = estimates(case, np.tile(d, (8000, 1)), np.tile(u, (8000, 1, 1)))
+        np.testing.assert_allclose(*w[:, -1], atol=1e-2 * abs(w[1, -1]).max())
+
+
+@pytest.mark.parametrize("glitches", [[0], [1], [0, 1], [100], [100, 101, 102]])
+@pytest.mark.parametrize("strategy", ["isolated", "centralized"])
+def test_nlms_goes_on_after_a_huge_regressor(glitches, strategy):
+    d, u = data(1000, 5)
+    u[glitches, 0] *= 1e10
+    d[500:] *= -1
+    w = estimates(scenario(estimator("nlms", strategy), model=UNKNOWN), d, u)
+    np.testing.assert_allclose(w[0, -1, 0], [1, 0, -1], atol=0.2)
 
 
 def test_nlms_is_not_thrown_by_a_silence():

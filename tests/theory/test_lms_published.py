@@ -30,6 +30,7 @@ def test_reference_cases(case):
     ("strategy", "radius"),
     [("consensus", 1.20586), ("atc", 0.49168), ("cta", 0.49168), ("isolated", 0.6)],
 )
+@pytest.mark.filterwarnings("ignore:.*this changes nothing")
 def test_two_nodes_of_tu_and_sayed(strategy, radius):
     weights = [[0.15, 0.85], [0.85, 0.15]]
     ours = predicted(plain(strategy, 2, 1, [0.4, 0.6], estimators__lms__weights=weights))

@@ -51,6 +51,11 @@ class Session:
         """The rows that the next step will read, to be written to."""
         return self._layout.rows(table)
 
+    @property
+    def memory(self) -> memoryview:
+        """All that the run carries from step to step, as bytes to copy and to put back."""
+        return self._heap.data
+
     def totals(self, totals: Totals) -> np.ndarray:
         """Where each step leaves what it adds up. The next step overwrites it."""
         return self._layout.unpack(self._totals)[totals]

@@ -70,7 +70,7 @@ class Guard:
     ) -> None:
         self._session, self._pace, self.limit = session, pace, limit
         self._estimates, self._variances = reports
-        self._memory, self._every = session._heap.data, every
+        self._memory, self._every = session.memory, every
         self._refusals, self._last_refusal = 0, 0
         self.begin(0)
         self._first = self._recent

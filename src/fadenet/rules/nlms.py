@@ -9,6 +9,8 @@ from fadenet.parts import Positive
 from fadenet.rules.rule import Rule
 
 _WEAKEST = 1e-6  # of the mean of ‖u‖². Below it, a row holds more noise than signal
+_LOUDEST = 100.0  # times that mean, which is the most that one row adds to it
+_FIRST_ROWS = 16
 
 
 class Normalised(NamedTuple):
@@ -45,6 +47,10 @@ class NLMS(Rule):
         total, least = rows * square, _WEAKEST * anchor.energy
         total = np.where(total > least, total, least)
         change = gain * np.where(total > 0, rows / total, 0.0) * np.conj(u)
-        return Normalised(
-            belief.estimate + change, belief.energy + weight * square, belief.rows + weight
-        )
+        # A glitch must not raise the floor for good. So a row counts for a bounded multiple of
+        # the mean, and a mean of the first few rows gives way to a row that is under its floor.
+        most = _LOUDEST * anchor.energy / rows
+        again = (most <= 0) | ((rows < _FIRST_ROWS) & (total == least) & (square > 0))
+        energy = belief.energy - np.where(again, weight * anchor.energy, 0.0)
+        energy = energy + weight * np.where(again | (square < most), square, most)
+        return Normalised(belief.estimate + change, energy, belief.rows + weight)

@@ -105,15 +105,14 @@ class RLS(Rule):
 
         P[j, j] times tap j's energy has no unit. It is 1 for a tap that is independent of the
         others, and forgetting makes it grow without end for one that the readings cannot tell
-        from them. Before rounding would take over, the tap gets a made-up reading of its own
-        estimate, which leaves w and the other directions as they are. A value under 1 means
+        from them. Before rounding would take over, `_cut` bounds it. A value under 1 means
         instead that the first covariance outweighs the readings.
         """
         taps, first = np.arange(len(energy)), self._first_covariance
         limit = float(np.finfo(energy.dtype).eps) ** _MOST_INFLATION
 
-        def wound_up(p: Any) -> Any:
-            return np.diagonal(p).real * np.where(energy > 0, energy, 1 / first) > limit
+        def wound_up(p: Any, level: float = limit) -> Any:
+            return np.diagonal(p).real * np.where(energy > 0, energy, 1 / first) > level
 
         result = Variable(covariance, in_place=True)
         on_trial = on_trial & (self.initial_covariance is None)
@@ -129,7 +128,21 @@ class RLS(Rule):
                     due = (wound_up(result.value) & (taps == j)).any()
                     for _ in when(due):
                         p = result.value
-                        column, row = (np.take(p, j, axis=a, mode="clip") for a in (1, 0))
-                        scale = np.where(due, np.sqrt(_CUT / np.take(row, j, mode="clip").real), 0)
-                        result.value = p - np.outer((column * scale).copy(), (row * scale).copy())
+                        result.value = _cut(p, j, wound_up(p, limit ** (1 / 3)), due)
         return result.value
+
+
+def _cut(p: Any, tap: Any, unseen: Any, due: Any) -> Any:
+    """P after a made-up reading of the estimate itself, which therefore leaves w as it is.
+
+    The reading is along the tap's column of P, among the `unseen` taps. That direction is at right
+    angles to the input, so the gain P·conj(u) keeps pointing along the input, as it does without a
+    bound. A reading of the tap alone would tilt each node's gain its own way, and the mean of such
+    updates over a network can diverge.
+    """
+    along = np.where(unseen, np.take(p, tap, axis=1, mode="clip"), 0.0)
+    along = (along * (1 / abs(np.take(along, tap, mode="clip")))).copy()
+    column, row = (p @ along).copy(), (np.conj(along) @ p).copy()
+    scale = np.sqrt(_CUT / np.vdot(along, column).real)
+    column, row = (np.where(due, x * scale, 0.0).copy() for x in (column, row))
+    return p - np.outer(column, row)
