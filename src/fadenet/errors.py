@@ -2,6 +2,7 @@
 
 import contextlib
 import difflib
+import errno
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import Any
@@ -39,6 +40,17 @@ def within(key: str = "", file: str = "") -> Iterator[None]:
         if error.file:
             raise
         raise InputError(error.problem, join_keys(key, error.key), file) from None
+
+
+def with_remedy(error: OSError) -> str:
+    """Why a file cannot be written, and what to do about it."""
+    remedies = {
+        errno.EACCES: "close any program that has it open, or check its permissions",
+        errno.EAGAIN: "wait for that to end, or choose another place",
+        errno.ENOSPC: "free some space, or write to another disk",
+    }
+    reason, remedy = error.strerror or str(error), remedies.get(error.errno or 0)
+    return f"{reason.rstrip('.')}; {remedy}" if remedy else reason
 
 
 def join_keys(outer: str, inner: str) -> str:

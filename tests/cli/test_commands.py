@@ -1,5 +1,6 @@
 import csv
 import json
+import os
 from pathlib import Path
 
 import jsonschema
@@ -9,6 +10,7 @@ from paths import CASES
 
 import fadenet
 from fadenet.cli import examples
+from fadenet.report.folder import MANIFEST, OutputFolder
 
 PLUGIN = """
 import numpy as np
@@ -101,7 +103,7 @@ def test_a_fault_in_a_plugins_rule_names_its_line(command):
         ("ring.toml --plugin broken.py", "broken.py: line 2: ZeroDivisionError"),
         ("ring.toml --plugin unclosed.py", "unclosed.py, line 1"),
         ("ring.toml --out tracker.toml", "tracker.toml: found a file; expected a folder"),
-        ("ring.toml --out tracker.toml/inside", "cannot write here"),
+        ("ring.toml --out tracker.toml/inside", "tracker.toml: found a file; expected a folder"),
     ],
 )
 def test_bad_input_gets_one_line(command, arguments, words):
@@ -128,6 +130,15 @@ def test_a_users_file_is_noticed_before_the_work(command, monkeypatch):
     Path("results.nc").write_text("mine")
     assert "results.nc" in command("run", "ring.toml", "--out", ".", status=2).stderr
     assert Path("results.nc").read_text() == "mine"
+
+
+def test_a_second_command_is_refused_until_the_first_has_ended(command):
+    sweep = "sweep", "ring.toml", "--out", "out", "--over", "links.loss=0,0.1"
+    with OutputFolder("out", "run"):
+        assert "out: cannot write here: another fadenet" in command(*sweep, status=2).stderr
+    command(*sweep)
+    assert [path.name for path in Path("out").glob(".*")] == [MANIFEST]
+    assert not Path("out/checkpoint.npz").exists()
 
 
 def test_tables_fit_and_show_names_as_they_are(command):
@@ -178,3 +189,9 @@ def test_examples_are_listed_and_written_but_never_over_a_file(command, monkeypa
     assert "own.toml" in command("examples", "own", status=2).stderr
     assert Path("own.toml").read_text() == "edited"
     assert "did you mean 'own'" in command("examples", "owm", status=2).stderr
+
+
+def test_the_command_that_examples_suggests_suits_the_shell(command):
+    printed = command("examples", "diffusion", "--out", "my work").stdout
+    quoted = r'"my work\diffusion.toml"' if os.name == "nt" else "'my work/diffusion.toml'"
+    assert printed.endswith(f"Try: fadenet run {quoted}\n")

@@ -1,14 +1,20 @@
+import contextlib
 import csv
+import errno
 import json
 import subprocess
 import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from paths import needs_links
 
-from fadenet import InputError
+from fadenet import InputError, storing
 from fadenet.report.folder import MANIFEST, OutputFolder
 from fadenet.report.spreadsheet import as_text, write_csv
 from fadenet.report.strict_json import dumps
@@ -21,7 +27,35 @@ def write(path, files, owner="run"):
 
 
 def contents(path):
-    return {file.name: file.read_text() for file in path.iterdir() if file.name != MANIFEST}
+    return {
+        entry.name: contents(entry) if entry.is_dir() else entry.read_text()
+        for entry in path.iterdir()
+        if entry.name != MANIFEST
+    }
+
+
+@pytest.fixture
+def hold(monkeypatch):
+    """Keeps a file open for a block. Elsewhere than on Windows, the refusal is imitated."""
+    held, replace = set(), Path.replace
+    monkeypatch.setattr(storing, "_BRIEF_SECONDS", 0.05)
+
+    def refusing(source, target):
+        if held & {source, target}:
+            raise PermissionError(errno.EACCES, "Access is denied", str(source), None, str(target))
+        return replace(source, target)
+
+    if sys.platform != "win32":
+        monkeypatch.setattr(Path, "replace", refusing)
+
+    @contextlib.contextmanager
+    def holding(path):
+        held.add(path)
+        with path.open("rb"):
+            yield
+        held.remove(path)
+
+    return holding
 
 
 def test_a_rerun_replaces_and_removes_only_its_own_untouched_files(tmp_path):
@@ -33,13 +67,14 @@ def test_a_rerun_replaces_and_removes_only_its_own_untouched_files(tmp_path):
     assert contents(tmp_path) == {"a": "2", "other": "1", "edited": "mine", "notes": "mine"}
 
 
-@pytest.mark.parametrize("name", ["edited", "foreign", "link"])
+@pytest.mark.parametrize("name", ["edited", "foreign", pytest.param("link", marks=needs_links)])
 def test_a_users_file_is_refused(tmp_path, name):
     write(tmp_path, {"edited": "1", "link": "mine"})
     (tmp_path / "edited").write_text("mine")
     (tmp_path / "foreign").write_text("mine")
-    (tmp_path / "link").unlink()
-    (tmp_path / "link").symlink_to("foreign")
+    if name == "link":
+        (tmp_path / "link").unlink()
+        (tmp_path / "link").symlink_to("foreign")
     with pytest.raises(InputError, match=f"{name}: fadenet did not write"):
         write(tmp_path, {name: "2"})
     assert set(contents(tmp_path).values()) == {"mine"}
@@ -52,12 +87,87 @@ def test_a_file_that_appears_during_the_work_is_kept_too(tmp_path):
     assert contents(tmp_path) == {"a.csv": "mine", "a-2.csv": "ours"}
 
 
+def test_a_failure_names_the_file_where_the_user_expects_it(tmp_path):
+    with pytest.raises(InputError) as caught, OutputFolder(tmp_path, "run") as folder:
+        raise InputError("cannot write it", file=str(folder / "a"))
+    assert caught.value.file == str(tmp_path / "a")
+
+
 def test_a_failure_leaves_the_old_results(tmp_path):
     write(tmp_path, {"a": "1", "b": "1"})
-    with pytest.raises(InputError, match="No space"), OutputFolder(tmp_path, "run") as folder:
+    with pytest.raises(InputError, match="free some"), OutputFolder(tmp_path, "run") as folder:
         (folder / "a").write_text("2")
         raise OSError(28, "No space left on device")
     assert contents(tmp_path) == {"a": "1", "b": "1"}
+
+
+OLD, NEW = {"a": "1", "b": "1", "stale": "1"}, {"a": "2", "b": "2", "c": "2"}
+
+
+@pytest.mark.parametrize("name", OLD)
+def test_a_file_that_is_held_open_is_named_before_the_work(tmp_path, hold, name):
+    write(tmp_path, OLD)
+    refused = pytest.raises(InputError, match=f"{name}: cannot replace it: .*close any program")
+    with hold(tmp_path / name), refused, OutputFolder(tmp_path, "run", NEW):
+        pytest.fail("it began")
+    assert contents(tmp_path) == OLD
+
+
+@pytest.mark.parametrize("name", OLD)
+def test_a_file_that_is_opened_during_the_work_costs_neither_run(tmp_path, hold, name):
+    write(tmp_path, OLD)
+    (checkpoint := tmp_path / "checkpoint").write_text("work")
+    for _ in range(2):
+        refused = pytest.raises(InputError, match=f"{name}: cannot replace it: .*are in .*new-res")
+        with contextlib.ExitStack() as excel, refused, OutputFolder(tmp_path, "run") as folder:
+            folder.superseded.append(checkpoint)
+            for file, text in NEW.items():
+                (folder / file).write_text(text)
+            excel.enter_context(hold(tmp_path / name))
+    rescued = {"new-results": NEW, "new-results-2": NEW, "checkpoint": "work"}
+    assert contents(tmp_path) == OLD | rescued
+    write(tmp_path, {"a": "3"})
+    assert contents(tmp_path) == {"a": "3"} | rescued
+
+
+def test_a_file_that_is_open_for_a_moment_is_waited_for(tmp_path, hold, monkeypatch):
+    write(tmp_path, OLD)
+    monkeypatch.setattr(storing, "_BRIEF_SECONDS", 60)
+    with contextlib.ExitStack() as scanner:
+        scanner.enter_context(hold(tmp_path / "b"))
+        monkeypatch.setattr(time, "sleep", lambda seconds: scanner.close())
+        write(tmp_path, NEW)
+    assert contents(tmp_path) == NEW
+
+
+@pytest.mark.parametrize("moves", range(6))
+def test_no_moment_of_a_commit_shows_two_runs_and_ctrl_c_undoes_it(tmp_path, monkeypatch, moves):
+    write(tmp_path, OLD)
+    seen = []
+
+    def move(source, target):
+        seen.append({path.read_text() for path in tmp_path.glob("[!.]*")})
+        if len(seen) == moves + 1:
+            raise KeyboardInterrupt
+        storing.move(source, target)
+
+    with pytest.raises(KeyboardInterrupt), OutputFolder(tmp_path, "run") as folder:
+        for file, text in NEW.items():
+            (folder / file).write_text(text)
+        monkeypatch.setattr("fadenet.report.folder.move", move)
+    assert contents(tmp_path) == OLD and max(map(len, seen)) == 1
+
+
+def test_commands_that_end_together_neither_mix_nor_forget_their_files(tmp_path):
+    def work(owner):
+        for _ in range(5):
+            write(tmp_path, dict.fromkeys([owner, *"123456"], owner), owner)
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(work, "abcd"))
+    found = contents(tmp_path)
+    assert len({found[name] for name in "123456"}) == 1
+    write(tmp_path, dict.fromkeys(found, "all were ours"))
 
 
 @pytest.mark.parametrize("text", ["{", "[]", '{"version": 2, "files": []}'])
@@ -91,7 +201,6 @@ def test_json_is_strict_and_exact(numbers):
     assert json.loads(dumps(forms), parse_constant=pytest.fail) == [expected] * 4
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="it has no flock")
 def test_only_a_dead_run_loses_its_hidden_folder(tmp_path):
     dying = (
         "import os, sys; from fadenet.report.folder import OutputFolder\n"
@@ -104,5 +213,4 @@ def test_only_a_dead_run_loses_its_hidden_folder(tmp_path):
         subprocess.run([sys.executable, "-c", dying, tmp_path], check=True)
         assert len(list(tmp_path.glob(".fadenet-*/"))) == 3
         write(tmp_path, {"a": "1"})
-    assert list(tmp_path.glob(".fadenet-*/")) == [mine]
-    assert (tmp_path / "b").read_text() == "whole"
+    assert contents(tmp_path) == {"a": "1", "b": "whole", mine.name: {"claim": "mine"}}

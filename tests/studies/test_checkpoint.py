@@ -106,6 +106,19 @@ def test_another_study_is_refused(ring, half_done, changes, options, message):
     assert half_done.read_bytes() == before
 
 
+def test_two_studies_cannot_share_a_checkpoint(ring, tmp_path):
+    path, refusals = tmp_path / "work.npz", []
+
+    def start_another(fraction):
+        with pytest.raises(fadenet.InputError, match=r"work.npz: .*another fadenet") as caught:
+            fadenet.simulate(ring, rng=5, checkpoint=path)
+        refusals.append(caught)
+
+    first = fadenet.simulate(ring, checkpoint=path, progress=start_another)
+    assert refusals and list(tmp_path.iterdir()) == [path]
+    assert fadenet.simulate(ring, checkpoint=path).identical(first)
+
+
 def test_a_later_release_goes_on_and_says_so(ring, half_done, monkeypatch):
     monkeypatch.setattr(checkpoint, "version", lambda name: "99.0")
     told = []

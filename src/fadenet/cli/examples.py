@@ -1,13 +1,14 @@
 """`fadenet examples`."""
 
 import shlex
+import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from fadenet.cli.failures import reporting
-from fadenet.errors import InputError, suggest
+from fadenet.errors import InputError, suggest, with_remedy
 
 FOLDER = Path(__file__).parent.parent / "examples"
 
@@ -33,8 +34,15 @@ def _list(shipped: dict[str, list[Path]]) -> None:
     print("Write one out with: fadenet examples NAME")
 
 
+def _quoted(path: Path) -> str:
+    word = shlex.quote(path.as_posix())
+    if sys.platform == "win32" and word.startswith("'"):  # cmd knows only double quotes
+        return f'"{path}"'
+    return word
+
+
 def _command_for(paths: list[Path]) -> str:
-    first, *others = (shlex.quote(str(path)) for path in paths)
+    first, *others = map(_quoted, paths)
     if paths[0].suffix == ".py":
         return f"python {first}"
     if "\n[data]" in paths[0].read_text(encoding="utf-8"):
@@ -57,7 +65,7 @@ def _write(sources: list[Path], folder: Path) -> None:
                 with path.open("xb") as file:
                     file.write(content)
     except OSError as error:
-        raise InputError(f"cannot write here: {error.strerror}", file=str(folder)) from None
+        raise InputError(f"cannot write here: {with_remedy(error)}", file=str(folder)) from None
     print(f"Wrote {' and '.join(map(str, copies))}. Try: {_command_for(list(copies))}")
 
 

@@ -35,6 +35,8 @@ def conduct(
     means = dataclasses.replace(means, checkpoint=checkpoint)
     names = sweep_files.FILE_NAMES if scenario.sweep else files.file_names(scenario)
     with output_folder(out, "run", names) as folder:
+        if folder and checkpoint:
+            folder.superseded.append(checkpoint)
         with progress_bar("Predicting" if only == "theory" else "Simulating") as progress:
             findings = study(
                 scenario, means, only, curves if scenario.sweep else bool(out), progress
@@ -49,5 +51,3 @@ def conduct(
     else:
         shown = tables.tables(findings, judged) if judged else sweep.tables(findings)
         show(*shown, *sweep.confidence_remarks(findings))
-    if checkpoint:
-        checkpoint.unlink(missing_ok=True)

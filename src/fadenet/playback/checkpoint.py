@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from fadenet.engine.session import Session
-from fadenet.errors import InputError, within
+from fadenet.errors import InputError, with_remedy, within
 from fadenet.playback import format_1
 from fadenet.playback.guard import holds_nan
 from fadenet.scenario import Scenario
@@ -70,4 +70,4 @@ def write(path: str | os.PathLike[str], header: dict[str, Any], arrays: dict[str
     try:
         write_archive(path, _HEADER, {"format": FORMAT_VERSION} | header, arrays)
     except OSError as error:
-        raise InputError(f"cannot write it: {error.strerror}", file=str(path)) from None
+        raise InputError(f"cannot write it: {with_remedy(error)}", file=str(path)) from None

@@ -9,10 +9,14 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, Self
 
-from fadenet.errors import InputError
-from fadenet.storing import staging
+from fadenet.errors import InputError, with_remedy
+from fadenet.storing import locked, move, replacing, staging
 
 MANIFEST, MANIFEST_VERSION = ".fadenet-manifest.json", 1
+RESCUED = "new-results"  # the folder for finished files that cannot take their places
+_COMMIT_SECONDS = 60.0  # to wait for another command that is moving its files in
+
+_Entries = dict[str, dict[str, str]]  # of the manifest, by name
 
 
 def _digest(path: Path) -> str:
@@ -20,66 +24,98 @@ def _digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+def _move_all(moves: Iterable[tuple[Path, Path]]) -> None:
+    """Each source to its free target or, if one fails, none."""
+    with contextlib.ExitStack() as undo:
+        for source, target in moves:
+            move(source, target)
+            undo.callback(move, target, source)
+        undo.pop_all()
+
+
 class OutputFolder:
     """Files are written to `folder / name`, a hidden place, and moved in when the block succeeds.
 
     A manifest holds the digest of each file written. Only a file that still matches it is ever
     replaced, or removed because the same `owner` (a command) no longer writes it. Entering refuses
-    a folder that cannot be written, or in which one of `names` is the user's file.
+    a folder that cannot be written, that the same owner is writing, or in which one of `names` is
+    the user's file or is held open.
     """
 
     def __init__(self, path: str | os.PathLike[str], owner: str, names: Iterable[str] = ()) -> None:
         self.path = Path(path)
         self.written: dict[str, str] = {}  # the name that each file got
-        self._owner, self._names = owner, names
+        self.superseded: list[Path] = []  # to remove once they are in, such as a checkpoint
+        self._owner, self._names = owner, list(names)
 
     def __truediv__(self, name: str) -> Path:
         return self._staging / name
 
     def __enter__(self) -> Self:
-        with self._writing():
-            self._made = [path for path in (self.path, *self.path.parents) if not path.exists()]
+        with self._writing(), contextlib.ExitStack() as stack:
+            missing = [
+                path for path in (self.path, *self.path.parents) if not os.path.lexists(path)
+            ]
+            if not (nearest := missing[-1].parent if missing else self.path).is_dir():
+                raise InputError("found a file; expected a folder", file=str(nearest))
+            stack.callback(_remove_empty, missing)
             self.path.mkdir(parents=True, exist_ok=True)
-            ours = self._untouched()
-            for name in self._names:
-                if self._taken(name, ours):
-                    raise InputError(
-                        "fadenet did not write this file, or it has been edited since, so it is "
-                        "not overwritten; move it, or choose another folder",
-                        file=str(self.path / name),
-                    )
-            self._cleanup = contextlib.ExitStack()
-            self._staging = self._cleanup.enter_context(staging(self.path))
+            stack.enter_context(locked(self.path, self._owner))
+            with self._manifest() as ours:
+                self._require_free(ours)
+            self._staging = stack.enter_context(staging(self.path))
+            self._cleanup = stack.pop_all()
         return self
 
     def __exit__(self, kind: Any, error: BaseException | None, traceback: Any) -> None:
-        try:
-            with self._writing():
-                if error is None:
-                    self._commit()
-                elif isinstance(error, OSError) and not isinstance(error, ConnectionError):
-                    raise error
-        finally:
-            self._cleanup.close()
-            with contextlib.suppress(OSError):  # only an empty folder can be removed
-                for path in self._made:
-                    path.rmdir()
+        with self._cleanup:
+            if error is None:
+                self._finish()
+            elif isinstance(error, InputError) and Path(error.file).parent == self._staging:
+                raise InputError(error.problem, file=str(self.path / Path(error.file).name))
+            elif isinstance(error, OSError) and not isinstance(error, ConnectionError):
+                raise self._explained(error)
+
+    def _explained(self, error: OSError) -> InputError:
+        """With the name of the file, if that is one which the user can see."""
+        path = Path(error.filename or "")
+        if path.parent == self.path and path.is_file():
+            return InputError(f"cannot replace it: {with_remedy(error)}", file=str(path))
+        return InputError(f"cannot write here: {with_remedy(error)}", file=str(self.path))
 
     @contextlib.contextmanager
     def _writing(self) -> Iterator[None]:
         try:
             yield
-        except FileExistsError:
-            raise InputError("found a file; expected a folder", file=str(self.path)) from None
         except OSError as error:
-            reason = error.strerror or error
-            raise InputError(f"cannot write here: {reason}", file=str(self.path)) from None
+            raise self._explained(error) from None
 
-    def _taken(self, name: str, ours: dict[str, dict[str, str]]) -> bool:
+    def _taken(self, name: str, ours: _Entries) -> bool:
         return name not in ours and os.path.lexists(self.path / name)
 
-    def _untouched(self) -> dict[str, dict[str, str]]:
-        """The manifest's entries for the files that are still as they were written."""
+    def _outgoing(self, ours: _Entries, names: Iterable[str]) -> list[str]:
+        """The files that new ones of these names would replace or outdate."""
+        owned = {name for name, entry in ours.items() if entry.get("owner") == self._owner}
+        return sorted(owned | (ours.keys() & set(names)))
+
+    def _require_free(self, ours: _Entries) -> None:
+        for name in self._names:
+            if self._taken(name, ours):
+                raise InputError(
+                    "fadenet did not write this file, or it has been edited since, so it is "
+                    "not overwritten; move it, or choose another folder",
+                    file=str(self.path / name),
+                )
+        for name in self._outgoing(ours, self._names):
+            move(self.path / name, self.path / name)  # which fails if the file is held open
+
+    @contextlib.contextmanager
+    def _manifest(self) -> Iterator[_Entries]:
+        """The entries of the untouched files, which no other command changes during the block."""
+        with locked(self.path, "manifest", _COMMIT_SECONDS):
+            yield self._untouched()
+
+    def _untouched(self) -> _Entries:
         manifest = self.path / MANIFEST
         if not manifest.exists():
             return {}
@@ -104,26 +140,46 @@ class OutputFolder:
 
     def _record(self, entries: Iterable[dict[str, str]]) -> None:
         manifest = {"version": MANIFEST_VERSION, "files": list(entries)}
-        (self / MANIFEST).write_text(json.dumps(manifest, indent=1), encoding="utf-8")
-        (self / MANIFEST).replace(self.path / MANIFEST)
+        with replacing(self.path / MANIFEST) as staged:
+            staged.write_text(json.dumps(manifest, indent=1), encoding="utf-8")
 
-    def _commit(self) -> None:
-        ours, moves = self._untouched(), {}
-        for staged in sorted(self._staging.iterdir()):
-            # A file of the user's may have appeared during the work. Then both are kept.
-            others = (f"{staged.stem}-{k}{staged.suffix}" for k in itertools.count(2))
-            names = itertools.chain([staged.name], others)
-            moves[next(name for name in names if not self._taken(name, ours))] = staged
+    def _free_name(self, wanted: Path, ours: _Entries) -> str:
+        others = (f"{wanted.stem}-{k}{wanted.suffix}" for k in itertools.count(2))
+        return next(x for x in itertools.chain([wanted.name], others) if not self._taken(x, ours))
+
+    def _finish(self) -> None:
+        try:
+            with self._writing(), self._manifest() as ours:
+                self._commit(ours)
+        except InputError as error:
+            rescued = self.path / self._free_name(Path(RESCUED), {})
+            with self._writing():
+                move(self._staging, rescued)
+            kept = f"The earlier results are unchanged, and the new ones are in {rescued}"
+            raise InputError(f"{error.problem}. {kept}", file=error.file) from None
+        for path in self.superseded:
+            with contextlib.suppress(OSError):  # the results are in, whatever holds this
+                path.unlink()
+
+    def _commit(self, ours: _Entries) -> None:
+        # A file of the user's may have appeared during the work. Then both are kept.
+        staged = {self._free_name(path, ours): path for path in sorted(self._staging.iterdir())}
         new = {
-            name: {"name": name, "owner": self._owner, "sha256": _digest(staged)}
-            for name, staged in moves.items()
+            name: {"name": name, "owner": self._owner, "sha256": _digest(path)}
+            for name, path in staged.items()
         }
         # Both are ours, should the moves be cut short.
         self._record([*ours.values(), *new.values()])
-        for name, staged in moves.items():
-            staged.replace(self.path / name)
-        for name in ours.keys() - new.keys():
-            if ours[name].get("owner") == self._owner:
-                (self.path / ours.pop(name)["name"]).unlink()
-        self._record((ours | new).values())
-        self.written = {staged.name: name for name, staged in moves.items()}
+        outgoing = self._outgoing(ours, new)
+        with staging(self.path) as aside:  # all the old go first, so not even a kill leaves a mix
+            out = [(self.path / name, aside / name) for name in outgoing]
+            _move_all(out + [(path, self.path / name) for name, path in staged.items()])
+        self.written = {path.name: name for name, path in staged.items()}
+        with contextlib.suppress(OSError):  # the longer list will do
+            self._record([*(x for name, x in ours.items() if name not in outgoing), *new.values()])
+
+
+def _remove_empty(folders: Iterable[Path]) -> None:
+    with contextlib.suppress(OSError):
+        for folder in folders:
+            folder.rmdir()

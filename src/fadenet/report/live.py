@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from fadenet.deployment import disagreement
-from fadenet.errors import InputError
+from fadenet.errors import InputError, with_remedy
 from fadenet.report.account import account_of, account_text
 from fadenet.report.spreadsheet import write_csv
 from fadenet.report.strict_json import FORMAT
@@ -24,7 +24,7 @@ def claim_delivery(path: Path) -> None:
             file.seek(0)
             header = file.readline(100)
     except OSError as error:
-        raise InputError(f"cannot write it: {error.strerror}", file=str(path)) from None
+        raise InputError(f"cannot write it: {with_remedy(error)}", file=str(path)) from None
     if header and header.strip() != ",".join(DELIVERY_COLUMNS).encode():
         raise InputError("not overwritten: it is not a table of delivery", file=str(path))
 

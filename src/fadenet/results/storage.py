@@ -1,11 +1,14 @@
 """Datasets as NetCDF files, and the scenario inside them."""
 
+import contextlib
 import json
 import os
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from fadenet.errors import InputError, within
+from fadenet.errors import InputError, with_remedy, within
+from fadenet.results import netcdf
 from fadenet.results.dataset import FORMAT_VERSION
 from fadenet.scenario import Scenario
 from fadenet.storing import replacing
@@ -27,45 +30,50 @@ def _require_ours(dataset: "xarray.Dataset") -> None:
         )
 
 
-def _opened(path: Path) -> "xarray.Dataset":
-    import xarray
-
+@contextlib.contextmanager
+def _reading(path: Path) -> Iterator["xarray.Dataset"]:
     with within(file=str(path)):
         try:
-            dataset = xarray.open_dataset(path.absolute(), engine="netcdf4", auto_complex=True)
-        except (OSError, RuntimeError, ValueError) as error:
+            with netcdf.open_dataset(path) as dataset:
+                _require_ours(dataset)
+                yield dataset
+        except InputError:
+            raise
+        except (KeyError, OSError, RuntimeError, ValueError) as error:
             number = getattr(error, "errno", 0)  # NetCDF's own are negative
             reason = os.strerror(number) if (number or 0) > 0 else "it is not a whole NetCDF-4 file"
             raise InputError(f"cannot read it: {reason}") from None
-        try:
-            _require_ours(dataset)
-        except InputError:
-            dataset.close()
-            raise
-    return dataset
 
 
 def open_results(path: str | os.PathLike[str]) -> "xarray.Dataset":
     """Read what `save` or `--out` wrote, all of it, and close the file."""
-    with _opened(Path(path)) as dataset:
+    with netcdf.LOCK, _reading(Path(path)) as dataset:
         return dataset.load().drop_encoding()
+
+
+def _require_replaceable(path: Path) -> None:
+    if os.path.lexists(path):
+        try:
+            with _reading(path):
+                pass
+        except InputError as error:
+            raise InputError(f"not overwritten: {error.problem}", file=str(path)) from None
 
 
 def save(dataset: "xarray.Dataset", path: str | os.PathLike[str]) -> None:
     """Write a NetCDF file, whole or not at all. It replaces no file but fadenet's own results."""
     path = Path(path)
     _require_ours(dataset)
-    if os.path.lexists(path):
+    with netcdf.LOCK:
+        _require_replaceable(path)
         try:
-            _opened(path).close()
-        except InputError as error:
-            raise InputError(f"not overwritten: {error.problem}", file=str(path)) from None
-    try:
-        with replacing(path) as staged:
-            dataset.to_netcdf(staged, engine="netcdf4", auto_complex=True)
-    except (OSError, RuntimeError) as error:  # the second is how netCDF4 reports a full disk
-        reason = getattr(error, "strerror", None) or error
-        raise InputError(f"cannot write it: {reason}", file=str(path)) from None
+            with replacing(path) as staged:
+                netcdf.write_dataset(dataset, staged)
+        except OSError as error:
+            raise InputError(f"cannot write it: {with_remedy(error)}", file=str(path)) from None
+        except RuntimeError as error:  # which is all that netCDF4 says of a full disk
+            problem = f"cannot write it: {error}; check that the disk has room"
+            raise InputError(problem, file=str(path)) from None
 
 
 def scenario_of(dataset: "xarray.Dataset") -> Scenario:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from fadenet.errors import InputError, within
+from fadenet.errors import InputError, with_remedy, within
 from fadenet.parts import Part
 from fadenet.parts.numbers import as_plain
 from fadenet.scenario.scenario import Scenario
@@ -77,4 +77,4 @@ def dump(scenario: Scenario, path: str | os.PathLike[str]) -> None:
         with replacing(path) as staged:
             staged.write_bytes(content)
     except OSError as error:
-        raise InputError(f"cannot write it: {error.strerror or error}", file=str(path)) from None
+        raise InputError(f"cannot write it: {with_remedy(error)}", file=str(path)) from None

@@ -1,16 +1,16 @@
 """A study's ledger on disk: a NumPy archive of plain arrays and a JSON header, with no pickle."""
 
+import contextlib
 import os
-import tempfile
 import time
 import warnings
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Self
 
-from fadenet.errors import InputError, listing, within
+from fadenet.errors import InputError, listing, with_remedy, within
 from fadenet.scenario import Scenario
-from fadenet.storing import DAMAGE, read_archive, write_archive
+from fadenet.storing import DAMAGE, locked, read_archive, write_archive
 from fadenet.studies.ledger import Ledger
 from fadenet.studies.upgrades import from_format_1
 
@@ -22,7 +22,7 @@ _WAY_OUT = "it is left as it is: delete it to start afresh, or choose another pl
 
 
 class Checkpoint:
-    """Entering fills the ledger from the file, if there is one. Leaving saves it, come what may."""
+    """Entering locks the file, and fills the ledger from it. Leaving saves it, come what may."""
 
     def __init__(
         self,
@@ -37,19 +37,21 @@ class Checkpoint:
         self._version = version("fadenet")
 
     def __enter__(self) -> Self:
-        with within(file=self._name):
+        with within(file=self._name), contextlib.ExitStack() as stack:
             try:
+                stack.enter_context(locked(self._path.parent, f"checkpoint-{self._path.name}"))
                 if os.path.lexists(self._path):
                     with self._path.open("rb") as file:
                         self._restore(file)
-                tempfile.TemporaryFile(dir=self._path.parent).close()
             except OSError as error:
-                raise InputError(f"cannot keep a checkpoint here: {error.strerror}") from None
+                raise InputError(f"cannot keep a checkpoint here: {with_remedy(error)}") from None
+            self._lock = stack.pop_all()
         return self
 
     def __exit__(self, *error: Any) -> None:
-        if self._unsaved:
-            self._save()
+        with self._lock:
+            if self._unsaved:
+                self._save()
 
     def changed(self) -> None:
         self._unsaved = True
@@ -110,6 +112,6 @@ class Checkpoint:
             write_archive(self._path, _HEADER, header, arrays)
             self._unsaved = False
         except OSError as error:  # the work in memory is worth more than its copy
-            warnings.warn(f"{self._name}: cannot save it: {error.strerror}", stacklevel=1)
+            warnings.warn(f"{self._name}: cannot save it: {with_remedy(error)}", stacklevel=1)
         now = time.monotonic()
         self._due = now + max(SECONDS, _WORK_PER_SAVE * (now - began))
