@@ -1,11 +1,14 @@
 """What only a process of its own can show."""
 
+import json
 import os
 import re
 import select
+import shlex
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from paths import CASES
@@ -39,6 +42,48 @@ def test_output_that_is_not_utf8(command):
         check=True,
     )
     assert rb"K\xfcche" in done.stdout and b"agrees" in done.stdout and not done.stderr
+
+
+def in_shell(arguments):
+    line = f"{shlex.join(FADENET)} {arguments}"
+    return subprocess.run(line, shell=True, capture_output=True, text=True)
+
+
+needs_full_device = pytest.mark.skipif(sys.platform != "linux", reason="it has no /dev/full")
+
+
+@needs_full_device
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        ("--help >/dev/full", "free some space"),
+        ("--version >/dev/full", "free some space"),
+        ("schema >/dev/full", "free some space"),
+        ("predict ring.toml >/dev/full", "free some space"),
+        ("predict ring.toml --json >&-", "it is closed"),
+    ],
+)
+def test_output_that_cannot_be_written_gets_one_line(command, arguments, words):
+    done = in_shell(arguments)
+    assert done.returncode == 2 and done.stderr.count("\n") == 1
+    assert "cannot write standard output" in done.stderr and words in done.stderr
+
+
+@needs_full_device
+@pytest.mark.parametrize("errors", ["2>/dev/full", "2>&-"])
+def test_messages_that_cannot_be_written_stop_nothing(command, errors):
+    Path("loud.py").write_text("import warnings; warnings.warn('mind')")
+    done = in_shell(f"simulate ring.toml --json --plugin loud.py {errors}")
+    assert done.returncode == 0 and "ring" in json.loads(done.stdout)["estimators"]
+
+
+@pytest.mark.parametrize("argument", ["--version", "examples"])
+def test_a_reader_that_has_gone_needs_no_word(argument):
+    reader, writer = os.pipe()
+    os.close(reader)
+    done = subprocess.run([*FADENET, argument], stdout=writer, stderr=subprocess.PIPE)
+    os.close(writer)
+    assert (done.returncode, done.stderr) == (1, b"")
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="it has no pseudo-terminals")

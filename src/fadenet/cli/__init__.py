@@ -8,7 +8,7 @@ import gc
 
 from fadenet.cli import design, examples, fit, live, node, predict, replay, schema, simulate, sweep
 from fadenet.cli.app import app
-from fadenet.cli.output import tolerate_any_encoding
+from fadenet.cli.streams import watched_streams
 
 app.command()(examples.examples)
 app.command()(schema.schema)
@@ -27,5 +27,5 @@ def main() -> None:
     # Searching the libraries' objects for cycles, above all on exit, takes a fifth of a short run.
     gc.set_threshold(10_000)
     atexit.register(gc.freeze)
-    tolerate_any_encoding()
-    app(prog_name="fadenet")
+    with watched_streams():
+        app(prog_name="fadenet")

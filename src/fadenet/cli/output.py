@@ -1,7 +1,6 @@
 """What commands print, and the folder that they write to."""
 
 import contextlib
-import io
 import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -11,12 +10,6 @@ from fadenet.errors import printable
 
 if TYPE_CHECKING:
     from fadenet.report.folder import OutputFolder
-
-
-def tolerate_any_encoding() -> None:
-    """Print an escape for a character that the output cannot encode, as stderr does."""
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
 
 
 def print_json(document: Any) -> None:
