@@ -1,6 +1,5 @@
-"""Where the reference cases and the real recordings are, and what file systems lack."""
+"""Where the reference cases and the real recordings are."""
 
-import sys
 from pathlib import Path
 
 import pytest
@@ -13,4 +12,3 @@ needs_recordings = pytest.mark.skipif(
     not (SHARED / "data").is_dir(),
     reason="the real recordings are other people's work, and are not in ../shared/data",
 )
-needs_links = pytest.mark.skipif(sys.platform == "win32", reason="symbolic links need a privilege")

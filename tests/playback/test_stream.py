@@ -1,7 +1,9 @@
 """A stream gives what replay gives, also across saving and resuming."""
 
+import copy
 import datetime
 import json
+import pickle
 
 import numpy as np
 import pytest
@@ -56,6 +58,23 @@ def test_it_equals_replay_across_saving_and_resuming(name, tmp_path):
         np.testing.assert_allclose(found, expected.estimate[k], 1e-9, 1e-12)
     if "deviation" in expected:
         np.testing.assert_allclose(stream.deviations, expected.deviation[-1], 1e-9)
+
+
+COPIES = [copy.copy, copy.deepcopy, lambda stream: pickle.loads(pickle.dumps(stream))]
+
+
+@pytest.mark.parametrize("name", ESTIMATORS)
+def test_a_copy_goes_on_alike_and_apart(name):
+    scenario, _, steps = case(name)
+    streams = [fadenet.Stream(scenario)]
+    for k, (values, regressors, time) in enumerate(steps):
+        if k in (0, 4):
+            streams += [make(streams[-1]) for make in COPIES]
+        deviations = [stream.deviations for stream in streams]
+        found = [stream.step(values, regressors, time=time) for stream in streams]
+        np.testing.assert_equal(found, found[:1] * len(streams))
+        np.testing.assert_equal(deviations, deviations[:1] * len(streams))
+    assert {stream.steps for stream in streams} == {len(steps)}
 
 
 def walking(**changes):

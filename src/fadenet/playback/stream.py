@@ -203,18 +203,40 @@ class Stream:
         for trouble in troubles:
             self._notices.say(trouble, step, TROUBLES[trouble].format(limit=guard.limit))
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write all that `resume` needs. It replaces no file but a saved stream."""
+    def _state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         header = {
+            "format": checkpoint.FORMAT_VERSION,
             "estimator": self.estimator,
-            "scenario": checkpoint.fingerprint(self.scenario, self.estimator),
             "taps": self._size,
             "steps": self.steps,
             "pace": self._pace and self._pace.state(),
         }
-        checkpoint.require_sound(self._session.state())
         last = {} if self._variances is None else {"variances": self._variances}
-        checkpoint.write(path, header, self._session.state() | last)
+        return header, self._session.state() | last
+
+    def _restore(self, header: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
+        if self._pace:
+            self._pace.restore(header["pace"])
+        if self._variances is not None:
+            self._variances[:] = arrays.pop("variances")
+        checkpoint.restore(self._session, header["format"], arrays, int(header["steps"]))
+        self._guard.begin(self.steps)
+
+    def __getstate__(self) -> tuple[Scenario, dict[str, Any], dict[str, np.ndarray]]:
+        """For `copy` and `pickle`, which cannot take compiled code and the memory that it uses."""
+        return self.scenario, *self._state()
+
+    def __setstate__(self, state: tuple[Scenario, dict[str, Any], dict[str, np.ndarray]]) -> None:
+        scenario, header, arrays = state
+        Stream.__init__(self, scenario, header["estimator"], taps=header["taps"])
+        self._restore(header, arrays)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write all that `resume` needs. It replaces no file but a saved stream."""
+        checkpoint.require_sound(self._session.state())
+        header, arrays = self._state()
+        header["scenario"] = checkpoint.fingerprint(self.scenario, self.estimator)
+        checkpoint.write(path, header, arrays)
 
     @classmethod
     def resume(cls, scenario: Scenario, path: str | os.PathLike[str]) -> Self:
@@ -225,10 +247,5 @@ class Stream:
             if header["scenario"] != own:
                 raise InputError("it was saved from another scenario")
             stream = cls(scenario, name, taps=header["taps"])
-            if stream._pace:
-                stream._pace.restore(header["pace"])
-            if stream._variances is not None:
-                stream._variances[:] = arrays.pop("variances")
-            checkpoint.restore(stream._session, version, arrays, int(header["steps"]))
-            stream._guard.begin(stream.steps)
+            stream._restore(header, arrays)
         return stream
