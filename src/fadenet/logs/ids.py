@@ -23,6 +23,11 @@ class Matched(NamedTuple):
     respelt: dict[str, str]  # ids that were taken for a node's name, though they differ from it
 
 
+def unguarded(name: str) -> str:
+    """Without the apostrophe by which a CSV file keeps a spreadsheet from evaluating it."""
+    return re.sub(r"^'(?=\s*[=+\-@])", "", name)
+
+
 def _loose(name: str) -> str:
     """Without what exports change: case, spacing, leading zeros, a point after a whole number."""
     whole = re.fullmatch(r"0*(\d+)([.,]0*)?", name)
@@ -74,7 +79,7 @@ def translated(column: pl.Series, distinct: pl.Series, numbers: list[int], null:
 def match(column: pl.Series, nodes: Nodes) -> Matched:
     column = coded(column)
     distinct = column.unique().drop_nulls()
-    ids = as_ids(distinct).to_list()
+    ids = [x if x in nodes.numbers else unguarded(x) for x in as_ids(distinct)]
     named = sorted(set(ids) - {""})
     respelt = _respellings(named, nodes)
     numbers = [nodes.numbers.get(respelt.get(x, x), UNKNOWN) if x else BLANK for x in ids]

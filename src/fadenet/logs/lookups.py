@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from collections.abc import Container
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -37,8 +38,10 @@ def _adjusted(values: np.ndarray, reference: Reference) -> np.ndarray:
     return 1 - values if reference.complement else values
 
 
-def _list(reference: Reference, keys: list[Any], columns: Any) -> _Listing:
-    """Without `columns`, it takes all but the keys."""
+def _list(
+    reference: Reference, keys: list[Any], columns: Any, known: Container[str] = ()
+) -> _Listing:
+    """Without `columns`, it takes all but the keys. No `known` id is taken for a total."""
     parts, remedy = [], "" if columns else ". Give the columns to read in columns = [...]"
 
     def wanted(numbers: Any) -> Wanted:
@@ -70,7 +73,8 @@ def _list(reference: Reference, keys: list[Any], columns: Any) -> _Listing:
         values.append(_adjusted(numbers, reference))
         filled.append(~np.isnan(numbers))
     rows = np.flatnonzero(np.logical_or.reduce(filled))
-    if names and len(rows) and re.match(SUMMARY, last := names[0][int(rows[-1])]):
+    last = names[0][int(rows[-1])] if names and len(rows) else ""
+    if re.match(SUMMARY, last) and last not in known:
         _warn(reference, f"its last row, {last!r}, was taken for a total and left out")
         rows = rows[:-1]
     matrix = np.transpose(values).reshape(len(cells), len(columns))[rows]
@@ -109,7 +113,7 @@ def names(reference: Reference) -> list[str]:
     """In the order in which they first appear."""
     keys = [reference.sender, reference.receiver] if reference.sender else [reference.node or 1]
     rows = zip(*_list(reference, keys, ()).ids, strict=True)
-    return list(dict.fromkeys(name for row in rows for name in row if name))
+    return list(dict.fromkeys(ids.unguarded(name) for row in rows for name in row if name))
 
 
 def _numbered(table: _Listing, nodes: Nodes, reference: Reference) -> np.ndarray:
@@ -122,7 +126,7 @@ def _numbered(table: _Listing, nodes: Nodes, reference: Reference) -> np.ndarray
 
 def per_node(reference: Reference, nodes: Nodes, flat: bool) -> np.ndarray:
     """A row for each node. If `flat`, a single column gives a number for each."""
-    table = _list(reference, [reference.node], reference.columns or None)
+    table = _list(reference, [reference.node], reference.columns or None, nodes.numbers)
     (numbers,) = _numbered(table, nodes, reference)
     rows = np.flatnonzero(numbers >= 0)
     _require_complete(table, rows)
@@ -149,7 +153,7 @@ def _links(reference: Reference, nodes: Nodes, valued: bool) -> tuple[np.ndarray
     if len(reference.columns) > 1:
         raise InputError("found several; expected the one with each link's value", "columns")
     keys = [reference.sender or 1, reference.receiver or 2]
-    table = _list(reference, keys, (reference.columns or (3,)) if valued else ())
+    table = _list(reference, keys, (reference.columns or (3,)) if valued else (), nodes.numbers)
     pairs = _numbered(table, nodes, reference).T
     broken = (pairs == ids.BLANK).any(axis=1) | np.isnan(table.values).any(axis=1)
     if broken.any():
