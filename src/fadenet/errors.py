@@ -9,6 +9,7 @@ from typing import Any
 
 # All but the line feed, with those that turn the direction of writing.
 _CONTROLS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+BACKSLASHES = "write a path with forward slashes, as in C:/data/log.csv: in TOML, \\ is an escape"
 
 
 def printable(text: str) -> str:

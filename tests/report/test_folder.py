@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from paths import needs_links
+from platforms import needs_links
 
 from fadenet import InputError, storing
 from fadenet.report.folder import MANIFEST, OutputFolder

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from fadenet.cli.failures import PLUGIN_PREFIX, plugin_fault
-from fadenet.errors import InputError, within
+from fadenet.errors import BACKSLASHES, InputError, within
 
 if TYPE_CHECKING:
     from fadenet.scenario import Scenario
@@ -33,7 +33,8 @@ def parse_value(text: str) -> Any:
         return tomllib.loads(f"value = {text}")["value"]
     except (ValueError, RecursionError):
         if text.startswith(("[", "{", '"', "'")):
-            raise InputError(f"found {text!r:.60}; expected a TOML value") from None
+            hint = f"; {BACKSLASHES}" if "\\" in text else ""
+            raise InputError(f"found {text!r:.60}; expected a TOML value{hint}") from None
         return text
 
 
@@ -61,12 +62,13 @@ def read_scenario(
 ) -> "Scenario":
     """The file's scenario, after `--plugin`, `--set`, and the `[simulation]` values given."""
     from fadenet.montecarlo import with_settings
-    from fadenet.scenario import load
+    from fadenet.scenario.files import load_with
 
-    changes = parse_settings(settings)
+    given = {f"simulation.{key}": x for key, x in simulation.items() if x is not None}
+    changes = parse_settings(settings) | given
     for plugin in plugins or ():
         load_plugin(plugin)
-    return with_settings(load(path).replace(changes), **simulation)
+    return with_settings(load_with(path, changes), **simulation)  # which refuses a swept one
 
 
 def referenced_files(path: Path, settings: list[str] | None) -> list[str]:

@@ -15,7 +15,7 @@ Settings = Annotated[
     Option(
         "--set",
         metavar="KEY=VALUE",
-        help="Replace a value of the scenario, such as links.loss=0.2. May be repeated.",
+        help="Give or replace a value of the scenario, such as links.loss=0.2. May be repeated.",
     ),
 ]
 Plugins = Annotated[

@@ -14,7 +14,7 @@ from collections.abc import Iterator
 from pathlib import Path, PurePath
 from typing import Any, NamedTuple
 
-from fadenet.errors import InputError, within
+from fadenet.errors import BACKSLASHES, InputError, within
 from fadenet.logs.data import NODE
 
 MOST_BYTES = 8 << 30  # of a file or an archive, unpacked
@@ -42,6 +42,11 @@ def find(given: Any) -> Iterator[Source]:
             raise InputError(f"found {item!r:.60}; expected a file or a data frame", "log")
 
 
+def _hint(path: Path) -> str:
+    """For a path that leads nowhere, if it shows a backslash or what TOML makes of one."""
+    return f"; {BACKSLASHES}" if set(path.as_posix()) & set("\\\b\t\n\f\r") else ""
+
+
 def _expand(path: Path) -> list[Path]:
     if path.is_dir():
         path = path / "*"
@@ -50,7 +55,7 @@ def _expand(path: Path) -> list[Path]:
     pattern = path.name.replace("[", glob.escape("[")).replace(NODE, "*")
     paths = [p for p in sorted(path.parent.glob(pattern)) if p.is_file() and _visible(p.name)]
     if not paths:
-        raise InputError("no file matches this", file=str(path))
+        raise InputError(f"no file matches this{_hint(path)}", file=str(path))
     return paths
 
 
@@ -70,7 +75,7 @@ def _reading(path: Path) -> Iterator[None]:
             yield
     except (OSError, *_DAMAGE) as error:
         reason = getattr(error, "strerror", None) or error
-        raise InputError(f"cannot read it: {reason}", file=str(path)) from None
+        raise InputError(f"cannot read it: {reason}{_hint(path)}", file=str(path)) from None
     except MemoryError:
         raise InputError("it holds more than fits in memory", file=str(path)) from None
 

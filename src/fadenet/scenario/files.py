@@ -1,11 +1,13 @@
 """Scenario files, and their JSON Schema."""
 
 import os
+import re
 import tomllib
 from pathlib import Path
 from typing import Any
 
-from fadenet.errors import InputError, within
+from fadenet.errors import BACKSLASHES, InputError, within
+from fadenet.scenario.overrides import overridden
 from fadenet.scenario.references import allow_references
 from fadenet.scenario.scenario import Scenario
 
@@ -25,14 +27,21 @@ def read_toml(path: Path) -> dict[str, Any]:
         try:
             return tomllib.loads(text)
         except (ValueError, RecursionError) as error:  # also for endless digits or brackets
-            raise InputError(f"found invalid TOML: {error}") from None
+            number = re.search(r"at line (\d+)", str(error))
+            line = text.split("\n")[int(number[1]) - 1 if number else -1]
+            hint = f"; {BACKSLASHES}" if "\\" in line else ""
+            raise InputError(f"found invalid TOML: {error}{hint}") from None
 
 
 def load(path: str | os.PathLike[str]) -> Scenario:
     """Read a TOML scenario. Paths in it are relative to the file."""
-    path = Path(path)
+    return load_with(Path(path), {})
+
+
+def load_with(path: Path, settings: dict[str, Any]) -> Scenario:
+    """The file need only be right with these settings, whose paths start at the current folder."""
     with within(file=str(path)):
-        return Scenario.parse(read_toml(path), path.absolute().parent)
+        return overridden(read_toml(path), settings, path.absolute().parent)
 
 
 def json_schema() -> dict[str, Any]:

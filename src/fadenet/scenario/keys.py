@@ -13,7 +13,7 @@ Place = tuple[str | int, ...]
 _STEP = r"\[(\d{1,9})\]|([^.\[]+|\[)"  # an index, or a name
 
 
-def _steps(key: str) -> Place:
+def place_of(key: str) -> Place:
     return tuple(int(index) if index else name for index, name in re.findall(_STEP, key))
 
 
@@ -43,7 +43,7 @@ def _require(holder: Any, place: Place, optional: bool, numeric: bool = True) ->
 def _in_estimators(scenario: Any, key: str, numeric: bool = True) -> list[Place]:
     estimators = scenario.estimators
     if key.startswith("*."):
-        place, having, faults = _steps(key[2:]), [], []
+        place, having, faults = place_of(key[2:]), [], []
         for name, estimator in estimators.items():
             try:
                 _require(estimator, place, optional=False, numeric=numeric)
@@ -58,7 +58,7 @@ def _in_estimators(scenario: Any, key: str, numeric: bool = True) -> list[Place]
         name = key.partition(".")[0]
         raise InputError(f"found the estimator {name!r}; {suggest(name, [*estimators, '*'])}")
     name = max(names, key=len)  # a name may have dots of its own
-    place = _steps(key[len(name) :])
+    place = place_of(key[len(name) :])
     if place[:1] == ("links",) and estimators[name].links is None:
         raise InputError(f"{name} has no links of its own; give it some, or sweep the shared ones")
     _require(estimators[name], place, optional=True)
@@ -79,7 +79,7 @@ def _require_whole(scenario: Any, key: str) -> None:
         raise InputError(f"expected the whole key; did you mean {listing(whole, 4)}?")
 
 
-def require_used(scenario: Any, key: str) -> None:
+def _require_used(scenario: Any, key: str) -> None:
     """Refuse a key of `[links]` if all the estimators that send anything have their own."""
     estimators = scenario.estimators
     owners = [name for name, estimator in estimators.items() if estimator.links is not None]
@@ -91,13 +91,20 @@ def require_used(scenario: Any, key: str) -> None:
         )
 
 
+def require_all_used(scenario: Any, settings: dict[str, Any]) -> None:
+    for key, value in settings.items():
+        if key != "links" or value is not None:  # an unused table can be dropped
+            with within(key):
+                _require_used(scenario, key)
+
+
 def swept_places(scenario: Any, key: str) -> list[Place]:
     """Of a number: one place or, with `estimators.*.`, one in each estimator that has it."""
     if key.startswith("estimators."):
         return _in_estimators(scenario, key.removeprefix("estimators."))
     _require_whole(scenario, key)
-    require_used(scenario, key)
-    place = _steps(key)
+    _require_used(scenario, key)
+    place = place_of(key)
     if len(place) < 2 or place[0] == "sweep":
         raise InputError("expected the whole key of a number, such as links.loss")
     _require(scenario, place, optional=True)
@@ -112,7 +119,7 @@ def replaced(scenario: Any, settings: dict[str, Any]) -> Any:
             _require_whole(scenario, key)
             everywhere = key.startswith("estimators.*.")
             rest = key.removeprefix("estimators.")
-            for place in _in_estimators(scenario, rest, False) if everywhere else [_steps(key)]:
+            for place in _in_estimators(scenario, rest, False) if everywhere else [place_of(key)]:
                 tables = with_value(tables, place, value)
     return tables
 

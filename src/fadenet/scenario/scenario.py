@@ -17,7 +17,7 @@ from fadenet.parts import Count, OneOf, Part, Seed, remembered
 from fadenet.runtime import Plan
 from fadenet.runtime.recording import TrafficCurves
 from fadenet.scenario.estimator import Estimator
-from fadenet.scenario.keys import replaced, require_used
+from fadenet.scenario.keys import replaced, require_all_used
 from fadenet.scenario.live import Live
 from fadenet.scenario.planning import plan_of
 from fadenet.scenario.references import resolve
@@ -181,8 +181,5 @@ class Scenario(Part):
         if not settings:
             return self
         changed = Scenario.parse(replaced(self, settings))
-        for key, value in settings.items():
-            if key != "links" or value is not None:  # an unused table can be dropped
-                with within(key):
-                    require_used(changed, key)
+        require_all_used(changed, settings)
         return changed
