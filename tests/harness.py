@@ -2,7 +2,16 @@
 
 import numpy as np
 
-from fadenet.engine import Launch, Process, Program, Stream, Table, Totals, Variable, execute
+from fadenet.engine import (
+    Accumulator,
+    Launch,
+    Process,
+    Program,
+    RandomStream,
+    Table,
+    Variable,
+    execute,
+)
 from fadenet.engine.array import asarray
 from fadenet.parts.own import call_own
 
@@ -13,7 +22,7 @@ def as_own(function):
 
 class Mapped(Program, Process):
     def __init__(self, function, tables, rows, width):
-        self.function, self.tables, self.totals = function, tables, Totals(rows, width)
+        self.function, self.tables, self.totals = function, tables, Accumulator(rows, width)
 
     def process(self):
         return self
@@ -51,10 +60,15 @@ def assert_compiles_to_numpy(function, *arguments, tolerance=1e-12, own=False, *
 
 class Drawing(Program):
     def __init__(self, draw, purposes, rows, width):
-        self.draw, self.purposes, self.rows, self.totals = draw, purposes, rows, Totals(rows, width)
+        self.draw, self.purposes, self.rows, self.totals = (
+            draw,
+            purposes,
+            rows,
+            Accumulator(rows, width),
+        )
 
     def process(self):
-        program, streams = self, [Stream(purpose) for purpose in self.purposes]
+        program, streams = self, [RandomStream(purpose) for purpose in self.purposes]
 
         class Run(Process):
             def begin(self):

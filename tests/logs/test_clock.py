@@ -35,7 +35,7 @@ def test_a_clock_that_goes_back_is_refused_unless_trusted(later, start):
     back = f"row 401: the time goes back from '{start + MINUTES[-1]}' to '{start + later[0]}'"
     with pytest.raises(InputError, match=f'{back}.*counter restarts.*clock = "trust"'):
         read(rows)
-    assert read(rows, clock="trust").account.used == len(rows)
+    assert read(rows, clock="trust").read_report.used == len(rows)
 
 
 def test_one_node_s_clock_may_be_at_fault():
@@ -69,10 +69,10 @@ def test_mere_disorder_is_sorted(disorder, seed, jitter):
 
 def test_loggers_may_share_the_nodes():
     first, second = frame(MINUTES), frame(MINUTES, 1)
-    assert read([first, second]).account.used == 800
-    assert read(pd.concat([first, frame(MINUTES + 30, 1)])).account.used == 800
+    assert read([first, second]).read_report.used == 800
+    assert read(pd.concat([first, frame(MINUTES + 30, 1)])).read_report.used == 800
     by_column = pd.concat([first, second.rename(columns={"x": "y"})])
-    assert read(by_column, values=["x", "y"]).account.used == 800
+    assert read(by_column, values=["x", "y"]).read_report.used == 800
 
 
 @pytest.mark.parametrize("unset", [0, 946_684_800, 2**32 - 1])
@@ -80,7 +80,7 @@ def test_a_date_from_an_unset_clock_is_dropped(unset):
     rows = frame(np.insert(NOW + MINUTES, 100, unset))
     rows.loc[201, "x"] = np.nan  # such a row is a step otherwise
     log = read(rows)
-    (entry,) = log.account.entries
+    (entry,) = log.read_report.entries
     assert (entry.action, entry.count) == ("dropped", 2)
     assert entry.examples[0] == "the data frame, row 201"
     assert log.seconds.tolist() == MINUTES.tolist()
@@ -88,9 +88,9 @@ def test_a_date_from_an_unset_clock_is_dropped(unset):
 
 
 def test_other_far_times_are_named_and_kept():
-    (entry,) = read(frame(np.append(MINUTES, 2**32))).account.entries
+    (entry,) = read(frame(np.append(MINUTES, 2**32))).read_report.entries
     assert (entry.action, entry.examples[0]) == ("kept", "the data frame, row 401")
-    assert not read(frame(NOW + np.append(MINUTES, 86_400))).account.entries
+    assert not read(frame(NOW + np.append(MINUTES, 86_400))).read_report.entries
 
 
 DAY, WEEK = 86_400, 604_800
@@ -222,15 +222,15 @@ def test_times_of_day_may_be_joined_in_any_order():
 def test_sessions_with_breaks_between_them_may_be_joined_in_any_order():
     day = 600 * np.arange(144)
     first, seventh = frame(NOW + day), frame(NOW + 6 * DAY + day, 1)
-    assert read([seventh, first]).account.used == 576
+    assert read([seventh, first]).read_report.used == 576
     for later in (3600, DAY, WEEK):  # at the same time of day
         rows = pd.concat([frame(NOW + later + np.arange(30)), frame(NOW + np.arange(30), 1)])
-        assert read(rows).account.used == 120
+        assert read(rows).read_report.used == 120
 
 
 def test_exports_that_overlap_by_an_hour_are_copies():
     rows = frame(NOW + MINUTES)
-    assert read(pd.concat([rows[:240], rows[120:]])).account.used == 400
+    assert read(pd.concat([rows[:240], rows[120:]])).read_report.used == 400
 
 
 def test_a_restart_shows_in_values_that_seldom_change():

@@ -42,7 +42,7 @@ def require_same(log, plain, nodes=slice(None), scale=1.0, offset=0.0):
     for found, expected in ((log.values, plain.values), (log.regressors, plain.regressors)):
         if expected is not None:
             np.testing.assert_allclose((found - offset) / scale, expected[:, nodes], atol=1e-6)
-    assert log.account.used == plain.account.used
+    assert log.read_report.used == plain.read_report.used
 
 
 @given(seeds, st.sampled_from(list(PER_SECOND)), st.sampled_from([0, -70, 10**7, 1_700_000_000]))

@@ -91,15 +91,15 @@ def test_spellings(saved, content, monkeypatch):
     check(whole := read(saved(content)))
     monkeypatch.setattr("fadenet.logs.text._BLOCK", 5)
     check(in_blocks := read(saved(content)))
-    assert in_blocks.account == whole.account
+    assert in_blocks.read_report == whole.read_report
 
 
 def test_cells_of_several_lines_are_noted_and_counted(saved, monkeypatch):
     monkeypatch.setattr("fadenet.logs.text._BLOCK", 5)
     rows = [f"{HEAD},remark", BODY[0], f'{BODY[1]},"one\ntwo"', *BODY[2:], "3,c,1,1"]
     check(log := read(saved("\n".join(rows))))
-    assert log.account.notes[0].startswith("log.csv, line 3: a quoted cell runs over")
-    assert log.account.entries[0].examples == ["log.csv, line 7"]
+    assert log.read_report.notes[0].startswith("log.csv, line 3: a quoted cell runs over")
+    assert log.read_report.entries[0].examples == ["log.csv, line 7"]
 
 
 @pytest.mark.parametrize("above", ["", "a,b,c,d\n", "A title\n\n", "# 1, 2, 3, 4\n"])
@@ -177,7 +177,7 @@ def test_wide(saved):
     )
     log = read(path, values=["x_{node}", "y_{node}"])
     check(log)
-    assert log.account.unknown_ids == ["c"]
+    assert log.read_report.unknown_ids == ["c"]
     check(read(path, values=[2, 3], stride=2))
 
 
@@ -194,7 +194,7 @@ def test_a_file_for_each_node(saved, tmp_path):
             tar.add(path, path.name)
     for name in ("all.zip", "all.tar.gz"):
         check(log := read(tmp_path / name))
-        assert [note.split()[0] for note in log.account.notes] == ["notes.txt", "idle.csv"]
+        assert [note.split()[0] for note in log.read_report.notes] == ["notes.txt", "idle.csv"]
     for name, text in texts.items():
         saved(text, f"run [1] {name}.txt")
     check(read(None, file=tmp_path / "run [1] {node}.txt"))
@@ -203,7 +203,7 @@ def test_a_file_for_each_node(saved, tmp_path):
 def test_ids_that_differ_only_in_zeros_stay_apart(saved):
     log = read(saved(CLEAN + "1,7,9,9\n"))
     check(log)
-    assert log.account.unknown_ids == ["7"]
+    assert log.read_report.unknown_ids == ["7"]
 
 
 def test_another_encoding_is_asked_for(saved):
@@ -266,7 +266,7 @@ def test_refusals_name_the_cause(saved, content, message):
 )
 def test_a_likely_code_for_no_reading_is_pointed_out(saved, other, keys, noted):
     log = read(saved(CLEAN.replace("-0.5", "-999").replace("1200.5", other)), **keys)
-    assert sum("missing = [-999]" in note for note in log.account.notes) == noted
+    assert sum("missing = [-999]" in note for note in log.read_report.notes) == noted
 
 
 def test_keys_settle_what_is_ambiguous(saved):
@@ -274,7 +274,7 @@ def test_keys_settle_what_is_ambiguous(saved):
     for decimal, first in ((",", 1.234), (".", 1234)):
         log = read(path, decimal=decimal, missing=["mq", "-999"], unreadable="drop")
         np.testing.assert_array_equal(log.values[:, 1], [[first, NAN], [NAN, 2]])
-        assert (log.account.used, log.account.count("dropped")) == (2, 1)
+        assert (log.read_report.used, log.read_report.count("dropped")) == (2, 1)
 
 
 @given(
@@ -304,9 +304,9 @@ def test_a_file_that_outgrows_the_memory_is_named(saved, monkeypatch):
 )
 def test_a_wide_log_s_faults_name_the_node_s_own_column(saved, keys, first, second):
     text = "time,x_007,x_b\n0,1,#NV\n1,#WERT!,2\n2,3,-999\n3,4,5\n"
-    account = read(saved(text), **keys).account
-    assert account.entries[0].reason == f"column {first} or {second} is missing"
-    assert account.notes[0].startswith(f"column {second} holds -999")
+    read_report = read(saved(text), **keys).read_report
+    assert read_report.entries[0].reason == f"column {first} or {second} is missing"
+    assert read_report.notes[0].startswith(f"column {second} holds -999")
     with pytest.raises(InputError, match=f"line 6: found '7 C' in column {second};"):
         read(saved(text + "4,6,7 C\n"), **keys)
 
@@ -319,14 +319,14 @@ def test_a_code_among_enough_readings_is_no_reading(codes):
     log = read(frame, values="x", truth={"values": "p"})
     for found in (log.values[:, 1, 0], log.truth[:, 0]):
         np.testing.assert_array_equal(found, np.append(levels, [NAN] * len(codes)))
-    assert f"holds {codes[0]}" in log.account.notes[0]
-    assert read(frame, values="x", valid={"x": [-1e4, 1e4]}).account.used == len(x)
+    assert f"holds {codes[0]}" in log.read_report.notes[0]
+    assert read(frame, values="x", valid={"x": [-1e4, 1e4]}).read_report.used == len(x)
 
 
 def test_a_reading_that_only_looks_like_a_code_is_kept():
     for x in (np.arange(128.0), np.arange(30) % 2 * 255.0):
         frame = pd.DataFrame({"time": range(len(x)), "node": "b", "x": x})
-        assert read(frame, values="x").account.used == len(x)
+        assert read(frame, values="x").read_report.used == len(x)
 
 
 def workbook(path, sheets, hidden=()):
@@ -345,14 +345,14 @@ def test_several_sheets_with_the_columns_must_be_named(tmp_path):
     with pytest.raises(InputError, match=re.escape('sheet = ["Monday", "Tuesday"]')):
         read(path)
     check(log := read(path, sheet=["Monday", "Tuesday"]))
-    assert log.account.entries[0].examples == ["Tuesday, row 4"]
+    assert log.read_report.entries[0].examples == ["Tuesday, row 4"]
 
 
 def test_a_hidden_sheet_is_read_only_by_name(tmp_path):
     old = [HEAD, "0,b,9,9"]
     path = workbook(tmp_path / "log.xlsx", {"old": old, "new": [HEAD, *BODY]}, ["old"])
     check(log := read(path))
-    assert log.account.notes == ["log.xlsx: sheet 'new' was read, and not 'old'"]
+    assert log.read_report.notes == ["log.xlsx: sheet 'new' was read, and not 'old'"]
     assert read(path, sheet="old").values[0, 1, 0] == 9
     with pytest.raises(InputError, match="the hidden sheets 'old'"):
         read(workbook(path, {"old": old, "new": ["time,node,x,z", *BODY]}, ["old"]))
@@ -370,7 +370,7 @@ def test_a_picture_in_an_archive_is_passed_over(saved, tmp_path):
         bundle.writestr("map.jpg", picture)
         bundle.writestr("log.txt", "\n".join(BODY))
     check(log := read(tmp_path / "all.zip", values=[3, 4], **columns))
-    assert log.account.notes[0].startswith("map.jpg was passed over")
+    assert log.read_report.notes[0].startswith("map.jpg was passed over")
     with pytest.raises(InputError, match="neither text nor"):
         read(saved(picture, "map.jpg"), values=[3, 4], **columns)
 

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from fadenet import InputError, Log
 from fadenet.logs import Data, read_log
-from fadenet.models.sensors import BearingSensor, RangeSensor
+from fadenet.models.state_space.sensors import BearingSensor, RangeSensor
 from fadenet.network import Nodes
 
 NAN = np.nan
@@ -132,7 +132,7 @@ def test_epoch_times_keep_their_resolution(digits):
 
 def test_plain_numbers_take_a_unit_only_when_told():
     assert read([5 * 10**12, 6 * 10**12]).seconds.tolist() == [5e12, 6e12]
-    assert "spreadsheet dates" in read([45300.25, 45300.5]).account.notes[0]
+    assert "spreadsheet dates" in read([45300.25, 45300.5]).read_report.notes[0]
     assert read([500, 2000], time_unit="ms").seconds.tolist() == [0.5, 2]
 
 
@@ -148,7 +148,7 @@ def test_repeats_in_a_bin(repeats, times, values, action):
     log = read([0, 0.1, 0.4, 0.9], [0, 1, 0, 1], [1, 5, 3, 7], 2, bin=1, repeats=repeats)
     assert log.times.stamps.tolist() == times
     np.testing.assert_array_equal(log.values[..., 0], values)
-    assert [(entry.action, entry.count) for entry in log.account.entries] == [(action, 1)]
+    assert [(entry.action, entry.count) for entry in log.read_report.entries] == [(action, 1)]
 
 
 def test_bins_start_at_the_first_time_even_if_it_has_no_value():
@@ -165,8 +165,8 @@ def test_the_account_gives_each_reason():
         2,
         valid={"x": [0, 10]},
     )
-    account = log.account
-    assert {entry.reason: entry.examples for entry in account.entries} == {
+    read_report = log.read_report
+    assert {entry.reason: entry.examples for entry in read_report.entries} == {
         "the time is missing": ["the data frame, row 7"],
         "the id is no node of the network": ["the data frame, row 8"],
         "column 'x' is missing": ["the data frame, row 6"],
@@ -174,7 +174,12 @@ def test_the_account_gives_each_reason():
         "a row above it has a later time": ["the data frame, row 3", "the data frame, row 4"],
         "it is a copy of another row": ["the data frame, row 4"],
     }
-    assert (account.rows, account.used, account.unknown_ids, account.silent_nodes) == (
+    assert (
+        read_report.rows,
+        read_report.used,
+        read_report.unknown_ids,
+        read_report.silent_nodes,
+    ) == (
         9,
         4,
         ["9"],
@@ -211,7 +216,7 @@ def test_lags_and_differences_count_periods_not_rows():
     )
     expected[np.isnan(expected).any(axis=2)] = NAN
     np.testing.assert_array_equal(np.dstack([log.values, log.regressors]), expected)
-    assert log.account.used == np.isfinite(expected[..., 0]).sum()
+    assert log.read_report.used == np.isfinite(expected[..., 0]).sum()
 
 
 def test_too_many_lags_are_refused_before_they_are_laid_out():
@@ -222,9 +227,9 @@ def test_too_many_lags_are_refused_before_they_are_laid_out():
 def test_a_truth_in_another_unit_than_the_log_is_noted(tmp_path):
     (tmp_path / "truth.csv").write_text("time,p\n0,0\n1000,1\n")
     truth = {"file": tmp_path / "truth.csv", "values": "p"}
-    assert "read as seconds" in read([0, 1000], time_unit="ms", truth=truth).account.notes[0]
+    assert "read as seconds" in read([0, 1000], time_unit="ms", truth=truth).read_report.notes[0]
     log = read([0, 1000], time_unit="ms", truth=truth | {"time_unit": "ms"})
-    assert (log.truth.ravel().tolist(), log.account.notes) == ([0, 1], [])
+    assert (log.truth.ravel().tolist(), log.read_report.notes) == ([0, 1], [])
 
 
 def test_lags_need_a_grid():
@@ -274,7 +279,7 @@ def test_zones_agree_with_the_time_zone_database(zone, format):
 
 def test_a_zone_with_no_sure_offset_may_only_stand_alone():
     log = read(["2021-06-01 10:00 IST", "2021-06-01 10:01 IST"])
-    assert log.seconds.tolist() == [0, 60] and "'IST'" in log.account.notes[0]
+    assert log.seconds.tolist() == [0, 60] and "'IST'" in log.read_report.notes[0]
     with pytest.raises(InputError, match="row 2: found the time zone 'IST' beside others"):
         read(["2021-06-01 10:00 GMT", "2021-06-01 10:01 IST"])
 
@@ -325,7 +330,7 @@ def test_day_numbers_are_not_taken_for_seconds(first):
         with pytest.raises(InputError, match='give time_unit = "d"'):
             read(written)
     np.testing.assert_allclose(np.diff(read(times, time_unit="d").seconds), 3600)
-    assert "time_unit" in read(first + np.arange(48) / 10).account.notes[0]
+    assert "time_unit" in read(first + np.arange(48) / 10).read_report.notes[0]
 
 
 @pytest.mark.parametrize("scale", [1, np.pi / 180])

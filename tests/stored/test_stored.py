@@ -20,11 +20,11 @@ from platforms import needs_unix
 from pydantic import create_model
 
 import fadenet
-from fadenet.playback.checkpoint import fingerprint
 from fadenet.rules.lms import LMS
 from fadenet.scenario.identity import choices
-from fadenet.studies.identity import identity
 from fadenet.theory.lms import Recursion
+from fadenet.verbs.replay.checkpoint import fingerprint
+from fadenet.verbs.sweep.identity import identity
 
 HERE = Path(__file__).parent
 SAVED_AFTER, STEPS = 10, 20
@@ -85,7 +85,7 @@ def run_node(monkeypatch, state, steps):
     """Node 0, whose neighbours are silent, with its clock set to each of these past steps."""
     case, clock = load("kalman"), SimpleNamespace(monotonic=time.monotonic)
     clock.time = lambda: case.live.start
-    monkeypatch.setattr("fadenet.deployment.node.time", clock)
+    monkeypatch.setattr("fadenet.verbs.live.node.time", clock)
     monkeypatch.delenv("FADENET_KEY", raising=False)
     with contextlib.ExitStack() as stack:
         sockets = [stack.enter_context(socket.socket(type=socket.SOCK_DGRAM)) for _ in range(3)]

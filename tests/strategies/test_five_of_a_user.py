@@ -9,7 +9,7 @@ from tracks import noise
 
 import fadenet
 from fadenet.engine import Target, compile_program
-from fadenet.montecarlo.simulate import Experiment
+from fadenet.simulation.experiment import Experiment
 
 TRUTHS = np.array([1.0, -0.5, 0.5]) + 0.2 * noise(5, 3)
 DESCENT = {"kind": "gradient-descent", "step": 0.05}

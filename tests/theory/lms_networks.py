@@ -65,8 +65,8 @@ def plain(strategy, nodes=4, taps=2, step=0.05, topology="ring", **changes):
     return scenario.replace({key.replace("__", "."): value for key, value in changes.items()})
 
 
-def values(findings, name="lms"):
-    return {key: quantity.values for key, quantity in findings.estimators[name].items()}
+def values(results, name="lms"):
+    return {key: quantity.values for key, quantity in results.estimators[name].items()}
 
 
 def predicted(scenario, curves=False):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from theory.lms_networks import STRATEGIES, draw, predicted, scenario_of, values
 
-from fadenet.montecarlo import simulate
+from fadenet.simulation import simulate
 
 LINKS = {
     "faded": {"fading": {"kind": "rician", "mean": 0.97, "k_factor": 50}, "noise_variance": 0.002},

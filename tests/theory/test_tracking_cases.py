@@ -5,8 +5,8 @@ import json
 import numpy as np
 from paths import CASES
 
-from fadenet.montecarlo import simulate
 from fadenet.scenario import Scenario, load
+from fadenet.simulation import simulate
 from fadenet.theory import predict
 
 CHAIN = {"nodes": 3, "edges": [[0, 1], [1, 2]]}
@@ -57,10 +57,10 @@ def scenario(model, estimators=STRATEGIES, network=CHAIN, **simulation):
     )
 
 
-def _values(findings):
+def _values(results):
     return {
         name: {key: quantity.values for key, quantity in quantities.items()}
-        for name, quantities in findings.estimators.items()
+        for name, quantities in results.estimators.items()
     }
 
 

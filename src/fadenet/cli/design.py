@@ -7,7 +7,7 @@ from typer import Option
 from fadenet.cli import options
 from fadenet.cli.failures import reporting
 from fadenet.cli.loading import read_scenario
-from fadenet.cli.output import output_folder, print_json, show
+from fadenet.cli.presenting import present
 from fadenet.cli.progress import progress_bar
 
 Only = Annotated[
@@ -42,20 +42,16 @@ def design(
     device: options.Device = "cpu",
 ) -> None:
     """Limits and best settings. With --out, also the improved scenario."""
-    from fadenet import tuning
-    from fadenet.report import design_files, design_tables
+    from fadenet.verbs.design import Design, Request, find_design
+    from fadenet.verbs.design.report import design_report
+
+    def work() -> Design:
+        with progress_bar("Designing") as progress:
+            return find_design(scenario, request, progress)
 
     with reporting(file):
-        request = tuning.Request.of(
+        request = Request.of(
             only, skip, settle, curves=out is not None, device=device, threads=threads
         )
         scenario = read_scenario(file, settings, plugins, runs=runs, seed=seed)
-        with output_folder(out, "design", design_files.FILE_NAMES) as folder:
-            with progress_bar("Designing") as progress:
-                findings, improved = tuning.design(scenario, request, progress)
-            if folder:
-                design_files.write_results(findings, improved, folder)
-        if json:
-            print_json(design_files.document(findings))
-        else:
-            show(*design_tables.tables(findings, written=out is not None))
+        present(design_report(out), work, json, out)

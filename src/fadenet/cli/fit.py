@@ -8,7 +8,7 @@ from typer import Option
 from fadenet.cli import options
 from fadenet.cli.failures import reporting
 from fadenet.cli.loading import parse_settings, read_scenario, referenced_files
-from fadenet.cli.output import output_folder, print_json, show
+from fadenet.cli.presenting import present
 from fadenet.cli.replay import Logs
 
 What = Annotated[
@@ -50,27 +50,22 @@ def fit(
     plugins: options.Plugins = None,
 ) -> None:
     """Calibrate a scenario on a log. With --out, write it as fitted.toml."""
-    from fadenet import fitting
-    from fadenet.report import fit as report
     from fadenet.report.text import listed
+    from fadenet.verbs.fit import Fit, fit
+    from fadenet.verbs.fit.report import SCENARIO_NAME, fit_report
+
+    def work() -> Fit:
+        columns = parse_settings(link_log, "--link-log")
+        found = fit(scenario, logs or None, what=what, by=by, link_log=columns)
+        if out and (sources := referenced_files(file, settings)):
+            found.notes.append(
+                f"{SCENARIO_NAME} holds values in place of the references to "
+                f"{listed(sources)}, so it does not follow later edits there."
+            )
+        return found
 
     with reporting(file):
         scenario = read_scenario(file, settings, plugins)
-        sources = referenced_files(file, settings)
-        with output_folder(out, "fit", report.FILE_NAMES) as folder:
-            columns = parse_settings(link_log, "--link-log")
-            found = fitting.fit(scenario, logs or None, what, by, columns)
-            if folder:
-                if sources:
-                    found.notes.append(
-                        f"{report.SCENARIO_NAME} holds values in place of the references to "
-                        f"{listed(sources)}, so it does not follow later edits there."
-                    )
-                report.write_results(found, folder)
-        if json:
-            print_json(report.document(found))
-        else:
-            show(*report.tables(found))
+        present(fit_report(out), work, json, out)
         if not out:
-            hint = f"To write the scenario as DIR/{report.SCENARIO_NAME}, add --out DIR"
-            print(hint, file=sys.stderr)
+            print(f"To write the scenario as DIR/{SCENARIO_NAME}, add --out DIR", file=sys.stderr)

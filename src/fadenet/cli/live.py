@@ -10,12 +10,13 @@ from typer import Exit, Option
 from fadenet.cli import options
 from fadenet.cli.failures import reporting
 from fadenet.cli.loading import read_scenario
-from fadenet.cli.output import Printable, output_folder, print_json, show
+from fadenet.cli.output import Printable
+from fadenet.cli.presenting import present
 from fadenet.cli.replay import Logs
 from fadenet.errors import printable
 
 if TYPE_CHECKING:
-    from fadenet.deployment import Snapshot
+    from fadenet.verbs.live import Snapshot
 
 Pace = Annotated[
     float | None,
@@ -36,7 +37,7 @@ def _watching() -> Iterator["Callable[[Snapshot], None] | None"]:
     from rich.console import Console
     from rich.live import Live
 
-    from fadenet.report.live import nodes_table
+    from fadenet.verbs.live.tables import nodes_table
 
     def watch(now: "Snapshot") -> None:
         names, graph = now.links.nodes.names, now.links
@@ -64,25 +65,20 @@ def live(
     plugins: options.Plugins = None,
 ) -> None:
     """The estimators on a recorded log, as one local process a node."""
-    from fadenet import deployment
-    from fadenet.api.live import as_dataset
-    from fadenet.report import live as report
-    from fadenet.report import live_files
+    from fadenet.results import Results
+    from fadenet.verbs.live import NodeFailure, require_unix, run_locally
+    from fadenet.verbs.live.report import live_report
+
+    def work() -> Results:
+        try:
+            with _watching() as watch:
+                return run_locally(scenario, logs, pace=pace, watch=watch)
+        except NodeFailure as failure:
+            print(printable(f"fadenet: {failure}"), file=sys.stderr)
+            raise Exit(1) from None
 
     with reporting():
-        deployment.require_unix()
+        require_unix()
     with reporting(file):
         scenario = read_scenario(file, settings, plugins, seed=seed)
-        with output_folder(out, "live", live_files.FILE_NAMES) as folder:
-            try:
-                with _watching() as watch:
-                    findings = deployment.live(scenario, logs, pace=pace, watch=watch)
-            except deployment.NodeFailure as failure:
-                print(printable(f"fadenet: {failure}"), file=sys.stderr)
-                raise Exit(1) from None
-            if folder:
-                live_files.write_results(findings, as_dataset(findings), folder)
-        if json:
-            print_json(report.document(findings))
-        else:
-            show(*report.tables(findings))
+        present(live_report(scenario), work, json, out)

@@ -61,7 +61,7 @@ def read_scenario(
     **simulation: Any,
 ) -> "Scenario":
     """The file's scenario, after `--plugin`, `--set`, and the `[simulation]` values given."""
-    from fadenet.montecarlo import with_settings
+    from fadenet.scenario import with_settings
     from fadenet.scenario.files import load_with
 
     given = {f"simulation.{key}": x for key, x in simulation.items() if x is not None}

@@ -3,7 +3,7 @@
 from fadenet.cli import options
 from fadenet.cli.failures import reporting
 from fadenet.cli.loading import read_scenario
-from fadenet.cli.presenting import conduct
+from fadenet.cli.studying import conduct
 
 
 def predict(
@@ -15,6 +15,6 @@ def predict(
 ) -> None:
     """Each node's error by exact theory."""
     with reporting(file):
-        from fadenet.studies import Means
+        from fadenet.verbs.sweep import RunOptions
 
-        conduct(read_scenario(file, settings, plugins), Means(), "theory", json, out, settings)
+        conduct(read_scenario(file, settings, plugins), RunOptions(), "theory", json, out, settings)

@@ -8,7 +8,7 @@ from typer import Argument, Option
 from fadenet.cli import options
 from fadenet.cli.failures import reporting
 from fadenet.cli.loading import read_scenario
-from fadenet.cli.output import output_folder, print_json, show
+from fadenet.cli.presenting import present
 from fadenet.cli.progress import progress_bar
 
 Logs = Annotated[
@@ -33,20 +33,16 @@ def replay(
     device: options.Device = "cpu",
 ) -> None:
     """The estimators on a recorded log, with their scores."""
-    from fadenet import playback
-    from fadenet.report import replay as report
-    from fadenet.report import replay_files
+    from fadenet.results import Results
+    from fadenet.verbs.replay import replay_log
+    from fadenet.verbs.replay.report import replay_report
+
+    def work() -> Results:
+        with progress_bar("Replaying") as progress:
+            return replay_log(
+                scenario, logs, runs=runs, device=device, threads=threads, progress=progress
+            )
 
     with reporting(file):
         scenario = read_scenario(file, settings, plugins, runs=runs, seed=seed)
-        with output_folder(out, "replay", replay_files.FILE_NAMES) as folder:
-            with progress_bar("Replaying") as progress:
-                findings = playback.replay(
-                    scenario, logs, runs=runs, device=device, threads=threads, progress=progress
-                )
-            if folder:
-                replay_files.write_results(findings, folder)
-        if json:
-            print_json(report.document(findings))
-        else:
-            show(*report.tables(findings))
+        present(replay_report(scenario), work, json, out)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from fadenet.cli import options
 from fadenet.cli.failures import reporting
 from fadenet.cli.loading import read_scenario
-from fadenet.cli.presenting import conduct
+from fadenet.cli.studying import conduct
 
 
 def _command(name: str, summary: str, with_theory: bool) -> Callable[..., None]:
@@ -25,13 +25,15 @@ def _command(name: str, summary: str, with_theory: bool) -> Callable[..., None]:
         cluster: options.Cluster = None,
     ) -> None:
         with reporting(file):
-            from fadenet.studies import Means
+            from fadenet.verbs.sweep import RunOptions
 
             scenario = read_scenario(
                 file, settings, plugins, runs=runs, seed=seed, precision=precision
             )
-            means = Means(device, threads, confidence, max_runs, cluster=cluster)
-            conduct(scenario, means, None if with_theory else "simulation", json, out, settings)
+            run_options = RunOptions(device, threads, confidence, max_runs, cluster=cluster)
+            conduct(
+                scenario, run_options, None if with_theory else "simulation", json, out, settings
+            )
 
     command.__name__, command.__doc__ = name, summary
     return command

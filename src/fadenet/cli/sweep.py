@@ -7,7 +7,7 @@ from typer import Option
 from fadenet.cli import options
 from fadenet.cli.failures import reporting
 from fadenet.cli.loading import key_and_text, parse_value, read_scenario
-from fadenet.cli.presenting import conduct
+from fadenet.cli.studying import conduct
 from fadenet.errors import InputError, within
 
 Over = Annotated[
@@ -73,9 +73,10 @@ def sweep(
 ) -> None:
     """Theory and simulation over a grid of values."""
     with reporting(file):
-        from fadenet import montecarlo, studies
+        from fadenet.scenario import with_settings
+        from fadenet.verbs.sweep import RunOptions, with_sweep
 
-        scenario = studies.with_sweep(read_scenario(file, settings, plugins), _read_over(over))
-        scenario = montecarlo.with_settings(scenario, runs=runs, seed=seed, precision=precision)
-        means = studies.Means(device, threads, confidence, max_runs, cluster=cluster)
-        conduct(scenario, means, only, json, out, settings, curves)
+        scenario = with_sweep(read_scenario(file, settings, plugins), _read_over(over))
+        scenario = with_settings(scenario, runs=runs, seed=seed, precision=precision)
+        run_options = RunOptions(device, threads, confidence, max_runs, cluster=cluster)
+        conduct(scenario, run_options, only, json, out, settings, curves)

@@ -17,7 +17,7 @@ from fadenet.engine.launch import (
 )
 from fadenet.engine.linalg import invert, mahalanobis, root
 from fadenet.engine.protocol import Service
-from fadenet.engine.random import Generator, Stream
+from fadenet.engine.random import Generator, RandomStream
 from fadenet.engine.state import (
     State,
     Sum,
@@ -31,6 +31,6 @@ from fadenet.engine.state import (
     repeat,
     when,
 )
-from fadenet.engine.table import Cycle, Table, Totals, as_arrays, pick
+from fadenet.engine.table import Accumulator, Cycle, Table, as_arrays, pick
 from fadenet.engine.trace import Target, TraceError
-from fadenet.engine.tree import Branch, leaves, structure, tree_map
+from fadenet.engine.tree import TreeNode, leaves, structure, tree_map

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 
-class Facet(NamedTuple):
+class ElementView(NamedTuple):
     """What a view shows of each element, and the element once that is replaced."""
 
     read: Callable[[Any], Any] = lambda elements: elements
@@ -19,7 +19,7 @@ class Alias(NamedTuple):
 
     owner: Any
     places: np.ndarray  # in the flat owner. Its strides tell NumPy what else is a view of it
-    facet: Facet = Facet()
+    facet: ElementView = ElementView()
 
     @classmethod
     def of(cls, array: Any) -> "Alias":

@@ -16,7 +16,7 @@ ARGUMENTS = ("first", "blocks", "runs", "start", "stop", "steps", "key0", "key1"
 _TIDYING = ("sroa", "sccp", "simplify_cfg", "aggressive_dce")
 
 
-class Source(NamedTuple):
+class TracedModule(NamedTuple):
     """A traced program."""
 
     text: str
@@ -43,7 +43,7 @@ def full_lanes() -> int:
     return 16 if instruction_set() == "AVX-512" else 8
 
 
-def optimise(source: Source, machine: Any) -> Any:
+def optimise(source: TracedModule, machine: Any) -> Any:
     module, target = binding.parse_assembly(source.text), source.target
     module.triple, module.data_layout = machine.triple, str(machine.target_data)
     module.verify()  # LLVM would abort the interpreter on malformed code
@@ -66,7 +66,7 @@ def optimise(source: Source, machine: Any) -> Any:
 
 
 @functools.lru_cache(maxsize=64)
-def assemble(source: Source) -> Any:
+def assemble(source: TracedModule) -> Any:
     """A C function or, for a GPU, PTX text."""
     binding.initialize_all_targets()
     binding.initialize_all_asmprinters()

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fadenet.engine.aliases import Alias, Facet
+from fadenet.engine.aliases import Alias, ElementView
 from fadenet.engine.array import Array, asarray, convert, elementwise, evaluate, kind_of, rearrange
 from fadenet.engine.complex import Complex, parts
 from fadenet.engine.protocol import FUNCTIONS, Traced
@@ -95,7 +95,7 @@ def _part(which: int, a: Array) -> Any:
     def write(z: Any, new: Any) -> Any:
         return join(z.real, new) if which else join(new, z.imag)
 
-    return Alias.of(a)._replace(facet=Facet(read, write)).bind(read(a)) if a.ndim else read(a)
+    return Alias.of(a)._replace(facet=ElementView(read, write)).bind(read(a)) if a.ndim else read(a)
 
 
 def join(real: Any, imaginary: Any) -> Any:

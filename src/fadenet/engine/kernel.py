@@ -13,14 +13,14 @@ from llvmlite import ir
 
 from fadenet.engine import cuda, flow
 from fadenet.engine.array import wrap
-from fadenet.engine.assembly import ARGUMENTS, Source, assemble
+from fadenet.engine.assembly import ARGUMENTS, TracedModule, assemble
 from fadenet.engine.region import ALIGNMENT, Region
 from fadenet.engine.reuse import Outline
 from fadenet.engine.scalar import Value, cast
 from fadenet.engine.state import loop, when
-from fadenet.engine.table import Table, Totals
+from fadenet.engine.table import Accumulator, Table
 from fadenet.engine.trace import BYTE, I64, Target, Trace, entered
-from fadenet.engine.tree import Branch, leaves
+from fadenet.engine.tree import TreeNode, leaves
 
 
 class Process:
@@ -37,8 +37,8 @@ class Process:
         return {}
 
 
-class Program(Branch):
-    """A tree of settings, with the `Table`s that its process reads and the `Totals` it adds to."""
+class Program(TreeNode):
+    """A tree of settings, with the tables that its process reads and the accumulators it fills."""
 
     def process(self) -> Process:
         raise NotImplementedError
@@ -51,12 +51,12 @@ class Kernel:
     target: Target
 
 
-def buffers(program: Program) -> list[Table | Totals]:
+def buffers(program: Program) -> list[Table | Accumulator]:
     """The tables and totals, in the order in which the kernel expects their offsets."""
-    return [leaf for leaf in leaves(program) if isinstance(leaf, Table | Totals)]
+    return [leaf for leaf in leaves(program) if isinstance(leaf, Table | Accumulator)]
 
 
-def trace_module(program: Program, target: Target) -> Source:
+def trace_module(program: Program, target: Target) -> TracedModule:
     module, pointer = ir.Module(), ir.PointerType()
     signature = ir.FunctionType(
         ir.VoidType(), [pointer] * 3 + [I64] * (len(ARGUMENTS) + 3 * target.gpu)
@@ -91,7 +91,7 @@ def trace_module(program: Program, target: Target) -> Source:
         for registers, resting in trace.kept:
             registers.rest_in(resting)
     builder.ret_void()
-    return Source(
+    return TracedModule(
         str(module), target, trace.heap_bytes, trace.has_large_arrays, (*trace.premises.values(),)
     )
 
@@ -126,7 +126,7 @@ def _traces(key: Hashable, target: Target) -> dict[Any, Any]:
     return {}
 
 
-def traced(program: Program, target: Target) -> Source:
+def traced(program: Program, target: Target) -> TracedModule:
     """The last trace of a program with this outline if all its premises hold, or else a new one.
 
     They are tried once for each program, and each call of a verb makes its programs anew.

@@ -13,11 +13,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from fadenet.engine.assembly import full_lanes
-from fadenet.engine.card import Card
+from fadenet.engine.device import CudaDevice
 from fadenet.engine.kernel import Kernel, Program, buffers, compile_program, perform
 from fadenet.engine.layout import Layout, aligned
 from fadenet.engine.region import padded
-from fadenet.engine.table import Totals
+from fadenet.engine.table import Accumulator
 from fadenet.engine.trace import WARP, Target, Untraced, entered
 from fadenet.errors import InputError, require_choice
 
@@ -150,36 +150,36 @@ def _on_gpu(
 
     Each is this share of the work.
     """
-    card, warps, found = Card(kernel.code), _GPU_THREADS // WARP, list[np.ndarray]()
+    device, warps, found = CudaDevice(kernel.code), _GPU_THREADS // WARP, list[np.ndarray]()
     groups_wanted = -(-launch.runs // _GPU_THREADS)
-    room = fitting(kernel, _MOST_GPU_RUNS // WARP, card.free_bytes() // 2) // warps or 1
+    room = fitting(kernel, _MOST_GPU_RUNS // WARP, device.free_bytes() // 2) // warps or 1
     groups = min(groups_wanted, room)
     table_bytes, totals_bytes = (
         padded(max(sizes))
         for sizes in zip(*((len(x.tables), x.totals_bytes) for x in layouts), strict=True)
     )
-    together = max(1, min(room // groups, card.free_bytes() // 4 // (table_bytes + totals_bytes)))
+    together = max(1, min(room // groups, device.free_bytes() // 4 // (table_bytes + totals_bytes)))
     batches, size = -(-groups_wanted // groups), groups * _GPU_THREADS
     for some in (layouts[k : k + together] for k in range(0, len(layouts), together)):
         packed = np.zeros((len(some), table_bytes), np.uint8)
         for row, layout in zip(packed, some, strict=True):
             row[: len(layout.tables)] = layout.tables
-        heap = card.zeros(len(some) * groups * warps * kernel.heap_bytes)
-        memories = heap, card.zeros(len(some) * totals_bytes), card.upload(packed)
+        heap = device.zeros(len(some) * groups * warps * kernel.heap_bytes)
+        memories = heap, device.zeros(len(some) * totals_bytes), device.upload(packed)
         strides = kernel.heap_bytes, totals_bytes, table_bytes
         for batch, _, start, stop in _calls(range(batches), launch.steps, batching=False):
             numbers = launch.first + batch * size, 1, launch.end, start, stop, launch.steps
             grid = min(groups, groups_wanted - batch * groups), len(some)
-            card.call(
+            device.call(
                 grid, _GPU_THREADS, *memories, *map(np.int64, (*numbers, *launch.key(), *strides))
             )
             launch.progress(share * len(some) * (stop - start) / max(batches * launch.steps, 1))
-        found.extend(card.download(memories[1]).reshape(len(some), -1))
+        found.extend(device.download(memories[1]).reshape(len(some), -1))
     return found
 
 
-def _untraced(program: Program, launch: Launch) -> dict[Totals, np.ndarray]:
-    totals = {b: np.zeros(b.shape) for b in buffers(program) if isinstance(b, Totals)}
+def _untraced(program: Program, launch: Launch) -> dict[Accumulator, np.ndarray]:
+    totals = {b: np.zeros(b.shape) for b in buffers(program) if isinstance(b, Accumulator)}
     key = tuple(np.array(launch.key()).view(np.uint64))
     for run in range(launch.first, launch.end):
         with entered(Untraced(np.uint64(run), key, {id(b): sums for b, sums in totals.items()})):
@@ -188,7 +188,7 @@ def _untraced(program: Program, launch: Launch) -> dict[Totals, np.ndarray]:
     return totals
 
 
-def execute(program: Program, launch: Launch) -> dict[Totals, np.ndarray]:
+def execute(program: Program, launch: Launch) -> dict[Accumulator, np.ndarray]:
     """Run the program, and return what its totals hold."""
     if launch.device == "numpy":
         return _untraced(program, launch)
@@ -199,7 +199,9 @@ def execute(program: Program, launch: Launch) -> dict[Totals, np.ndarray]:
     return layout.unpack(_on_threads(kernel, layout, launch))
 
 
-def execute_on_gpu(programs: Sequence[Program], launch: Launch) -> list[dict[Totals, np.ndarray]]:
+def execute_on_gpu(
+    programs: Sequence[Program], launch: Launch
+) -> list[dict[Accumulator, np.ndarray]]:
     """`execute` for several programs. Those that differ only in their tables run at once."""
     layouts = [Layout(program, launch.precision) for program in programs]
     alike: dict[Kernel, list[Layout]] = {}

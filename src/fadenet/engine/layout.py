@@ -7,7 +7,7 @@ import numpy as np
 from fadenet.engine.array import kind_of
 from fadenet.engine.kernel import Program, buffers
 from fadenet.engine.region import ALIGNMENT, padded
-from fadenet.engine.table import Table, Totals
+from fadenet.engine.table import Accumulator, Table
 from fadenet.engine.trace import dtype_of
 
 _WORTH_BORROWING = 1 << 20  # bytes
@@ -23,11 +23,15 @@ class Layout:
     """The tables packed behind a list of offsets. With `borrow`, large ones stay where they are."""
 
     def __init__(self, program: Program, precision: str, borrow: bool = False) -> None:
-        self._precision, self.offsets, self.totals_bytes = precision, dict[Table | Totals, int](), 0
+        self._precision, self.offsets, self.totals_bytes = (
+            precision,
+            dict[Table | Accumulator, int](),
+            0,
+        )
         found = buffers(program)
         table_bytes, borrowed = 8 * len(found), []
         for buffer in dict.fromkeys(found):
-            if isinstance(buffer, Totals):
+            if isinstance(buffer, Accumulator):
                 self.offsets[buffer] = padded(self.totals_bytes)
                 self.totals_bytes = self.offsets[buffer] + 8 * math.prod(buffer.shape)
                 continue
@@ -52,9 +56,9 @@ class Layout:
         """The copy of a table that the kernel reads."""
         return np.ndarray(table.stored.shape, self._dtype(table), self.tables, self.offsets[table])
 
-    def unpack(self, totals: np.ndarray) -> dict[Totals, np.ndarray]:
+    def unpack(self, totals: np.ndarray) -> dict[Accumulator, np.ndarray]:
         return {
             buffer: np.ndarray(buffer.shape, float, totals, offset)
             for buffer, offset in self.offsets.items()
-            if isinstance(buffer, Totals)
+            if isinstance(buffer, Accumulator)
         }

@@ -184,7 +184,7 @@ def fixed_generator() -> Generator:
     return _Fork(_U64(0))
 
 
-class Stream(Generator):
+class RandomStream(Generator):
     """The draws of one run for one purpose. A program calls `start` when it begins."""
 
     def __init__(self, purpose: str) -> None:

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from fadenet.engine.table import Table, Totals
-from fadenet.engine.tree import Branch
+from fadenet.engine.table import Accumulator, Table
+from fadenet.engine.tree import TreeNode
 
 _PLAIN = (type(None), str, int, float, complex, bool)
 
@@ -16,7 +16,7 @@ class Outline:
     Of other code it holds only the place. `others` lists what is there, in order.
     """
 
-    def __init__(self, program: Branch) -> None:
+    def __init__(self, program: TreeNode) -> None:
         self.others: list[Any] = []
         self._alive: list[Any] = []  # so that no other object gets their ids
         self._numbers: dict[int, int] = {}
@@ -31,7 +31,7 @@ class Outline:
     def _describe(self, x: Any, guarded: bool) -> Any:
         if type(x) in _PLAIN or isinstance(x, np.generic):
             return repr(x)
-        if isinstance(x, Table | Totals):
+        if isinstance(x, Table | Accumulator):
             return x.signature(), self._numbers.setdefault(id(x), len(self._numbers))
         if type(x) is np.ndarray and x.dtype != object:
             return x.shape, x.dtype, x.tobytes()
@@ -39,12 +39,12 @@ class Outline:
             return type(x), *(self._describe(item, guarded) for item in x)
         if type(x) is dict:
             return tuple((key, self._describe(item, guarded)) for key, item in x.items())
-        if isinstance(x, Branch) and type(x).__module__.startswith("fadenet."):
+        if isinstance(x, TreeNode) and type(x).__module__.startswith("fadenet."):
             return type(x), self._describe(vars(x), guarded)
-        if isinstance(x, Branch) and (traits := x._traits()) is not None:
+        if isinstance(x, TreeNode) and (traits := x._traits()) is not None:
             return type(x), self._describe((vars(x), traits), True)
         if guarded or isinstance(x, type | np.ufunc):
             self._alive.append(x)
             return id(x)
-        self.others.append(object() if isinstance(x, Branch) else x)  # not with its tables
+        self.others.append(object() if isinstance(x, TreeNode) else x)  # not with its tables
         return getattr(x, "__code__", type(x)), self._numbers.setdefault(id(x), len(self._numbers))

@@ -9,7 +9,7 @@ import numpy as np
 from fadenet.engine.kernel import Process, Program, compile_program, trace_module
 from fadenet.engine.launch import MOST_STATE_BYTES, Launch, fitting
 from fadenet.engine.layout import Layout, aligned
-from fadenet.engine.table import Table, Totals
+from fadenet.engine.table import Accumulator, Table
 from fadenet.engine.tree import named_leaves
 from fadenet.errors import InputError
 
@@ -56,7 +56,7 @@ class Session:
         """All that the run carries from step to step, as bytes to copy and to put back."""
         return self._heap.data
 
-    def totals(self, totals: Totals) -> np.ndarray:
+    def totals(self, totals: Accumulator) -> np.ndarray:
         """Where each step leaves what it adds up. The next step overwrites it."""
         return self._layout.unpack(self._totals)[totals]
 

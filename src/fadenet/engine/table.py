@@ -77,7 +77,7 @@ def as_arrays(tree: T) -> T:
     return arrays
 
 
-class Totals:
+class Accumulator:
     """Rows of real sums over all runs, in double precision."""
 
     def __init__(self, rows: int, width: int) -> None:

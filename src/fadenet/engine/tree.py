@@ -1,11 +1,11 @@
-"""Trees: nested tuples, dicts and `Branch` objects, with anything else as a leaf."""
+"""Trees: nested tuples, dicts and `TreeNode` objects, with anything else as a leaf."""
 
 import copy
 from collections.abc import Callable, Hashable
 from typing import Any
 
 
-class Branch:
+class TreeNode:
     """An object whose attributes belong to the tree."""
 
     def _traits(self) -> Any:
@@ -21,7 +21,7 @@ def tree_map(function: Callable[..., Any], tree: Any, *others: Any) -> Any:
         return getattr(tree, "_make", tuple)(items)
     if isinstance(tree, dict):
         return {key: tree_map(function, tree[key], *(o[key] for o in others)) for key in tree}
-    if isinstance(tree, Branch):
+    if isinstance(tree, TreeNode):
         mapped = copy.copy(tree)
         vars(mapped).update(tree_map(function, vars(tree), *map(vars, others)))
         return mapped
@@ -30,7 +30,7 @@ def tree_map(function: Callable[..., Any], tree: Any, *others: Any) -> Any:
 
 def leaves(tree: Any) -> list[Any]:
     """In the order in which `tree_map` visits them."""
-    if isinstance(tree, Branch):
+    if isinstance(tree, TreeNode):
         tree = vars(tree)
     if isinstance(tree, tuple | dict):
         items = tree.values() if isinstance(tree, dict) else tree
@@ -42,9 +42,9 @@ def named_leaves(tree: Any, name: str) -> dict[str, Any]:
     """The leaves by their dotted paths. A named tuple gives its fields' names, others 0, 1, …"""
     if isinstance(tree, tuple):
         tree = dict(zip(getattr(tree, "_fields", range(len(tree))), tree, strict=True))
-    if not isinstance(tree, dict | Branch):
+    if not isinstance(tree, dict | TreeNode):
         return {} if tree is None else {name: tree}
-    items = vars(tree) if isinstance(tree, Branch) else tree
+    items = vars(tree) if isinstance(tree, TreeNode) else tree
     return {
         path: leaf
         for key, item in items.items()
@@ -58,6 +58,6 @@ def structure(tree: Any, describe: Callable[[Any], Hashable]) -> Hashable:
         return describe(type(tree)), *(structure(item, describe) for item in tree)
     if isinstance(tree, dict):
         return tuple((key, structure(item, describe)) for key, item in tree.items())
-    if isinstance(tree, Branch):
+    if isinstance(tree, TreeNode):
         return describe(type(tree)), structure(vars(tree), describe)
     return describe(tree)

@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from fadenet.engine import Branch, State, Stream, Table, leaves, loop
+from fadenet.engine import RandomStream, State, Table, TreeNode, leaves, loop
 from fadenet.links.effect import PACKET, Effect, LinkMoments, NeedsValue, Signal, only_for_values
 from fadenet.parts import Bound
 
@@ -13,7 +13,7 @@ E = TypeVar("E", bound=Effect)
 
 
 @dataclass
-class Channel(Branch):
+class Channel(TreeNode):
     count: int
     stages: dict[str, Bound[Effect]]  # in order
     bits: Table | None = None  # for each real number of an analogue message, if it is quantised
@@ -47,7 +47,7 @@ class OpenChannel:
 
     def __init__(self, channel: Channel) -> None:
         self._channel = channel
-        self._streams = {name: Stream(f"link {name}") for name in channel.stages}
+        self._streams = {name: RandomStream(f"link {name}") for name in channel.stages}
         self._memories: dict[str, State] = {}
         self._first = ""  # the exchange whose memory packets use too
 

@@ -6,7 +6,7 @@ import polars as pl
 from fadenet.errors import InputError
 from fadenet.logs.data import Format
 from fadenet.logs.numbers import Parsed, filled_text, given_codes, read_numbers, stripped
-from fadenet.logs.tables import Table
+from fadenet.logs.tables import RawTable
 
 Columns = dict[str, pl.Series]
 
@@ -14,7 +14,7 @@ Columns = dict[str, pl.Series]
 class Cells:
     """Each part is a table, and its columns under names that all parts share."""
 
-    def __init__(self, parts: list[tuple[Table, Columns]], format: Format) -> None:
+    def __init__(self, parts: list[tuple[RawTable, Columns]], format: Format) -> None:
         self._parts, self.format, self.label = parts, format, parts[0][0].label
         self.starts = np.cumsum([0, *(len(next(iter(columns.values()))) for _, columns in parts)])
         if not len(self):

@@ -16,7 +16,7 @@ from fadenet.logs.clock import DAY
 from fadenet.logs.data import Timed, plain
 from fadenet.logs.log import NANOSECOND, UNITS, Times, counted
 from fadenet.logs.numbers import far_out, given_codes, stripped
-from fadenet.logs.tables import Table
+from fadenet.logs.tables import RawTable
 from fadenet.logs.text import Wanted
 
 # The years 2010 to 2050, as programs count days.
@@ -52,7 +52,7 @@ def wanted_columns(settings: Timed, values: Iterable[int | str]) -> Wanted:
     return time | dict.fromkeys(values, "numbers")
 
 
-def time_cells(table: Table, settings: Timed, key: str = "") -> pl.Series:
+def time_cells(table: RawTable, settings: Timed, key: str = "") -> pl.Series:
     """The time column, or the date's and the time of day's joined."""
     columns = [table.column(column, key) for column in settings.time]
     if len(columns) == 1:

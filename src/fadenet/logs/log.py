@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from fadenet.errors import InputError
-from fadenet.logs.account import Account, Entry
+from fadenet.logs.read_report import Entry, ReadReport
 
 MOST_NUMBERS = 1 << 29  # in one array over steps and nodes: 4 GiB
 NANOSECOND = Fraction(1, 10**9)
@@ -109,7 +109,7 @@ class Log:
     truth: np.ndarray | None = None  # by step and true component
     components: tuple[int, ...] = ()  # of the estimate, that the truth is of
     persistence: np.ndarray | None = None  # by step and node: the error of repeating the last value
-    account: Account = field(default_factory=Account)
+    read_report: ReadReport = field(default_factory=ReadReport)
 
     @functools.cached_property
     def seconds(self) -> np.ndarray:
@@ -148,10 +148,10 @@ class Log:
                     "a response for each row of regressors",
                     "values",
                 )
-        steps, account = len(values), Account(values.shape[0] * values.shape[1])
+        steps, read_report = len(values), ReadReport(values.shape[0] * values.shape[1])
         if count := _absent(values, regressors):
-            account.entries.append(Entry("dropped", "it is missing or not finite", count, []))
-        log = cls(_times(times, steps), values, regressors, account=account)
+            read_report.entries.append(Entry("dropped", "it is missing or not finite", count, []))
+        log = cls(_times(times, steps), values, regressors, read_report=read_report)
         if truth is not None:
             log.truth = _numbers(truth, "truth", "steps and components", (2,))
             log.components = tuple(range(log.truth.shape[1]))

@@ -10,10 +10,10 @@ import polars as pl
 
 from fadenet.errors import InputError, listing, within
 from fadenet.logs import ids, matlab
-from fadenet.logs.account import InputWarning
 from fadenet.logs.cells import Cells
 from fadenet.logs.data import Reference
 from fadenet.logs.numbers import SUMMARY
+from fadenet.logs.read_report import InputWarning
 from fadenet.logs.sources import find
 from fadenet.logs.tables import read_table
 from fadenet.logs.text import Wanted

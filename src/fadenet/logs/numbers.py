@@ -7,7 +7,7 @@ import polars as pl
 
 from fadenet.errors import InputError
 from fadenet.logs.data import Format
-from fadenet.logs.tables import Table
+from fadenet.logs.tables import RawTable
 
 _MISSING = (
     *("", "-", "--", "–", "—", "?", ".", "na", "n/a", "n.a.", "<na>", "nan", "-nan", "nat", "nil"),
@@ -48,7 +48,7 @@ def _shows_decimal(text: pl.Series, mark: str) -> bool:
     return bool((decimal & ~_grouped(text, mark)).any())
 
 
-def _decimal_mark(text: pl.Series, table: Table) -> str:
+def _decimal_mark(text: pl.Series, table: RawTable) -> str:
     """The column's own numbers settle it, or else its neighbours', or else the separator."""
     if not table.has_commas and not text.str.contains(",", literal=True).any():
         return "."
@@ -68,7 +68,7 @@ def _decimal_mark(text: pl.Series, table: Table) -> str:
     )
 
 
-def _tidied(text: pl.Series, table: Table, format: Format) -> pl.Series:
+def _tidied(text: pl.Series, table: RawTable, format: Format) -> pl.Series:
     """With ASCII signs and digits, a decimal point, and nothing between the thousands."""
     if text.str.contains(r"[^!-~]|'").any():
         text = text.str.normalize("NFKC").str.replace_all("−", "-", literal=True)
@@ -100,7 +100,7 @@ def _from_text(text: pl.Series) -> Parsed:
     return Parsed(values, unreadable)
 
 
-def _untidied(text: pl.Series, table: Table, format: Format) -> pl.Series | None:
+def _untidied(text: pl.Series, table: RawTable, format: Format) -> pl.Series | None:
     """The numbers, if all that are not missing have one decimal mark and nothing else to tidy."""
     if table.points_may_group(format):
         commas = format.decimal or _shows_decimal(text.head(100), ",")
@@ -112,7 +112,7 @@ def _untidied(text: pl.Series, table: Table, format: Format) -> pl.Series | None
     return None if rest.count() and filled_text(rest, format).count() else numbers
 
 
-def read_numbers(column: pl.Series, table: Table, format: Format) -> Parsed:
+def read_numbers(column: pl.Series, table: RawTable, format: Format) -> Parsed:
     if column.dtype == pl.Duration:
         column = column.dt.total_nanoseconds() / 1e9
     if column.dtype == pl.String and (numbers := _untidied(column, table, format)) is not None:

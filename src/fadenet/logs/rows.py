@@ -11,7 +11,6 @@ import polars as pl
 
 from fadenet.errors import InputError, listing
 from fadenet.logs import ids
-from fadenet.logs.account import Account, Action, Entry
 from fadenet.logs.cells import Cells, Columns
 from fadenet.logs.clock import heed_far_times, require_one_clock
 from fadenet.logs.data import NODE, Data, Timed, Truth, plain
@@ -19,20 +18,21 @@ from fadenet.logs.dates import read_times, time_cells, wanted_columns
 from fadenet.logs.log import Times
 from fadenet.logs.numbers import SUMMARY, likely_codes, stripped
 from fadenet.logs.positions import require_same_positions
+from fadenet.logs.read_report import Action, Entry, ReadReport
 from fadenet.logs.sources import without_compression
-from fadenet.logs.tables import Table, read_tables
+from fadenet.logs.tables import RawTable, read_tables
 from fadenet.logs.wrapping import unwrap
 from fadenet.network import Nodes
 
 _EXAMPLES = 3
 _ENOUGH = 10  # other values, to show that a code such as -999 is no reading
-Parts = Iterator[tuple[Table, Columns]]
+Parts = Iterator[tuple[RawTable, Columns]]
 
 
 @dataclass
 class Rows:
     cells: Cells
-    account: Account
+    read_report: ReadReport
     places: np.ndarray  # in the cells
     times: Times
     nodes: np.ndarray
@@ -55,7 +55,7 @@ class Rows:
         if count := int(np.count_nonzero(flags)):
             located = map(self.cells.locate, self.places[flags][:_EXAMPLES])
             examples = [f"{PurePath(file).name}, {line}" for file, line in located]
-            self.account.entries.append(Entry(action, reason, count, examples))
+            self.read_report.entries.append(Entry(action, reason, count, examples))
 
     def drop(
         self, reasons: dict[str, np.ndarray], keep_times: bool = False, even_all: bool = False
@@ -68,11 +68,13 @@ class Rows:
                 gone |= flags
         if gone.all() and not even_all:
             counts = (
-                f"{e.count:,} as {e.reason}" for e in self.account.entries if e.action == "dropped"
+                f"{e.count:,} as {e.reason}"
+                for e in self.read_report.entries
+                if e.action == "dropped"
             )
             problem = f"no row can be used: dropped {'; '.join(counts)}"
-            if self.account.unknown_ids:
-                problem += f". These ids are no nodes: {listing(self.account.unknown_ids)}"
+            if self.read_report.unknown_ids:
+                problem += f". These ids are no nodes: {listing(self.read_report.unknown_ids)}"
             raise InputError(problem, file=self.cells.label)
         if gone.any():
             if keep_times:
@@ -95,7 +97,7 @@ class Rows:
                 note += f"That was taken for no reading, as with missing = [{named}]"
             else:
                 note += f"If that means no reading, give missing = [{named}]"
-            self.account.notes.append(note)
+            self.read_report.notes.append(note)
 
 
 def _fill_in(pattern: str, text: str) -> str | None:
@@ -105,7 +107,7 @@ def _fill_in(pattern: str, text: str) -> str | None:
     return found and found[1]
 
 
-def _node_of_file(table: Table, data: Data, nodes: Nodes) -> str | None:
+def _node_of_file(table: RawTable, data: Data, nodes: Nodes) -> str | None:
     path = PurePath(table.label)
     unpacked = without_compression(path)
     for pattern in data.file:
@@ -120,23 +122,23 @@ def _all_of(node: str, count: int) -> pl.Series:
     return pl.Series([node], dtype=pl.Categorical).new_from_index(0, count)
 
 
-def _part(table: Table, time: pl.Series, node: pl.Series, columns: list[Any]) -> Columns:
+def _part(table: RawTable, time: pl.Series, node: pl.Series, columns: list[Any]) -> Columns:
     values = {f"value{k}": table[column] for k, column in enumerate(columns)}
     return {"time": time, "node": ids.coded(node)} | values
 
 
-def node_cells(table: Table, data: Data, nodes: Nodes, count: int) -> pl.Series:
+def node_cells(table: RawTable, data: Data, nodes: Nodes, count: int) -> pl.Series:
     """The ids of so many rows of a long log: a column, or else the node that the file is of."""
     column = data.node or "node"
     named = None if data.node or column in table.columns else _node_of_file(table, data, nodes)
     return _all_of(named, count) if named else table.column(column, "data.node")
 
 
-def _long(given: Any, data: Data, nodes: Nodes, account: Account) -> Parts:
+def _long(given: Any, data: Data, nodes: Nodes, read_report: ReadReport) -> Parts:
     column, coordinates = data.node or "node", [term.column for term in data.positions]
     wanted = wanted_columns(data, [*coordinates, *data.columns])
     wanted[column] = "text" if column in wanted else "ids"
-    for table in read_tables(given, data, wanted, account.notes):
+    for table in read_tables(given, data, wanted, read_report.notes):
         time = time_cells(table, data, "data.time")
         part = _part(table, time, node_cells(table, data, nodes, len(time)), data.columns)
         for k, name in enumerate(coordinates):  # a log need not have them
@@ -145,7 +147,7 @@ def _long(given: Any, data: Data, nodes: Nodes, account: Account) -> Parts:
         yield table, part
 
 
-def _wide(given: Any, data: Data, nodes: Nodes, account: Account) -> Parts:
+def _wide(given: Any, data: Data, nodes: Nodes, read_report: ReadReport) -> Parts:
     own: dict[str, list[Any]] = {
         name: [
             c.replace(NODE, name) if isinstance(c, str) else c + k * (data.stride or 0)
@@ -156,11 +158,11 @@ def _wide(given: Any, data: Data, nodes: Nodes, account: Account) -> Parts:
     wanted = wanted_columns(data, (column for columns in own.values() for column in columns))
     used = set(map(plain, wanted))
     key = next((k for k, column in enumerate(data.columns) if NODE in str(column)), 0)
-    for table in read_tables(given, data, wanted, account.notes):
+    for table in read_tables(given, data, wanted, read_report.notes):
         time = time_cells(table, data, "data.time")
         if not data.stride:
             others = (name for name in table.names if plain(name) not in used)
-            account.unknown_ids += filter(
+            read_report.unknown_ids += filter(
                 None, (_fill_in(str(data.columns[key]), x) for x in others)
             )
         present = [name for name in own if data.stride or own[name][key] in table.columns]
@@ -169,11 +171,15 @@ def _wide(given: Any, data: Data, nodes: Nodes, account: Account) -> Parts:
 
 
 def parse(
-    cells: Cells, settings: Timed, columns: list[Any], account: Account, lenient: bool = False
+    cells: Cells,
+    settings: Timed,
+    columns: list[Any],
+    read_report: ReadReport,
+    lenient: bool = False,
 ) -> tuple[Rows, dict[str, np.ndarray]]:
     """All rows, and the reasons to drop some. An unreadable cell is an error, unless lenient."""
-    times, timed, untimely, note, account.packed_dates, limits = read_times(cells, settings)
-    account.rows, account.notes = len(cells), account.notes + ([note] if note else [])
+    times, timed, untimely, note, read_report.packed_dates, limits = read_times(cells, settings)
+    read_report.rows, read_report.notes = len(cells), read_report.notes + ([note] if note else [])
     parsed = [cells.numbers(f"value{k}") for k in range(len(columns))]
     bare = ~timed  # such as an empty row, one of units, or a footer
     if bare.any():
@@ -215,24 +221,26 @@ def parse(
         reasons[f"{heading(name, np.flatnonzero(flags))} is unreadable"] = flags
     reasons["the time is missing"] = ~timed
     places, values = np.arange(len(cells)), [column.values for column in parsed]
-    return Rows(cells, account, places, times, places, values, times[:0], limits), reasons
+    return Rows(cells, read_report, places, times, places, values, times[:0], limits), reasons
 
 
 def read_rows(given: Any, data: Data, nodes: Nodes) -> Rows:
     """In the order of the files. A value that is missing or not valid is NaN."""
-    account = Account()
-    cells = Cells(list((_wide if data.wide else _long)(given, data, nodes, account)), data)
-    rows, reasons = parse(cells, data, data.columns, account, data.unreadable == "drop")
+    read_report = ReadReport()
+    cells = Cells(list((_wide if data.wide else _long)(given, data, nodes, read_report)), data)
+    rows, reasons = parse(cells, data, data.columns, read_report, data.unreadable == "drop")
     rows.nodes, unknown, respelt = ids.match(cells["node"], nodes)
     reasons["the node is missing"] = rows.nodes == ids.BLANK
     if unknown:
         counted = ~np.logical_or.reduce(list(reasons.values())) & (rows.nodes == ids.UNKNOWN)
-        account.unknown_ids += ids.as_ids(cells["node"].filter(counted)).unique().sort().to_list()
-    ids.require_decoded(account.unknown_ids if data.unreadable == "refuse" else (), cells.label)
-    account.unknown_ids = list(dict.fromkeys(account.unknown_ids))
+        read_report.unknown_ids += (
+            ids.as_ids(cells["node"].filter(counted)).unique().sort().to_list()
+        )
+    ids.require_decoded(read_report.unknown_ids if data.unreadable == "refuse" else (), cells.label)
+    read_report.unknown_ids = list(dict.fromkeys(read_report.unknown_ids))
     if respelt:
         found, names = listing(list(respelt)), listing(list(respelt.values()))
-        account.notes.append(f"ids {found} were taken for nodes {names}")
+        read_report.notes.append(f"ids {found} were taken for nodes {names}")
     reasons["the id is no node of the network"] = rows.nodes == ids.UNKNOWN
     rows.drop(reasons)
     if data.positions:

@@ -23,13 +23,13 @@ _OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open
 _DAMAGE = (EOFError, lzma.LZMAError, zlib.error, tarfile.TarError, zipfile.BadZipFile, RuntimeError)
 
 
-class Source(NamedTuple):
+class LogFile(NamedTuple):
     label: str  # for messages
     name: PurePath  # without the suffix of its compression
     content: Any  # bytes, or a data frame
 
 
-def find(given: Any) -> Iterator[Source]:
+def find(given: Any) -> Iterator[LogFile]:
     """The tables in a path, a pattern, a folder, an archive, a data frame, or a list of those."""
     for item in given if isinstance(given, list | tuple) else [given]:
         if isinstance(item, str | os.PathLike):
@@ -37,7 +37,7 @@ def find(given: Any) -> Iterator[Source]:
                 with _reading(path):
                     yield from _unpack(path)
         elif hasattr(type(item), "columns"):
-            yield Source("the data frame", PurePath(), item)
+            yield LogFile("the data frame", PurePath(), item)
         else:
             raise InputError(f"found {item!r:.60}; expected a file or a data frame", "log")
 
@@ -103,18 +103,18 @@ class _Packed(io.BytesIO):
         return super().read(min(size, 16 + self.size // 4096))
 
 
-def _source(label: str, name: PurePath, content: bytes) -> Source:
+def _source(label: str, name: PurePath, content: bytes) -> LogFile:
     if name.suffix.lower() not in _OPENERS:
-        return Source(label, name, content)
+        return LogFile(label, name, content)
     packed, unpacked = _Packed(content), io.BytesIO()
     with _OPENERS[name.suffix.lower()](packed) as stream:
         while unpacked.write(stream.read(1 << 24)):
             _require_small(unpacked.tell(), packed.tell() / packed.size)
-    return Source(label, without_compression(name), unpacked.getvalue())
+    return LogFile(label, without_compression(name), unpacked.getvalue())
 
 
-def _unpack(path: Path) -> Iterator[Source]:
-    def member(name: str, content: bytes) -> Source:
+def _unpack(path: Path) -> Iterator[LogFile]:
+    def member(name: str, content: bytes) -> LogFile:
         return _source(f"{path}/{name}", PurePath(name), content)
 
     _require_small(size := path.stat().st_size)

@@ -12,7 +12,7 @@ from fadenet.logs.data import Data, Term
 from fadenet.logs.log import Log, Times, require_room
 from fadenet.logs.means import means
 from fadenet.logs.rows import Rows
-from fadenet.models.clock import periods
+from fadenet.models.state_space.clock import periods
 from fadenet.network import Nodes
 
 
@@ -195,7 +195,7 @@ def arrange(rows: Rows, data: Data, nodes: Nodes, angles: Sequence[Sequence[int]
     if data.bin:
         start = rows.idle.union(rows.times[:1])
         rows.times, rows.idle = (_binned(x, start, data.bin) for x in (rows.times, rows.idle))
-        rows.account.packed_dates = ""  # a bin's time may need more digits than the log's
+        rows.read_report.packed_dates = ""  # a bin's time may need more digits than the log's
         _sort(rows, count)
     _resolve_repeats(rows, data, angles)
     period = data.period or data.bin
@@ -219,11 +219,16 @@ def arrange(rows: Rows, data: Data, nodes: Nodes, angles: Sequence[Sequence[int]
         return dense.reshape(len(times), count, -1)
 
     silent = np.delete(np.arange(count), rows.nodes)
-    rows.account.silent_nodes = [str(nodes.names[k]) for k in silent.tolist()]
+    rows.read_report.silent_nodes = [str(nodes.names[k]) for k in silent.tolist()]
     change = spread([rows.values.pop()])[..., 0] if with_change else None
     if not data.response:
-        return Log(times, spread(rows.values), period=period, account=rows.account)
+        return Log(times, spread(rows.values), period=period, read_report=rows.read_report)
     regressors = spread([np.ones(len(rows))] * data.intercept + rows.values[1:])
     return Log(
-        times, spread(rows.values[:1]), regressors, period, persistence=change, account=rows.account
+        times,
+        spread(rows.values[:1]),
+        regressors,
+        period,
+        persistence=change,
+        read_report=rows.read_report,
     )

@@ -15,7 +15,7 @@ import polars as pl
 from fadenet.errors import InputError, listing, suggest, within
 from fadenet.logs import matlab
 from fadenet.logs.data import Format, plain
-from fadenet.logs.sources import Source, find
+from fadenet.logs.sources import LogFile, find
 from fadenet.logs.text import (
     SAMPLE_LINES,
     WRONG_ENCODING,
@@ -31,7 +31,7 @@ _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 
 
 @dataclass
-class Table:
+class RawTable:
     label: str
     names: list[str]
     width: int
@@ -100,7 +100,7 @@ def _places(names: list[str], width: int, wanted: Wanted) -> dict[int | str, int
     return places
 
 
-def _require_one_order(table: Table, places: dict[int | str, int]) -> None:
+def _require_one_order(table: RawTable, places: dict[int | str, int]) -> None:
     """Files that were joined repeat their header, which must not move the columns."""
     columns = {k: table.columns[column] for column, k in places.items()}
     if len(columns) < 2 or not table.names or any(x.dtype.is_numeric() for x in columns.values()):
@@ -115,10 +115,10 @@ def _require_one_order(table: Table, places: dict[int | str, int]) -> None:
         )
 
 
-def _from_text(label: str, text: bytes, format: Format, wanted: Wanted) -> Table:
+def _from_text(label: str, text: bytes, format: Format, wanted: Wanted) -> RawTable:
     shape = find_shape(text, format, wanted)
     places = _places(shape.names, shape.width, wanted)
-    table = Table(
+    table = RawTable(
         label, shape.names, shape.width, {}, shape.skipped + 1, shape.separator, shape.numbers
     )
     table.garbled = shape.garbled
@@ -153,7 +153,9 @@ def _sheets(content: bytes, chosen: Sequence[str]) -> Iterator[tuple[str, bool, 
         raise InputError(f"cannot read it as a workbook: {error}") from None
 
 
-def _from_workbook(source: Source, format: Format, wanted: Wanted, notes: list[str]) -> list[Table]:
+def _from_workbook(
+    source: LogFile, format: Format, wanted: Wanted, notes: list[str]
+) -> list[RawTable]:
     """The sheets that are named, or else the one visible sheet that has the most of the columns.
 
     Several may hold further days, or the same readings once more, so the user must choose.
@@ -164,7 +166,7 @@ def _from_workbook(source: Source, format: Format, wanted: Wanted, notes: list[s
         whole = isinstance(cell, float) and cell.is_integer()
         return f"{cell:.0f}" if whole else " ".join(str(cell).splitlines())
 
-    def read(label: str, rows: list[Any]) -> Table:
+    def read(label: str, rows: list[Any]) -> RawTable:
         text, tabs = io.StringIO(), format.model_copy(update={"separator": "\t"})
         csv.writer(text, "excel-tab", lineterminator="\n").writerows(map(as_text, r) for r in rows)
         return replace(_from_text(label, text.getvalue().encode(), tabs, wanted), separator="")
@@ -219,7 +221,7 @@ def _usable(series: pl.Series, name: int | str) -> pl.Series:
     return series.cast(pl.Duration("ns")) if series.dtype == pl.Duration else series
 
 
-def _columns(source: Source, format: Format) -> tuple[list[str], int, Callable[[int], pl.Series]]:
+def _columns(source: LogFile, format: Format) -> tuple[list[str], int, Callable[[int], pl.Series]]:
     """The names and the number of the columns of a typed table, and how to get one."""
     frame = source.content
     if source.name.suffix.lower() == ".mat":
@@ -245,7 +247,7 @@ def _columns(source: Source, format: Format) -> tuple[list[str], int, Callable[[
     return [str(name) for name, _ in items], len(items), lambda k: _series(items[k][1])
 
 
-def read_table(source: Source, format: Format, wanted: Wanted, notes: list[str]) -> list[Table]:
+def read_table(source: LogFile, format: Format, wanted: Wanted, notes: list[str]) -> list[RawTable]:
     """One, unless several sheets of a workbook are named."""
     suffix, content = source.name.suffix.lower(), source.content
     with within(file=source.label):
@@ -263,10 +265,10 @@ def read_table(source: Source, format: Format, wanted: Wanted, notes: list[str])
         def first_cells(k: int) -> list[str]:
             return [str(cell) for cell in get(k).head(SAMPLE_LINES).drop_nulls()]
 
-        return [Table(source.label, names, width, columns, first_cells=first_cells)]
+        return [RawTable(source.label, names, width, columns, first_cells=first_cells)]
 
 
-def read_tables(given: Any, format: Format, wanted: Wanted, notes: list[str]) -> Iterator[Table]:
+def read_tables(given: Any, format: Format, wanted: Wanted, notes: list[str]) -> Iterator[RawTable]:
     """Files with none of the columns, such as empty ones, are noted and passed over."""
     tables = [x for source in find(given) for x in read_table(source, format, wanted, notes)]
     if not tables:

@@ -7,13 +7,13 @@ import numpy as np
 
 from fadenet.errors import InputError
 from fadenet.logs import ids
-from fadenet.logs.account import Account
 from fadenet.logs.cells import Cells
 from fadenet.logs.clock import require_one_clock
 from fadenet.logs.data import Data, Timed, Truth
 from fadenet.logs.dates import time_cells, wanted_columns
 from fadenet.logs.log import Log
 from fadenet.logs.means import means
+from fadenet.logs.read_report import ReadReport
 from fadenet.logs.rows import Rows, node_cells, parse
 from fadenet.logs.tables import read_tables
 from fadenet.logs.wrapping import unwrap
@@ -47,7 +47,7 @@ def _rows(log: Log, given: Any, data: Data, truth: Truth, nodes: Nodes) -> Rows:
             columns["node"] = node_cells(table, data, nodes, len(columns["time"]))
         parts.append((table, columns))
     cells = Cells(parts, truth)
-    rows, reasons = parse(cells, truth, list(truth.values), Account(), data.unreadable == "drop")
+    rows, reasons = parse(cells, truth, list(truth.values), ReadReport(), data.unreadable == "drop")
     rows.nodes = ids.match(cells["node"], nodes).nodes if by_node else np.zeros(len(rows), int)
     rows.drop(reasons)
     if truth.wrap:
@@ -87,20 +87,20 @@ def add_truth(log: Log, given: Any, data: Data, nodes: Nodes, angles: tuple[int,
         mean = means(values[order], starts, 2 * np.pi if component in angles else 0.0)
         columns_now.append(np.interp(now, known, np.unwrap(mean) if component in angles else mean))
     log.truth = np.where(covered[:, None], np.column_stack(columns_now), np.nan)
-    log.account.notes += [
+    log.read_report.notes += [
         f"truth: {entry.count:,} rows dropped as {entry.reason} ({entry.examples[0]})"
-        for entry in rows.account.entries
+        for entry in rows.read_report.entries
         if data.truth.file
     ]
-    notes = (note for note in rows.account.notes if note not in log.account.notes)
-    log.account.notes += [f"truth: {note}" for note in notes]
+    notes = (note for note in rows.read_report.notes if note not in log.read_report.notes)
+    log.read_report.notes += [f"truth: {note}" for note in notes]
     if data.time_unit not in (None, "s") and not (truth.time_unit or rows.times.epoch):
-        log.account.notes.append(
+        log.read_report.notes.append(
             f"truth: its times were read as seconds, and the log's as {data.time_unit}; "
             "give time_unit in [data.truth]"
         )
     if not covered.all():
-        log.account.notes.append(f"{np.sum(~covered):,} of {len(now):,} steps have no truth")
+        log.read_report.notes.append(f"{np.sum(~covered):,} of {len(now):,} steps have no truth")
 
 
 def _usual_spacing(gaps: np.ndarray) -> float:

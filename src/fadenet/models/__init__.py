@@ -1,12 +1,19 @@
 """How measurements arise."""
 
-from fadenet.models.bound import Record, Scores, Sensing, Source, Turn, World
+from fadenet.models.bound import (
+    BoundModel,
+    DataOutline,
+    GenerativeModel,
+    NodeSnapshot,
+    Sampler,
+    Scores,
+)
 from fadenet.models.model import Model
-from fadenet.models.motions import Motion, MotionLaw
 from fadenet.models.noise import NoiseLaw
-from fadenet.models.regression import Regression
-from fadenet.models.regression_world import RegressionWorld, Row
-from fadenet.models.sensors import Sensor
-from fadenet.models.state_space import StateSpace
-from fadenet.models.tracking import Tracking, Values
-from fadenet.models.tracking_world import TrackingWorld
+from fadenet.models.regression.bound import GenerativeRegression, Row
+from fadenet.models.regression.settings import Regression
+from fadenet.models.state_space.bound import BoundStateSpace, Values
+from fadenet.models.state_space.motions import Motion, MotionLaw
+from fadenet.models.state_space.sampler import GenerativeStateSpace
+from fadenet.models.state_space.sensors import Sensor
+from fadenet.models.state_space.settings import StateSpace

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from fadenet.engine import Branch
+from fadenet.engine import TreeNode
 from fadenet.errors import InputError
 
 Scores = dict[str, Any]
@@ -40,7 +40,7 @@ def deviation_scores(error: Any) -> Scores:
     return {"msd": np.vdot(error, error).real, "error": parts}
 
 
-class Turn(NamedTuple):
+class NodeSnapshot(NamedTuple):
     """A node at some point of a step."""
 
     node: Any
@@ -50,7 +50,7 @@ class Turn(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Record:
+class DataOutline:
     """What a model needs to know of the data: simulated, or from a log."""
 
     times: np.ndarray
@@ -61,7 +61,7 @@ class Record:
 
 
 @dataclass
-class Sensing(Branch):
+class BoundModel(TreeNode):
     """What estimators know of a model: how to start, how things move, what a sample means.
 
     A sample is a named tuple with a `present` flag, which is None if none is ever missing.
@@ -98,7 +98,7 @@ class Sensing(Branch):
     def unpacked(self, arrays: Any) -> Any:
         return arrays
 
-    def open_ended(self) -> "Sensing":
+    def open_ended(self) -> "BoundModel":
         """For samples that are yet to come, at times that are not yet known."""
         return self
 
@@ -127,12 +127,12 @@ class Sensing(Branch):
     def replay_score_names(self) -> tuple[str, ...]:
         return ("square_innovation",)
 
-    def replay_scores(self, turn: Turn, sample: Any) -> Scores:
+    def replay_scores(self, snapshot: NodeSnapshot, sample: Any) -> Scores:
         """How well the state foresaw the node's sample, which needs no truth."""
         raise NotImplementedError
 
 
-class Source:
+class Sampler:
     """The truth and the samples of one simulated run."""
 
     def begin(self) -> None:
@@ -154,11 +154,11 @@ class Source:
         """Called once a step for each node in order, so all estimators see the same data."""
         raise NotImplementedError
 
-    def score_before(self, turn: Turn, sample: Any) -> Scores:
+    def score_before(self, snapshot: NodeSnapshot, sample: Any) -> Scores:
         """Scores of the belief that a node had before it saw the sample."""
         raise NotImplementedError
 
-    def score_after(self, turn: Turn) -> Scores:
+    def score_after(self, snapshot: NodeSnapshot) -> Scores:
         """Scores of the belief that a node holds at the end of a step."""
         raise NotImplementedError
 
@@ -168,10 +168,10 @@ class Source:
 
 
 @dataclass
-class World(Branch):
+class GenerativeModel(TreeNode):
     """A model with all that it takes to simulate it."""
 
-    sensing: Any
+    sensing: Any  # its `BoundModel`: what the estimators know of it
     shares_truth: ClassVar[bool] = True  # all nodes have the same one
 
     @property
@@ -195,5 +195,5 @@ class World(Branch):
     def run_scores(self) -> tuple[str, ...]:
         return ()
 
-    def source(self) -> Source:
+    def sampler(self) -> Sampler:
         raise NotImplementedError

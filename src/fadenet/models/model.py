@@ -5,8 +5,8 @@ from typing import Any, ClassVar
 import numpy as np
 
 from fadenet.engine import Generator, linearise
-from fadenet.models.bound import Record, Scores, Sensing, World
-from fadenet.models.declared import DeclaredSensing, DeclaredWorld, has_regressors
+from fadenet.models.bound import BoundModel, DataOutline, GenerativeModel, Scores
+from fadenet.models.own import BoundOwnModel, GenerativeOwnModel, has_regressors
 from fadenet.network import Nodes
 from fadenet.parts import Part
 
@@ -54,17 +54,17 @@ class Model(Part):
     figures: ClassVar[tuple[str, ...]] = ()  # further ones that suit it, by their files' names
     needs_covariance: ClassVar[bool] = False  # it scores each node's own idea of its error
 
-    def sensing(self, nodes: Nodes, record: Record) -> Sensing:
+    def bound_model(self, nodes: Nodes, record: DataOutline) -> BoundModel:
         """What estimators know of it, for these nodes and this data."""
-        return DeclaredSensing.of(self.bind(nodes), record)
+        return BoundOwnModel.of(self.bind(nodes), record)
 
-    def world(self, nodes: Nodes, record: Record) -> World:
+    def world(self, nodes: Nodes, record: DataOutline) -> GenerativeModel:
         """The same, with all that it takes to simulate it."""
-        return DeclaredWorld.of(DeclaredSensing.of(self.bind(nodes), record), len(nodes))
+        return GenerativeOwnModel.of(BoundOwnModel.of(self.bind(nodes), record), len(nodes))
 
     def has_regressors(self, nodes: Nodes) -> bool:
         """Whether its log has a response and regressors, in place of values."""
-        return has_regressors(DeclaredSensing.example(self.bind(nodes)))
+        return has_regressors(BoundOwnModel.example(self.bind(nodes)))
 
     @property
     def complete(self) -> bool:

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from pydantic import model_validator
 
-from fadenet.engine import Branch, State, Stream, Table, loop, when
+from fadenet.engine import RandomStream, State, Table, TreeNode, loop, when
 from fadenet.errors import InputError
 from fadenet.parts import Bound, Count, Part, Probability, Seed
 
@@ -34,7 +34,7 @@ class Outage(Part):
 
 
 @dataclass
-class Reliability(Branch):
+class Reliability(TreeNode):
     nodes: int
     failures: Bound[Failures] | None
     outages: Table | None  # rows of node, start and stop
@@ -45,7 +45,7 @@ class Health:
     """Which nodes are up, during one run. All start that way."""
 
     def __init__(self, reliability: Reliability) -> None:
-        self._plan, self._stream = reliability, Stream("failures")
+        self._plan, self._stream = reliability, RandomStream("failures")
         self._working, self.up = State(reliability.nodes), State(reliability.nodes)
 
     def begin(self) -> None:

@@ -11,7 +11,7 @@ from typing import Any, Generic, NamedTuple, Protocol, Self, TypeVar
 import numpy as np
 from pydantic import BaseModel
 
-from fadenet.engine import Branch, Table, as_arrays, pick
+from fadenet.engine import Table, TreeNode, as_arrays, pick
 
 P = TypeVar("P", bound=BaseModel, covariant=True)
 
@@ -31,7 +31,7 @@ class Binding(NamedTuple):
     model: Any = None  # the bound model, for a rule or an algorithm
 
 
-class Bound(Branch, Generic[P]):
+class Bound(TreeNode, Generic[P]):
     """A part with a table in place of each of its numbers.
 
     Ask `part` only what is the same at every place: its kind, its flags, which settings are set.

@@ -21,7 +21,7 @@ from pydantic import (
 )
 from pydantic_core import core_schema
 
-from fadenet.engine import Branch, Table
+from fadenet.engine import Table, TreeNode
 from fadenet.errors import InputError, suggest, within
 from fadenet.parts.binding import Binding, Bound, Places
 from fadenet.parts.messages import explain
@@ -66,7 +66,7 @@ class _Explaining(ModelMetaclass):
             raise explain(error) from None
 
 
-class Part(BaseModel, Branch, metaclass=_Explaining):
+class Part(BaseModel, TreeNode, metaclass=_Explaining):
     """Validated, immutable settings, and the functions that use them."""
 
     model_config = ConfigDict(

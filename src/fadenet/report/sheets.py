@@ -1,14 +1,14 @@
 """Findings as CSV tables, with a row for each estimator, swept point, and node or iteration."""
 
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from fadenet.report.folder import OutputFolder
 from fadenet.report.spreadsheet import write_csv
-from fadenet.results import Findings, Quantities, swept
+from fadenet.results import Quantities, Results, swept
 
 # Each holds the quantities that have these dimensions, after any swept keys.
 SHEETS = {"network.csv": (), "steady_state.csv": ("node",), "learning_curves.csv": ("iteration",)}
@@ -35,12 +35,10 @@ def _rows(everyone: dict[str, dict[str, Any]], header: list[str], axes: list[Any
                 yield *place, *row
 
 
-def write_sheets(findings: Findings, folder: OutputFolder, files: Iterable[str]) -> None:
-    """Those of these `SHEETS` that have something to hold."""
-    for file in files:
-        dimensions = (*swept(findings.coordinates), *SHEETS[file])
-        everyone = {name: _columns(x, dimensions) for name, x in findings.estimators.items()}
-        if header := list(dict.fromkeys(key for columns in everyone.values() for key in columns)):
-            axes = [findings.coordinates[dimension] for dimension in dimensions]
-            rows = _rows(everyone, header, axes)
-            write_csv(folder / file, ["estimator", *dimensions, *header], rows)
+def write_sheet(results: Results, path: Path) -> None:
+    """The one of the `SHEETS` that has this file's name, if there is anything to put in it."""
+    dimensions = (*swept(results.coordinates), *SHEETS[path.name])
+    everyone = {name: _columns(x, dimensions) for name, x in results.estimators.items()}
+    if header := list(dict.fromkeys(key for columns in everyone.values() for key in columns)):
+        axes = [results.coordinates[dimension] for dimension in dimensions]
+        write_csv(path, ["estimator", *dimensions, *header], _rows(everyone, header, axes))

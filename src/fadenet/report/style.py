@@ -7,6 +7,7 @@ import numpy as np
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
     from fadenet.report.folder import OutputFolder
 
@@ -185,6 +186,12 @@ def note(ax: "Axes", text: str) -> None:
     """Say why the axes are empty."""
     ax.text(0.5, 0.5, text, ha="center", va="center", fontsize=FONT, transform=ax.transAxes)
     ax.set_yticks([])
+
+
+def figure_of(ax: "Axes") -> "Figure":
+    figure = ax.get_figure(root=True)
+    assert figure
+    return figure
 
 
 def figure_files(*stems: str) -> list[str]:

@@ -78,3 +78,8 @@ def table(
         else:
             result.add_row(*map(Text, row))
     return result
+
+
+def cause(reason: str) -> str:
+    """A theory's reason, as it reads after "no exact theory"."""
+    return reason.removeprefix("no true error: ").rstrip(".")

@@ -9,5 +9,13 @@ from fadenet.results.comparison import (
     swept,
 )
 from fadenet.results.dataset import to_dataset
-from fadenet.results.findings import Findings, Quantities, Quantity, by_node, single
+from fadenet.results.quantities import (
+    METRICS,
+    Quantities,
+    Quantity,
+    Results,
+    by_node,
+    single,
+    without_curves,
+)
 from fadenet.results.storage import open_results, save, scenario_of

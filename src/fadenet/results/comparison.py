@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from fadenet.errors import InputError
-from fadenet.results.findings import Findings
+from fadenet.results.quantities import Results
 
 if TYPE_CHECKING:
     import xarray
@@ -28,20 +28,20 @@ class Sides(NamedTuple):
         )
 
 
-def side_by_side(theory: Findings, simulation: Findings) -> Findings:
+def side_by_side(theory: Results, simulation: Results) -> Results:
     estimators = {
         name: found | {THEORY + key: quantity for key, quantity in theory.estimators[name].items()}
         for name, found in simulation.estimators.items()
     }
     coordinates = theory.coordinates | simulation.coordinates
     attributes = theory.attributes | simulation.attributes
-    return Findings("comparison", simulation.scenario, estimators, coordinates, attributes)
+    return Results("comparison", simulation.scenario, estimators, coordinates, attributes)
 
 
-def sides_of(findings: Findings) -> dict[str, Sides]:
+def sides_of(results: Results) -> dict[str, Sides]:
     return {
-        name: Sides.of({key: quantity.values for key, quantity in found.items()}, findings.verb)
-        for name, found in findings.estimators.items()
+        name: Sides.of({key: quantity.values for key, quantity in found.items()}, results.verb)
+        for name, found in results.estimators.items()
     }
 
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fadenet.results.findings import Findings, Quantity
+from fadenet.results.quantities import Quantity, Results
 
 if TYPE_CHECKING:
     import xarray
@@ -22,10 +22,10 @@ def _stacked(quantities: list[Quantity | None]) -> tuple[tuple[str, ...], np.nda
     return ("estimator", *dimensions), np.array([q.values if q else blank for q in quantities])
 
 
-def to_dataset(findings: Findings) -> "xarray.Dataset":
+def to_dataset(results: Results) -> "xarray.Dataset":
     import xarray
 
-    estimators = findings.estimators
+    estimators = results.estimators
     names = dict.fromkeys(name for quantities in estimators.values() for name in quantities)
     variables = {
         name: _stacked([quantities.get(name) for quantities in estimators.values()])
@@ -33,13 +33,13 @@ def to_dataset(findings: Findings) -> "xarray.Dataset":
     }
     used = {dimension for dimensions, _ in variables.values() for dimension in dimensions}
     coordinates = {
-        name: np.asarray(values) for name, values in findings.coordinates.items() if name in used
+        name: np.asarray(values) for name, values in results.coordinates.items() if name in used
     }
     attributes = {
         "fadenet_format": FORMAT_VERSION,
-        "verb": findings.verb,
-        "scenario": json.dumps(findings.scenario.to_dict()),
+        "verb": results.verb,
+        "scenario": json.dumps(results.scenario.to_dict()),
     }
-    for name, value in findings.attributes.items():  # NetCDF has no integer for a 128-bit seed
+    for name, value in results.attributes.items():  # NetCDF has no integer for a 128-bit seed
         attributes[name] = str(value) if isinstance(value, int) and value >= 2**63 else value
     return xarray.Dataset(variables, {"estimator": list(estimators), **coordinates}, attributes)

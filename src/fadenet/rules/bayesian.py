@@ -5,9 +5,9 @@ from typing import Any, Literal
 import numpy as np
 
 from fadenet.engine import Generator
-from fadenet.models import Tracking
-from fadenet.models.exactness import determined_components
-from fadenet.models.sensors import Components, wrap
+from fadenet.models import BoundStateSpace
+from fadenet.models.state_space.exactness import determined_components
+from fadenet.models.state_space.sensors import Components, wrap
 from fadenet.parts import Binding
 from fadenet.rules.gaussian import from_information, linearised_innovation, to_information, unpack
 from fadenet.rules.rule import Rule
@@ -44,7 +44,7 @@ class BayesianRule(Rule):
         """The components that the model may tie exactly to the ones before them."""
         return tuple(vars(self).get("determined_components", ()))
 
-    def pooling_tables(self, model: Tracking) -> dict[str, object]:
+    def pooling_tables(self, model: BoundStateSpace) -> dict[str, object]:
         return {"determined_components": determined_components(model)}
 
     def covariance(self, belief: Any) -> Any:

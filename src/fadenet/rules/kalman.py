@@ -10,15 +10,15 @@ from fadenet.errors import InputError
 from fadenet.parts import Binding, Count
 from fadenet.rules.bayesian import BayesianRule
 from fadenet.rules.gaussian import normal_score, pack, rounding, unpack
-from fadenet.rules.outliers import Doubt, Outliers
-from fadenet.rules.readings import Alone, Readings, Taken
+from fadenet.rules.outliers import OutlierCounts, Outliers
+from fadenet.rules.readings import OneReading, Readings, WeightedReading
 from fadenet.rules.update import Correction, Linearised, corrected
 
 
-class Gaussian(NamedTuple):
+class GaussianBelief(NamedTuple):
     estimate: Any
     triangle: Any  # the covariance's upper one, so that it cannot lose its symmetry
-    doubt: Doubt | None
+    outliers: OutlierCounts | None
     stall: Any = None  # of an unscented filter: for how many steps its points have been too wide
 
 
@@ -30,7 +30,7 @@ class Approximation(NamedTuple):
     """
 
     expected: Any
-    slopes: Any
+    jacobian: Any
     bends: Any = None
     bent: Any = 0.0  # 1 if the bends drown the slopes and the noise, and −1 if they do not
 
@@ -62,28 +62,28 @@ class ExtendedKalman(BayesianRule):
         """How many components η has."""
         return 0
 
-    def approximate(self, reading: Any, belief: Gaussian) -> Approximation:
+    def approximate(self, reading: Any, belief: GaussianBelief) -> Approximation:
         return Approximation(*reading.linearised(belief.estimate))
 
-    def start(self, prior: Any, rng: Generator) -> Gaussian:
-        doubt = Doubt(np.zeros(len(prior.mean))) if self.outliers else None
-        return Gaussian(prior.mean, pack(prior.covariance), doubt)
+    def start(self, prior: Any, rng: Generator) -> GaussianBelief:
+        outliers = OutlierCounts(np.zeros(len(prior.mean))) if self.outliers else None
+        return GaussianBelief(prior.mean, pack(prior.covariance), outliers)
 
-    def predict(self, belief: Gaussian, motion: Any, rng: Generator) -> Gaussian:
+    def predict(self, belief: GaussianBelief, motion: Any, rng: Generator) -> GaussianBelief:
         x, f = motion.linearised(belief.estimate)
         return self._predicted(belief, x, f @ unpack(belief.triangle) @ f.T + motion.covariance())
 
-    def _predicted(self, belief: Gaussian, mean: Any, covariance: Any) -> Gaussian:
+    def _predicted(self, belief: GaussianBelief, mean: Any, covariance: Any) -> GaussianBelief:
         """The variances grow by their rounding error, so that no direction's can be negative."""
         growth = pack(1 + rounding(covariance) * np.eye(len(mean)))
         return belief._replace(estimate=mean, triangle=pack(covariance) * growth)
 
-    def innovation(self, belief: Gaussian, reading: Any) -> tuple[Any, Any]:
+    def innovation(self, belief: GaussianBelief, reading: Any) -> tuple[Any, Any]:
         (innovation, h, r, _), _ = self._linearised(reading, belief, belief, sharing=False)
         return normal_score(innovation, h @ (unpack(belief.triangle) @ h.T) + r, reading.size)
 
     def _linearised(
-        self, reading: Any, prior: Gaussian, point: Gaussian, sharing: bool
+        self, reading: Any, prior: GaussianBelief, point: GaussianBelief, sharing: bool
     ) -> tuple[Linearised, Any]:
         """At the belief `point`. When `sharing` η, that joins the state; else it is noise."""
         expected, h, bends, bent = self.approximate(reading, point)
@@ -97,7 +97,9 @@ class ExtendedKalman(BayesianRule):
             r = r + bends @ bends.T
         return Linearised(innovation, h, r, angles), bent
 
-    def _updated(self, prior: Gaussian, point: Gaussian, readings: Readings) -> tuple[Any, Any]:
+    def _updated(
+        self, prior: GaussianBelief, point: GaussianBelief, readings: Readings
+    ) -> tuple[Any, Any]:
         """The posterior with every reading linearised at `point`, and the tally of outliers."""
         size, shared = len(prior.estimate), 0 if readings.single else self.bend_count
         triangle, tally = prior.triangle, None
@@ -109,17 +111,19 @@ class ExtendedKalman(BayesianRule):
 
         votes = Sum()
 
-        def linearise(taken: Taken) -> Linearised:
+        def linearise(taken: WeightedReading) -> Linearised:
             reading, bent = self._linearised(taken.reading, prior, point, shared > 0)
             votes.add(choose(taken.present, bent, 0.0))
             return reading
 
-        def absorb(before: Correction, taken: Taken) -> Correction:
+        def absorb(before: Correction, taken: WeightedReading) -> Correction:
             reading = linearise(taken)
             return corrected(before, reading._replace(noise=reading.noise * (1 / taken.weight)))
 
-        if self.outliers and prior.doubt:
-            (shift, triangle), tally = self.outliers.update(start, readings, linearise, prior.doubt)
+        if self.outliers and prior.outliers:
+            (shift, triangle), tally = self.outliers.update(
+                start, readings, linearise, prior.outliers
+            )
         else:
             shift, triangle = readings.fold(absorb, start, costly=True)
         if shared:
@@ -127,16 +131,22 @@ class ExtendedKalman(BayesianRule):
         posterior = prior._replace(estimate=prior.estimate + shift, triangle=triangle)
         return self.reviewed(posterior, votes.value), tally
 
-    def reviewed(self, posterior: Gaussian, bent: Any) -> Gaussian:
+    def reviewed(self, posterior: GaussianBelief, bent: Any) -> GaussianBelief:
         """The posterior, given the sum of `Approximation.bent` over the step's readings."""
         return posterior
 
-    def adapt(self, belief: Gaussian, reading: Any, weight: Any, anchor: Any) -> Gaussian:
+    def adapt(
+        self, belief: GaussianBelief, reading: Any, weight: Any, anchor: Any
+    ) -> GaussianBelief:
         """The update by one reading, as if it were all that its step had."""
         no_rng: Any = None
-        return self.adapt_all(belief, Alone(Taken(0, reading, weight, self)), belief, no_rng)
+        return self.adapt_all(
+            belief, OneReading(WeightedReading(0, reading, weight, self)), belief, no_rng
+        )
 
-    def adapt_all(self, belief: Any, readings: Readings, anchor: Any, rng: Generator) -> Gaussian:
+    def adapt_all(
+        self, belief: Any, readings: Readings, anchor: Any, rng: Generator
+    ) -> GaussianBelief:
         if self.iterations == 1:
             posterior, tally = self._updated(belief, belief, readings)
         else:
@@ -147,22 +157,24 @@ class ExtendedKalman(BayesianRule):
             posterior, tally = latest.value
         if not self.outliers:
             return posterior
-        factor, doubt = self.outliers.review(belief.doubt, tally, belief.triangle)
-        return posterior._replace(triangle=posterior.triangle * factor, doubt=doubt)
+        factor, outliers = self.outliers.review(belief.outliers, tally, belief.triangle)
+        return posterior._replace(triangle=posterior.triangle * factor, outliers=outliers)
 
-    def handed_over(self, belief: Gaussian) -> Any:
+    def handed_over(self, belief: GaussianBelief) -> Any:
         return belief.estimate, belief.triangle
 
-    def taken_over(self, belief: Gaussian, handed: Any) -> Gaussian:
+    def taken_over(self, belief: GaussianBelief, handed: Any) -> GaussianBelief:
         return belief._replace(estimate=handed[0], triangle=handed[1])
 
-    def covariance(self, belief: Gaussian) -> Any:
+    def covariance(self, belief: GaussianBelief) -> Any:
         return unpack(belief.triangle)
 
-    def discounted(self, belief: Gaussian) -> Any:
-        return belief.doubt.discounted if belief.doubt else 0.0
+    def discounted(self, belief: GaussianBelief) -> Any:
+        return belief.outliers.discounted if belief.outliers else 0.0
 
-    def replaced(self, belief: Gaussian, mean: Any, covariance: Any, rng: Generator) -> Gaussian:
+    def replaced(
+        self, belief: GaussianBelief, mean: Any, covariance: Any, rng: Generator
+    ) -> GaussianBelief:
         return belief._replace(estimate=mean, triangle=pack(covariance))
 
 

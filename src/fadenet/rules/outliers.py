@@ -15,7 +15,7 @@ import numpy as np
 from fadenet.engine import Variable, choose, invert, repeat, when
 from fadenet.parts import Count, Part, Positive
 from fadenet.rules.gaussian import unpack
-from fadenet.rules.readings import Readings, Taken
+from fadenet.rules.readings import Readings, WeightedReading
 from fadenet.rules.update import Correction, Linearised, corrected, resolvable_noise
 
 _MOST_PASSES = 8  # over a step's readings, while the verdicts on them still change
@@ -26,7 +26,7 @@ _WIDENING = 4.0  # of the covariance, in each step once patience has run out
 _ENOUGH_SWAY = 0.25  # with more, a step along a slope that fades with distance would overshoot
 
 
-class Doubt(NamedTuple):
+class OutlierCounts(NamedTuple):
     """What a filter remembers of its outliers."""
 
     pull: Any  # a sum of their slopes: the direction P·pull is where they would take the state
@@ -35,7 +35,7 @@ class Doubt(NamedTuple):
     discounted: Any = 0.0  # how many readings of the last step had an outlier
 
 
-class Tally(NamedTuple):
+class PassSums(NamedTuple):
     """Sums over one pass through a step's readings."""
 
     pull: Any  # of the outliers, each one deviation long
@@ -55,7 +55,7 @@ def leave_one_out(reading: Linearised, used: Any, posterior: Correction) -> tupl
     This reading's parts are  S⁻¹·v = R⁻¹·(v − H·z)  and  S⁻¹ = R⁻¹ − R⁻¹·H·P·Hᵀ·R⁻¹.
     """
     precision = invert(used)[0]
-    h, own = precision @ reading.slopes, np.diagonal(precision)
+    h, own = precision @ reading.jacobian, np.diagonal(precision)
     # What no other value can check leaves only rounding here. It then scores near 0.
     least = np.finfo(own.dtype).eps ** 0.5 * own
     variance = 1 / np.maximum(own - (h @ unpack(posterior.triangle) * h).sum(axis=1), least)
@@ -74,11 +74,11 @@ class Outliers(Part):
         self,
         prior: Correction,
         readings: Readings,
-        linearise: Callable[[Taken], Linearised],
-        doubt: Doubt,
-    ) -> tuple[Correction, Tally]:
+        linearise: Callable[[WeightedReading], Linearised],
+        outliers: OutlierCounts,
+    ) -> tuple[Correction, PassSums]:
         """The posterior with the outliers discounted, and the tally of their last judging."""
-        judge = _Judge(self, prior, readings, linearise, doubt)
+        judge = _Judge(self, prior, readings, linearise, outliers)
         result, passes, pending = Variable(judge.start), Variable(0.0), Variable(True)
         for _ in repeat(lambda: pending.value):
             before, first = result.value, passes.value == 0
@@ -90,25 +90,27 @@ class Outliers(Part):
             pending.value = pending.value & again
         return result.value
 
-    def review(self, doubt: Doubt, tally: Tally, triangle: Any) -> tuple[Any, Doubt]:
+    def review(
+        self, outliers: OutlierCounts, tally: PassSums, triangle: Any
+    ) -> tuple[Any, OutlierCounts]:
         """At the end of an update: a factor for the covariance, and what to remember.
 
         The pull is measured in deviations of the prediction, whose covariance is `triangle`. It
         loses what the accepted values can see, and gains one deviation for a step with outliers.
         """
         excess = (tally.large - _LARGE_SHARE * tally.values) / np.maximum(tally.values, 1)
-        leniency = np.maximum(doubt.leniency + _GATE_RATE * excess, 0.0)
-        result = Variable((doubt.pull, doubt.streak))
-        for _ in when((doubt.streak > 0) | (tally.outliers > 0)):
+        leniency = np.maximum(outliers.leniency + _GATE_RATE * excess, 0.0)
+        result = Variable((outliers.pull, outliers.streak))
+        for _ in when((outliers.streak > 0) | (tally.outliers > 0)):
             p = unpack(triangle)
-            old, seen = doubt.streak * _unit(doubt.pull, p), _unit(tally.refuted, p)
+            old, seen = outliers.streak * _unit(outliers.pull, p), _unit(tally.refuted, p)
             pull = old - (old @ p @ seen) * seen + _unit(tally.pull, p)
             streak = np.sqrt(pull @ p @ pull)
             lasting = streak > 0.1
             result.value = np.where(lasting, pull, 0.0), np.where(lasting, streak, 0.0)
         pull, streak = result.value
         lost = (tally.outliers > 0) & (streak > self.patience - 0.5) & (tally.sway < _ENOUGH_SWAY)
-        return np.where(lost, _WIDENING, 1.0), Doubt(pull, streak, leniency, tally.outliers)
+        return np.where(lost, _WIDENING, 1.0), OutlierCounts(pull, streak, leniency, tally.outliers)
 
 
 def _ratio(a: Any, b: Any) -> Any:
@@ -133,28 +135,32 @@ class _Judge:
         settings: Outliers,
         prior: Correction,
         readings: Readings,
-        linearise: Callable[[Taken], Linearised],
-        doubt: Doubt,
+        linearise: Callable[[WeightedReading], Linearised],
+        outliers: OutlierCounts,
     ) -> None:
         self._readings, self._linearise = readings, linearise
-        self._size, self._covariance = len(doubt.pull), unpack(prior.triangle)
-        self._direction = self._covariance[:, : self._size] @ doubt.pull
-        self._strictness, self._on_streak = np.exp(-2 * doubt.leniency), doubt.streak > 0
+        self._size, self._covariance = len(outliers.pull), unpack(prior.triangle)
+        self._direction = self._covariance[:, : self._size] @ outliers.pull
+        self._strictness, self._on_streak = np.exp(-2 * outliers.leniency), outliers.streak > 0
         # Pooling with neighbours undoes a wider covariance, so a long streak widens the gate too.
-        self._resolve = np.exp(np.maximum(doubt.streak - settings.patience, 0.0) * -np.log(4))
-        self.start = prior, Tally(np.zeros(self._size), np.zeros(self._size))
+        self._resolve = np.exp(np.maximum(outliers.streak - settings.patience, 0.0) * -np.log(4))
+        self.start = prior, PassSums(np.zeros(self._size), np.zeros(self._size))
 
     def take(
-        self, last: Correction, first: Any, totals: tuple[Correction, Tally], taken: Taken
-    ) -> tuple[Correction, Tally]:
+        self,
+        last: Correction,
+        first: Any,
+        totals: tuple[Correction, PassSums],
+        taken: WeightedReading,
+    ) -> tuple[Correction, PassSums]:
         """Judge one more reading, and take it in.
 
         The `first` pass has only the prediction to go by. Later ones have the `last` posterior.
         """
         (posterior, tally), reading = totals, self._linearise(taken)
-        furthest = np.finfo(reading.slopes.dtype).max ** 0.3  # so that nothing below overflows
+        furthest = np.finfo(reading.jacobian.dtype).max ** 0.3  # so that nothing below overflows
         reading = reading._replace(innovation=_within(reading.innovation, furthest))
-        h, notes = reading.slopes, self._readings.notes(f"noise of {len(reading.slopes)}")
+        h, notes = reading.jacobian, self._readings.notes(f"noise of {len(reading.jacobian)}")
         predicted = (h @ self._covariance * h).sum(axis=1)
         own, scores = np.diagonal(reading.noise), Variable()
         scores.value = reading.innovation, predicted + own, np.zeros(len(h))
@@ -193,14 +199,16 @@ class _Judge:
         noise = (reading.noise + np.diag(added)) * (1 / taken.weight)
         return corrected(posterior, reading._replace(noise=noise)), tally
 
-    def _pulled(self, tally: Tally, taken: Taken, h: Any, predicted: Any, signs: Any) -> Tally:
+    def _pulled(
+        self, tally: PassSums, taken: WeightedReading, h: Any, predicted: Any, signs: Any
+    ) -> PassSums:
         """The tally with a reading's pull. `signs` are of its outliers, and 0 for other values."""
         scale, outlying = _ratio(1.0, np.sqrt(predicted)), signs != 0
-        slopes, seen = h[:, : self._size] * scale[:, None], h @ self._direction * scale
+        jacobian, seen = h[:, : self._size] * scale[:, None], h @ self._direction * scale
         sway = np.where(outlying, predicted / np.diagonal(taken.reading.covariance), 0.0).sum()
         return tally._replace(
-            pull=tally.pull + signs @ slopes,
-            refuted=tally.refuted + np.where(outlying, 0.0, seen) @ slopes,
+            pull=tally.pull + signs @ jacobian,
+            refuted=tally.refuted + np.where(outlying, 0.0, seen) @ jacobian,
             outliers=tally.outliers + outlying.any(),
             sway=tally.sway + (0.0 if taken.reading.sensor.linear else sway),
         )

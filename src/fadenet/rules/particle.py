@@ -7,11 +7,11 @@ from pydantic import Field
 
 from fadenet.engine import Generator, Variable, columnwise, once, repeat, root, tally, when
 from fadenet.errors import InputError
-from fadenet.models.sensors import wrap
+from fadenet.models.state_space.sensors import wrap
 from fadenet.parts import Binding, Probability
 from fadenet.rules.bayesian import BayesianRule
 from fadenet.rules.gaussian import normal_score, pack, unpack
-from fadenet.rules.readings import Readings, Taken
+from fadenet.rules.readings import Readings, WeightedReading
 
 MOST_PARTICLES = 10_000_000
 _IMPOSSIBLE = -1e30  # a finite log-likelihood, so that the weights never all vanish
@@ -19,7 +19,7 @@ _MOST_DUPLICATION = 1.5  # which leaves a fifth of the particles distinct
 _MOST_STAGES, _KEPT_IN_A_STAGE = 64, 0.3  # of tempering; a share of the effective sample size
 
 
-class Cloud(NamedTuple):
+class ParticleSet(NamedTuple):
     estimate: Any  # as of the last finished step, like the covariance's upper triangle
     triangle: Any
     particles: Any  # one a column
@@ -82,19 +82,19 @@ class Particle(BayesianRule):
     def belief_numbers(self, size: int) -> int:
         return (size + 2) * self.particles
 
-    def _evenly(self, mean: Any, triangle: Any, particles: Any) -> Cloud:
+    def _evenly(self, mean: Any, triangle: Any, particles: Any) -> ParticleSet:
         weights = np.full(self.particles, 1 / self.particles)
-        return Cloud(mean, triangle, particles, np.log(weights), weights)
+        return ParticleSet(mean, triangle, particles, np.log(weights), weights)
 
-    def _drawn(self, mean: Any, covariance: Any, rng: Generator) -> Cloud:
+    def _drawn(self, mean: Any, covariance: Any, rng: Generator) -> ParticleSet:
         fork, factor = rng.forks(), root(covariance)
         particles = columnwise(
             lambda k: mean + factor @ fork(k).standard_normal(len(mean)), self.particles
         )
         return self._evenly(mean, pack(covariance), particles)
 
-    def _fit(self, cloud: Cloud, weights: Any) -> tuple[Any, Any]:
-        points = cloud.particles
+    def _fit(self, particle_set: ParticleSet, weights: Any) -> tuple[Any, Any]:
+        points = particle_set.particles
         if self.angles:  # gather each angle's particles on the turn around their circular mean
             centre = np.arctan2(np.sin(points) @ weights, np.cos(points) @ weights)
             centre = np.where(np.isin(range(len(points)), self.angles), centre, 0.0)
@@ -103,7 +103,7 @@ class Particle(BayesianRule):
             )
         return _weighted_moments(points, weights)
 
-    def start(self, prior: Any, rng: Generator) -> Cloud:
+    def start(self, prior: Any, rng: Generator) -> ParticleSet:
         return self._drawn(prior.mean, prior.covariance, rng)
 
     def _jittered(self, particles: Any, mean: Any, covariance: Any, rng: Generator) -> Any:
@@ -124,7 +124,9 @@ class Particle(BayesianRule):
         """Of the cloud's variance: Silverman's rule for a density estimate from so many points."""
         return float((4 / ((size + 2) * self.particles)) ** (2 / (size + 4)))
 
-    def _diversified(self, belief: Cloud, motion: Any, factor: Any, rng: Generator) -> Cloud:
+    def _diversified(
+        self, belief: ParticleSet, motion: Any, factor: Any, rng: Generator
+    ) -> ParticleSet:
         """Resampling makes copies. Jitter them, unless the motion's noise parts them in time."""
         x, covariance = belief.estimate, unpack(belief.triangle)
         # Noise may reach a component through another, so a second move counts too.
@@ -137,13 +139,13 @@ class Particle(BayesianRule):
             belief._replace(duplication=np.where(due, 0.0, duplication)), in_place=True
         )
         for _ in when(due):
-            cloud = result.value
-            result.value = cloud._replace(
-                particles=self._jittered(cloud.particles, x, covariance, rng)
+            particle_set = result.value
+            result.value = particle_set._replace(
+                particles=self._jittered(particle_set.particles, x, covariance, rng)
             )
         return result.value
 
-    def predict(self, belief: Cloud, motion: Any, rng: Generator) -> Cloud:
+    def predict(self, belief: ParticleSet, motion: Any, rng: Generator) -> ParticleSet:
         fork, factor = rng.forks(), motion.noise_root()
         if not self.textbook:
             belief = self._diversified(belief, motion, factor, rng)
@@ -172,18 +174,20 @@ class Particle(BayesianRule):
         return once(compute, particles, logs, reading.y)
 
     def _with_likelihoods(self, particles: Any, logs: Any, readings: Readings) -> Any:
-        def add(before: Any, taken: Taken) -> Any:
+        def add(before: Any, taken: WeightedReading) -> Any:
             return self._reweighed(particles, before, taken.reading, taken.weight)[1]
 
         return readings.fold(add, logs, costly=True)
 
-    def innovation(self, belief: Cloud, reading: Any) -> tuple[Any, Any]:
+    def innovation(self, belief: ParticleSet, reading: Any) -> tuple[Any, Any]:
         residuals, logs = self._reweighed(belief.particles, belief.log_weights, reading, 1.0)
         mean, spread = _weighted_moments(residuals, belief.weights)
         square, _ = normal_score(mean, spread + reading.covariance, reading.size)
         return square, normalise(logs)[1]
 
-    def adapt_all(self, belief: Any, readings: Readings, anchor: Any, rng: Generator) -> Cloud:
+    def adapt_all(
+        self, belief: Any, readings: Readings, anchor: Any, rng: Generator
+    ) -> ParticleSet:
         logs = self._with_likelihoods(belief.particles, belief.log_weights, readings)
         weights, log_total = normalise(logs)
         weighed = belief._replace(log_weights=logs - log_total, weights=weights)
@@ -201,7 +205,7 @@ class Particle(BayesianRule):
             self._temper(result, readings, rng)
         return result.value
 
-    def _temper(self, cloud: Variable, readings: Readings, rng: Generator) -> None:
+    def _temper(self, particle_set: Variable, readings: Readings, rng: Generator) -> None:
         """Take in a likelihood that is far sharper than the cloud, as powers of it that sum to 1.
 
         Each power is one that leaves enough particles with weight. Between two, the cloud is
@@ -210,7 +214,7 @@ class Particle(BayesianRule):
         """
         left, power, stages, enough = Variable(1.0), Variable(1.0), Variable(0.0), Variable(False)
         for _ in repeat(lambda: left.value > 0):
-            now = cloud.value
+            now = particle_set.value
             logs = self._with_likelihoods(now.particles, np.zeros(self.particles), readings)
             logs = (logs - logs.max()).copy()
             worst = (now.weights @ now.weights) / _KEPT_IN_A_STAGE
@@ -220,55 +224,59 @@ class Particle(BayesianRule):
                 tried = (now.log_weights + power.value * logs).copy()
                 weights, log_total = normalise(tried)
                 enough.value = ~(weights @ weights > worst)
-            cloud.value = now._replace(log_weights=tried - log_total, weights=weights)
+            particle_set.value = now._replace(log_weights=tried - log_total, weights=weights)
             stages.value = stages.value + 1
             left.value = np.where(stages.value < _MOST_STAGES, left.value - power.value, 0.0)
             for _ in when(left.value > 0):
-                now = cloud.value
+                now = particle_set.value
                 mean, covariance = self._fit(now, now.weights)
                 copies = self._resampled(now, rng.random())
                 particles = self._jittered(copies, mean, covariance, rng)
-                cloud.value = self._evenly(now.estimate, now.triangle, particles)
+                particle_set.value = self._evenly(now.estimate, now.triangle, particles)
 
-    def moments(self, belief: Cloud) -> tuple[Any, Any]:
+    def moments(self, belief: ParticleSet) -> tuple[Any, Any]:
         mean, covariance = self._fit(belief, belief.weights)
         # A cloud whose weight sits on a few particles would otherwise claim to be certain.
         return mean, covariance + (belief.weights @ belief.weights) ** 2 * unpack(belief.triangle)
 
-    def handed_over(self, belief: Cloud) -> Any:
+    def handed_over(self, belief: ParticleSet) -> Any:
         return belief.particles, belief.log_weights
 
-    def taken_over(self, belief: Cloud, handed: Any) -> Cloud:
+    def taken_over(self, belief: ParticleSet, handed: Any) -> ParticleSet:
         return belief._replace(
             particles=handed[0], log_weights=handed[1], weights=np.exp(handed[1])
         )
 
-    def covariance(self, belief: Cloud) -> Any:
+    def covariance(self, belief: ParticleSet) -> Any:
         """As of the last finished step."""
         return unpack(belief.triangle)
 
-    def moved(self, belief: Cloud, mean: Any) -> Cloud:
+    def moved(self, belief: ParticleSet, mean: Any) -> ParticleSet:
         return belief._replace(
             particles=belief.particles + (mean - self.moments(belief)[0])[:, None]
         )
 
-    def replaced(self, belief: Cloud, mean: Any, covariance: Any, rng: Generator) -> Cloud:
+    def replaced(
+        self, belief: ParticleSet, mean: Any, covariance: Any, rng: Generator
+    ) -> ParticleSet:
         return self._drawn(mean, covariance, rng)
 
-    def finish(self, belief: Cloud, rng: Generator) -> Cloud:
+    def finish(self, belief: ParticleSet, rng: Generator) -> ParticleSet:
         """Sum the cloud up, and resample it if too few particles have weight."""
         mean, covariance = self._fit(belief, belief.weights)
         offset, crowding = rng.random(), (belief.weights @ belief.weights) * self.particles
         result = Variable(belief._replace(estimate=mean, triangle=pack(covariance)), in_place=True)
         for _ in when(crowding * self.resample_below > 1):
-            cloud = result.value
-            even = self._evenly(cloud.estimate, cloud.triangle, self._resampled(cloud, offset))
-            result.value = even._replace(duplication=cloud.duplication + np.log(crowding))
+            particle_set = result.value
+            even = self._evenly(
+                particle_set.estimate, particle_set.triangle, self._resampled(particle_set, offset)
+            )
+            result.value = even._replace(duplication=particle_set.duplication + np.log(crowding))
         return result.value
 
-    def _resampled(self, cloud: Cloud, offset: Any) -> Any:
+    def _resampled(self, particle_set: ParticleSet, offset: Any) -> Any:
         return columnwise(
-            lambda k, ancestor: np.take(cloud.particles, ancestor, axis=1, mode="clip"),
+            lambda k, ancestor: np.take(particle_set.particles, ancestor, axis=1, mode="clip"),
             self.particles,
-            _ancestors(cloud.weights, offset),
+            _ancestors(particle_set.weights, offset),
         )

@@ -8,7 +8,7 @@ from fadenet.engine import State
 Total = TypeVar("Total")
 
 
-class Taken(NamedTuple):
+class WeightedReading(NamedTuple):
     """One reading."""
 
     origin: Any  # the node that took it
@@ -24,7 +24,7 @@ class Readings(Protocol):
     single: bool  # there is at most one
 
     def fold(
-        self, step: Callable[[Total, Taken], Total], first: Total, costly: bool = False
+        self, step: Callable[[Total, WeightedReading], Total], first: Total, costly: bool = False
     ) -> Total:
         """Apply `step` to a running total and each reading that is present, as `reduce` would.
 
@@ -35,16 +35,16 @@ class Readings(Protocol):
         """Room for a value about each reading, by its origin. It does not last to another step."""
 
 
-class Alone:
+class OneReading:
     """One reading, with 0 for its origin."""
 
     single = True
 
-    def __init__(self, taken: Taken) -> None:
+    def __init__(self, taken: WeightedReading) -> None:
         self._taken, self._notes = taken, dict[str, State]()
 
     def fold(
-        self, step: Callable[[Total, Taken], Total], first: Total, costly: bool = False
+        self, step: Callable[[Total, WeightedReading], Total], first: Total, costly: bool = False
     ) -> Total:
         return step(first, self._taken)
 

@@ -7,7 +7,7 @@ import numpy as np
 from fadenet.engine import Generator, Variable, loop, repeat, when
 from fadenet.parts import Fraction, Positive
 from fadenet.rules.gaussian import mirrored
-from fadenet.rules.readings import Readings, Taken
+from fadenet.rules.readings import Readings, WeightedReading
 from fadenet.rules.rule import Rule
 
 _FIRST_COVARIANCE = 100.0
@@ -74,7 +74,7 @@ class RLS(Rule):
         return belief._replace(estimate=handed[0], covariance=handed[1])
 
     def adapt_all(self, belief: Any, readings: Readings, anchor: Any, rng: Generator) -> Any:
-        def add_energy(total: Any, taken: Taken) -> Any:
+        def add_energy(total: Any, taken: WeightedReading) -> Any:
             u = taken.reading.u
             return total[0] + self._precision(taken) * (u * np.conj(u)).real, 1.0
 
@@ -85,10 +85,10 @@ class RLS(Rule):
         w, p, _ = readings.fold(self._take, (belief.estimate, p, self.forgetting))
         return LeastSquares(w, p, energy, steps)
 
-    def _precision(self, taken: Taken) -> Any:
+    def _precision(self, taken: WeightedReading) -> Any:
         return taken.weight * taken.reading.precision if self.weighted else taken.weight
 
-    def _take(self, before: tuple[Any, Any, Any], taken: Taken) -> tuple[Any, Any, Any]:
+    def _take(self, before: tuple[Any, Any, Any], taken: WeightedReading) -> tuple[Any, Any, Any]:
         """From w, P and the forgetting factor, which only the step's first reading applies."""
         (w, p, forgetting), u, precision = before, taken.reading.u, self._precision(taken)
         p = p if np.iscomplexobj(p) else mirrored(p)

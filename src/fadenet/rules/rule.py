@@ -4,7 +4,7 @@ from typing import Any, ClassVar, Self
 
 from fadenet.engine import Generator
 from fadenet.parts import Part
-from fadenet.rules.readings import Readings, Taken
+from fadenet.rules.readings import Readings, WeightedReading
 
 
 class Rule(Part):
@@ -51,7 +51,7 @@ class Rule(Part):
     def adapt_all(self, belief: Any, readings: Readings, anchor: Any, rng: Generator) -> Any:
         """Take in all of a step's readings: by default with `adapt`, one after another."""
 
-        def step(before: Any, taken: Taken) -> Any:
+        def step(before: Any, taken: WeightedReading) -> Any:
             return taken.settings.adapt(before, taken.reading, taken.weight, anchor)
 
         return readings.fold(step, belief)

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from fadenet.engine import Generator, columnwise, invert, once, root
-from fadenet.models.sensors import wrap
+from fadenet.models.state_space.sensors import wrap
 from fadenet.parts import Binding, NonNegative, Positive
-from fadenet.rules.kalman import Approximation, ExtendedKalman, Gaussian
+from fadenet.rules.kalman import Approximation, ExtendedKalman, GaussianBelief
 
 _WIDEST_ANGLE = 0.75 * np.pi  # from the mean to a point. Past half a turn, slopes change sign
 _PATIENCE, _LONGEST_STALL = 4, 20  # steps
@@ -57,32 +57,34 @@ class UnscentedKalman(ExtendedKalman):
             plus, minus = (difference(function(x + s * length * column), centre) for s in (1, -1))
             return (plus - minus) * (0.5 / length), (plus + minus) / 2
 
-        slopes, bends = columnwise(pair, count, factor)
+        jacobian, bends = columnwise(pair, count, factor)
         # The bends' covariance is B·(I + c·1·1ᵀ)·Bᵀ / square, with c = (β − α²) / square.
         common = (
             np.sqrt(np.maximum(1 + count * (self.beta - self.alpha**2) / square, 0)) - 1
         ) / count
         total = bends.sum(axis=1)
         bends = (bends + common * total[:, None]) * (1 / np.sqrt(square))
-        return Approximation(centre + total * (1 / square), slopes, bends)
+        return Approximation(centre + total * (1 / square), jacobian, bends)
 
     def _difference(self, a: Any, b: Any) -> Any:
         return wrap(a - b, self.angles)
 
-    def start(self, prior: Any, rng: Generator) -> Gaussian:
+    def start(self, prior: Any, rng: Generator) -> GaussianBelief:
         watching = self.bend_count and not self.textbook
         return super().start(prior, rng)._replace(stall=0.0 if watching else None)
 
-    def predict(self, belief: Gaussian, motion: Any, rng: Generator) -> Gaussian:
+    def predict(self, belief: GaussianBelief, motion: Any, rng: Generator) -> GaussianBelief:
         if motion.motion.linear:
             return super().predict(belief, motion, rng)
         x, p = self.moments(belief)
-        x, slopes, bends, _ = self._transform(
+        x, jacobian, bends, _ = self._transform(
             motion, lambda a, b: wrap(a - b, self.angles), x, root(p)
         )
-        return self._predicted(belief, x, slopes @ slopes.T + bends @ bends.T + motion.covariance())
+        return self._predicted(
+            belief, x, jacobian @ jacobian.T + bends @ bends.T + motion.covariance()
+        )
 
-    def approximate(self, reading: Any, belief: Gaussian) -> Approximation:
+    def approximate(self, reading: Any, belief: GaussianBelief) -> Approximation:
         if reading.sensor.linear:
             return super().approximate(reading, belief)
         # The factor is triangular, so its later columns move nothing that a sensor sees.
@@ -96,16 +98,18 @@ class UnscentedKalman(ExtendedKalman):
             return factor, whitening, 0.5 ** np.maximum(belief.stall - _PATIENCE, 0.0)
 
         factor, whitening, reach = once(prepare, belief.triangle)
-        expected, slopes, bends, _ = self._transform(reading, reading.difference, x, factor, reach)
-        unseen = np.zeros((len(slopes), len(x) - seen))
-        found = Approximation(expected, np.hstack([slopes @ whitening, unseen]), bends)
+        expected, jacobian, bends, _ = self._transform(
+            reading, reading.difference, x, factor, reach
+        )
+        unseen = np.zeros((len(jacobian), len(x) - seen))
+        found = Approximation(expected, np.hstack([jacobian @ whitening, unseen]), bends)
         if belief.stall is None:
             return found
-        straight = (slopes * slopes).sum() + np.trace(reading.covariance)
+        straight = (jacobian * jacobian).sum() + np.trace(reading.covariance)
         margin = np.where(belief.stall > _PATIENCE, 1.0, _ALL_BEND)
         return found._replace(bent=np.where((bends * bends).sum() > margin * straight, 1.0, -1.0))
 
-    def reviewed(self, posterior: Gaussian, bent: Any) -> Gaussian:
+    def reviewed(self, posterior: GaussianBelief, bent: Any) -> GaussianBelief:
         """Keep watch on whether the points are too wide.
 
         Points that reach far beyond the sensors see bends and no slope. The readings then tell

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fadenet.engine import invert, may_be_nonzero
-from fadenet.models.sensors import Components, wrap
+from fadenet.models.state_space.sensors import Components, wrap
 from fadenet.rules.gaussian import mirrored, pack, rounding, unpack
 
 
@@ -13,13 +13,13 @@ class Linearised(NamedTuple):
     """A reading as  innovation = slopes·z + N(0, noise),  where z is the prediction's error."""
 
     innovation: Any
-    slopes: Any
+    jacobian: Any
     noise: Any
     angles: Components = ()  # the values whose turn is chosen to fit the readings before
 
     def residual(self, shift: Any) -> Any:
         """What is left of the innovation if z is `shift`."""
-        return wrap(self.innovation - self.slopes @ shift, self.angles)
+        return wrap(self.innovation - self.jacobian @ shift, self.angles)
 
 
 class Correction(NamedTuple):
@@ -29,15 +29,15 @@ class Correction(NamedTuple):
     triangle: Any
 
 
-def resolvable_noise(slopes: Any, noise: Any, covariance: Any) -> Any:
+def resolvable_noise(jacobian: Any, noise: Any, covariance: Any) -> Any:
     """The noise, raised to the least variance that the covariance can hold along each slope.
 
     Along a sum of components, that is the rounding error of their own variances, unless only one
     of them matters. A sharper reading could leave a negative variance, and a deaf filter.
     """
     share, limits = rounding(covariance), np.finfo(covariance.dtype)
-    shares = np.where(may_be_nonzero(slopes).sum(axis=1) > 1, share, share**2)
-    least = shares * (slopes * slopes @ np.diagonal(covariance)) + limits.tiny / limits.eps
+    shares = np.where(may_be_nonzero(jacobian).sum(axis=1) > 1, share, share**2)
+    least = shares * (jacobian * jacobian @ np.diagonal(covariance)) + limits.tiny / limits.eps
     return noise + np.diag(least)
 
 
@@ -48,7 +48,7 @@ def corrected(before: Correction, reading: Linearised) -> Correction:
 
     The last line is Joseph's form, arranged as a correction of that P.
     """
-    p, h = unpack(before.triangle), reading.slopes
+    p, h = unpack(before.triangle), reading.jacobian
     cross, r = p @ h.T, resolvable_noise(h, reading.noise, p)
     spread = h @ cross + r
     inverse = 1 / spread if len(spread) == 1 else invert(spread)[0]

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple, Protocol
 
-from fadenet.engine import State, Stream, Sum, Variable, loop, when
+from fadenet.engine import RandomStream, State, Sum, Variable, loop, when
 from fadenet.engine.flattening import as_tree, as_vector, count_numbers
 from fadenet.links import BITS_A_NUMBER, OpenChannel
-from fadenet.models import Turn
+from fadenet.models import NodeSnapshot
 from fadenet.network import Health
 from fadenet.runtime.messages import Coded, first_posted
 from fadenet.runtime.operations import NodeStep, Operation, Pass
@@ -19,10 +19,10 @@ class Driver(Protocol):
     def sample(self, node: Any, step: Any) -> Any:
         """The node's sample for this step. It is asked for once, and for the nodes in order."""
 
-    def before(self, turn: Turn, sample: Any) -> None:
+    def before(self, snapshot: NodeSnapshot, sample: Any) -> None:
         """Look at a state that has been moved to this step, and has not yet seen its sample."""
 
-    def after(self, turn: Turn) -> None:
+    def after(self, snapshot: NodeSnapshot) -> None:
         """Look at the state that a node ends the step with."""
 
 
@@ -40,7 +40,7 @@ class Executor:
     def __init__(self, plan: Plan, driver: Driver) -> None:
         self.plan, self.driver, self.channel = plan, driver, OpenChannel(plan.channel)
         self.states = State(1 if plan.central else plan.nodes)
-        self.rng, self.choices = Stream("rule"), Stream("schedule")
+        self.rng, self.choices = RandomStream("rule"), RandomStream("schedule")
         self.health = Health(plan.reliability) if plan.reliability else None
         self.now: Any = 0
         self.round: Any = 0  # within a `Repeat`
@@ -82,7 +82,7 @@ class Executor:
         self.rng.start()
         self.choices.start()
         for k in self.nodes(plan.central):
-            self.states[k] = NodeStep(self, k).call(plan.start, plan.sensing.prior(k))
+            self.states[k] = NodeStep(self, k).call(plan.start, plan.model.prior(k))
         first, values = NodeStep(self, 0), {}
         for route in plan.routes:
             if route.stage.analogue:

@@ -8,7 +8,7 @@ from fadenet.runtime.gathered import is_present
 from fadenet.runtime.operations import NodeStep, Operation
 
 
-class Originate(Operation):
+class StartFlood(Operation):
     """Start a flood with the node's own reading."""
 
     def perform(self, node: NodeStep) -> None:
@@ -17,7 +17,7 @@ class Originate(Operation):
         executor.each_node("known")[node.index] = executor.each_node("new")[node.index] = own
 
 
-class Offer(Operation):
+class SendBundle(Operation):
     """Bundle the readings that came in the last round."""
 
     @property
@@ -25,17 +25,17 @@ class Offer(Operation):
         return "bundle"
 
     def perform(self, node: NodeStep) -> None:
-        executor, sensing, numbers = node.executor, node.executor.plan.sensing, Sum()
+        executor, model, numbers = node.executor, node.executor.plan.model, Sum()
         new = executor.each_node("new")[node.index]
-        if sensing.branching:  # readings may differ in length
+        if model.branching:  # readings may differ in length
             for origin, offered in origins.members(new, executor.plan.nodes):
-                numbers.add(offered * sensing.sample_numbers(origin))
+                numbers.add(offered * model.sample_numbers(origin))
         else:
-            numbers.add(origins.size(new) * sensing.sample_numbers(0))
+            numbers.add(origins.size(new) * model.sample_numbers(0))
         executor.each_node("bundle")[node.index] = new, numbers.value
 
 
-class Collect(Operation):
+class ReceiveBundles(Operation):
     """Take in the neighbours' bundles, each a packet."""
 
     @property

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from fadenet.engine import Service, State, Variable, choose, when
-from fadenet.rules.readings import Taken, Total
+from fadenet.rules.readings import Total, WeightedReading
 
 if TYPE_CHECKING:
     from fadenet.runtime.executor import Executor
@@ -35,21 +35,25 @@ class Gathered(Service):
         return self._executor.scratch(name)
 
     def fold(
-        self, step: Callable[[Total, Taken], Total], first: Total, costly: bool = False
+        self, step: Callable[[Total, WeightedReading], Total], first: Total, costly: bool = False
     ) -> Total:
-        sensing, now = self._executor.plan.sensing, self._executor.now
-        if self.single and not sensing.branching:  # a variable would copy large arrays
+        model, now = self._executor.plan.model, self._executor.now
+        if self.single and not model.branching:  # a variable would copy large arrays
             ((origin, sample, weight, settings),) = self._arrivals()
-            (reading,), present = sensing.readings(origin, sample, now), is_present(sample)
+            (reading,), present = model.readings(origin, sample, now), is_present(sample)
             return choose(
-                present, step(first, Taken(origin, reading, weight, settings, present)), first
+                present,
+                step(first, WeightedReading(origin, reading, weight, settings, present)),
+                first,
             )
         total = Variable(first)
         for origin, sample, weight, settings in self._arrivals():
             present = is_present(sample)
             for _ in when(present if costly else True):
-                for reading in sensing.readings(origin, sample, now):
+                for reading in model.readings(origin, sample, now):
                     before = total.value
-                    after = step(before, Taken(origin, reading, weight, settings, present))
+                    after = step(
+                        before, WeightedReading(origin, reading, weight, settings, present)
+                    )
                     total.value = choose(present, after, before)
         return total.value

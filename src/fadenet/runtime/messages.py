@@ -70,7 +70,7 @@ def _from_one(own: Any, heard: Heard) -> Inbox:
 
 
 @dataclass
-class Post(_OnRoute):
+class Send(_OnRoute):
     """Leave a message for the neighbours."""
 
     @property
@@ -108,7 +108,7 @@ class Post(_OnRoute):
 
 
 @dataclass
-class Hear(_Receiving):
+class Receive(_Receiving):
     """Take in what the neighbours have posted."""
 
     def _name(self, what: str) -> str:
@@ -173,7 +173,7 @@ class Hear(_Receiving):
 
 
 @dataclass
-class HearFromRing(_Receiving):
+class ReceiveToken(_Receiving):
     """Take in what the node before sent: the token, of which the whole ring has one."""
 
     def begin(self, executor: "Executor") -> None:
@@ -197,7 +197,7 @@ class HearFromRing(_Receiving):
 
 
 @dataclass
-class PassOn(_OnRoute):
+class SendToken(_OnRoute):
     """Leave the token for the next node."""
 
     @property

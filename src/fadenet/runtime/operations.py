@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from fadenet.engine import Branch, Variable, refreshed, tree_map
+from fadenet.engine import TreeNode, Variable, refreshed, tree_map
 from fadenet.errors import InputError
-from fadenet.models import Turn
+from fadenet.models import NodeSnapshot
 from fadenet.runtime.gathered import Arrival, Gathered, is_present
 from fadenet.strategies import Call
 
@@ -67,8 +67,8 @@ class NodeStep:
         yield state
         self._state, self._stored = state.value, None
 
-    def turn(self, state: Any) -> Turn:
-        return Turn(self.index, self.executor.now, self.algorithm, state)
+    def snapshot(self, state: Any) -> NodeSnapshot:
+        return NodeSnapshot(self.index, self.executor.now, self.algorithm, state)
 
     def call(self, call: Call, state: Any, algorithm: Any = None, **offered: Any) -> Any:
         """One of the algorithm's methods, with the arguments that it names."""
@@ -104,7 +104,7 @@ class NodeStep:
         self.state = readings.fold(step, self.state)
 
 
-class Operation(Branch):
+class Operation(TreeNode):
     """Something that a node does."""
 
     changes_state: ClassVar[bool] = False
@@ -136,7 +136,7 @@ class Operation(Branch):
 
 
 @dataclass
-class Pass(Branch):
+class Pass(TreeNode):
     """Each node in turn goes through the operations. With `centre`, only one does."""
 
     operations: tuple[Operation, ...]
@@ -172,11 +172,11 @@ class Forecast(Operation):
 
     def perform(self, node: NodeStep) -> None:
         state = self.ring.over_ideal_link(node) if self.ring else node.state
-        node.executor.driver.before(node.turn(state), node.sample)
+        node.executor.driver.before(node.snapshot(state), node.sample)
 
 
 @dataclass
-class Run(Operation):
+class RunLocal(Operation):
     """A local stage."""
 
     changes_state = True
@@ -189,7 +189,7 @@ class Run(Operation):
     def perform(self, node: NodeStep) -> None:
         if "motion" in self.call.wants:
             with node.revising() as state:
-                for motion in node.executor.plan.sensing.motions(node.executor.now):
+                for motion in node.executor.plan.model.motions(node.executor.now):
                     state.value = node.advance(self.call, state.value, motion=motion)
         elif self.call.reads:
             node.take_in(self.call, node.own_readings())
@@ -197,9 +197,9 @@ class Run(Operation):
             node.state = node.advance(self.call, node.state)
 
 
-class Report(Operation):
+class ScoreState(Operation):
     """Show the driver the state that the step ends with."""
 
     def perform(self, node: NodeStep) -> None:
         node.save()
-        node.executor.driver.after(node.turn(node.state))
+        node.executor.driver.after(node.snapshot(node.state))

@@ -3,9 +3,9 @@
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
-from fadenet.engine import MOST_STATE_BYTES, Branch, Table, best_lanes
+from fadenet.engine import MOST_STATE_BYTES, Table, TreeNode, best_lanes
 from fadenet.links import Channel, Codec
-from fadenet.models import Sensing
+from fadenet.models import BoundModel
 from fadenet.network import Reliability
 from fadenet.parts import Bound
 from fadenet.runtime.recording import Score
@@ -16,7 +16,7 @@ _COPIES_OF_A_STATE = 4  # about, with the messages and the scores
 
 
 @dataclass
-class Wiring(Branch):
+class Wiring(TreeNode):
     """Node k hears the links from starts[k] up to starts[k + 1]. On a ring, link k alone."""
 
     starts: Table
@@ -29,7 +29,7 @@ class Wiring(Branch):
 
 
 @dataclass
-class Route(Branch):
+class Route(TreeNode):
     """An exchange on this network."""
 
     name: str  # under which its messages are kept, saved and sent by live nodes
@@ -58,13 +58,13 @@ def each_once(items: tuple[Any, ...]) -> list[Any]:
 
 
 @dataclass
-class Plan(Branch):
+class Plan(TreeNode):
     nodes: int
     algorithm: Bound[Algorithm]
     start: Call
     stages: tuple[BoundStage, ...]
     schedule: tuple[Any, ...]  # the stages, as passes over the nodes
-    sensing: Sensing
+    model: BoundModel
     wiring: Wiring
     channel: Channel
     reliability: Reliability | None
@@ -87,7 +87,7 @@ class Plan(Branch):
     @property
     def state_numbers(self) -> int:
         """At least how many numbers a node's state holds."""
-        return self.algorithm.part.state_numbers(self.sensing.size)
+        return self.algorithm.part.state_numbers(self.model.size)
 
     @property
     def method(self) -> Bound[Any]:
@@ -98,14 +98,14 @@ class Plan(Branch):
     @property
     def state_bytes(self) -> int:
         """At least, in one run."""
-        numbers = self.state_numbers * (1 + self.sensing.complex)
+        numbers = self.state_numbers * (1 + self.model.complex)
         return 8 * numbers * (1 if self.central else self.nodes)
 
     def lanes(self, runs: int) -> int:
         """How many of so many runs to compute side by side."""
-        size, algorithm = self.sensing.size, self.algorithm.part
+        size, algorithm = self.model.size, self.algorithm.part
         vector = self.state_numbers == size  # the state has no matrix
-        light = vector and size * (1 + self.sensing.complex) <= 8 and self.nodes <= 1000
+        light = vector and size * (1 + self.model.complex) <= 8 and self.nodes <= 1000
         room = MOST_STATE_BYTES // (_COPIES_OF_A_STATE * self.state_bytes)
         return min(algorithm.lanes or best_lanes(runs, light), 1 << max(room.bit_length() - 1, 0))
 

@@ -35,7 +35,7 @@ class TakeReadings(Operation):
         samples, delivered = executor.each_node("sample"), executor.scratch("delivered")
         lost, sure = Sum(), True
         for link, sender in executor.links(k):
-            numbers = executor.plan.sensing.sample_numbers(sender)
+            numbers = executor.plan.model.sample_numbers(sender)
             arrived = executor.send_packet(link, sender, k, numbers, is_present(samples[sender]))
             if arrived is not True:
                 delivered[sender], sure = arrived, False
@@ -67,7 +67,7 @@ class TakeReadings(Operation):
         samples = executor.each_node("sample")
         delivered = executor.scratch("delivered") if executor.plan.channel.stages else None
         for k in loop(0, count):
-            numbers = executor.plan.sensing.sample_numbers(k)
+            numbers = executor.plan.model.sample_numbers(k)
             arrived = executor.send_packet(k, k, k, numbers, is_present(samples[k]))
             if delivered:
                 delivered[k] = arrived

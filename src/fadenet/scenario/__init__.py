@@ -2,4 +2,4 @@
 
 from fadenet.scenario.estimator import Estimator
 from fadenet.scenario.files import json_schema, load
-from fadenet.scenario.scenario import Scenario, Simulation
+from fadenet.scenario.scenario import Scenario, Simulation, with_settings

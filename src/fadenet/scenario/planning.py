@@ -10,7 +10,7 @@ import numpy as np
 from fadenet.engine import MOST_STATE_BYTES, Table
 from fadenet.errors import InputError, within
 from fadenet.links import Channel
-from fadenet.models import Model, Sensing
+from fadenet.models import BoundModel, Model
 from fadenet.network import Graph, Metropolis, Reach, Reliability, Uniform, Weights
 from fadenet.runtime import Plan, Route, Wiring, schedule
 from fadenet.runtime.plan import BoundStage, Rounds
@@ -115,15 +115,15 @@ class _Planner:
 def plan_of(
     estimator: Estimator,
     network: Graph,
-    model: Model,
-    sensing: Sensing,
+    settings: Model,
+    model: BoundModel,
     channel: Channel,
     reliability: Reliability | None,
 ) -> Plan:
-    planner = _Planner(estimator, estimator.hops(network), model, channel, bool(reliability))
+    planner = _Planner(estimator, estimator.hops(network), settings, channel, bool(reliability))
     whole, nodes = estimator.whole.on_network(planner.reach), network.nodes
     with within("algorithm" if estimator.algorithm else ""):  # a recipe names its own keys
-        algorithm = whole.bind(nodes, sensing.size, sensing)
+        algorithm = whole.bind(nodes, model.size, model)
     with within(estimator.method_key):
         start = as_call(types.MethodType(type(whole).start, whole), whole)
         stages = tuple(planner.bind(stage) for stage in whole.checked_stages())
@@ -134,7 +134,7 @@ def plan_of(
         start,
         stages,
         passes,
-        sensing,
+        model,
         planner.wiring,
         channel,
         reliability,

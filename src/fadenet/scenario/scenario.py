@@ -10,7 +10,7 @@ from pydantic import Field, field_validator, model_validator
 from fadenet.errors import InputError, within
 from fadenet.links import Channel, Links
 from fadenet.logs import Data, InputWarning
-from fadenet.models import Model, Record, Sensing, World
+from fadenet.models import BoundModel, DataOutline, GenerativeModel, Model
 from fadenet.models.bound import is_own_score
 from fadenet.network import Graph, Network, Nodes
 from fadenet.parts import Count, OneOf, Part, Seed, remembered
@@ -58,8 +58,8 @@ class Simulation(Part):
 
 
 @remembered
-def _world(model: Model, nodes: Nodes, first: float, period: float, steps: int) -> World:
-    return model.world(nodes, Record(first + period * np.arange(steps), period))
+def _world(model: Model, nodes: Nodes, first: float, period: float, steps: int) -> GenerativeModel:
+    return model.world(nodes, DataOutline(first + period * np.arange(steps), period))
 
 
 _channel = remembered(Links.channel)
@@ -109,13 +109,16 @@ class Scenario(Part):
             self.plans(graph, self.world(graph, iterations=1).sensing)
         elif self.data and self.data.width:
             self.plans(
-                graph, self.sensing(graph, Record(np.zeros(1), width=self.data.width, complex=True))
+                graph,
+                self.bound_model(
+                    graph, DataOutline(np.zeros(1), width=self.data.width, complex=True)
+                ),
             )
         for key, reason in unused_keys(self):
             warnings.warn(f"{key}: this changes nothing, since {reason}", InputWarning, 1)
         return self
 
-    def world(self, graph: Graph, iterations: int | None = None) -> World:
+    def world(self, graph: Graph, iterations: int | None = None) -> GenerativeModel:
         """The model over the simulated times, which start at 0 or the prior's, if later."""
         with within("model"):
             if not self.model.timed:
@@ -134,11 +137,11 @@ class Scenario(Part):
             names += ["bits"] if TrafficCurves() in estimator.record else []
         return list(dict.fromkeys(names))
 
-    def sensing(self, graph: Graph, record: Record) -> Sensing:
+    def bound_model(self, graph: Graph, record: DataOutline) -> BoundModel:
         with within("model"):
-            return self.model.sensing(graph.nodes, record)
+            return self.model.bound_model(graph.nodes, record)
 
-    def plans(self, graph: Graph, sensing: Sensing) -> dict[str, Plan]:
+    def plans(self, graph: Graph, model: BoundModel) -> dict[str, Plan]:
         """Each estimator, laid out over the network."""
         with within("network"):
             reliability = self.network.reliability(graph.nodes)
@@ -149,18 +152,18 @@ class Scenario(Part):
                 estimator.require_model(self.model)
             with within("links" if estimator.links is None else f"{key}.links"):
                 estimator.require_fit(links)
-                channel = self.channel(name, graph, sensing)
+                channel = self.channel(name, graph, model)
             with within(key):
-                plans[name] = plan_of(estimator, graph, self.model, sensing, channel, reliability)
+                plans[name] = plan_of(estimator, graph, self.model, model, channel, reliability)
         return plans
 
-    def channel(self, estimator: str, graph: Graph, sensing: Sensing) -> Channel:
+    def channel(self, estimator: str, graph: Graph, model: BoundModel) -> Channel:
         """The stages on the links that an estimator uses."""
         links, table = self.links_of(estimator), self.estimators[estimator]
         hops = table.hops(graph)
         # One result is kept, and an estimator with no links must not push it out.
         build = _channel if len(hops) else Links.channel
-        return build(links, hops, sensing.size, sensing.complex, table.analogue)
+        return build(links, hops, model.size, model.complex, table.analogue)
 
     def links_of(self, estimator: str) -> Links:
         """Its own, or else the shared ones if it uses the network's links at all."""
@@ -183,3 +186,17 @@ class Scenario(Part):
         changed = Scenario.parse(replaced(self, settings))
         require_all_used(changed, settings)
         return changed
+
+
+def with_settings(scenario: Scenario, rng: Any = None, **settings: Any) -> Scenario:
+    """The scenario with other `[simulation]` values. `rng` is a seed, or a generator of one."""
+    if isinstance(rng, np.random.Generator | np.random.BitGenerator | np.random.SeedSequence):
+        rng = int(np.random.default_rng(rng).integers(2**63))
+    given = {key: value for key, value in {"seed": rng, **settings}.items() if value is not None}
+    for key in given:
+        if f"simulation.{key}" in (scenario.sweep or ()):
+            raise InputError("this is swept, so it cannot be given as well", f"simulation.{key}")
+    with within("simulation"):
+        before = scenario.simulation
+        simulation = before.parse(before.model_dump(exclude_unset=True) | given)
+    return scenario.model_copy(update={"simulation": simulation})

@@ -11,7 +11,7 @@ from fadenet.parts import Positive
 from fadenet.rules.gaussian import pack, to_information, unpack
 from fadenet.rules.readings import Readings
 from fadenet.strategies.inbox import Inbox
-from fadenet.strategies.recipe import Choices, Held, Recipe
+from fadenet.strategies.recipe import Choices, Recipe, RecipeState
 from fadenet.strategies.stages import Exchange, Local, Repeat, Stage
 
 
@@ -65,17 +65,19 @@ class InformationConsensus(Recipe):
         mean, covariance = self._bayesian.moments(belief)
         return {"prediction": (mean, pack(covariance)), "unevenness": np.ones(2)}
 
-    def adapt(self, state: Held, readings: Readings, rng: Generator) -> Held:
-        return super().adapt(Held(state.belief, self.first_notes(state.belief)), readings, rng)
+    def adapt(self, state: RecipeState, readings: Readings, rng: Generator) -> RecipeState:
+        return super().adapt(
+            RecipeState(state.belief, self.first_notes(state.belief)), readings, rng
+        )
 
-    def average(self, state: Held, inbox: Inbox, rng: Generator) -> Held:
+    def average(self, state: RecipeState, inbox: Inbox, rng: Generator) -> RecipeState:
         state = state.believing(self.rule.pool(state.belief, inbox.mean(self.rule.align), rng))
         if not self.lossy:
             return state
         unevenness = state.notes["unevenness"] * np.stack(inbox.squared_weights())
         return state.believing(state.belief, unevenness=unevenness)
 
-    def conclude(self, state: Held, rng: Generator) -> Held:
+    def conclude(self, state: RecipeState, rng: Generator) -> RecipeState:
         """Take back what lost messages made the node count too often.
 
         A mean with weights aₗ is worth 1 / Σ aₗ² readings. As losses cut that from its planned

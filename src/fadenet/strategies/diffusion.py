@@ -10,7 +10,7 @@ from fadenet.network import Combiner
 from fadenet.parts import Binding
 from fadenet.rules.readings import Readings
 from fadenet.strategies.inbox import Heard, Inbox
-from fadenet.strategies.recipe import Choices, Held, Recipe
+from fadenet.strategies.recipe import Choices, Recipe, RecipeState
 from fadenet.strategies.stages import Exchange, Meaning, Stage
 
 
@@ -46,18 +46,22 @@ class Diffusion(Recipe):
             return {}
         return {"before": self.rule.estimate(belief), "trust": self.combiner.start()}
 
-    def adapted(self, state: Held, readings: Readings, anchor: Any, rng: Generator) -> Held:
+    def adapted(
+        self, state: RecipeState, readings: Readings, anchor: Any, rng: Generator
+    ) -> RecipeState:
         if self.combiner:  # it judges what it hears against the estimate last adapted from
             state = state.believing(state.belief, before=self.rule.estimate(anchor))
         return super().adapted(state, readings, anchor, rng)
 
-    def combine(self, state: Held, inbox: Inbox, rng: Generator) -> Held:
+    def combine(self, state: RecipeState, inbox: Inbox, rng: Generator) -> RecipeState:
         if self.combiner:
             mean, trust = self._learned_mean(self.combiner, state, inbox)
             return state.believing(self.rule.pool(state.belief, mean, rng), trust=trust)
         return state.believing(self.rule.pool(state.belief, inbox.mean(self.rule.align), rng))
 
-    def _learned_mean(self, combiner: Combiner, state: Held, inbox: Inbox) -> tuple[Any, Any]:
+    def _learned_mean(
+        self, combiner: Combiner, state: RecipeState, inbox: Inbox
+    ) -> tuple[Any, Any]:
         """The mean by the combiner's weights, and what it now remembers of the node's own value."""
         own, before = inbox.own, state.notes["before"]
         if getattr(own, "shape", None) != before.shape:
@@ -116,15 +120,15 @@ class GradientConsensus(Diffusion):
         return [self.combining(self.combine_and_adapt, "combine and adapt")]
 
     def combine_and_adapt(
-        self, state: Held, inbox: Inbox, readings: Readings, rng: Generator
-    ) -> Held:
+        self, state: RecipeState, inbox: Inbox, readings: Readings, rng: Generator
+    ) -> RecipeState:
         return self.adapted(self.combine(state, inbox, rng), readings, state.belief, rng)
 
     def first_notes(self, belief: Any) -> dict[str, Any]:
         return super().first_notes(belief) | ({"anchor": belief} if self.sharing else {})
 
-    def combine_for_later(self, state: Held, inbox: Inbox, rng: Generator) -> Held:
+    def combine_for_later(self, state: RecipeState, inbox: Inbox, rng: Generator) -> RecipeState:
         return self.combine(state.believing(state.belief, anchor=state.belief), inbox, rng)
 
-    def adapt(self, state: Held, readings: Readings, rng: Generator) -> Held:
+    def adapt(self, state: RecipeState, readings: Readings, rng: Generator) -> RecipeState:
         return self.adapted(state, readings, state.notes["anchor"], rng)

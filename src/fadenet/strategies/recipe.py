@@ -8,7 +8,7 @@ from fadenet.errors import InputError, within
 from fadenet.network import Combiner, Reach
 from fadenet.parts import Binding
 from fadenet.rules import Rule
-from fadenet.rules.readings import Readings, Taken, Total
+from fadenet.rules.readings import Readings, Total, WeightedReading
 from fadenet.strategies.algorithm import Algorithm
 from fadenet.strategies.stages import Exchange, Local, Stage, flattened
 
@@ -22,14 +22,14 @@ class Choices(NamedTuple):
     combiner: Combiner | None = None
 
 
-class Held(NamedTuple):
+class RecipeState(NamedTuple):
     """A node's state: its rule's belief, and whatever else its strategy must keep, by name."""
 
     belief: Any
     notes: dict[str, Any]
 
-    def believing(self, belief: Any, **notes: Any) -> "Held":
-        return Held(belief, self.notes | notes)
+    def believing(self, belief: Any, **notes: Any) -> "RecipeState":
+        return RecipeState(belief, self.notes | notes)
 
 
 class _ForRule:
@@ -39,9 +39,9 @@ class _ForRule:
         self._readings, self._times, self.single = readings, times, readings.single
 
     def fold(
-        self, step: Callable[[Total, Taken], Total], first: Total, costly: bool = False
+        self, step: Callable[[Total, WeightedReading], Total], first: Total, costly: bool = False
     ) -> Total:
-        def with_rule(total: Total, taken: Taken) -> Total:
+        def with_rule(total: Total, taken: WeightedReading) -> Total:
             weight = taken.weight if self._times is None else self._times
             return step(total, taken._replace(settings=taken.settings.rule, weight=weight))
 
@@ -96,20 +96,22 @@ class Recipe(Algorithm):
             return Exchange(None, self.adapt, does="adapt")
         return Local(self.adapt, does="adapt")
 
-    def start(self, prior: Any, rng: Generator) -> Held:  # type: ignore[override]
+    def start(self, prior: Any, rng: Generator) -> RecipeState:  # type: ignore[override]
         belief = self.rule.start(prior, rng)
-        return Held(belief, self.first_notes(belief))
+        return RecipeState(belief, self.first_notes(belief))
 
     def first_notes(self, belief: Any) -> dict[str, Any]:
         return {}
 
-    def predict(self, state: Held, motion: Any, rng: Generator) -> Held:
+    def predict(self, state: RecipeState, motion: Any, rng: Generator) -> RecipeState:
         return state.believing(self.rule.predict(state.belief, motion, rng))
 
-    def adapt(self, state: Held, readings: Readings, rng: Generator) -> Held:
+    def adapt(self, state: RecipeState, readings: Readings, rng: Generator) -> RecipeState:
         return self.adapted(state, readings, state.belief, rng)
 
-    def adapted(self, state: Held, readings: Readings, anchor: Any, rng: Generator) -> Held:
+    def adapted(
+        self, state: RecipeState, readings: Readings, anchor: Any, rng: Generator
+    ) -> RecipeState:
         """The state after these readings, with any gradient taken at the belief `anchor`."""
         weighed = _ForRule(readings, self.reading_count())
         return state.believing(self.rule.adapt_all(state.belief, weighed, anchor, rng))
@@ -118,10 +120,10 @@ class Recipe(Algorithm):
         """How many times each reading counts, or None for a weighted mean of them."""
         return 1.0 if self.rule.adds_readings else None
 
-    def send(self, state: Held) -> Any:
+    def send(self, state: RecipeState) -> Any:
         return self.rule.message(state.belief)
 
-    def finish(self, state: Held, rng: Generator) -> Held:
+    def finish(self, state: RecipeState, rng: Generator) -> RecipeState:
         return state.believing(self.rule.finish(state.belief, rng))
 
     # What the drivers ask is the rule's to answer.
@@ -134,26 +136,26 @@ class Recipe(Algorithm):
     def has_covariance(self) -> bool:
         return self.rule.has_covariance
 
-    def estimate(self, state: Held) -> Any:
+    def estimate(self, state: RecipeState) -> Any:
         return self.rule.estimate(state.belief)
 
-    def covariance(self, state: Held) -> Any:
+    def covariance(self, state: RecipeState) -> Any:
         return self._bayesian.covariance(state.belief)
 
-    def prediction(self, state: Held) -> Any:
+    def prediction(self, state: RecipeState) -> Any:
         return self._bayesian.moments(state.belief)[0]
 
-    def innovation(self, state: Held, reading: Any) -> tuple[Any, Any]:
+    def innovation(self, state: RecipeState, reading: Any) -> tuple[Any, Any]:
         return self._bayesian.innovation(state.belief, reading)
 
-    def discounted(self, state: Held) -> Any:
+    def discounted(self, state: RecipeState) -> Any:
         return self._bayesian.discounted(state.belief)
 
-    def shifted(self, state: Held, offset: Any) -> Held:
+    def shifted(self, state: RecipeState, offset: Any) -> RecipeState:
         """The same belief about another origin of the model's state."""
         return state.believing(self._bayesian.moved(state.belief, self.prediction(state) + offset))
 
-    def recorded_state(self, state: Held) -> Any:
+    def recorded_state(self, state: RecipeState) -> Any:
         return state.belief
 
     def state_numbers(self, size: int) -> int:

@@ -5,7 +5,7 @@ from typing import Any, Self
 from fadenet.engine import Generator, choose
 from fadenet.errors import InputError
 from fadenet.strategies.inbox import Inbox
-from fadenet.strategies.recipe import Choices, Held, Recipe
+from fadenet.strategies.recipe import Choices, Recipe, RecipeState
 from fadenet.strategies.stages import Exchange, Stage
 
 
@@ -32,7 +32,7 @@ class Incremental(Recipe):
             self.adapting(),
         ]
 
-    def take(self, state: Held, inbox: Inbox, rng: Generator) -> Held:
+    def take(self, state: RecipeState, inbox: Inbox, rng: Generator) -> RecipeState:
         return state.believing(self.rule.pool(state.belief, inbox.heard().message, rng))
 
 
@@ -52,10 +52,10 @@ class RandomExchange(Recipe):
     def own_stages(self) -> list[Stage]:
         return [Exchange(self.hand_over, self.take_over, "partner", packet=True), self.adapting()]
 
-    def hand_over(self, state: Held) -> Any:
+    def hand_over(self, state: RecipeState) -> Any:
         return self.send(state) if self.summarising else self.rule.handed_over(state.belief)
 
-    def take_over(self, state: Held, inbox: Inbox, rng: Generator) -> Held:
+    def take_over(self, state: RecipeState, inbox: Inbox, rng: Generator) -> RecipeState:
         """A node that hears nothing keeps its own."""
         rule, heard = self.rule, inbox.heard()
         if self.summarising:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, get_args
 
-from fadenet.engine import Branch
+from fadenet.engine import TreeNode
 from fadenet.errors import InputError, require_choice
 from fadenet.links import Codec
 from fadenet.network import Weights
@@ -20,7 +20,7 @@ _READING = ("reading", "weight", "readings")
 
 
 @dataclass
-class Call(Branch):
+class Call(TreeNode):
     """A method of an algorithm, and the arguments that it names after the state."""
 
     method: str
@@ -32,7 +32,7 @@ class Call(Branch):
 
 
 @dataclass
-class Local(Branch):
+class Local(TreeNode):
     """A node works alone: `method(state, …)` returns its new state.
 
     A method that names `reading` is called only if the node has one. One that names `motion` is
@@ -44,7 +44,7 @@ class Local(Branch):
 
 
 @dataclass
-class Exchange(Branch):
+class Exchange(TreeNode):
     """Every node sends `send(state)`, and then `receive(state, inbox)` returns its new state.
 
     A message is any tree of arrays. With `send=None` it is the node's reading, and `receive` names
@@ -79,7 +79,7 @@ class Exchange(Branch):
 
 
 @dataclass
-class Repeat(Branch):
+class Repeat(TreeNode):
     """Some stages, so many `times` in a row, on `every` n-th step. None times is the diameter."""
 
     times: int | None

@@ -3,17 +3,17 @@
 import numpy as np
 
 from fadenet.errors import NoTheory
-from fadenet.models import Model, RegressionWorld, TrackingWorld, World
-from fadenet.results import Findings, Quantities, by_node, single
+from fadenet.models import GenerativeModel, GenerativeRegression, GenerativeStateSpace, Model
+from fadenet.results import Quantities, Results, by_node, single
 from fadenet.runtime import Plan
 from fadenet.scenario import Scenario, Simulation
 from fadenet.theory.lms import predict_lms
 
 
-def _by_model(plan: Plan, world: World, settings: Simulation, curves: bool) -> Quantities:
-    if isinstance(world, RegressionWorld):
+def _by_model(plan: Plan, world: GenerativeModel, settings: Simulation, curves: bool) -> Quantities:
+    if isinstance(world, GenerativeRegression):
         return predict_lms(plan, world, settings, curves)
-    if not isinstance(world, TrackingWorld):
+    if not isinstance(world, GenerativeStateSpace):
         raise NoTheory("the model is neither a regression nor a state-space model")
     from fadenet.theory.tracking import predict_tracking
 
@@ -29,7 +29,7 @@ def _no_numbers(model: Model, nodes: int) -> Quantities:
     }
 
 
-def predict(scenario: Scenario, *, curves: bool = True) -> Findings:
+def predict(scenario: Scenario, *, curves: bool = True) -> Results:
     """An estimator outside the theory has `applies` false, a `reason`, and no numbers."""
     settings, graph = scenario.simulation, scenario.network.graph()
     world = scenario.world(graph)
@@ -42,4 +42,4 @@ def predict(scenario: Scenario, *, curves: bool = True) -> Findings:
             quantities |= _no_numbers(scenario.model, plan.nodes)
         estimators[name] = {"applies": single(applies), "reason": single("")} | quantities
     coordinates = {"node": graph.nodes.names, "iteration": range(settings.iterations)}
-    return Findings("theory", scenario, estimators, coordinates)
+    return Results("theory", scenario, estimators, coordinates)

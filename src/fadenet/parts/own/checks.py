@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fadenet.engine import Stream, Target, TraceError
+from fadenet.engine import RandomStream, Target, TraceError
 from fadenet.engine.protocol import LIKE
 from fadenet.engine.trace import OWN_CODE, Trace, Untraced, entered, setting
 from fadenet.parts.own.listeners import Departure, Rehearsal
@@ -84,7 +84,7 @@ class Premise:
 def _example(symbol: Symbol, trial: int, nudge: float) -> Any:
     """An ordinary value in a symbol's place, the same each time."""
     if symbol.kind == "rng":
-        (rng := Stream(symbol.name)).start()
+        (rng := RandomStream(symbol.name)).start()
         return rng
     source = np.random.default_rng([trial, *symbol.name.encode()])
     real, imaginary, shake = source.standard_normal((3, *symbol.shape))

@@ -6,7 +6,7 @@ import inspect
 from collections.abc import Iterator
 from typing import Any
 
-from fadenet.engine import Branch, TraceError, leaves
+from fadenet.engine import TraceError, TreeNode, leaves
 from fadenet.engine.trace import CONTEXT, OWN_CODE
 from fadenet.parts.own.calls import ANSWERS, call_own
 
@@ -17,7 +17,7 @@ def _is_own(kind: type) -> bool:
 
 def own_code_in(tree: Any) -> Iterator[Any]:
     """The user's parts and functions in a tree."""
-    if isinstance(tree, Branch):
+    if isinstance(tree, TreeNode):
         if _is_own(type(tree)):
             yield tree
         yield from own_code_in(vars(tree))

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fadenet.engine import Branch, tree_map
+from fadenet.engine import TreeNode, tree_map
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ def substitute(function: Callable[[Any, str], Any], x: Any, path: str = "") -> A
 
 def with_settings(function: Callable[[Any, str], Any], subject: Any) -> Any:
     """A part with function(leaf, its setting's name) in place of each leaf. Lists stay shared."""
-    if not isinstance(subject, Branch):
+    if not isinstance(subject, TreeNode):
         return subject
     twin = copy.copy(subject)
     for name, value in vars(subject).items():

@@ -3,12 +3,12 @@
 import numpy as np
 
 from fadenet.theory.lms.recursion import Recursion, distinct
-from fadenet.theory.lms.system import ROUNDING, Errors, Growth, Moments, System
+from fadenet.theory.lms.system import ROUNDING, Errors, Growth, Moments, MomentSystem
 
 _HALVINGS = 60
 
 
-class Alone(System):
+class Alone(MomentSystem):
     """Arrays run over the modes and then the nodes. The moments hold each mode as one tap."""
 
     blocks = 2

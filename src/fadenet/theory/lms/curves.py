@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fadenet.models import RegressionWorld
+from fadenet.models import GenerativeRegression
 from fadenet.theory.lms.recursion import Recursion
 from fadenet.theory.lms.steady import Parts, SteadyState
-from fadenet.theory.lms.system import Errors, Moments, System
+from fadenet.theory.lms.system import Errors, Moments, MomentSystem
 
 MOST_WORK = 3e11  # floating-point operations, with each NumPy call counted as its time's worth
 MOST_NODE_VALUES = 1 << 22  # iterations times nodes, beyond which only the network's are kept
@@ -20,7 +20,7 @@ class TooCostly(Exception):
 
 
 @dataclass(frozen=True)
-class Truth:
+class TruthMotion:
     """How the parameter moves."""
 
     parameters: np.ndarray  # the first, then the one after each jump
@@ -29,7 +29,7 @@ class Truth:
     scaled: bool  # by some link's gain, which ties the error to the parameter's size
 
     @classmethod
-    def of(cls, world: RegressionWorld, recursion: Recursion) -> "Truth":
+    def of(cls, world: GenerativeRegression, recursion: Recursion) -> "TruthMotion":
         since = world.since.values if world.since else np.zeros(1, int)
         return cls(world.parameters.values, since, recursion.drift, recursion.hops().scaling)
 
@@ -65,7 +65,9 @@ def _has_settled(old: Moments, new: Moments) -> bool:
     )
 
 
-def _rows(system: System, truth: Truth, iterations: int) -> Iterator[tuple[slice, Errors]]:
+def _rows(
+    system: MomentSystem, truth: TruthMotion, iterations: int
+) -> Iterator[tuple[slice, Errors]]:
     """The errors, each with the iterations that it holds for."""
     fixed = truth.drift is None or not truth.scaled  # or else they never settle
     zeros = np.zeros(
@@ -89,7 +91,7 @@ def _rows(system: System, truth: Truth, iterations: int) -> Iterator[tuple[slice
             yield slice(i, i + 1), errors
 
 
-def _expected_iterations(truth: Truth, iterations: int, steady: SteadyState) -> float:
+def _expected_iterations(truth: TruthMotion, iterations: int, steady: SteadyState) -> float:
     """How many it takes for all transients to fall below rounding."""
     slowest = np.fmax(steady.log_radius, steady.mean_log_radius)
     settling = np.log(_SETTLED) / slowest + 2 * _CHECK_EVERY if steady.stable else np.inf
@@ -97,7 +99,7 @@ def _expected_iterations(truth: Truth, iterations: int, steady: SteadyState) -> 
 
 
 def learning_curves(
-    parts: Parts, truth: Truth, iterations: int, steady: SteadyState, most: float = MOST_WORK
+    parts: Parts, truth: TruthMotion, iterations: int, steady: SteadyState, most: float = MOST_WORK
 ) -> tuple[np.ndarray, np.ndarray | None]:
     """MSD, EMSE and bias by iteration: the network's mean and, if they fit, each node's."""
     expected, nodes = _expected_iterations(truth, iterations, steady), len(steady.msd)

@@ -18,7 +18,7 @@ _MOST_BATCHED = 1 << 18  # entries of the moments that are tabulated at once
 
 
 @dataclass
-class Cycle:
+class CycleMap:
     """Turn k multiplies by gains[k], and then adds turn(k, X). A k may be the slice of all.
 
     Without the gains, a lap is at least X → B·X·Bᴴ for the B of `core`.
@@ -49,14 +49,14 @@ class Cycle:
         first = self.solve(symmetrised(lap + between))[None]
         return first, self.sweep(first, before, after)
 
-    def against(self, log_rate: float) -> "Cycle":
+    def against(self, log_rate: float) -> "CycleMap":
         """With each lap divided by a rate."""
         if not log_rate:
             return self
         gains = np.append(self.gains[0] * np.exp(-log_rate), self.gains[1:])
         return replace(self, gains=gains, log_gain=self.log_gain - log_rate)
 
-    def backward(self, gains: np.ndarray) -> "Cycle":
+    def backward(self, gains: np.ndarray) -> "CycleMap":
         """Its turns, which are their own adjoints, in reverse, with gains of the same product."""
 
         def turn(k: Any, x: np.ndarray) -> np.ndarray:
@@ -69,7 +69,7 @@ class Cycle:
         return replace(self, turn=turn, gains=gains[::-1], core=core)
 
 
-def kind_of_cycle(turns: int, eye: np.ndarray) -> type[Cycle]:
+def kind_of_cycle(turns: int, eye: np.ndarray) -> type[CycleMap]:
     if len(eye) > MOST_TABULATED_TAPS:
         return Looped
     entries = turns * len(_hermitian_basis(len(eye), eye.dtype)) ** 2
@@ -93,7 +93,7 @@ def _hermitian_basis(taps: int, kind: np.dtype) -> np.ndarray:
     return np.asarray(rows / np.linalg.norm(rows, axis=1, keepdims=True))
 
 
-class Tabulated(Cycle):
+class Tabulated(CycleMap):
     @property
     def _basis(self) -> np.ndarray:
         return _hermitian_basis(len(self.eye), self.eye.dtype)
@@ -127,7 +127,7 @@ class Tabulated(Cycle):
         return self._matrices(self._chain.sweep(*map(self._columns, (first, before, after))))
 
 
-class Looped(Cycle):
+class Looped(CycleMap):
     @functools.cached_property
     def _halvings(self) -> list[float]:
         """After each turn, to keep the lap's size near 1."""

@@ -11,7 +11,7 @@ import numpy as np
 
 from fadenet.theory.lms.alone import Alone
 from fadenet.theory.lms.chain import Chain, Product
-from fadenet.theory.lms.cycle import Cycle
+from fadenet.theory.lms.cycle import CycleMap
 from fadenet.theory.lms.operators import log_radius
 from fadenet.theory.lms.recursion import Recursion
 from fadenet.theory.lms.relay import Folded, Relay
@@ -80,7 +80,7 @@ class LossyRing(Relay):
     def in_bases(self, eigenvalues: np.ndarray) -> np.ndarray:
         return np.asarray(self.bases * eigenvalues[:, None] @ adjoint(self.bases))
 
-    def _cycle(self, waits: _Waits, log_rate: float) -> Cycle:
+    def _cycle(self, waits: _Waits, log_rate: float) -> CycleMap:
         gains = self._squares * self.arrival / waits.least
         log_gain = self._log_square + waits.log_gain
         return self._kind(waits.turn, gains, log_gain, waits.core, self._eye).against(log_rate)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fadenet.models import RegressionWorld
+from fadenet.models import GenerativeRegression
 from fadenet.results import Quantities, Quantity, by_node, single
 from fadenet.runtime import Plan
 from fadenet.scenario import Simulation
@@ -11,7 +11,7 @@ from fadenet.theory.lms.curves import (
     MOST_NODE_VALUES,
     MOST_WORK,
     TooCostly,
-    Truth,
+    TruthMotion,
     learning_curves,
 )
 from fadenet.theory.lms.lossy_ring import MOST_MEANS
@@ -58,7 +58,7 @@ def _curve_quantities(
 
 @np.errstate(all="ignore")  # an unstable network overflows, and that is a result
 def predict_lms(
-    plan: Plan, world: RegressionWorld, settings: Simulation, curves: bool
+    plan: Plan, world: GenerativeRegression, settings: Simulation, curves: bool
 ) -> Quantities:
     """Raises `NoTheory`, which names the assumption that fails."""
     recursion = Recursion.of(plan, world)
@@ -75,7 +75,7 @@ def predict_lms(
     if is_lossless_ring(recursion):
         quantities |= _paper_condition(recursion)
     if curves:
-        truth = Truth.of(world, recursion)
+        truth = TruthMotion.of(world, recursion)
         try:
             with threads_for(max(system.rows for _, system in parts)):
                 network, nodes = learning_curves(parts, truth, settings.iterations, steady)

@@ -7,7 +7,7 @@ import numpy as np
 
 from fadenet.errors import NoTheory
 from fadenet.links.effect import LinkMoments
-from fadenet.models import RegressionWorld
+from fadenet.models import GenerativeRegression
 from fadenet.parts.covariance import squared
 from fadenet.rules import LMS, GradientDescent
 from fadenet.runtime import Plan
@@ -72,7 +72,7 @@ class Recursion:
     drift: np.ndarray | None = None  # the covariance of the truth's random walk
 
     @classmethod
-    def of(cls, plan: Plan, world: RegressionWorld) -> "Recursion":
+    def of(cls, plan: Plan, world: GenerativeRegression) -> "Recursion":
         """Raises `NoTheory`, which names the assumption that fails."""
         if type(plan.method.part) not in (LMS, GradientDescent):  # on a regression, they are one
             what = "rule" if plan.algorithm.part.is_built_in() else "algorithm"

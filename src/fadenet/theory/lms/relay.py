@@ -6,7 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fadenet.theory.lms.chain import Chain
-from fadenet.theory.lms.cycle import MOST_TABULATED_TAPS, Cycle, Looped, in_batches, kind_of_cycle
+from fadenet.theory.lms.cycle import (
+    MOST_TABULATED_TAPS,
+    CycleMap,
+    Looped,
+    in_batches,
+    kind_of_cycle,
+)
 from fadenet.theory.lms.operators import log_radius
 from fadenet.theory.lms.recursion import Recursion, distinct
 from fadenet.theory.lms.system import (
@@ -14,7 +20,7 @@ from fadenet.theory.lms.system import (
     Errors,
     Growth,
     Moments,
-    System,
+    MomentSystem,
     adjoint,
     gradient_spread,
     snapped,
@@ -30,12 +36,12 @@ class Folded(NamedTuple):
 
     pulls: np.ndarray
     noises: np.ndarray
-    seconds: Cycle
+    seconds: CycleMap
     waiting: np.ndarray  # how much of its own last second moment a node keeps
     least: np.ndarray  # what a turn of `seconds` has been multiplied by, for its gain to undo
 
 
-class Relay(System):
+class Relay(MomentSystem):
     """In each turn the estimate crosses a link, and then takes a step.
 
     Arrays run over the turns. Those of moments may have a batch in front, and a mean is a column.
@@ -84,7 +90,7 @@ class Relay(System):
         return Chain(-self.pulls, self.arrival * self.gains)
 
     @functools.cached_property
-    def _seconds(self) -> Cycle:
+    def _seconds(self) -> CycleMap:
         gains, means = self.arrival * self._squares, self._means
         return self._kind(self.adapt, gains, self._log_square, lambda: means.product, self._eye)
 

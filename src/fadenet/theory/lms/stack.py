@@ -8,13 +8,13 @@ from fadenet.errors import NoTheory
 from fadenet.theory.lms.groups import groups, labels, upstream
 from fadenet.theory.lms.operators import Operator
 from fadenet.theory.lms.recursion import Recursion
-from fadenet.theory.lms.stages import Stage, stages_of
+from fadenet.theory.lms.stages import MomentStage, stages_of
 from fadenet.theory.lms.system import (
     ROUNDING,
     Errors,
     Growth,
     Moments,
-    System,
+    MomentSystem,
     diagonal_blocks,
     snapped,
     symmetrised,
@@ -25,13 +25,13 @@ from fadenet.theory.lms.system import (
 _FAINT = 1e-4  # of the largest MSD
 
 
-class Stack(System):
+class Stack(MomentSystem):
     def __init__(self, recursion: Recursion) -> None:
         self._recursion, self.blocks = recursion, recursion.nodes + 1
         self.rows, self._kind = recursion.nodes * recursion.taps, recursion.parameter.dtype
 
     @functools.cached_property
-    def stages(self) -> list[Stage]:
+    def stages(self) -> list[MomentStage]:
         return stages_of(self._recursion)
 
     def _mean_change(self, x: np.ndarray) -> np.ndarray:

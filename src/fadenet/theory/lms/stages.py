@@ -107,7 +107,7 @@ def _turned(x: np.ndarray) -> np.ndarray:
     return np.conjugate(x.reshape(-1, x.shape[-1]).T, order="C").reshape(x.shape)
 
 
-class Stage:
+class MomentStage:
     """Moves that all nodes make at once, on arrays of blocks, taps and columns."""
 
     def __init__(self, moves: Sequence[Adapting | Combining]) -> None:
@@ -158,6 +158,8 @@ class Stage:
         return np.asarray(half + _turned(half)).reshape(price.shape)
 
 
-def stages_of(recursion: Recursion) -> list[Stage]:
+def stages_of(recursion: Recursion) -> list[MomentStage]:
     kinds: dict[str, Any] = {"adapt": Adapting, "combine": Combining}
-    return [Stage([kinds[move](recursion) for move in moves]) for moves in recursion.order.stages]
+    return [
+        MomentStage([kinds[move](recursion) for move in moves]) for moves in recursion.order.stages
+    ]

@@ -12,13 +12,13 @@ from fadenet.theory.lms.lossy_ring import LossyRing
 from fadenet.theory.lms.recursion import Recursion, require
 from fadenet.theory.lms.relay import Relay
 from fadenet.theory.lms.stack import Stack
-from fadenet.theory.lms.system import Errors, Growth, System
+from fadenet.theory.lms.system import Errors, Growth, MomentSystem
 from fadenet.theory.lms.threads import threads_for
 
 MOST_STACKED = 2560  # nodes times taps, in one linked group
 MOST_GROUPS = 5000
 
-Parts = list[tuple[Any, System]]  # each with the index of its nodes
+Parts = list[tuple[Any, MomentSystem]]  # each with the index of its nodes
 
 
 def is_lossless_ring(recursion: Recursion) -> bool:

@@ -40,7 +40,7 @@ class Growth(NamedTuple):
         return cls(all(stable), max(mean), float(np.max(mean_square)))
 
 
-class System:
+class MomentSystem:
     blocks: int  # in its `Moments`
     rows = 0  # of the matrices that it solves for iteratively, if it does
 

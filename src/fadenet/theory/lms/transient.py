@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fadenet.models import RegressionWorld
+from fadenet.models import GenerativeRegression
 
 
 class Transient(NamedTuple):
@@ -12,7 +12,7 @@ class Transient(NamedTuple):
     squares: np.ndarray  # their squared lengths
 
     @classmethod
-    def of(cls, world: RegressionWorld) -> "Transient":
+    def of(cls, world: GenerativeRegression) -> "Transient":
         since = world.since.values if world.since else np.zeros(1, int)
         squares = (abs(np.diff(world.parameters.values, axis=0, prepend=0)) ** 2).sum(axis=1)
         return cls(since[squares > 0], squares[squares > 0])

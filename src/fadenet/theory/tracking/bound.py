@@ -5,9 +5,19 @@ from typing import Any
 
 import numpy as np
 
-from fadenet.engine import Launch, Process, Program, Table, Totals, Variable, execute, invert, loop
+from fadenet.engine import (
+    Accumulator,
+    Launch,
+    Process,
+    Program,
+    Table,
+    Variable,
+    execute,
+    invert,
+    loop,
+)
 from fadenet.errors import NoTheory
-from fadenet.models import TrackingWorld
+from fadenet.models import GenerativeStateSpace
 from fadenet.results import Quantities, Quantity, single
 from fadenet.scenario import Simulation
 from fadenet.theory.tracking.algebra import factors, sandwich
@@ -15,7 +25,7 @@ from fadenet.theory.tracking.curves import continued, until_repeating
 from fadenet.theory.tracking.information import fisher_factors, sensed
 from fadenet.theory.tracking.moments import Filters, variances
 from fadenet.theory.tracking.roots import narrowed, updated
-from fadenet.theory.tracking.system import MOST_NUMBERS, MOST_STEPS, System, arrival_rates
+from fadenet.theory.tracking.system import MOST_NUMBERS, MOST_STEPS, LinearSystem, arrival_rates
 
 FEWEST_TRAJECTORIES, MOST_TRAJECTORIES = 16, 1024
 _MOST_READINGS = 100_000_000  # over all trajectories, unless that leaves too few of them
@@ -27,10 +37,10 @@ _FLOOR = 1e-8  # of process noise, relative, where a singular one has to be inve
 class _Expectations(Program):
     """Sums over trajectories. A move's Jacobian F is taken as F₀ + Δ, to keep constants exact."""
 
-    world: TrackingWorld
+    world: GenerativeStateSpace
     weights: Table  # of each node's Hᵀ·R⁻¹·H
-    readings: Totals  # by step, the information
-    moves: Totals  # by move: F, Q, and for nonlinear motion Q⁻¹, Δ and Δᵀ·Q⁻¹·Δ
+    readings: Accumulator  # by step, the information
+    moves: Accumulator  # by move: F, Q, and for nonlinear motion Q⁻¹, Δ and Δᵀ·Q⁻¹·Δ
 
     def process(self) -> Process:
         return _Trajectory(self)
@@ -38,53 +48,56 @@ class _Expectations(Program):
 
 class _Trajectory(Process):
     def __init__(self, program: _Expectations) -> None:
-        self._program, self._sensing = program, program.world.sensing
-        self._source = program.world.source()
+        self._program, self._model = program, program.world.sensing
+        self._sampler = program.world.sampler()
 
     def begin(self) -> None:
-        self._source.begin()
+        self._sampler.begin()
 
     def _add_move(self, move: Any) -> None:
-        (_, slopes), noise = move.linearised(self._source.truth(0)), move.covariance()
-        terms = [slopes, noise]
-        if not self._sensing.motion.part.linear:
-            prior, eye = self._sensing.prior(0), np.eye(self._sensing.size)
+        (_, jacobian), noise = move.linearised(self._sampler.truth(0)), move.covariance()
+        terms = [jacobian, noise]
+        if not self._model.motion.part.linear:
+            prior, eye = self._model.prior(0), np.eye(self._model.size)
             _, usual = move.linearised(prior.mean)
             usual, sizes = np.where(np.isfinite(usual), usual, 0.0), eye
             moved = usual @ (prior.covariance + noise) @ usual.T
             for better in (moved, prior.covariance, noise):
                 sizes = np.where(better > 0, better, sizes)
             inverse, _ = invert(noise + _FLOOR * eye * sizes)
-            shift = slopes - usual
+            shift = jacobian - usual
             terms += [inverse, shift, shift.T @ (inverse @ shift)]
         self._program.moves.add(move.tick.step, *terms)
 
     def step(self, i: Any) -> None:
-        program, sensing = self._program, self._sensing
-        for move in sensing.motions(i):
+        program, model = self._program, self._model
+        for move in model.motions(i):
             self._add_move(move)
-        self._source.advance(i)
-        x, total = self._source.truth(0), Variable(np.zeros((sensing.size, sensing.size)))
+        self._sampler.advance(i)
+        x, total = self._sampler.truth(0), Variable(np.zeros((model.size, model.size)))
         for node in loop(0, len(program.weights.values)):
-            for information in sensed(sensing, node, i, x):
+            for information in sensed(model, node, i, x):
                 total.value = total.value + program.weights[node] * information
         program.readings.add(i, total.value)
 
 
-def _expected(world: TrackingWorld, weights: np.ndarray, steps: int) -> list[np.ndarray]:
-    sensing = world.sensing
+def _expected(world: GenerativeStateSpace, weights: np.ndarray, steps: int) -> list[np.ndarray]:
+    model = world.sensing
     size, moves, linear = (
-        sensing.size,
-        int(sensing.clock.reached[steps]),
-        sensing.motion.part.linear,
+        model.size,
+        int(model.clock.reached[steps]),
+        model.motion.part.linear,
     )
     if max(steps, moves) > (most := min(MOST_STEPS, MOST_NUMBERS // (5 * size**2))):
         raise NoTheory(f"the limit for a model of this size is {most:,} steps")
-    if not linear and sensing.clock.reached[1] > 1:
+    if not linear and model.clock.reached[1] > 1:
         raise NoTheory("nonlinear motion takes several steps from the prior's time to the first")
     terms = 2 if linear else 5
     program = _Expectations(
-        world, Table(weights), Totals(steps, size**2), Totals(max(moves, 1), terms * size**2)
+        world,
+        Table(weights),
+        Accumulator(steps, size**2),
+        Accumulator(max(moves, 1), terms * size**2),
     )
     runs = _MOST_READINGS // (steps * len(weights))
     runs = min(max(runs, FEWEST_TRAJECTORIES), MOST_TRAJECTORIES)
@@ -99,7 +112,7 @@ def _roots(matrices: np.ndarray) -> np.ndarray:
     return np.where(finite, factors(np.where(finite, matrices, 0))[0], np.nan)
 
 
-def _sampled(world: TrackingWorld, weights: np.ndarray, steps: int) -> np.ndarray:
+def _sampled(world: GenerativeStateSpace, weights: np.ndarray, steps: int) -> np.ndarray:
     """The recursion of the information matrix, on a root of its inverse."""
     readings, transitions, noises, *spread = _expected(world, weights, steps)
     bends = None
@@ -109,21 +122,21 @@ def _sampled(world: TrackingWorld, weights: np.ndarray, steps: int) -> np.ndarra
     root, _ = factors(world.sensing.prior(0).covariance)
     reached, noises = world.sensing.clock.reached.values, _roots(noises)
     rows = np.full((steps, len(root)), np.nan)
-    for step, slopes in enumerate(_roots(readings)):
+    for step, jacobian in enumerate(_roots(readings)):
         for move in range(reached[step], reached[step + 1]):
             if bends is not None:
                 root = updated(root, bends[move])
             elif move > reached[step]:
                 root, _ = narrowed(root)
             root = np.hstack([transitions[move] @ root, noises[move]])
-        root = updated(root, slopes)
+        root = updated(root, jacobian)
         if not abs(root).max() < 1e150:
             break
         rows[step] = np.square(root).sum(axis=1)
     return rows
 
 
-def _linear(system: System, weights: np.ndarray, steps: int) -> np.ndarray:
+def _linear(system: LinearSystem, weights: np.ndarray, steps: int) -> np.ndarray:
     system.require_resolved(lambda matrices: matrices[:, weights > 0].sum(axis=1))
     information = np.einsum("k,skij->sij", weights, system.information)
     filters = Filters(system, information[:, None])
@@ -131,7 +144,9 @@ def _linear(system: System, weights: np.ndarray, steps: int) -> np.ndarray:
     return continued(rows, system.period, np.arange(steps))
 
 
-def bound(world: TrackingWorld, system: System | None, settings: Simulation) -> Quantities:
+def bound(
+    world: GenerativeStateSpace, system: LinearSystem | None, settings: Simulation
+) -> Quantities:
     weights, steps = (
         arrival_rates(world.sensing) * fisher_factors(world.sensing),
         settings.iterations,

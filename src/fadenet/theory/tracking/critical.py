@@ -40,10 +40,10 @@ def _holds(transition: np.ndarray, arrivals: Arrivals) -> bool:
     covariance, last = np.eye(size), np.inf
     for _ in range(12):
         for _ in range(8):
-            updated, slopes = arrivals.expected_update(covariance * (large / trace(covariance)))
+            updated, jacobian = arrivals.expected_update(covariance * (large / trace(covariance)))
             covariance = sandwich(transition, updated)
             covariance += 1e-9 * trace(covariance) * np.eye(size)
-        closed = transition @ slopes
+        closed = transition @ jacobian
         operator = np.einsum("pij,pkl->ikjl", closed, closed, optimize=True)
         radius = abs(np.linalg.eigvals(operator.reshape(size**2, -1))).max()
         if radius < 1 or abs(radius - last) < 1e-3 * (radius - 1):

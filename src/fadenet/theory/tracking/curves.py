@@ -6,7 +6,7 @@ import numpy as np
 
 from fadenet.errors import NoTheory
 from fadenet.theory.tracking.algebra import change, factors, swamped
-from fadenet.theory.tracking.moments import Filters, State
+from fadenet.theory.tracking.moments import FilterMoments, Filters
 from fadenet.theory.tracking.roots import Axes, Roots, narrowed
 
 _SAME = 1e-14  # a change in a period, relative to the deviations
@@ -15,19 +15,21 @@ _PATIENCE = 24  # the limit of steps, over those that show whether it is enough
 _WIDE, _WIDEST = 1e3, 1e11
 
 
-def _squared(filters: Filters, own: np.ndarray, errors: np.ndarray) -> State:
+def _squared(filters: Filters, own: np.ndarray, errors: np.ndarray) -> FilterMoments:
     """From the roots of each filter's own covariance, and of its errors."""
     rows = errors if filters.mixing is None else errors.reshape(1, -1, errors.shape[-1])
-    return State(own @ own.mT, None if filters.noise is None else rows @ rows.mT)
+    return FilterMoments(own @ own.mT, None if filters.noise is None else rows @ rows.mT)
 
 
-def _in_roots(filters: Filters, own: np.ndarray) -> Generator[State, None, tuple[State, int]]:
+def _in_roots(
+    filters: Filters, own: np.ndarray
+) -> Generator[FilterMoments, None, tuple[FilterMoments, int]]:
     """The first states, until covariances can take over. Returns where those go on from.
 
     A prior that is too wide even for roots is narrowed. That changes no state in which the
     readings have replaced it, and the others are NaN.
     """
-    system, (slopes, noise) = filters.system, filters.sensors
+    system, (jacobian, noise) = filters.system, filters.sensors
     too_wide, eye = (abs(own) > _WIDEST).any(), np.eye(system.size)
     own = own / np.maximum(abs(own).max(axis=1, keepdims=True) / _WIDEST, 1)
     noises = [eye] * system.period if noise is None else factors(noise)[0]
@@ -36,7 +38,7 @@ def _in_roots(filters: Filters, own: np.ndarray) -> Generator[State, None, tuple
     while True:
         phase, before = step % system.period, abs(roots.own).max(axis=2)
         each = noises[phase] if noise is None else noises[phase].reshape(*own.shape[:2], -1)
-        roots = roots.adapted(slopes[phase], each)
+        roots = roots.adapted(jacobian[phase], each)
         if filters.mixing is not None:
             roots = (
                 roots.pooled(filters.mixing) if filters.pools else roots.averaged(filters.mixing)
@@ -50,7 +52,7 @@ def _in_roots(filters: Filters, own: np.ndarray) -> Generator[State, None, tuple
             calm = 0 if (after * _WIDE**0.5 < before).any() else calm + 1
         # Rounding tilts a thin covariance, and its gain then spreads any error that it belies.
         ruined = joint and abs(roots.whitened).max() > _WIDEST * _WIDE**0.5 * axes.thinnest
-        unseen = (abs(roots.own).mT @ abs(slopes[phase])).max()
+        unseen = (abs(roots.own).mT @ abs(jacobian[phase])).max()
         roots, step = roots.predicted(system.transitions[phase], moves[phase], joint), step + 1
         if ruined or not after.max() < _WIDE * _WIDEST:
             blank = np.nan if ruined or too_wide else 1.0
@@ -61,7 +63,7 @@ def _in_roots(filters: Filters, own: np.ndarray) -> Generator[State, None, tuple
             return _squared(filters, roots.own, roots.own @ roots.whitened), step
 
 
-def states(filters: Filters, start: np.ndarray | None = None) -> Iterator[State]:
+def states(filters: Filters, start: np.ndarray | None = None) -> Iterator[FilterMoments]:
     """The state after each step. A filter that rounding has ruined has NaN from then on.
 
     The first errors are `start` times one white vector, by default those of the prior.
@@ -84,16 +86,18 @@ def states(filters: Filters, start: np.ndarray | None = None) -> Iterator[State]
             gains = filters.gains(np.where(blank, 0.0, state.own), step)
             own, errors, _ = state = filters.filtered(state, gains, step)
             blanks = np.where(blank, np.nan, 0.0)
-            yield State(own + blanks, None if errors is None else errors + blanks[: len(errors)])
+            yield FilterMoments(
+                own + blanks, None if errors is None else errors + blanks[: len(errors)]
+            )
         state, step = filters.predicted(state, step), step + 1
 
 
-def _distance(state: State, before: State) -> float:
+def _distance(state: FilterMoments, before: FilterMoments) -> float:
     pairs = (state.own, before.own), (state.errors, before.errors)
     return float(np.max([change(a, b) for a, b in pairs if a is not None and b is not None]))
 
 
-def until_repeating(filters: Filters, steps: int) -> Iterator[State]:
+def until_repeating(filters: Filters, steps: int) -> Iterator[FilterMoments]:
     """The states of so many steps, or of fewer if the rest repeat the last period.
 
     Past the limit of steps, it gives up as soon as they approach that too slowly to get there.

@@ -3,7 +3,7 @@
 import numpy as np
 
 from fadenet.errors import NoTheory
-from fadenet.models import Tracking
+from fadenet.models import BoundStateSpace
 from fadenet.results import Quantities, Quantity, by_node, single
 from fadenet.scenario import Simulation
 from fadenet.theory.tracking.curves import continued, until_repeating
@@ -11,17 +11,17 @@ from fadenet.theory.tracking.flow import Flow
 from fadenet.theory.tracking.moments import Filters
 from fadenet.theory.tracking.steady import steady_state
 from fadenet.theory.tracking.subspaces import Modes
-from fadenet.theory.tracking.system import MOST_NUMBERS, System, at_nodes
+from fadenet.theory.tracking.system import MOST_NUMBERS, LinearSystem, at_nodes
 
 _MOST_LISTED = 10
 _LONGEST_STAND_IN = 8000  # steps, for a simulation that is too long to follow
 
 
-def noise_factors(sensing: Tracking) -> tuple[np.ndarray, np.ndarray]:
+def noise_factors(model: BoundStateSpace) -> tuple[np.ndarray, np.ndarray]:
     """By node, the multiples of the stated noise covariance that filters assume, and that hold."""
     return (
-        at_nodes(sensing, lambda group: group.sensor.everywhere().noise.nominal_variance()),
-        at_nodes(sensing, lambda group: group.sensor.everywhere().noise.variance()),
+        at_nodes(model, lambda group: group.sensor.everywhere().noise.nominal_variance()),
+        at_nodes(model, lambda group: group.sensor.everywhere().noise.variance()),
     )
 
 
@@ -61,7 +61,7 @@ def _unbounded_at(unbounded: np.ndarray) -> str:
 
 
 def true_errors(
-    system: System,
+    system: LinearSystem,
     modes: Modes,
     flow: Flow,
     noise: tuple[np.ndarray, np.ndarray],

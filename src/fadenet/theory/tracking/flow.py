@@ -78,7 +78,7 @@ def flow_of(plan: Plan) -> Flow:
                     raise NoTheory("weights that are learned online depend on the readings")
     if not rounds or not wiring.weights.values.any():
         return Flow(counts)
-    if (size := nodes * plan.sensing.size) > MOST_JOINT_SIZE:
+    if (size := nodes * plan.model.size) > MOST_JOINT_SIZE:
         raise NoTheory(
             f"the coupled errors have {size:,} components (nodes × state); "
             f"the limit is {MOST_JOINT_SIZE:,}"

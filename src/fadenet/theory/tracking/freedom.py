@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fadenet.models import Tracking
+from fadenet.models import BoundStateSpace
 from fadenet.theory.tracking.algebra import factors
 from fadenet.theory.tracking.units import reciprocal
 
@@ -17,17 +17,17 @@ def _spanning(columns: np.ndarray) -> np.ndarray:
     return np.asarray(sizes * vectors[:, lengths > _NO_LENGTH])
 
 
-def most_freedom(sensing: Tracking) -> int:
+def most_freedom(model: BoundStateSpace) -> int:
     """Those that the prior or the process noise reach. It is 0 where readings may be exact."""
-    if sensing.noiseless:
+    if model.noiseless:
         return 0
-    if not sensing.motion.part.linear:
-        return sensing.size
-    columns, steps = factors(sensing.prior(0).covariance)[0], len(sensing.clock.times.values)
-    for step in range(1, min(steps, 2 * sensing.size + 1)):
-        for move in sensing.motions(step):
-            _, transition = move.linearised(np.zeros(sensing.size))
+    if not model.motion.part.linear:
+        return model.size
+    columns, steps = factors(model.prior(0).covariance)[0], len(model.clock.times.values)
+    for step in range(1, min(steps, 2 * model.size + 1)):
+        for move in model.motions(step):
+            _, transition = move.linearised(np.zeros(model.size))
             columns = _spanning(np.hstack([transition @ columns, factors(move.covariance())[0]]))
-        if columns.shape[1] == sensing.size:
+        if columns.shape[1] == model.size:
             break
     return int(columns.shape[1])

@@ -7,9 +7,9 @@ import numpy as np
 
 from fadenet.engine import invert
 from fadenet.errors import NoTheory
-from fadenet.models import Tracking
+from fadenet.models import BoundStateSpace
 from fadenet.models.noise import Gaussian, Impulsive, StudentT
-from fadenet.models.tracking import Group
+from fadenet.models.state_space.bound import SensorGroup
 from fadenet.theory.tracking.system import at_nodes
 
 
@@ -27,7 +27,7 @@ def _impulsive(probability: float, ratio: float, size: int) -> float:
     return float(np.average(squares * precision**2, weights=weights) / size)
 
 
-def _fisher_factor(group: Group) -> Any:
+def _fisher_factor(group: SensorGroup) -> Any:
     law, size = group.sensor.everywhere().noise, group.width
     if type(law) is Gaussian:
         return 1.0
@@ -38,16 +38,16 @@ def _fisher_factor(group: Group) -> Any:
     raise NoTheory(f"the Fisher information of the noise law {law.kind} is not known")
 
 
-def fisher_factors(sensing: Tracking) -> np.ndarray:
+def fisher_factors(model: BoundStateSpace) -> np.ndarray:
     """By node, the noise's Fisher information as a multiple of its stated covariance's inverse."""
-    return at_nodes(sensing, _fisher_factor)
+    return at_nodes(model, _fisher_factor)
 
 
-def sensed(sensing: Tracking, node: Any, step: Any, x: Any) -> Iterator[Any]:
+def sensed(model: BoundStateSpace, node: Any, step: Any, x: Any) -> Iterator[Any]:
     """Yields once: Hᵀ·R⁻¹·H of the node's sensor at the state x, which is 0 beyond its radius."""
-    for sensor, site, _ in sensing.sensors(node, step):
-        _, slopes = sensor.linearised(x, site)
-        information = slopes.T @ (invert(sensor.covariance(site))[0] @ slopes)
+    for sensor, site, _ in model.sensors(node, step):
+        _, jacobian = sensor.linearised(x, site)
+        information = jacobian.T @ (invert(sensor.covariance(site))[0] @ jacobian)
         if sensor.radius is not None:
             near = np.linalg.norm(sensor.offset(x, site)) <= sensor.radius
             information = np.where(near, information, 0.0)

@@ -14,7 +14,7 @@ from fadenet.theory.tracking.moments import Filters
 from fadenet.theory.tracking.solvers import Solver, accumulate, by_krylov, fixed_point
 from fadenet.theory.tracking.steady import steady_covariances
 from fadenet.theory.tracking.subspaces import Modes, dimension
-from fadenet.theory.tracking.system import System
+from fadenet.theory.tracking.system import LinearSystem
 
 MOST_DISTINCT_FILTERS = 500
 
@@ -28,7 +28,9 @@ class Bounds(NamedTuple):
     critical_rate_upper: float
 
 
-def _lower(system: System, modes: Modes, arrivals: Arrivals) -> tuple[float, float, np.ndarray]:
+def _lower(
+    system: LinearSystem, modes: Modes, arrivals: Arrivals
+) -> tuple[float, float, np.ndarray]:
     """For the prediction and the estimate; and the predicted covariance if nothing were lost."""
     # The covariance is convex in the information, so the mean information gives a bound too.
     information = np.array([arrivals.total(), arrivals.total(arrivals.rates)])
@@ -44,14 +46,14 @@ def _lower(system: System, modes: Modes, arrivals: Arrivals) -> tuple[float, flo
 
 
 def _upper(
-    system: System, modes: Modes, arrivals: Arrivals, start: np.ndarray
+    system: LinearSystem, modes: Modes, arrivals: Arrivals, start: np.ndarray
 ) -> tuple[float, float]:
     """By Jensen's inequality, from the fixed point of the mean of the Riccati recursion."""
     transition = modes.restless @ modes.transition
 
     def advance(covariance: np.ndarray) -> tuple[np.ndarray, Solver]:
-        updated, slopes = arrivals.expected_update(covariance)
-        closed = transition @ slopes
+        updated, jacobian = arrivals.expected_update(covariance)
+        closed = transition @ jacobian
         solver = by_krylov(lambda shift: sandwich(closed, shift).sum(axis=0), covariance)
         return sandwich(transition, updated) + system.period_noise, solver
 
@@ -61,7 +63,7 @@ def _upper(
     return float(system.msd(predicted)), float(system.msd(arrivals.expected_update(predicted)[0]))
 
 
-def _bounds(system: System, modes: Modes, arrivals: Arrivals) -> Bounds:
+def _bounds(system: LinearSystem, modes: Modes, arrivals: Arrivals) -> Bounds:
     (hidden,) = modes.hidden(arrivals.total()[None, None])
     if dimension(hidden):  # no rate is enough
         size = np.inf if modes.escapes(hidden) else np.nan
@@ -77,7 +79,7 @@ def _bounds(system: System, modes: Modes, arrivals: Arrivals) -> Bounds:
 
 
 def loss_bounds(
-    system: System, modes: Modes, flow: Flow, rates: np.ndarray, variances: np.ndarray
+    system: LinearSystem, modes: Modes, flow: Flow, rates: np.ndarray, variances: np.ndarray
 ) -> Quantities:
     """`variances` are each node's multiple of its stated noise covariance."""
     if flow.mixing is not None or (flow.counts.data != 1).any():

@@ -13,7 +13,7 @@ from fadenet.theory.tracking.algebra import (
     symmetric,
 )
 from fadenet.theory.tracking.flow import Flow
-from fadenet.theory.tracking.system import MOST_STEPS, System
+from fadenet.theory.tracking.system import MOST_STEPS, LinearSystem
 
 _MOST_WORK = 1e12  # multiplications, roughly, in a recursion that does not settle
 
@@ -27,7 +27,7 @@ class Gains(NamedTuple):
     pooled: np.ndarray
 
 
-class State(NamedTuple):
+class FilterMoments(NamedTuple):
     """`errors` is one joint matrix if filters mix, else one each, or None if `own` is the truth."""
 
     own: np.ndarray
@@ -39,7 +39,7 @@ class State(NamedTuple):
 class Filters:
     """The distinct filters of a network. `noise` is the covariance of their Σ Hᵀ·R⁻¹·v."""
 
-    system: System
+    system: LinearSystem
     information: np.ndarray  # by step and filter
     noise: np.ndarray | None = None  # None if each is the optimal filter of its readings
     mixing: np.ndarray | None = None
@@ -47,7 +47,7 @@ class Filters:
 
     @classmethod
     def of(
-        cls, system: System, flow: Flow, assumed: np.ndarray, true: np.ndarray
+        cls, system: LinearSystem, flow: Flow, assumed: np.ndarray, true: np.ndarray
     ) -> tuple[Self, np.ndarray]:
         """The filters and each node's, given the factors on R that are assumed and true."""
         system.require_resolved(flow.gathered)
@@ -75,10 +75,10 @@ class Filters:
 
         The information form would lose all precision where a variance grows unseen.
         """
-        slopes, whitening = factors(self.information)
+        jacobian, whitening = factors(self.information)
         if self.noise is None:
-            return slopes, None
-        return slopes, np.array(list(map(self._around, whitening.mT, self.noise)))
+            return jacobian, None
+        return jacobian, np.array(list(map(self._around, whitening.mT, self.noise)))
 
     def mix(self, values: np.ndarray) -> np.ndarray:
         if self.mixing is None:
@@ -86,10 +86,10 @@ class Filters:
         return (self.mixing @ values.reshape(self.count, -1)).reshape(values.shape)
 
     def gains(self, predicted: np.ndarray, step: int) -> Gains:
-        slopes, eye = self.sensors[0][step % self.system.period], np.eye(self.system.size)
-        cross = predicted @ slopes
-        gain = np.linalg.solve(eye + slopes.mT @ cross, cross.mT).mT
-        kept = eye - gain @ slopes.mT
+        jacobian, eye = self.sensors[0][step % self.system.period], np.eye(self.system.size)
+        cross = predicted @ jacobian
+        gain = np.linalg.solve(eye + jacobian.mT @ cross, cross.mT).mT
+        kept = eye - gain @ jacobian.mT
         adapted = sandwich(kept, predicted) + gain @ gain.mT
         if not self.pools:
             return Gains(kept, gain, None, adapted)
@@ -118,28 +118,30 @@ class Filters:
         joint = self.mixing is not None
         return np.tile(covariance, (1, self.count, self.count) if joint else (self.count, 1, 1))
 
-    def filtered(self, state: State, gains: Gains, step: int) -> State:
+    def filtered(self, state: FilterMoments, gains: Gains, step: int) -> FilterMoments:
         _, noise = self.sensors
         if state.errors is None or noise is None:
-            return State(gains.pooled, None)
+            return FilterMoments(gains.pooled, None)
         errors = self._around(gains.kept, state.errors)
         errors += self._around(gains.gain, noise[step % self.system.period])
-        return State(gains.pooled, self.combined(gains, self.combined(gains, errors).mT))
+        return FilterMoments(gains.pooled, self.combined(gains, self.combined(gains, errors).mT))
 
-    def predicted(self, state: State, step: int) -> State:
+    def predicted(self, state: FilterMoments, step: int) -> FilterMoments:
         phase = step % self.system.period
         transition, noise = self.system.transitions[phase], self.system.noises[phase]
         own = sandwich(transition, state.own) + noise
         if state.errors is None:
-            return State(own, None)
-        return State(own, symmetric(self._around(transition, state.errors)) + self._common(noise))
+            return FilterMoments(own, None)
+        return FilterMoments(
+            own, symmetric(self._around(transition, state.errors)) + self._common(noise)
+        )
 
-    def true_covariances(self, state: State) -> np.ndarray:
+    def true_covariances(self, state: FilterMoments) -> np.ndarray:
         if state.errors is None or self.mixing is None:
             return state.own if state.errors is None else state.errors
         return np.einsum("kikj->kij", state.errors.reshape(2 * (self.count, self.system.size)))
 
-    def nees(self, state: State) -> np.ndarray:
+    def nees(self, state: FilterMoments) -> np.ndarray:
         if state.nees is not None:
             return state.nees
         finite = np.isfinite(state.own).all(axis=(1, 2))
@@ -161,6 +163,6 @@ def distinct(matrices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return first, which
 
 
-def variances(filters: Filters, state: State) -> np.ndarray:
+def variances(filters: Filters, state: FilterMoments) -> np.ndarray:
     """Of each filter's errors, in the user's units."""
     return diagonal(filters.true_covariances(state)) * filters.system.units**2

@@ -5,14 +5,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fadenet.engine import Launch, Process, Program, Table, Totals, Variable, execute, loop
-from fadenet.models import Record, TrackingWorld
-from fadenet.models.clock import Clock
+from fadenet.engine import Accumulator, Launch, Process, Program, Table, Variable, execute, loop
+from fadenet.models import DataOutline, GenerativeStateSpace
+from fadenet.models.state_space.clock import Clock
 from fadenet.theory.tracking.algebra import diagonal
 from fadenet.theory.tracking.information import sensed
 from fadenet.theory.tracking.moments import distinct
 from fadenet.theory.tracking.subspaces import Modes, complement, dimension, range_of, span
-from fadenet.theory.tracking.system import MOST_STEPS, System
+from fadenet.theory.tracking.system import MOST_STEPS, LinearSystem
 from fadenet.theory.tracking.units import natural_units
 
 STRETCHES = 15
@@ -46,7 +46,7 @@ def _note(unseen: np.ndarray, units: np.ndarray, detectable: bool, where: str = 
     return f"the network cannot observe {listed}{where}; an error there {fate}"
 
 
-def linear_sight(system: System, modes: Modes, working: np.ndarray) -> Sight:
+def linear_sight(system: LinearSystem, modes: Modes, working: np.ndarray) -> Sight:
     information = system.directions * working[:, None, None]
     (unseen,) = modes.unseen(information.sum(axis=1, keepdims=True))
     observable, detectable = not dimension(unseen), not dimension(modes.lasting(unseen))
@@ -63,10 +63,10 @@ class _Stretch(Program):
     The stretch has no noise, which would make any symmetry of the model look observable.
     """
 
-    world: TrackingWorld
+    world: GenerativeStateSpace
     steps: Table  # the first, and the one after the last
-    gramians: Totals
-    journey: Totals
+    gramians: Accumulator
+    journey: Accumulator
 
     def process(self) -> Process:
         return _Probe(self)
@@ -74,24 +74,24 @@ class _Stretch(Program):
 
 class _Probe(Process):
     def __init__(self, program: _Stretch) -> None:
-        self._program, self._source = program, program.world.source()
+        self._program, self._sampler = program, program.world.sampler()
 
     def begin(self) -> None:
-        self._source.begin()
+        self._sampler.begin()
 
     def step(self, i: Any) -> None:
-        self._source.advance(i)
+        self._sampler.advance(i)
 
     def end(self) -> None:
-        program, sensing = self._program, self._program.world.sensing
-        x, journey = Variable(self._source.truth(0)), Variable(np.eye(sensing.size))
+        program, model = self._program, self._program.world.sensing
+        x, journey = Variable(self._sampler.truth(0)), Variable(np.eye(model.size))
         for step in loop(program.steps[0], program.steps[1]):
-            for node in loop(0, len(sensing.places.values)):
-                for information in sensed(sensing, node, step, x.value):
+            for node in loop(0, len(model.places.values)):
+                for information in sensed(model, node, step, x.value):
                     program.gramians.add(node, journey.value.T @ (information @ journey.value))
-            for move in sensing.motions(step + 1):
-                x.value, slopes = move.linearised(x.value)
-                journey.value = slopes @ journey.value
+            for move in model.motions(step + 1):
+                x.value, jacobian = move.linearised(x.value)
+                journey.value = jacobian @ journey.value
         program.journey.add(0, journey.value)
 
 
@@ -100,18 +100,18 @@ def _shrinks(journey: np.ndarray, unseen: np.ndarray) -> bool:
     return bool(min(radius, np.linalg.norm(journey @ unseen, 2)) < 1 - 1e-6)
 
 
-def sampled_sight(world: TrackingWorld, elapsed: float, working: np.ndarray) -> Sight | None:
+def sampled_sight(world: GenerativeStateSpace, elapsed: float, working: np.ndarray) -> Sight | None:
     """The verdict of most stretches, or None if they all overflow."""
-    sensing, size = world.sensing, world.sensing.size
-    horizon = min(len(sensing.clock.times.values), MOST_STEPS)
+    model, size = world.sensing, world.sensing.size
+    horizon = min(len(model.clock.times.values), MOST_STEPS)
     length = max(_SHORTEST_STRETCH, 2 * size)
-    times = sensing.clock.times[0] + elapsed * np.arange(horizon + length + 1)
-    clock = Clock.of(Record(times, elapsed), None, sensing.motion.part.continuous)
-    world = replace(world, sensing=replace(sensing, clock=clock))
+    times = model.clock.times[0] + elapsed * np.arange(horizon + length + 1)
+    clock = Clock.of(DataOutline(times, elapsed), None, model.motion.part.continuous)
+    world = replace(world, sensing=replace(model, clock=clock))
     local, blind, count = np.zeros(len(working)), [], 0
     for seed in range(STRETCHES):
         first = horizon * seed // STRETCHES
-        totals = Totals(len(working), size**2), Totals(1, size**2)
+        totals = Accumulator(len(working), size**2), Accumulator(1, size**2)
         program = _Stretch(world, Table([first, first + length]), *totals)
         sums = execute(program, Launch(1, first + 1, seed))
         gramians, (journey,) = (sums[total].reshape(-1, size, size) for total in totals)

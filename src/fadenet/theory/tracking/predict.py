@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fadenet.errors import NoTheory
-from fadenet.models import TrackingWorld
+from fadenet.models import GenerativeStateSpace
 from fadenet.parts import remembered
 from fadenet.results import Quantities, by_node, single
 from fadenet.runtime import Plan
@@ -18,7 +18,7 @@ from fadenet.theory.tracking.observability import linear_sight, sampled_sight
 from fadenet.theory.tracking.subspaces import Modes
 from fadenet.theory.tracking.system import (
     MOST_NUMBERS,
-    System,
+    LinearSystem,
     arrival_rates,
     linear_system,
     step_length,
@@ -31,23 +31,23 @@ LARGEST_SAMPLED_STATE = 32
 class _Survey:
     """What holds for all estimators of a scenario. Without a linear model, `reason` says why."""
 
-    linear: tuple[System, Modes] | None
+    linear: tuple[LinearSystem, Modes] | None
     reason: str
     quantities: Quantities
 
 
 @remembered
-def _survey(world: TrackingWorld, settings: Simulation) -> _Survey:
-    sensing, system, linear, reason = world.sensing, None, None, ""
-    if sensing.noiseless:
+def _survey(world: GenerativeStateSpace, settings: Simulation) -> _Survey:
+    model, system, linear, reason = world.sensing, None, None, ""
+    if model.noiseless:
         raise NoTheory("a sensor has no noise in some direction, so its information is infinite")
-    elapsed, working = step_length(sensing, settings.period), arrival_rates(sensing) > 0
+    elapsed, working = step_length(model, settings.period), arrival_rates(model) > 0
     try:
-        system = linear_system(sensing, elapsed)
+        system = linear_system(model, elapsed)
         linear = system, Modes(system)
     except NoTheory as error:
         reason = str(error)
-        if sensing.size > LARGEST_SAMPLED_STATE or len(working) * sensing.size**2 > MOST_NUMBERS:
+        if model.size > LARGEST_SAMPLED_STATE or len(working) * model.size**2 > MOST_NUMBERS:
             raise NoTheory(
                 f"{reason}; bounds from sampled trajectories are for up to {LARGEST_SAMPLED_STATE} "
                 f"components, and nodes × components² up to {MOST_NUMBERS:,}"
@@ -71,7 +71,11 @@ def _not_exact(reason: str) -> Quantities:
 
 
 def _of_estimator(
-    plan: Plan, world: TrackingWorld, survey: _Survey, settings: Simulation, curves: bool
+    plan: Plan,
+    world: GenerativeStateSpace,
+    survey: _Survey,
+    settings: Simulation,
+    curves: bool,
 ) -> Quantities:
     if not survey.linear:
         return _not_exact(survey.reason)
@@ -91,7 +95,7 @@ def _of_estimator(
 
 
 def predict_tracking(
-    plan: Plan, world: TrackingWorld, settings: Simulation, curves: bool
+    plan: Plan, world: GenerativeStateSpace, settings: Simulation, curves: bool
 ) -> Quantities:
     """The true error where it is known, and otherwise `applies` is false and there are bounds."""
     with np.errstate(all="ignore"):  # an error that grows without bound may overflow

@@ -30,11 +30,11 @@ def narrowed(columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return triangle.mT, rows.mT[..., np.argsort(order)]
 
 
-def updated(columns: np.ndarray, slopes: np.ndarray) -> np.ndarray:
+def updated(columns: np.ndarray, jacobian: np.ndarray) -> np.ndarray:
     """A square root after the readings slopesᵀ·x + v with white v, from any root before them."""
     size, count = columns.shape
     array = np.eye(count + size, 2 * size, -count)
-    array[:count, :size], array[:count, size:] = columns.T @ slopes, columns.T
+    array[:count, :size], array[:count, size:] = columns.T @ jacobian, columns.T
     return np.asarray(np.linalg.qr(array, mode="r"))[size:, size:].T
 
 
@@ -74,9 +74,9 @@ class Roots(NamedTuple):
     own: np.ndarray
     whitened: np.ndarray
 
-    def adapted(self, slopes: np.ndarray, noise: np.ndarray) -> "Roots":
+    def adapted(self, jacobian: np.ndarray, noise: np.ndarray) -> "Roots":
         """After the readings slopesᵀ·x + v. They take v to be white, but its root is `noise`."""
-        _, rows = narrowed(beside(self.own.mT @ slopes, np.eye(self.own.shape[-1])))
+        _, rows = narrowed(beside(self.own.mT @ jacobian, np.eye(self.own.shape[-1])))
         gain, kept = np.split(rows, 2, axis=-1)
         return Roots(self.own @ kept.mT, beside(kept @ self.whitened, gain @ noise))
 

@@ -9,7 +9,7 @@ from fadenet.errors import NoTheory
 from fadenet.theory.tracking.algebra import rank, sandwich, trace
 from fadenet.theory.tracking.curves import states
 from fadenet.theory.tracking.flow import within_hops
-from fadenet.theory.tracking.moments import Filters, Gains, State, variances
+from fadenet.theory.tracking.moments import FilterMoments, Filters, Gains, variances
 from fadenet.theory.tracking.roots import narrowed
 from fadenet.theory.tracking.solvers import (
     Solver,
@@ -37,7 +37,7 @@ def _period_of_gains(filters: Filters, own: np.ndarray) -> tuple[list[Gains], np
     gains = []
     for step in range(filters.system.period):
         gains.append(filters.gains(own, step))
-        own = filters.predicted(State(gains[-1].pooled, None), step).own
+        own = filters.predicted(FilterMoments(gains[-1].pooled, None), step).own
     return gains, own
 
 
@@ -77,7 +77,7 @@ def steady_covariances(
     return found
 
 
-def _means(filters: Filters, period: list[State]) -> tuple[np.ndarray, np.ndarray]:
+def _means(filters: Filters, period: list[FilterMoments]) -> tuple[np.ndarray, np.ndarray]:
     return (
         np.mean([variances(filters, state) for state in period], axis=0).clip(0),
         np.mean([filters.nees(state) for state in period], axis=0),
@@ -94,8 +94,8 @@ def _solved(filters: Filters, restless: np.ndarray, hidden: np.ndarray | None) -
             "which a pool cannot hold in double precision"
         )
 
-    def through_period(errors: np.ndarray | None) -> tuple[list[State], State]:
-        state, period = State(own, errors), []
+    def through_period(errors: np.ndarray | None) -> tuple[list[FilterMoments], FilterMoments]:
+        state, period = FilterMoments(own, errors), []
         for step, gain in enumerate(gains):
             period.append(filters.filtered(state, gain, step))
             state = filters.predicted(period[-1], step)

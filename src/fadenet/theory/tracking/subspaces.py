@@ -10,7 +10,7 @@ from collections.abc import Callable
 import numpy as np
 
 from fadenet.theory.tracking.algebra import factors, trace
-from fadenet.theory.tracking.system import System
+from fadenet.theory.tracking.system import LinearSystem
 from fadenet.theory.tracking.units import couplings, reach, reciprocal
 
 _NO_LENGTH = 1e-9
@@ -95,7 +95,7 @@ def _sensitivity(transition: np.ndarray, vectors: np.ndarray) -> float:
 class Modes:
     """The modes of a system's transition over one period."""
 
-    def __init__(self, system: System) -> None:
+    def __init__(self, system: LinearSystem) -> None:
         self._system, self.transition = system, system.journeys[-1]
         self.eigenvalues, vectors = np.linalg.eig(self.transition)
         triangular = not (np.tril(self.transition, -1).any() and np.triu(self.transition, 1).any())

@@ -10,9 +10,9 @@ import numpy as np
 
 from fadenet.engine import Cycle, leaves
 from fadenet.errors import NoTheory
-from fadenet.models import Tracking
-from fadenet.models.motions import Tick
-from fadenet.models.tracking import Group, Move
+from fadenet.models import BoundStateSpace
+from fadenet.models.state_space.bound import Move, SensorGroup
+from fadenet.models.state_space.motions import Tick
 from fadenet.theory.tracking.algebra import diagonal, factors, rank, sandwich, symmetric
 from fadenet.theory.tracking.units import natural_units, reciprocal
 
@@ -21,7 +21,7 @@ MOST_STEPS = 200_000  # that are worked out one by one
 
 
 @dataclass(frozen=True)
-class System:
+class LinearSystem:
     """A model whose state is divided by `units`. Move i leads from step i to the next."""
 
     units: np.ndarray
@@ -67,43 +67,43 @@ class System:
             )
 
 
-def at_nodes(sensing: Tracking, of_group: Any) -> np.ndarray:
+def at_nodes(model: BoundStateSpace, of_group: Any) -> np.ndarray:
     """A value for each node, from a function that gives a group one row, or one a member."""
-    which, rows = sensing.places.values.T
-    values = [np.atleast_1d(of_group(group)) for group in sensing.groups]
+    which, rows = model.places.values.T
+    values = [np.atleast_1d(of_group(group)) for group in model.groups]
     result = np.empty((len(rows), *values[0].shape[1:]))
     for k, value in enumerate(values):
         result[which == k] = value[rows[which == k] % len(value)]
     return result
 
 
-def arrival_rates(sensing: Tracking) -> np.ndarray:
+def arrival_rates(model: BoundStateSpace) -> np.ndarray:
     return 1 - at_nodes(
-        sensing,
+        model,
         lambda group: (
             0.0 if group.sensor.part.missing is None else group.sensor.part.missing.stored
         ),
     )
 
 
-def step_length(sensing: Tracking, otherwise: float | None) -> float:
-    times = sensing.clock.times.values
+def step_length(model: BoundStateSpace, otherwise: float | None) -> float:
+    times = model.clock.times.values
     return float(times[1] - times[0]) if len(times) > 1 else otherwise or 1.0
 
 
-def require_linear(sensing: Tracking) -> None:
-    sensors = [group.sensor.part for group in sensing.groups]
-    if not sensing.linear:
+def require_linear(model: BoundStateSpace) -> None:
+    sensors = [group.sensor.part for group in model.groups]
+    if not model.linear:
         raise NoTheory("the model is not linear")
-    if not all(part.is_built_in() for part in (sensing.motion.part, *sensors)):
+    if not all(part.is_built_in() for part in (model.motion.part, *sensors)):
         raise NoTheory("a motion or sensor of your own may change with time in any way")
     if any(sensor.radius is not None for sensor in sensors):
         raise NoTheory("with a sensing radius, who has a reading depends on the state")
 
 
-def _period(sensing: Tracking) -> int:
-    lengths = [len(table.values) for table in leaves(sensing.motion) if isinstance(table, Cycle)]
-    for group in sensing.groups:
+def _period(model: BoundStateSpace) -> int:
+    lengths = [len(table.values) for table in leaves(model.motion) if isinstance(table, Cycle)]
+    for group in model.groups:
         lengths += [group.sensor.table(x).values.shape[1] for x in ("matrix", "noise_covariance")]
     return math.lcm(*lengths)
 
@@ -112,11 +112,11 @@ def _matrices(move: Move, size: int) -> tuple[np.ndarray, np.ndarray]:
     return move.linearised(np.zeros(size))[1], move.covariance()
 
 
-def linear_system(sensing: Tracking, elapsed: float) -> System:
+def linear_system(model: BoundStateSpace, elapsed: float) -> LinearSystem:
     """The model, if it is linear, with so much time between steps."""
-    require_linear(sensing)
-    period, size, first = _period(sensing), sensing.size, int(sensing.clock.reached[1])
-    if (numbers := period * len(sensing.places.values) * size**2) > MOST_NUMBERS:
+    require_linear(model)
+    period, size, first = _period(model), model.size, int(model.clock.reached[1])
+    if (numbers := period * len(model.places.values) * size**2) > MOST_NUMBERS:
         raise NoTheory(
             f"the model's matrices hold {numbers:,} numbers; the limit is {MOST_NUMBERS:,}"
         )
@@ -125,12 +125,12 @@ def linear_system(sensing: Tracking, elapsed: float) -> System:
             f"the period, or the way from the prior's time, is over {MOST_STEPS:,} steps"
         )
     # The prior stays a root, since a wide one would round away what the moves add to it.
-    start, added = factors(sensing.prior(0).covariance)[0], np.zeros((size, size))
-    for move in sensing.motions(0):
+    start, added = factors(model.prior(0).covariance)[0], np.zeros((size, size))
+    for move in model.motions(0):
         transition, noise = _matrices(move, size)
         start, added = transition @ start, sandwich(transition, added) + noise
     steps = first + np.arange(period)
-    moves = [_matrices(sensing.move(Tick(step, 0.0, elapsed)), size) for step in steps]
+    moves = [_matrices(model.move(Tick(step, 0.0, elapsed)), size) for step in steps]
     transitions, noises = map(np.array, zip(*moves, strict=True))
     overflow = NoTheory("the state overflows before the first step, or within one period")
     if not all(np.isfinite(x).all() for x in (start @ start.T, added, transitions, noises)):
@@ -140,27 +140,27 @@ def linear_system(sensing: Tracking, elapsed: float) -> System:
     def by_step(cycle: np.ndarray) -> np.ndarray:
         return cycle[:, steps % cycle.shape[1]]
 
-    def information_of(group: Group) -> np.ndarray:
+    def information_of(group: SensorGroup) -> np.ndarray:
         matrix, noise = (group.sensor.table(x).stored for x in ("matrix", "noise_covariance"))
-        slopes = by_step(matrix).mT @ by_step(factors(noise)[1])
-        return symmetric(slopes @ slopes.mT)
+        jacobian = by_step(matrix).mT @ by_step(factors(noise)[1])
+        return symmetric(jacobian @ jacobian.mT)
 
-    def directions_of(group: Group) -> np.ndarray:
+    def directions_of(group: SensorGroup) -> np.ndarray:
         rows = by_step(group.sensor.table("matrix").stored) * units
         rows = rows * reciprocal(abs(rows).max(axis=-1, keepdims=True))
         return symmetric(rows.mT @ rows)
 
-    information = at_nodes(sensing, information_of).swapaxes(0, 1)
+    information = at_nodes(model, information_of).swapaxes(0, 1)
     sight, stirring = (diagonal(x).max(axis=0).clip(0) ** 0.5 for x in (information.sum(1), noises))
     units = natural_units(transitions, sight, stirring, abs(start).max(axis=1))
     squares = np.outer(units, units)
-    system = System(
+    system = LinearSystem(
         units,
         start / units[:, None],
         transitions * units / units[:, None],
         noises / squares,
         information * squares,
-        at_nodes(sensing, directions_of).swapaxes(0, 1),
+        at_nodes(model, directions_of).swapaxes(0, 1),
     )
     if not np.isfinite([system.journeys[-1], system.period_noise]).all():
         raise overflow

@@ -1,0 +1,47 @@
+"""What became of a log's rows."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal
+
+from fadenet.errors import printable
+
+Action = Literal["dropped", "reordered", "merged", "kept"]
+
+
+class InputWarning(UserWarning):
+    """An input was usable, but parts of it were left out. The message names them."""
+
+    def __str__(self) -> str:
+        return printable(super().__str__())
+
+
+@dataclass
+class Entry:
+    action: Action
+    reason: str
+    count: int
+    examples: list[str]  # where the first few are
+
+
+@dataclass
+class ReadReport:
+    """Each row is either used or dropped. In a wide log, each node's part of a row is a row."""
+
+    rows: int = 0
+    entries: list[Entry] = field(default_factory=list)
+    unknown_ids: list[str] = field(default_factory=list)  # in the log, but not in the network
+    silent_nodes: list[str] = field(default_factory=list)  # in the network, with no reading
+    notes: list[str] = field(default_factory=list)
+    packed_dates: str = ""  # their format, if the times are numbers such as 20240131
+
+    def count(self, action: Action) -> int:
+        return sum(entry.count for entry in self.entries if entry.action == action)
+
+    @property
+    def used(self) -> int:
+        return self.rows - self.count("dropped")
+
+    def to_dict(self) -> dict[str, Any]:
+        actions: tuple[Action, ...] = ("dropped", "reordered", "merged")
+        counts = {str(action): self.count(action) for action in actions}
+        return {"rows": self.rows, "used": self.used, **counts, **asdict(self)}

@@ -1,0 +1,1 @@
+"""The regression model d = u·w + v, on which adaptive networks are studied."""

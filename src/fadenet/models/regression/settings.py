@@ -1,0 +1,180 @@
+"""The regression model d = u·w + v, as a scenario describes it."""
+
+from typing import Annotated, Any, Self
+
+import numpy as np
+from pydantic import model_validator
+
+from fadenet.engine import Table
+from fadenet.errors import InputError, within
+from fadenet.models.bound import DataOutline
+from fadenet.models.model import Model
+from fadenet.models.noise import Gaussian, NoiseLaw
+from fadenet.models.regression.bound import BoundRegression, GenerativeRegression
+from fadenet.models.regression.regressors import (
+    DelayLine,
+    Parameter,
+    RandomParameter,
+    RegressorCovariance,
+    Spectrum,
+)
+from fadenet.network import Nodes
+from fadenet.parts import Count, NonNegative, OneOf, Part, Profile, remembered
+from fadenet.parts.covariance import OneCovariance, mean_power, root_table
+
+_ONE = Nodes(range(1))
+
+
+class Jump(Part):
+    """From this `iteration` on (counting from 0), the truth is a new `parameter`."""
+
+    iteration: Count
+    parameter: Parameter
+
+
+class Regression(Model):
+    """Each node sees d = u·w + v, with a Gaussian row u and noise v."""
+
+    kind = "regression"
+    metrics, figures = ("msd", "emse", "mse"), ("profiles",)
+    profile_name = "Regression"
+    parameter: Parameter = None
+    """The true w: a list, or `{ taps = … }` for a random one."""
+    complex: bool | None = None
+    """Circular complex data. By default, if any of the model's numbers is complex."""
+    regressor_covariance: RegressorCovariance = None
+    """E uᴴu: a variance, a matrix, one of either a node, or a spectrum. By default I."""
+    delay_line: DelayLine | None = None
+    """Regressors that are shifts of one input, in place of independent ones."""
+    noise_variance: NonNegative = None
+    """Of v."""
+    snr_db: Annotated[Any, Profile("a number from −300 to 300", lambda x: abs(x) <= 300)] = None
+    """E|u·w|² over the noise variance, in its place."""
+    noise: Annotated[NoiseLaw, OneOf(NoiseLaw)] = Gaussian.model_construct()
+    """The law of v."""
+    drift_covariance: Annotated[Any, OneCovariance(0, 2, complex_allowed=True)] = None
+    """Of the random step that w takes between two iterations."""
+    jumps: tuple[Jump, ...] = ()
+    """Sudden changes of w."""
+
+    @model_validator(mode="after")
+    def _check_keys(self) -> Self:
+        for keys in (("noise_variance", "snr_db"), ("regressor_covariance", "delay_line")):
+            if all(getattr(self, key) is not None for key in keys):
+                raise InputError(f"give {keys[0]} or {keys[1]}, not both")
+        if self.complex is False and self._has_complex_numbers():
+            raise InputError("found false, but the model has complex numbers", "complex")
+        if len({jump.iteration for jump in self.jumps}) < len(self.jumps):
+            raise InputError("found two jumps at one iteration", "jumps")
+        return self
+
+    def _has_complex_numbers(self) -> bool:
+        arrays = [self.parameter, self.regressor_covariance, self.drift_covariance]
+        arrays += [jump.parameter for jump in self.jumps]
+        return any(isinstance(array, np.ndarray) and np.iscomplexobj(array) for array in arrays)
+
+    @property
+    def is_complex(self) -> bool:
+        return bool(self.complex) or self._has_complex_numbers()
+
+    def _vector(self, parameter: Any) -> np.ndarray:
+        drawn = (
+            parameter.draw(self.is_complex) if isinstance(parameter, RandomParameter) else parameter
+        )
+        return np.asarray(drawn, complex if self.is_complex else float)
+
+    def _truth(self) -> np.ndarray:
+        if self.parameter is None:
+            raise InputError("this key is required, except to replay a log", "parameter")
+        return self._vector(self.parameter)
+
+    @remembered
+    def _regressors(self, nodes: Nodes) -> tuple[Table, Table | None]:
+        """The covariances' roots or, for a delay line, its input's deviation and correlation."""
+        taps, covariance = len(self._truth()), self.regressor_covariance
+        if self.delay_line:
+            with within("delay_line"):
+                line = self.delay_line.bind(nodes)
+            return Table(np.sqrt(line.table("variance").values)), line.table("correlation")
+        with within("regressor_covariance"):
+            if isinstance(covariance, Spectrum):
+                covariance = covariance.covariances(nodes, taps)
+            return root_table(
+                1.0 if covariance is None else covariance,
+                nodes,
+                "Regression.regressor_covariance",
+                taps,
+            ), None
+
+    def _signal_power(self, nodes: Nodes) -> np.ndarray:
+        (roots, correlation), w = self._regressors(nodes), self._truth()
+        if correlation:
+            lags = np.correlate(w, w, "full").real
+            shape = (
+                np.polynomial.polynomial.polyval(correlation.values, 2 * lags[len(w) - 1 :])
+                - lags[len(w) - 1]
+            )
+            return np.asarray(roots.values**2 * shape)
+        projected = (
+            roots.values * np.linalg.norm(w)
+            if roots.values.ndim == 1
+            else np.linalg.norm(w.conj() @ roots.values, axis=1)
+        )
+        return np.asarray(projected**2)
+
+    def _noise_variances(self, nodes: Nodes) -> np.ndarray:
+        if self.snr_db is not None:
+            with within("snr_db"):
+                ratio = 10 ** (nodes.values_of(self.snr_db, "Regression.snr_db") / 10)
+            return np.asarray(self._signal_power(nodes) / ratio)
+        if self.noise_variance is None:
+            raise InputError(
+                "this key or snr_db is required, except to replay a log", "noise_variance"
+            )
+        with within("noise_variance"):
+            return nodes.values_of(self.noise_variance, "Regression.noise_variance")
+
+    def _knows_noise(self) -> bool:
+        return self.noise_variance is not None or (
+            self.snr_db is not None and self.parameter is not None
+        )
+
+    @property
+    def complete(self) -> bool:
+        return self.parameter is not None and self._knows_noise()
+
+    def has_regressors(self, nodes: Nodes) -> bool:
+        return True
+
+    def gradient_noise(self, nodes: Nodes) -> np.ndarray:
+        power = 1.0 if self.parameter is None else mean_power(self._regressors(nodes)[0])
+        return np.asarray(self._noise_variances(nodes) * power)
+
+    def bound_model(self, nodes: Nodes, record: DataOutline) -> BoundRegression:
+        variances = self._noise_variances(nodes) if self._knows_noise() else np.zeros(1)
+        precision = Table(1 / variances) if variances.all() else None
+        return BoundRegression(
+            record.width or len(self._truth()), record.complex or self.is_complex, precision
+        )
+
+    def world(self, nodes: Nodes, record: DataOutline) -> GenerativeRegression:
+        w, jumps = self._truth(), sorted(self.jumps, key=lambda jump: jump.iteration)
+        later = [self._vector(jump.parameter) for jump in jumps]
+        if any(vector.shape != w.shape for vector in later):
+            raise InputError(f"expected each new parameter to have {len(w)} taps", "jumps")
+        with within("noise"):
+            law = self.noise.bind(nodes)
+        with within("drift_covariance"):
+            drifting = self.drift_covariance is not None and np.any(self.drift_covariance)
+            drift = root_table(self.drift_covariance, _ONE, "drift", len(w)) if drifting else None
+        return GenerativeRegression(
+            self.bound_model(nodes, record),
+            len(nodes),
+            Table([w, *later]),
+            Table([0, *(jump.iteration for jump in jumps)]) if jumps else None,
+            len(jumps),
+            drift,
+            *self._regressors(nodes),
+            Table(np.sqrt(self._noise_variances(nodes))),
+            law,
+        )

@@ -1,0 +1,118 @@
+"""When each step happens, and which moves lead to it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fadenet.engine import Table, TreeNode, loop
+from fadenet.errors import InputError
+from fadenet.models.bound import DataOutline
+from fadenet.models.state_space.motions import Tick
+
+MOST_MOVES = 1_000_000_000
+OFF_GRID = 0.01  # of a period
+_SPARSEST = 1000  # periods in the usual gap, beyond which a few short gaps are a coincidence
+_MOST_SKIPPED = 4  # the shortest gap between whole times that are still taken to count steps
+
+
+def _spacings(times: np.ndarray, start: float) -> np.ndarray:
+    """Between the times. The start counts only if they are all one."""
+    gaps = np.diff(times) if times[-1] > times[0] else times[:1] - start
+    return gaps[gaps > 0]
+
+
+def _count_steps(spacings: np.ndarray) -> bool:
+    """Whether these are the gaps of a counter, such as 0, 2, 5, of which none happens to be 1."""
+    if not (len(spacings) and 1 < spacings.min() <= _MOST_SKIPPED and spacings.max() <= MOST_MOVES):
+        return False
+    return not (spacings % 1).any() and np.gcd.reduce(spacings.astype(int)) == 1
+
+
+def _grid(times: np.ndarray, start: float, why: str) -> tuple[float, np.ndarray]:
+    """The times' spacing, and how many of it lead to each."""
+
+    def doubt(problem: str) -> InputError:
+        return InputError(f"{why}, but {problem}; give the length of a step as data.period")
+
+    gaps, spacings = np.diff(times, prepend=start), _spacings(times, start)
+    single = spacings[spacings < 1.5 * spacings.min()] if len(spacings) else [1.0]
+    # A spacing that occurs, unlike a mean of two.
+    period = 1.0 if _count_steps(spacings) else np.quantile(single, 0.5, method="lower")
+    moves = np.rint(gaps / period)
+    if (stray := abs(gaps / period - moves) > OFF_GRID)[1:].any():
+        time = times[1 + np.argmax(stray[1:])]
+        raise doubt(f"time {time:.15g} lies on no grid of spacing {period:g}")
+    if stray[0]:
+        raise doubt(f"prior.time is {gaps[0] / period:g} spacings of {period:g} before the log")
+    rare = len(spacings) > 2 and len(single) < max(2, len(spacings) / 10)
+    if rare and (usual := np.median(spacings)) > _SPARSEST * period:
+        raise doubt(f"the times are mostly about {usual:g} apart, and seldom {period:g}")
+    return period, moves
+
+
+def grid_remark(times: np.ndarray, start: float, period: float | None) -> str:
+    """What `periods` assumes of these times, if that is not plain from them."""
+    if not period:
+        counter = _count_steps(_spacings(times, start))
+        return "no two times are 1 apart, but that was taken for data.period" * bool(counter)
+    counts = (times - start) / period
+    if not len(stray := np.unique(times[abs(counts - np.rint(counts)) > OFF_GRID])):
+        return ""
+    return (
+        f"times between two steps of {period:g} were taken at the nearer one: {len(stray):,}, "
+        f"the first {stray[0] - times[0]:g} s into the log"
+    )
+
+
+def periods(
+    times: np.ndarray, start: float, period: float | None, why: str
+) -> tuple[float, np.ndarray]:
+    """The period, by default the times' spacing, and how many lie between the start and each."""
+    if period:
+        reached = np.floor((times - start) / period + 0.5)
+    else:
+        period, moves = _grid(times, start, why)
+        reached = np.cumsum(moves)
+    if reached[-1] > MOST_MOVES:
+        raise InputError(
+            f"this spans {reached[-1]:.3g} periods of {period:g}; the limit is {MOST_MOVES:,}"
+        )
+    return float(period), reached.astype(int)
+
+
+@dataclass
+class Clock(TreeNode):
+    times: Table
+    reached: Table  # how many moves lie before the prior, the first step, the second, …
+    moves: Table  # that lead to a step
+    elapsed: Table  # in each of them
+
+    @classmethod
+    def of(cls, record: DataOutline, prior_time: float | None, continuous: bool) -> "Clock":
+        times = record.times
+        start = times[0] if prior_time is None else prior_time
+        if start > times[0]:
+            raise InputError(
+                f"found {start:g}; expected at most the first time, {times[0]:g}", "prior.time"
+            )
+        if continuous:
+            gaps = np.diff(times, prepend=start)
+            reached, elapsed = np.cumsum(gaps > 0), Table(gaps)
+        else:
+            period, reached = periods(times, start, record.period, "the motion is in discrete time")
+            elapsed = Table.constant(period)
+        reached = np.append(0, reached)
+        return cls(Table(times), Table(reached), Table(np.diff(reached)), elapsed)
+
+    @classmethod
+    def of_one_step(cls) -> "Clock":
+        """A clock whose tables have one row, which is set anew before each step."""
+        return cls(*map(Table.constant, (0.0, 0, 0, 0.0)))
+
+    def ticks(self, step: Any) -> Iterator[Tick]:
+        """A loop over the moves that lead to a step."""
+        last, elapsed = self.reached[step + 1], self.elapsed[step]
+        for move in loop(last - self.moves[step], last):
+            yield Tick(move, self.times[step] - (last - move) * elapsed, elapsed)

@@ -1,0 +1,238 @@
+"""What a node measures of the state: y = h(x) + v."""
+
+from typing import Annotated, Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from fadenet.engine import Table, linearise, vector
+from fadenet.errors import InputError, within
+from fadenet.models.functions import UserFunction, call
+from fadenet.models.noise import Gaussian, NoiseLaw
+from fadenet.network import Nodes
+from fadenet.parts import (
+    Binding,
+    Bound,
+    NonNegative,
+    Numbers,
+    OneOf,
+    Part,
+    Positive,
+    Probability,
+    Real,
+)
+from fadenet.parts.covariance import Covariances
+
+Components = tuple[Annotated[int, Field(ge=0)], ...]
+
+
+class Site(NamedTuple):
+    """Where and when a reading is taken."""
+
+    node: Any
+    position: Any
+    step: Any
+    time: Any
+
+
+def wrap(difference: Any, angles: Components) -> Any:
+    """A difference of vectors, with its angles brought to between −π and π."""
+    if not angles:
+        return difference
+    turn = 2 * np.pi
+    return np.stack(
+        [x - turn * np.rint(x / turn) if k in angles else x for k, x in enumerate(difference)]
+    )
+
+
+def _by_step(value: np.ndarray, nodes: Nodes) -> Table:
+    """Each node's matrix at each step of a cycle, from one, one a node, or one a step and node."""
+    steps = value if value.ndim == 4 else value[None]
+    stacked = np.stack([nodes.values_of(step, "", rank=2) for step in steps], axis=1)
+    return Table(
+        np.broadcast_to(steps[None], stacked.shape) if value.ndim == 2 else stacked, skip_zeros=True
+    )
+
+
+def _now(cycle: Any, step: Any) -> Any:
+    return np.take(cycle, step % len(cycle), axis=0, mode="clip") if len(cycle) > 1 else cycle[0]
+
+
+class Sensor(Part):
+    """The keys that all sensors have."""
+
+    linear: ClassVar[bool] = False
+    needs_positions: ClassVar[bool] = False
+    noise_variance: NonNegative = None
+    """Of each value."""
+    noise_covariance: Annotated[Any, Covariances(0, 1, 2, 3, 4, complex_allowed=False)] = None
+    """A matrix in its place: one for all, one a node, or one a step and node."""
+    noise: Annotated[NoiseLaw, OneOf(NoiseLaw)] = Gaussian.model_construct()
+    """The noise's law."""
+    radius: Positive = None
+    """The sensor gives no reading of a target further away."""
+    height: Real = None
+    """The target's third coordinate, if the nodes have one and the state has none."""
+    missing: Probability = None
+    """The chance that a reading is missing."""
+    angles: Components = ()
+    """The values that are angles, in radians."""
+
+    @model_validator(mode="after")
+    def _check_noise(self) -> Self:
+        if (self.noise_variance is None) == (self.noise_covariance is None):
+            raise InputError("expected one of noise_variance and noise_covariance")
+        return self
+
+    def measure(self, x: Any, site: Site) -> Any:
+        """The reading without noise: a number or a vector."""
+        raise self.lacking("measure")
+
+    def linearised(self, x: Any, site: Site) -> tuple[Any, Any]:
+        return linearise(lambda x: vector(self.measure(x, site)), x)
+
+    def covariance(self, site: Site) -> Any:
+        return _now(self.noise_covariance, site.step)
+
+    def offset(self, x: Any, site: Site) -> Any:
+        """From the node to the target, which is at `height` if the state has no third axis."""
+        axes = len(site.position) - (self.height is not None)
+        return (
+            x[:axes] if self.height is None else np.append(x[:axes], self.height)
+        ) - site.position
+
+    def _tables(self, to: Binding) -> dict[str, object]:
+        """All that `measure` needs. `Group.of` adds the noise, once it knows a reading's size."""
+        if self.needs_positions or self.radius is not None:
+            if to.places.positions is None:
+                raise InputError("this sensor needs network.positions")
+            axes = to.places.positions.shape[1]
+            if self.height is not None and axes != 3:
+                raise InputError("a height needs positions with 3 coordinates", "height")
+            if to.size < axes - (self.height is not None):
+                raise InputError(
+                    f"positions have {axes} coordinates, but the state has {to.size}; give height"
+                )
+        return {"noise_covariance": None}
+
+
+class SensorGroup(NamedTuple):
+    """Sensors that share their code, with a row of settings for each."""
+
+    sensor: Bound[Sensor]  # its noise is a `noise_covariance` for each step of a cycle
+    width: int  # how many values a reading has
+
+    @classmethod
+    def of(cls, sensor: Sensor, nodes: Nodes, size: int) -> "SensorGroup":
+        """One sensor at all these nodes, for a state of this size."""
+        bound = sensor.bind(nodes, size)
+        site = Site(0, None if nodes.positions is None else nodes.positions[0], 0, 0.0)
+        with np.errstate(all="ignore"):
+            width = len(vector(bound.at(0).measure(np.ones(size), site)))
+        if (last := max(bound.part.angles, default=0)) >= width:
+            raise InputError(f"found {last}; expected 0 to {width - 1}", "angles")
+        with within("noise_covariance"):
+            given = sensor.noise_covariance
+            if np.ndim(given) < 2:
+                variances = (
+                    bound.table("noise_variance")
+                    if given is None
+                    else Table(nodes.values_of(given, ""))
+                )
+                given = variances.stored[:, None, None] * np.eye(width)
+                given = given[0] if len(given) == 1 else given
+            if given.shape[-1] != width:
+                raise InputError(
+                    f"found {given.shape[-1]}×{given.shape[-1]}; expected {width}×{width}"
+                )
+            covariances = _by_step(given, nodes)
+        return cls(bound.replace(noise_variance=None, noise_covariance=covariances), width)
+
+
+class LinearSensor(Sensor):
+    """y = matrix · x. A matrix is shared, one a node, or one a step (repeating) and node."""
+
+    kind = "linear"
+    profile_name = "LinearSensor"
+    linear = True
+    matrix: Annotated[Any, Numbers(2, 3, 4)]
+
+    def _tables(self, to: Binding) -> dict[str, object]:
+        with within("matrix"):
+            if self.matrix.shape[-1] != to.size:
+                raise InputError(
+                    f"found {self.matrix.shape[-1]} columns; expected {to.size}, as the prior has"
+                )
+            matrices = _by_step(self.matrix, to.places)
+        return super()._tables(to) | {"matrix": matrices}
+
+    def measure(self, x: Any, site: Site) -> Any:
+        return _now(self.matrix, site.step) @ x
+
+    def linearised(self, x: Any, site: Site) -> tuple[Any, Any]:
+        return self.measure(x, site), _now(self.matrix, site.step)
+
+
+class FunctionSensor(Sensor):
+    """y = function(x). The function may also take `node`, `position`, `step` and `time`."""
+
+    kind = "function"
+    profile_name = "FunctionSensor"
+    function: UserFunction
+
+    def measure(self, x: Any, site: Site) -> Any:
+        with within("function"):
+            return call(self.function, x, **site._asdict())
+
+
+class RangeSensor(Sensor):
+    """y = scale · distance + bias."""
+
+    kind = "range"
+    profile_name = "RangeSensor"
+    needs_positions = True
+    scale: Positive = None
+    bias: Real = None
+
+    def measure(self, x: Any, site: Site) -> Any:
+        distance = np.linalg.norm(self.offset(x, site))
+        distance = distance if self.scale is None else self.scale * distance
+        return distance if self.bias is None else distance + self.bias
+
+
+class BearingSensor(Sensor):
+    """The azimuth in radians, anticlockwise from the first axis, and in 3-D the elevation too."""
+
+    kind = "bearing"
+    profile_name = "BearingSensor"
+    needs_positions = True
+
+    def _tables(self, to: Binding) -> dict[str, object]:
+        if to.places.positions is not None and to.places.positions.shape[1] < 2:
+            raise InputError("a bearing needs positions with 2 or 3 coordinates")
+        return super()._tables(to) | {"angles": (0,)}
+
+    def measure(self, x: Any, site: Site) -> Any:
+        east, north, *up = self.offset(x, site)
+        return np.stack(
+            [np.arctan2(north, east), *(np.arctan2(z, np.hypot(east, north)) for z in up)]
+        )
+
+
+class SignalStrengthSensor(Sensor):
+    """y = power − 10 · exponent · log₁₀(distance / reference_distance), in dB.
+
+    The law levels off within a hundredth of the reference distance.
+    """
+
+    kind = "signal-strength"
+    profile_name = "SignalStrengthSensor"
+    needs_positions = True
+    power: Real = 0.0
+    exponent: Positive = 2.0
+    reference_distance: Positive = 1.0
+
+    def measure(self, x: Any, site: Site) -> Any:
+        offset = self.offset(x, site)
+        square = np.maximum(offset @ offset * (1 / self.reference_distance**2), 1e-4)
+        return self.power - 5 * self.exponent * np.log10(square)

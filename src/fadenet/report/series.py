@@ -1,0 +1,52 @@
+"""Preparing numbers for a figure, and telling its lines apart."""
+
+from typing import Any
+
+import numpy as np
+
+from fadenet.report import style
+from fadenet.results import scenario_of
+from fadenet.scenario import Scenario
+
+CONFIDENCE = 1.96  # standard errors each way, for 95%
+LONGEST_BAR = 10  # dB from its mean at which a confidence interval is cut
+MOST_POINTS = 2000  # on a line: about one a pixel
+_MARKS = 7
+
+
+def scenario_in(source: Any) -> Scenario:
+    return source if isinstance(source, Scenario) else scenario_of(source)
+
+
+def thinned(values: Any, most: int = MOST_POINTS) -> np.ndarray:
+    """The means of equal stretches, where there are more values than can be seen."""
+    values = np.asarray(values, float)
+    starts = np.arange(0, len(values), -(-len(values) // most))
+    with np.errstate(all="ignore"):
+        return np.add.reduceat(values, starts) / np.diff(starts, append=len(values))
+
+
+def drawable(values: Any) -> np.ndarray:
+    return np.where(np.isfinite(values), values, np.nan)
+
+
+def frame(ax: Any, levels: list[Any], least_span: float = 0.0) -> None:
+    """Fit the vertical axis to these values, whatever else is drawn."""
+    values = np.concatenate([np.empty(0), *map(np.ravel, levels)])
+    if len(values := values[np.isfinite(values)]):
+        margin = max(0.06 * np.ptp(values), (least_span - np.ptp(values)) / 2, 1e-9)
+        ax.set_ylim(values.min() - margin, values.max() + margin)
+
+
+def line_key(index: int, count: int) -> Any:
+    marker = style.marker(index) if count > 1 else ""
+    return style.key(color=style.colour(index), marker=marker, markerfacecolor="white")
+
+
+def mark_line(ax: Any, x: Any, y: Any, index: int, count: int) -> None:
+    """Markers along one of `count` lines, which tell it apart in grey, or under an equal one."""
+    if count > 1:
+        places = (np.arange(_MARKS) + (index + 0.5) / count) * len(x) / _MARKS
+        chosen = places.astype(int)
+        look = style.Look(marker=style.marker(index), markerfacecolor="white", markersize=4)
+        ax.plot(x[chosen], y[chosen], linestyle="", color=style.colour(index), zorder=5, **look)

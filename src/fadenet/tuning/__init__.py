@@ -1,4 +1,0 @@
-"""Limits and best settings, from theory where it applies and by simulation elsewhere."""
-
-from fadenet.tuning.design import Design, design
-from fadenet.tuning.request import SEARCHES, Request

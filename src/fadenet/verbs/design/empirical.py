@@ -1,0 +1,219 @@
+"""The design of any other estimator, by trying settings: a few numbers, one after another."""
+
+import functools
+from collections.abc import Callable
+
+import numpy as np
+
+from fadenet import theory
+from fadenet.errors import InputError
+from fadenet.network import Combiner
+from fadenet.results import single
+from fadenet.verbs.design.request import Request, Skipped
+from fadenet.verbs.design.sampling import (
+    FEWEST_RUNS,
+    MOST_SEARCH_RUNS,
+    Horizon,
+    compare,
+    seconds_to_simulate,
+    simulated_msd,
+)
+from fadenet.verbs.design.trial import NAME, Trial
+from fadenet.verbs.design.tuner import Tuner
+
+MOST_MATRIX_NODES = 2000
+_STEP_FACTORS = 3.0 ** np.arange(-4, 5)
+_MOST_SHIFTS = 4  # of that grid, while the best point lies at its end
+_POWERS = (0.25, 1.0, 2.0, 4.0)
+
+
+def _predicted(trial: Trial) -> np.ndarray | None:
+    found = theory.predict(trial.scenario, curves=False).estimators[NAME]
+    msd = np.where(np.isnan(found["msd"].values), np.inf, found["msd"].values)
+    return msd if found["applies"].values else None
+
+
+def _predicted_tail(trial: Trial) -> float:
+    found = theory.predict(trial.scenario).estimators[NAME]
+    curve, tail = found.get("network_msd_curve"), trial.scenario.simulation.tail_length
+    mean = np.nan if curve is None else curve.values[-tail:].mean()
+    return float(found["network_msd"].values if np.isnan(mean) else mean)
+
+
+class EmpiricalTuner(Tuner):
+    """Trials are scored by the theory of tracking where it applies, and else by simulation."""
+
+    precision = 0.05
+
+    def __init__(self, given: Trial, request: Request, obstacle: str) -> None:
+        super().__init__(given, request)
+        self._obstacle, self._errors = obstacle, functools.cache(self._score)
+        self._tails = functools.cache(_predicted_tail)
+        exact = (
+            given.scenario.model.needs_covariance
+            and not request.settle
+            and _predicted(given) is not None
+        )
+        self.method = "theory" if exact else "simulation"
+        self._runs = int(np.clip(given.scenario.simulation.runs, FEWEST_RUNS, MOST_SEARCH_RUNS))
+
+    def _score(self, trial: Trial) -> np.ndarray:
+        if self.method == "theory":
+            return np.full(trial.plan.nodes, np.inf) if (msd := _predicted(trial)) is None else msd
+        seed = trial.scenario.simulation.seed
+        return simulated_msd(trial, self.horizon(), self._runs, seed, self.request)
+
+    def msd(self, trial: Trial) -> float:
+        return float(self._errors(trial).mean())
+
+    def tail_msd(self, trial: Trial) -> float:
+        if self.method == "simulation" or self.msd(trial) == np.inf:
+            return self.msd(trial)
+        return self._tails(trial)
+
+    def seconds(self) -> float:
+        if self.method == "theory":
+            return 0.01 + 2e-8 * float(self.given.plan.nodes * self.given.world.sensing.size) ** 3
+        return seconds_to_simulate(self.given, self.horizon(), self._runs)
+
+    def horizon(self) -> Horizon:
+        settings, settle = self.given.scenario.simulation, self.request.settle
+        tail = settings.tail_length
+        return Horizon(settle + tail if settle else settings.iterations, tail)
+
+    def _afford(self, trials: int) -> None:
+        confirming = self.seconds_to_compare() if self.method == "simulation" else 0
+        self.request.afford(trials * self.seconds() + confirming)
+
+    def accepts(self, trial: Trial) -> bool:
+        self._afford(2)
+        return compare(self.best, trial, self.horizon(), self.request).confirmed
+
+    def run(self, candidates: list[np.ndarray]) -> None:
+        given, start, kept = self.given, self.best, dict(self.gains)
+        stepped = given.setting("step") is not None
+        self.found["reason"] = single(
+            f"there is no theory to give a stable range: {self._obstacle}"
+            if stepped
+            else f"the {given.estimator.method_key} {given.estimator.method.kind} has no step"
+        )
+        self.attempt("step", self._step, stepped or given.setting("forgetting") is not None)
+        self.attempt("threshold", self.threshold, given.equalises and given.estimator.analogue)
+        several = stepped and given.plan.nodes > 1 and not given.plan.central
+        self.attempt("node-steps", self._node_steps, several)
+        self.attempt("weights", lambda: self._weights(candidates), given.combines)
+        for search in ("margins", "shares"):
+            self.attempt(search, self._no_theory, stepped)
+        if self.method == "theory":
+            self.attempt("check", self.check, bool(self.gains))
+        elif self.gains:
+            baseline = given if "order" in kept else start
+            self.comparison = compare(baseline, self.best, self.horizon(), self.request)
+            if not self.comparison.confirmed and self.best is not start:
+                self.notes.append("fresh draws did not confirm a gain, so the settings are kept")
+                self.best, self.gains = start, kept
+        if "threshold" in self.gains and not given.scenario.model.needs_covariance:
+            self.weigh_cooperation()
+
+    def _no_theory(self) -> None:
+        raise Skipped("it needs the theory of LMS")
+
+    def threshold(self) -> None:
+        self._afford(20)
+        super().threshold()
+
+    def _step(self) -> None:
+        self._afford(20)
+        start, steps = self.best, self.best.setting("step")
+        if steps is None:
+            return self._forgetting()
+
+        @functools.cache
+        def build(step: float) -> Trial:
+            return start.with_setting("step", step)
+
+        step = float(steps.mean())
+        for _ in range(_MOST_SHIFTS):
+            grid = (step * _STEP_FACTORS).tolist()
+            if grid[0] < (step := self.along(build, grid)) < grid[-1]:
+                self.found["best_step"] = single(step)
+                self.found["best_step_msd"] = single(self.msd(build(step)))
+                iterations, tail = self.horizon()
+                self.notes.append(
+                    f"the best step is that for iterations {iterations - tail:,} to {iterations:,}"
+                )
+                break
+        else:
+            self.notes.append("the search by simulation found no step with a least MSD")
+        return self.offer("step", build(step))
+
+    def _forgetting(self) -> None:
+        start = self.best
+
+        def build(rate: float) -> Trial:
+            return start.with_setting("forgetting", 1 - rate)
+
+        rate = self.along(build, np.geomspace(1e-5, 0.5, 9))
+        self.offer("step", build(rate), build(0.0))
+
+    def _shaped(self, search: str, build: Callable[[float], Trial], grid: list[float]) -> None:
+        build = functools.cache(build)
+        self.offer(search, build(self.along(build, grid)))
+
+    def _node_steps(self) -> None:
+        """Steps that fall with a power of each node's gradient noise, and keep their mean."""
+        start, steps = self.best, self.best.setting("step")
+        noise = start.scenario.model.gradient_noise(start.graph.nodes)
+        if steps is None or noise is None or not noise.all() or not np.ptp(noise):
+            return
+        self._afford(12)
+
+        def build(power: float) -> Trial:
+            shape = (noise.min() / noise) ** power
+            return start.with_setting("step", steps.mean() * shape / shape.mean())
+
+        self._shaped("node-steps", build, [power / 2 for power in _POWERS])
+
+    def _weights(self, candidates: list[np.ndarray]) -> None:
+        """The best rule; then more weight on the nodes that do best; then more or less mixing."""
+        self._afford(30)
+        start = self.best
+        trials = start.with_each_rule(online=True)
+        for on_links in candidates:
+            trials += _valid(start, on_links)
+        self.offer("weights", *trials)
+        if isinstance(self.best.estimator.weights, Combiner) or self.msd(self.best) == np.inf:
+            return
+        if start.plan.nodes > MOST_MATRIX_NODES:
+            raise Skipped(f"only the built-in rules are compared above {MOST_MATRIX_NODES:,} nodes")
+        for shape in (_by_merit, _by_degree_of_mixing):
+            self._reweigh(shape)
+
+    def _reweigh(self, shape: Callable[[Trial, np.ndarray, float], np.ndarray]) -> None:
+        start, errors = self.best, self._errors(self.best)
+
+        def build(value: float) -> Trial:
+            return next(iter(_valid(start, shape(start, errors, value))), start)
+
+        self._shaped("weights", build, list(_POWERS))
+
+
+def _valid(trial: Trial, on_links: np.ndarray) -> list[Trial]:
+    """None if the estimator refuses such weights, as a Bayesian one does negative ones."""
+    try:
+        return [trial.with_weights(on_links)]
+    except InputError:
+        return []
+
+
+def _by_merit(trial: Trial, errors: np.ndarray, power: float) -> np.ndarray:
+    hops, merit = trial.hops, (max(errors.min(), 1e-300) / errors.clip(1e-300)) ** power
+    heard = abs(trial.weights) * merit[hops.senders]
+    own = abs(trial.plan.wiring.own_weights.values) * merit
+    return np.asarray(heard / (own + np.bincount(hops.receivers, heard, len(own)))[hops.receivers])
+
+
+def _by_degree_of_mixing(trial: Trial, errors: np.ndarray, factor: float) -> np.ndarray:
+    """Scaled so that the busiest node keeps none for itself at the largest factor."""
+    most = np.bincount(trial.hops.receivers, abs(trial.weights)).max()
+    return np.asarray(trial.weights * factor / (_POWERS[-1] * most or 1))

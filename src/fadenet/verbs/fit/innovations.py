@@ -1,0 +1,149 @@
+"""A compiled central filter that records how well it foresaw each reading, and the truth."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fadenet.engine import (
+    Accumulator,
+    Launch,
+    Process,
+    Program,
+    State,
+    Table,
+    Variable,
+    execute,
+    loop,
+    when,
+)
+from fadenet.logs import Log
+from fadenet.models.state_space.sensors import Components, wrap
+from fadenet.parts import Bound
+from fadenet.rules.gaussian import normal_score
+from fadenet.rules.readings import Total, WeightedReading
+from fadenet.scenario import Estimator, Scenario
+from fadenet.verbs.replay import prepare
+from fadenet.verbs.replay.samples import LogReadings
+
+
+class ForecastErrors(NamedTuple):
+    """Errors, against the Gaussian laws that the filter gave them."""
+
+    squares: np.ndarray  # of their Mahalanobis lengths
+    log_densities: np.ndarray
+    sizes: np.ndarray
+
+
+@dataclass
+class _Filter(Program):
+    """To score readings, it takes a step's in turn, so that their densities multiply to the joint.
+
+    To score the truth, it takes them together, as a replay does.
+    """
+
+    rule: Bound[Any]
+    model: Any
+    nodes: int
+    readings: LogReadings
+    truth: Table | None
+    components: Components
+    errors: Accumulator  # of the truth at each step or, without one, of each reading
+
+    def process(self) -> Process:
+        return _Run(self)
+
+
+class _StepReadings:
+    """All nodes' readings at one step."""
+
+    single = False
+
+    def __init__(self, program: _Filter, step: Any) -> None:
+        self._program, self._step, self._notes = program, step, dict[str, State]()
+
+    def notes(self, name: str) -> State:
+        return self._notes.setdefault(name, State(self._program.nodes))
+
+    def fold(
+        self, step: Callable[[Total, WeightedReading], Total], first: Total, costly: bool = True
+    ) -> Total:
+        program, total = self._program, Variable(first)
+        for node in loop(0, program.nodes):
+            sample = program.readings.sample(program.model, self._step * program.nodes + node)
+            for _ in when(sample.present):
+                for reading in program.model.readings(node, sample, self._step):
+                    total.value = step(
+                        total.value, WeightedReading(node, reading, 1.0, program.rule.at(0))
+                    )
+        return total.value
+
+
+class _Run(Process):
+    def __init__(self, program: _Filter) -> None:
+        self._program, self._belief = program, Variable(kept=True)
+
+    def begin(self) -> None:
+        self._belief.value = self._program.rule.at(0).start(self._program.model.prior(0), None)
+
+    def step(self, i: Any) -> None:
+        program, belief, rule = self._program, self._belief, self._program.rule.at(0)
+        for motion in program.model.motions(i):
+            belief.value = rule.predict(belief.value, motion, None)
+        readings = _StepReadings(program, i)
+
+        def score_and_take(now: Any, taken: WeightedReading) -> Any:
+            row, reading = i * program.nodes + taken.origin, taken.reading
+            program.errors.add(row, *rule.innovation(now, reading), 1.0 * reading.size)
+            return rule.adapt(now, reading, 1.0, now)
+
+        if program.truth:
+            belief.value = rule.adapt_all(belief.value, readings, None, None)
+        else:
+            belief.value = readings.fold(score_and_take, belief.value)
+        belief.value = rule.finish(belief.value, None)
+        if program.truth:
+            (mean, covariance), chosen = rule.moments(belief.value), list(program.components)
+            angles = tuple(k for k, own in enumerate(chosen) if own in program.model.angles)
+            error = wrap(mean[chosen] - program.truth[i], angles)
+            score = normal_score(error, covariance[chosen][:, chosen], len(chosen))
+            program.errors.add(i, *score, float(len(chosen)))
+
+    def end(self) -> None:
+        pass
+
+
+class InnovationFilter:
+    """Runs the filter on one log, for one model after another. Other numbers compile nothing."""
+
+    def __init__(self, scenario: Scenario, log: Log, by_truth: bool) -> None:
+        rule = {"kind": "extended-kalman", "outliers": True}
+        central = Estimator.parse({"strategy": "centralized", "rule": rule})
+        self._scenario = scenario.model_copy(update={"estimators": {"fit": central}})
+        self._graph = scenario.network.graph()
+        self._log, self._truth = log, log.truth if by_truth else None
+        known = np.isfinite(log.values).any(axis=2)
+        if self._truth is not None:
+            known = np.isfinite(self._truth).all(axis=1, keepdims=True)
+        settle = scenario.data.settle if scenario.data else 0.0
+        scored = known & (log.seconds >= log.seconds[0] + settle)[:, None]
+        self._scored, self._rows = np.flatnonzero(scored), scored.size
+        self.steps = self._scored // scored.shape[1]
+
+    def __call__(self, model: Any) -> ForecastErrors:
+        log = self._log
+        plan = prepare(self._scenario.model_copy(update={"model": model}), self._graph, log)["fit"]
+        truth = None if self._truth is None else Table(self._truth)
+        errors = Accumulator(self._rows, 3)
+        program = _Filter(
+            plan.method,
+            plan.model,
+            plan.nodes,
+            LogReadings.of(log),
+            truth,
+            log.components,
+            errors,
+        )
+        found = execute(program, Launch(1, len(log.times)))[errors]
+        return ForecastErrors(*(column[self._scored] for column in found.T))

@@ -1,0 +1,92 @@
+"""The likeliest factors on first guesses, which may be out by any number of decades."""
+
+import functools
+import itertools
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from fadenet.verbs.fit.uncertainty import Peak, Terms, peak
+
+VAGUE = 1.0  # a standard error of a logarithm, beyond which a value is hardly known
+_DECADE = np.log(10.0)
+_MOST_DECADES = 100  # from the guess, so that products of two values stay within floats
+_FLAT = 0.5  # a difference of log-likelihoods that decides nothing
+_NUDGE = 0.25  # of a logarithm: wide, since a filter's likelihood is rough at a finer scale
+_ROUNDS = 5
+Cost = Callable[[np.ndarray], float]
+
+
+def _best_decade(cost: Callable[[int], float]) -> int:
+    """Strides double on the way out, and then the edges of the best decades are found by halving.
+
+    All are tried, since a variance that is far too small has no effect, and one that is far too
+    large may break the filter: the cost there says nothing of what lies beyond.
+    """
+    costs = {x: cost(x) for k in range(7) for x in (2**k - 1, 1 - 2**k)}
+    while True:
+        tried, level = sorted(costs), min(costs.values()) + _FLAT
+        edges = [
+            (a + b) // 2
+            for a, b in itertools.pairwise(tried)
+            if b - a > 1 and (costs[a] <= level) != (costs[b] <= level)
+        ]
+        if not edges:
+            return min((x for x in tried if costs[x] <= level), key=abs)
+        costs |= {x: cost(x) for x in edges}
+
+
+def _by_decades(cost: Cost, best: np.ndarray, directions: Sequence[np.ndarray]) -> np.ndarray:
+    """Along each direction in turn, until none moves."""
+
+    def moved(start: np.ndarray, direction: np.ndarray, decades: int) -> np.ndarray:
+        widest = _MOST_DECADES * _DECADE
+        return np.clip(start + decades * _DECADE * direction, -widest, widest)
+
+    def along(start: np.ndarray, direction: np.ndarray) -> np.ndarray:
+        return moved(start, direction, _best_decade(lambda x: cost(moved(start, direction, x))))
+
+    idle = 0
+    for direction in list(directions) * _ROUNDS:
+        before, best = best, along(best, direction)
+        if (idle := idle + 1 if np.array_equal(before, best) else 1) == len(directions):
+            break
+    return best
+
+
+def _descend(cost: Cost, start: np.ndarray, count: int) -> np.ndarray:
+    """The search's tolerances are relative, so it gets the cost of a term, less that at the start.
+
+    A change of units adds a constant to each log density, and must not loosen them.
+    """
+    from scipy.optimize import minimize
+
+    first, options = cost(start), {"eps": 1e-5, "gtol": 1e-6, "ftol": 1e-10}
+    bounds = [(x - 12 * _DECADE, x + 12 * _DECADE) for x in start]
+    return np.asarray(
+        minimize(lambda x: (cost(x) - first) / count, start, bounds=bounds, options=options).x
+    )
+
+
+def maximise(terms: Terms, groups: np.ndarray, steps: np.ndarray) -> tuple[np.ndarray, Peak]:
+    """The logarithms of the factors. At first, those with one label in `groups` move together."""
+
+    @functools.cache
+    def cost_at(*logs: float) -> float:
+        return -float(terms(np.array(logs)).sum())
+
+    def cost(logs: np.ndarray) -> float:
+        return cost_at(*logs.round(12))
+
+    masks = [groups == group for group in np.unique(groups)]
+    start = np.zeros(len(groups))
+    start = _by_decades(cost, start, [np.ones(len(groups)), *masks] if masks[1:] else masks)
+    for _ in range(_ROUNDS):
+        best = _descend(cost, start, len(steps))
+        found = peak(terms, best, steps, _NUDGE)
+        # A factor with no slope may only be far too small, and is then searched by itself.
+        again = _by_decades(cost, best, list(np.eye(len(best))[~(found.errors < VAGUE)]))
+        if np.array_equal(again, best) and (found.reached or cost(best) > cost(start) - _FLAT):
+            return best, found
+        start = again
+    return best, found._replace(reached=False)

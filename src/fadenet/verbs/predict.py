@@ -1,0 +1,20 @@
+"""`fadenet.predict`."""
+
+from typing import TYPE_CHECKING
+
+from fadenet.results import to_dataset
+from fadenet.scenario import Scenario
+from fadenet.verbs.sweep import RunOptions, study
+
+if TYPE_CHECKING:
+    import xarray
+
+
+def predict(scenario: Scenario, curves: bool = True) -> "xarray.Dataset":
+    """Each estimator's error from theory: exact, with no sampling.
+
+    Where no theory `applies`, or the estimator is not `stable`, the steady state is NaN and
+    `reason` says why. Without `curves`, the learning curves are left out.
+    Each key of a `[sweep]` becomes a dimension.
+    """
+    return to_dataset(study(scenario, RunOptions(), "theory", curves))

@@ -1,0 +1,1 @@
+"""`run`: theory beside simulation. `predict` and `simulate` share its tables and figures."""
