@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import Phase, given, settings
+from hypothesis import Phase, example, given, settings
 from hypothesis import strategies as st
 from scipy import signal
 
@@ -114,6 +114,7 @@ def noise_fit(seed, by, motion="random-walk", unit=1.0, tick=1.0, origin=0.0, or
 @pytest.mark.parametrize("by", ["readings", "truth"])
 @pytest.mark.parametrize(("motion", "power"), [("random-walk", 1), ("constant-velocity", 3)])
 @given(seeds, units, st.sampled_from([1e-6, 1, 1e9]), origins)
+@example(seed=410, unit=1.0, tick=1e-6, origin=0.0)  # a first guess at which the track is lost
 @few
 def test_noise_in_other_units(by, motion, power, seed, unit, tick, origin):
     """The likelihood jumps where a verdict on an outlier changes, and a search may end there."""

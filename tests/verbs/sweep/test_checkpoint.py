@@ -181,7 +181,7 @@ def test_memory_does_not_grow_with_the_runs(ring, tmp_path, small_batches, monke
         tracemalloc.stop()
         return most
 
-    monkeypatch.setattr(batches.Piece, "queue", lambda _: 3)  # a queue that few runs fill too
+    monkeypatch.setattr(batches.Batch, "queue", lambda _: 3)  # a queue that few runs fill too
     for runs in (320, 6400):  # so that compiling is not counted
         fadenet.simulate(ring, runs, checkpoint=tmp_path / f"warm-{runs}.npz")
     assert peak(6400) < 2 * peak(320)

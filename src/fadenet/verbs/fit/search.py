@@ -85,7 +85,9 @@ def maximise(terms: Terms, groups: np.ndarray, steps: np.ndarray) -> tuple[np.nd
         best = _descend(cost, start, len(steps))
         found = peak(terms, best, steps, _NUDGE)
         # A factor with no slope may only be far too small, and is then searched by itself.
-        again = _by_decades(cost, best, list(np.eye(len(best))[~(found.errors < VAGUE)]))
+        # Away from a peak, the errors say nothing, so each group is searched again as well.
+        vague = list(np.eye(len(best))[~(found.errors < VAGUE)])
+        again = _by_decades(cost, best, vague if found.reached else [*masks, *vague])
         if np.array_equal(again, best) and (found.reached or cost(best) > cost(start) - _FLAT):
             return best, found
         start = again

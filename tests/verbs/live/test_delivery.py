@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from small_scenarios import RING, scenario
 
-from fadenet.report.live import write_delivery
+from fadenet.verbs.live.delivery import write_delivery
 
 NAMES = [
     *("-a", "=1+1", "+x", "@home", "-3", "'-b", "'c", "007", "1e5", "#a", "a,b", "a;b", 'a"b'),
