@@ -1,9 +1,9 @@
 """From an algorithm's stages to passes over the nodes.
 
-A node can hear a message only once its sender has posted it, so each exchange ends a pass. All
+A node can receive a message only once its sender has sent it, so each exchange ends a pass. All
 that lies between two exchanges is done in one, while the node's state is in registers. ATC becomes
 
-    each node: sense, forecast, adapt, post        each node: hear, finish, report
+    each node: sense, forecast, adapt, send        each node: receive, finish, score
 """
 
 from collections.abc import Iterator
@@ -69,13 +69,13 @@ def _with_samples_kept(
     passes: tuple[Pass | Rounds, ...], posting: bool
 ) -> tuple[Pass | Rounds, ...]:
     """If any other pass reads the samples, the one that takes them must store them."""
-    model: Pass = next(
+    sensing: Pass = next(
         x for x in each_once(passes) if any(type(op) is Sense for op in x.operations)
     )
-    others = [op for x in each_once(passes) if x is not model for op in x.operations]
+    others = [op for x in each_once(passes) if x is not sensing for op in x.operations]
     sense = Sense(keep=posting or any(op.reads for op in others), post=posting)
-    operations = tuple(sense if type(op) is Sense else op for op in model.operations)
-    return tuple(replace(model, operations=operations) if x is model else x for x in passes)
+    operations = tuple(sense if type(op) is Sense else op for op in sensing.operations)
+    return tuple(replace(sensing, operations=operations) if x is sensing else x for x in passes)
 
 
 def schedule(stages: tuple[BoundStage, ...], nodes: int) -> tuple[Pass | Rounds, ...]:
@@ -84,7 +84,7 @@ def schedule(stages: tuple[BoundStage, ...], nodes: int) -> tuple[Pass | Rounds,
     items = [*(item for stage in stages for item in _items(stage, nodes)), ScoreState()]
     place = _sensing_place(items, posting)
     following = items[place]
-    model: list[Item] = [
+    sensing: list[Item] = [
         Sense(),
         Forecast(following if isinstance(following, ReceiveToken) else None),
         *([StartFlood()] if "flood" in routes else []),
@@ -92,7 +92,7 @@ def schedule(stages: tuple[BoundStage, ...], nodes: int) -> tuple[Pass | Rounds,
     taking = next((k for k, x in enumerate(items) if isinstance(x, TakeReadings)), None)
     if taking is not None and all(isinstance(x, Operation) for x in items[place:taking]):
         items.insert(taking, None)  # no other exchange waits for all samples to be posted
-    items[place:place] = model
+    items[place:place] = sensing
     if "next" in routes and nodes > 1:
         if not all(isinstance(item, Operation) for item in items):
             raise InputError("a ring takes its nodes in turn, so nothing can repeat", "stages")
