@@ -57,6 +57,7 @@ def test_one_estimator_without_theory_leaves_the_others_alone():
     result = fadenet.predict(plain("atc", estimators__other=other))
     assert result.applies.values.tolist() == [True, False] and result.reason[0] == ""
     assert np.isfinite(result.msd_curve).all(["iteration", "node"]).values.tolist() == [True, False]
+    assert result.exact.values.tolist() == [True, False] and (result.assumes == "").all()
 
 
 @pytest.mark.parametrize("taps", [3, 10])

@@ -30,7 +30,11 @@ def _no_numbers(model: Model, nodes: int) -> Quantities:
 
 
 def predict(scenario: Scenario, *, curves: bool = True) -> Results:
-    """An estimator outside the theory has `applies` false, a `reason`, and no numbers."""
+    """Each estimator's quantities, with what kind of theory they come from.
+
+    `applies` says that there are numbers, and otherwise `reason` says why not. They are `exact`
+    unless they rest on an approximation, which `assumes` then names.
+    """
     settings, graph = scenario.simulation, scenario.network.graph()
     world = scenario.world(graph)
     estimators = {}
@@ -40,6 +44,9 @@ def predict(scenario: Scenario, *, curves: bool = True) -> Results:
         except NoTheory as error:
             applies, quantities = False, {"reason": single(str(error))}
             quantities |= _no_numbers(scenario.model, plan.nodes)
-        estimators[name] = {"applies": single(applies), "reason": single("")} | quantities
+        found = {"applies": single(applies), "reason": single(""), "assumes": single("")}
+        found |= quantities
+        found["exact"] = single(found["applies"].values and not found["assumes"].values)
+        estimators[name] = found
     coordinates = {"node": graph.nodes.names, "iteration": range(settings.iterations)}
     return Results("theory", scenario, estimators, coordinates)

@@ -58,6 +58,13 @@ class WorkDone:
             usual = {name: {"widening": single(1.0)} for name in self._estimators}
             for point in np.flatnonzero(self.simulation.done).tolist():
                 self.simulation.put(point, usual)
+        if "applies" in header["theory"] and "exact" not in header["theory"]:  # it had no other
+            applies = arrays["theory/applies"]
+            for point in np.flatnonzero(self.theory.done).tolist():
+                flags = zip(self._estimators, applies[point] == 1, strict=True)
+                self.theory.put(
+                    point, {name: {"exact": single(x), "assumes": single("")} for name, x in flags}
+                )
         for point, runs, wanted, counts in header["tallies"]:
             sums = [
                 [arrays[f"sums/{point}/{row}/{k}"] for k in range(count)]
