@@ -6,7 +6,7 @@ import traceback
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import NoReturn
 
 import typer
 
@@ -30,7 +30,7 @@ def _stop(message: object, status: int) -> NoReturn:
     raise typer.Exit(status)
 
 
-def _note(message: object, *where: Any, **more: Any) -> None:
+def _note(message: object, *where: object, **more: object) -> None:
     print(printable(f"fadenet: note: {message}"), file=sys.stderr)
 
 

@@ -27,7 +27,7 @@ def load_plugin(path: Path) -> None:
         raise plugin_fault(error) or InputError(str(error), file=str(path)) from None
 
 
-def parse_value(text: str) -> Any:
+def parse_value(text: str) -> object:
     """A TOML value. A bare word is text, since the shell takes its quotes away."""
     try:
         return tomllib.loads(f"value = {text}")["value"]
@@ -45,7 +45,7 @@ def key_and_text(setting: str, option: str) -> tuple[str, str]:
     return key, text
 
 
-def parse_settings(settings: list[str] | None, option: str = "--set") -> dict[str, Any]:
+def parse_settings(settings: list[str] | None, option: str = "--set") -> dict[str, object]:
     parsed = {}
     for setting in settings or ():
         key, text = key_and_text(setting, option)

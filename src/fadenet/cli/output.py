@@ -4,15 +4,18 @@ import contextlib
 import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from fadenet.errors import printable
 
 if TYPE_CHECKING:
+    from rich.console import Console, ConsoleOptions, RenderableType
+    from rich.segment import Segment
+
     from fadenet.report.folder import OutputFolder
 
 
-def print_json(document: Any) -> None:
+def print_json(document: object) -> None:
     from fadenet.report.strict_json import dumps
 
     print(dumps(document))
@@ -21,15 +24,17 @@ def print_json(document: Any) -> None:
 class Printable:
     """A Rich table or text, with the control characters in its names spelt out."""
 
-    def __init__(self, renderable: Any) -> None:
+    def __init__(self, renderable: "RenderableType") -> None:
         self._renderable = renderable
 
-    def __rich_console__(self, console: Any, options: Any) -> Iterator[Any]:
+    def __rich_console__(
+        self, console: "Console", options: "ConsoleOptions"
+    ) -> Iterator["Segment"]:
         for segment in console.render(self._renderable, options):
             yield segment._replace(text=printable(segment.text))
 
 
-def show(*renderables: Any) -> None:
+def show(*renderables: "RenderableType") -> None:
     """Print Rich tables and plain text. Text is never read as markup."""
     from rich.console import Console
 

@@ -26,7 +26,10 @@ def conduct(
     settings: list[str] | None,
     curves: bool = False,
 ) -> None:
-    """The work is checkpointed under `out`."""
+    """Do the study and present it. The work is checkpointed under `out`.
+
+    `only` is "theory" or "simulation", or None for both. `settings` are those of `--set`.
+    """
     from fadenet.verbs.run.report import Judged, run_report
     from fadenet.verbs.sweep import study
     from fadenet.verbs.sweep.report import SWEEP_REPORT

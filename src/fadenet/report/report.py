@@ -13,6 +13,7 @@ from fadenet.results import save
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+    from rich.console import RenderableType
     from xarray import Dataset
 
 R = TypeVar("R")  # what a verb finds
@@ -29,7 +30,7 @@ class Report(Generic[R]):
     """
 
     command: str  # a later run of it replaces its files
-    tables: Callable[[R], Iterable[object]]  # Rich tables and plain text
+    tables: Callable[[R], Iterable["RenderableType"]]
     document: Callable[[R], Mapping[str, object]]  # for `--json`, and for `document_name`
     dataset: Callable[[R], "Dataset"] | None = None  # for `dataset_name`, and for the figures
     files: Mapping[str, Callable[[R, Path], object]] = field(default_factory=dict)  # may write none

@@ -1,12 +1,19 @@
 """Preparing numbers for a figure, and telling its lines apart."""
 
-from typing import Any
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from fadenet.report import style
 from fadenet.results import scenario_of
 from fadenet.scenario import Scenario
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.lines import Line2D
+    from xarray import Dataset
 
 CONFIDENCE = 1.96  # standard errors each way, for 95%
 LONGEST_BAR = 10  # dB from its mean at which a confidence interval is cut
@@ -14,11 +21,11 @@ MOST_POINTS = 2000  # on a line: about one a pixel
 _MARKS = 7
 
 
-def scenario_in(source: Any) -> Scenario:
+def scenario_in(source: "Scenario | Dataset") -> Scenario:
     return source if isinstance(source, Scenario) else scenario_of(source)
 
 
-def thinned(values: Any, most: int = MOST_POINTS) -> np.ndarray:
+def thinned(values: ArrayLike, most: int = MOST_POINTS) -> np.ndarray:
     """The means of equal stretches, where there are more values than can be seen."""
     values = np.asarray(values, float)
     starts = np.arange(0, len(values), -(-len(values) // most))
@@ -26,11 +33,11 @@ def thinned(values: Any, most: int = MOST_POINTS) -> np.ndarray:
         return np.add.reduceat(values, starts) / np.diff(starts, append=len(values))
 
 
-def drawable(values: Any) -> np.ndarray:
+def drawable(values: ArrayLike) -> np.ndarray:
     return np.where(np.isfinite(values), values, np.nan)
 
 
-def frame(ax: Any, levels: list[Any], least_span: float = 0.0) -> None:
+def frame(ax: "Axes", levels: Sequence[ArrayLike], least_span: float = 0.0) -> None:
     """Fit the vertical axis to these values, whatever else is drawn."""
     values = np.concatenate([np.empty(0), *map(np.ravel, levels)])
     if len(values := values[np.isfinite(values)]):
@@ -38,12 +45,13 @@ def frame(ax: Any, levels: list[Any], least_span: float = 0.0) -> None:
         ax.set_ylim(values.min() - margin, values.max() + margin)
 
 
-def line_key(index: int, count: int) -> Any:
+def line_key(index: int, count: int) -> "Line2D":
+    """What stands in a legend for one of `count` lines."""
     marker = style.marker(index) if count > 1 else ""
     return style.key(color=style.colour(index), marker=marker, markerfacecolor="white")
 
 
-def mark_line(ax: Any, x: Any, y: Any, index: int, count: int) -> None:
+def mark_line(ax: "Axes", x: np.ndarray, y: np.ndarray, index: int, count: int) -> None:
     """Markers along one of `count` lines, which tell it apart in grey, or under an equal one."""
     if count > 1:
         places = (np.arange(_MARKS) + (index + 0.5) / count) * len(x) / _MARKS

@@ -1,9 +1,8 @@
-"""Findings as CSV tables, with a row for each estimator, swept point, and node or iteration."""
+"""Results as CSV tables, with a row for each estimator, swept point, and node or iteration."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -14,7 +13,8 @@ from fadenet.results import Quantities, Results, swept
 SHEETS = {"network.csv": (), "steady_state.csv": ("node",), "learning_curves.csv": ("iteration",)}
 
 
-def _columns(quantities: Quantities, dimensions: tuple[str, ...]) -> dict[str, Any]:
+def _columns(quantities: Quantities, dimensions: tuple[str, ...]) -> dict[str, np.ndarray]:
+    """The quantities with these dimensions. One by component gives a column for each."""
     columns = {}
     for key, quantity in quantities.items():
         if quantity.dimensions == dimensions:
@@ -25,7 +25,9 @@ def _columns(quantities: Quantities, dimensions: tuple[str, ...]) -> dict[str, A
     return columns
 
 
-def _rows(everyone: dict[str, dict[str, Any]], header: list[str], axes: list[Any]) -> Iterator[Any]:
+def _rows(
+    everyone: dict[str, dict[str, np.ndarray]], header: list[str], axes: list[Iterable[object]]
+) -> Iterator[tuple[object, ...]]:
     for name, columns in everyone.items():
         if columns:
             cells = (

@@ -5,6 +5,7 @@ from statistics import NormalDist
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 HEAVY_TAILS = 2  # a widening of the standard errors that is worth a word
 _LAG = 5  # iterations
@@ -19,18 +20,23 @@ def student_limit(chance: float, freedom: int) -> float:
     return math.sqrt(freedom * math.expm1(z * z * (freedom - 1.5) / (freedom - 1) ** 2))
 
 
-def chi_square_band(freedom: Any, count: float, chance: float = 0.05) -> tuple[Any, Any]:
-    """What the mean of `count` chi-square variables, over its expectation, leaves by `chance`."""
+def chi_square_band(freedom: ArrayLike, count: float, chance: float = 0.05) -> tuple[Any, Any]:
+    """The limits for the mean of `count` chi-square variables, divided by its expectation.
+
+    Each has `freedom` degrees of freedom, so their sum has count·freedom. The ratio falls outside
+    the limits with this `chance`, half of it on either side.
+    """
     from scipy.special import chdtri
 
-    total = np.where(freedom > 0, freedom * float(count), np.nan)
+    total = np.where(np.greater(freedom, 0), np.multiply(freedom, float(count)), np.nan)
     return chdtri(total, 1 - chance / 2) / total, chdtri(total, chance / 2) / total
 
 
 def independent_nodes(simulation: dict[str, Any], statistic: str, runs: int) -> float:
     """How many independent nodes the network's mean "nees" or "nis" at one iteration is worth.
 
-    Nodes share errors, so it is anything from 1 to all of them.
+    Nodes share errors, so it is anything from 1 to all of them. The mean of n independent nodes
+    has 1/n of the variance of one, so n is the ratio of those two variances.
     """
     with np.errstate(all="ignore"):
         if statistic == "nees":
@@ -50,6 +56,6 @@ def uncertain_components(simulation: dict[str, Any]) -> int:
     return int((np.atleast_2d(simulation["rmse"]) != 0).any(axis=0).sum())
 
 
-def true_bias_square(simulation: dict[str, Any]) -> Any:
+def true_bias_square(simulation: dict[str, Any]) -> np.ndarray:
     """Each node's squared bias, less what sampling adds to it."""
     return np.maximum(simulation["bias"] ** 2 - simulation["bias_stderr"] ** 2, 0)

@@ -11,7 +11,7 @@ import numpy as np
 FORMAT = 1  # of what --json prints
 
 
-def plain(value: Any) -> Any:
+def plain(value: object) -> Any:
     """Python's own types. NaN and infinities become None, and a complex number becomes text."""
     if isinstance(value, np.ndarray | np.generic):
         if value.dtype.kind == "f":
@@ -26,9 +26,9 @@ def plain(value: Any) -> Any:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def dumps(document: Any) -> str:
+def dumps(document: object) -> str:
     return json.dumps(plain(document), allow_nan=False)
 
 
-def write_json(path: Path, document: Any) -> None:
+def write_json(path: Path, document: object) -> None:
     path.write_text(dumps(document), encoding="utf-8")

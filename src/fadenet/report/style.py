@@ -1,13 +1,14 @@
 """The look that all figures share. It is set on each figure, never in Matplotlib's settings."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
+    from matplotlib.lines import Line2D
 
     from fadenet.report.folder import OutputFolder
 
@@ -39,7 +40,7 @@ def marker(index: int) -> str:
     return _MARKERS[index % len(_MARKERS)]
 
 
-def literal(text: Any, longest: int = 32) -> str:
+def literal(text: object, longest: int = 32) -> str:
     """A user's name as a label: never read as mathematics, and short enough to leave room."""
     text = str(text)
     if len(text) > longest:
@@ -65,7 +66,7 @@ def width(ax: "Axes") -> float:
     return float(72 * ax.bbox.width / ax.figure.dpi)
 
 
-def _type_size(ax: "Axes", setting: Any) -> float:
+def _type_size(ax: "Axes", setting: Literal["legend.fontsize", "xtick.labelsize"]) -> float:
     """Of small text. On a user's own axes, Matplotlib's setting decides."""
     from matplotlib import font_manager, rcParams
 
@@ -98,7 +99,7 @@ def panels(count: int = 1, height: float = HEIGHT) -> list["Axes"]:
     return list(figure.subplots(count, sharex=True, squeeze=False)[:, 0])
 
 
-def key(**look: Any) -> Any:
+def key(**look: Any) -> "Line2D":
     """A line or marker for a legend."""
     from matplotlib.lines import Line2D
 
@@ -106,15 +107,15 @@ def key(**look: Any) -> Any:
 
 
 def _make_room(ax: "Axes", points: float) -> None:
-    figure: Any = ax.figure
+    figure = figure_of(ax)
     if _is_ours(ax):
         figure.set_figheight(figure.get_figheight() + points / 72)
 
 
 def _legend_room(ax: "Axes", size: float) -> float:
     """In points. A layout widens the axes to their cell of the grid, less the labels beside."""
-    figure: Any = ax.figure
-    if not ((place := ax.get_subplotspec()) and figure.figure.get_layout_engine()):
+    figure = ax.figure
+    if not ((place := ax.get_subplotspec()) and figure_of(ax).get_layout_engine()):
         return width(ax)
     share = len(place.colspan) / place.get_gridspec().ncols
     return float(72 * share * figure.bbox.width / figure.dpi - 5 * size)
@@ -135,7 +136,7 @@ def _columns(labels: Sequence[str], points: float, size: float) -> int:
     return 1
 
 
-def legend(ax: "Axes", entries: Sequence[tuple[Any, str]]) -> None:
+def legend(ax: "Axes", entries: Sequence[tuple[object, str]]) -> None:
     """Keys and their labels above the axes, where they hide no data."""
     if not entries:
         return
@@ -160,7 +161,7 @@ def legend(ax: "Axes", entries: Sequence[tuple[Any, str]]) -> None:
     )
 
 
-def node_axis(ax: "Axes", names: Sequence[Any]) -> None:
+def node_axis(ax: "Axes", names: Sequence[object]) -> None:
     """Label the positions 0, 1, … with the nodes' names, as many as fit."""
     from matplotlib.ticker import MaxNLocator
 
@@ -198,7 +199,7 @@ def figure_files(*stems: str) -> list[str]:
     return [f"{stem}.{suffix}" for stem in stems for suffix in FORMATS]
 
 
-def save_figure(figure: Any, folder: "OutputFolder", stem: str) -> None:
+def save_figure(figure: "Figure", folder: "OutputFolder", stem: str) -> None:
     """As PNG, and as PDF with the TrueType fonts that publishers ask for."""
     import matplotlib
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from fadenet.errors import listing
 
@@ -12,12 +13,13 @@ if TYPE_CHECKING:
     from rich.text import Text
 
 
-def decibels(power: Any) -> Any:
+def decibels(power: ArrayLike) -> np.ndarray:
     with np.errstate(all="ignore"):
         return 10 * np.log10(np.asarray(power, float))
 
 
-def stderr_in_decibels(stderr: Any, power: Any) -> Any:
+def stderr_in_decibels(stderr: ArrayLike, power: ArrayLike) -> np.ndarray:
+    """The standard error of 10·log₁₀(power), to first order: (10 / ln 10)·stderr / power."""
     with np.errstate(all="ignore"):
         return 10 / np.log(10) * np.divide(stderr, power)
 
@@ -31,7 +33,7 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def listed(names: Sequence[Any], most: int = 8) -> str:
+def listed(names: Sequence[object], most: int = 8) -> str:
     return listing(names, most, str)
 
 

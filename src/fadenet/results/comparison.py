@@ -1,6 +1,6 @@
-"""Theory and simulation in one set of findings, and each estimator's share of them."""
+"""Theory and simulation in one set of results, and each estimator's share of them."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from fadenet.errors import InputError
@@ -13,7 +13,10 @@ THEORY = "theory_"  # before the names of the theory's quantities, when both are
 
 
 class Sides(NamedTuple):
-    """One estimator's values by name. A side that was not asked for is empty."""
+    """One estimator's quantities from theory and from simulation, each by its plain name.
+
+    A value is a number, a flag, a text or an array. A side that was not asked for is empty.
+    """
 
     theory: dict[str, Any]
     simulation: dict[str, Any]
@@ -29,6 +32,7 @@ class Sides(NamedTuple):
 
 
 def side_by_side(theory: Results, simulation: Results) -> Results:
+    """Both in one, with `THEORY` before the names of the theory's quantities."""
     estimators = {
         name: found | {THEORY + key: quantity for key, quantity in theory.estimators[name].items()}
         for name, found in simulation.estimators.items()
@@ -45,12 +49,13 @@ def sides_of(results: Results) -> dict[str, Sides]:
     }
 
 
-def swept(dimensions: Any) -> list[str]:
+def swept(dimensions: Iterable[Hashable]) -> list[str]:
     """The dimensions that are keys of a scenario. No other has a dot in its name."""
-    return [name for name in dimensions if "." in name]
+    return [name for name in map(str, dimensions) if "." in name]
 
 
 def sides_at_a_point(dataset: "xarray.Dataset") -> dict[str, Sides]:
+    """`sides_in`, for figures that have no place for a swept key."""
     sides = sides_in(dataset)
     if keys := swept(dataset.dims):
         raise InputError(f"found a sweep; select one point of {keys[0]!r} with .sel")
@@ -58,7 +63,7 @@ def sides_at_a_point(dataset: "xarray.Dataset") -> dict[str, Sides]:
 
 
 def sides_in(dataset: "xarray.Dataset") -> dict[str, Sides]:
-    """Of a dataset, or of any selection from one."""
+    """By estimator, the two sides of a dataset, or of any selection from one."""
     verb = getattr(dataset, "attrs", {}).get("verb")
     if verb not in ("theory", "simulation", "comparison"):
         found = f"results of kind {verb!r}" if verb else f"a {type(dataset).__name__}"

@@ -1,7 +1,7 @@
-"""Findings as an xarray dataset."""
+"""Results as an xarray dataset."""
 
 import json
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -18,11 +18,12 @@ def _stacked(quantities: list[Quantity | None]) -> tuple[tuple[str, ...], np.nda
     dimensions, example = next(quantity for quantity in quantities if quantity)
     if len(quantities) == 1:
         return ("estimator", *dimensions), np.asarray(example)[None]
-    blank: Any = "" if isinstance(example, str) else np.full(np.shape(example), np.nan)
+    blank = "" if isinstance(example, str) else np.full(np.shape(example), np.nan)
     return ("estimator", *dimensions), np.array([q.values if q else blank for q in quantities])
 
 
 def to_dataset(results: Results) -> "xarray.Dataset":
+    """A variable for each quantity, along `estimator`, with the scenario as JSON beside them."""
     import xarray
 
     estimators = results.estimators

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from fadenet.scenario import Scenario
 
@@ -11,6 +12,8 @@ METRICS = ("msd", "emse", "mse")  # the squared errors, which are shown in dB
 
 
 class Quantity(NamedTuple):
+    """One estimator's values of something, with a name for each axis, such as "node"."""
+
     dimensions: tuple[str, ...]
     values: Any
 
@@ -18,17 +21,23 @@ class Quantity(NamedTuple):
 Quantities = dict[str, Quantity]
 
 
-def single(value: Any) -> Quantity:
+def single(value: object) -> Quantity:
     """A number, a flag or a text."""
     return Quantity((), value)
 
 
-def by_node(values: Any) -> Quantity:
+def by_node(values: ArrayLike) -> Quantity:
     return Quantity(("node",), np.asarray(values))
 
 
 @dataclass
 class Results:
+    """Each estimator's quantities by name. It is a dataset in all but xarray's slow import.
+
+    `verb` is the kind of results, such as "theory" or "replay". `coordinates` labels each
+    dimension that a quantity uses, and `attributes` holds what is not an estimator's, as the seed.
+    """
+
     verb: str
     scenario: Scenario
     estimators: dict[str, Quantities]

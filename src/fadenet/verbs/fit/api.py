@@ -31,14 +31,15 @@ def _obstacles(scenario: Scenario, log: Log) -> dict[str, str]:
     tracking = "" if isinstance(model, StateSpace) else "a state-space model"
     lawful = getattr(getattr(model, "sensor", None), "kind", "") in LAWS
     law = "" if lawful else f"one sensor for all nodes, of the kind {' or '.join(LAWS)}"
+    truth = "true positions, in data.truth" if log.truth is None else ""
     return {
         "profiles": "" if isinstance(model, Regression) else "a regression model",
-        "sensor-law": tracking or law or ("true positions, in data.truth" * (log.truth is None)),
+        "sensor-law": tracking or law or truth,
         **dict.fromkeys(_NOISES, tracking),
     }
 
 
-def _pace(fit: Fit, log: Log) -> None:
+def _adopt_period(fit: Fit, log: Log) -> None:
     """Have a simulation take readings as often as a node does in the log."""
     scenario = fit.scenario
     if scenario.simulation.period or (scenario.data and scenario.data.period):
@@ -49,7 +50,7 @@ def _pace(fit: Fit, log: Log) -> None:
         fit.adopt({}, {"simulation.period": float(f"{np.median(gaps):.4g}")})
 
 
-def _fit_model(scenario: Scenario, given: Any, what: list[str], by: str | None) -> Fit:
+def _fit_model(scenario: Scenario, given: object, what: list[str], by: str | None) -> Fit:
     log = as_log(scenario, given)
     if not np.isfinite(log.values).any():
         raise InputError("found no reading; expected some to fit to", "log")
@@ -72,11 +73,13 @@ def _fit_model(scenario: Scenario, given: Any, what: list[str], by: str | None) 
         fit_sensor(found, log)
     if parts := [part for target, part in _NOISES.items() if target in what]:
         fit_noise(found, log, parts, by_truth=log.truth is not None and by != "readings")
-    _pace(found, log)
+    _adopt_period(found, log)
     return found
 
 
-def _fit_links(scenario: Scenario, given: Any, what: list[str], columns: Mapping[str, Any]) -> Fit:
+def _fit_links(
+    scenario: Scenario, given: object, what: list[str], columns: Mapping[str, Any]
+) -> Fit:
     with within("link_log"):
         settings = LinkLog.parse(columns)
     if given is None and not (given := settings.file):
@@ -93,7 +96,7 @@ def _fit_links(scenario: Scenario, given: Any, what: list[str], columns: Mapping
 
 def fit(
     scenario: Scenario,
-    log: Any = None,
+    log: object = None,
     *,
     what: str | Sequence[str] | None = None,
     by: str | None = None,
@@ -116,7 +119,7 @@ def fit(
     if by is not None:
         require_choice(by, _CRITERIA, "by")
     described = scenario.data is not None or isinstance(log, Log | np.ndarray)
-    of_links = [target in _OF_LINKS for target in targets] + [True] * bool(link_log)
+    of_links = [target in _OF_LINKS for target in targets] + ([True] if link_log else [])
     if any(of_links) and not all(of_links):
         raise InputError(
             "links and the model are fitted from different logs; fit them in turn", "what"

@@ -1,8 +1,12 @@
-"""One link's gains under each law of fading, by maximum likelihood."""
+"""One link's gains under each law of fading, by maximum likelihood.
+
+Each law is a log density of the amplitude h, divided by its scale, with at most one shape. The
+scale is the root mean square, or for the log-normal law the geometric mean.
+"""
 
 import functools
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,24 +16,24 @@ FEWEST_GAINS = 20
 _DECIBELS = 20 / np.log(10)
 
 
-def _rayleigh(h: np.ndarray, shape: Any) -> np.ndarray:
+def _rayleigh(h: np.ndarray, shape: float) -> np.ndarray:
     return np.asarray(np.log(2 * h) - h**2)
 
 
-def _rician(h: np.ndarray, k: Any) -> np.ndarray:
+def _rician(h: np.ndarray, k: float) -> np.ndarray:
     from scipy.special import i0e
 
     bessel = np.log(i0e(2 * h * np.sqrt(k * (k + 1))))
     return np.asarray(np.log(2 * (k + 1) * h) - (np.sqrt(k + 1) * h - np.sqrt(k)) ** 2 + bessel)
 
 
-def _nakagami(h: np.ndarray, m: Any) -> np.ndarray:
+def _nakagami(h: np.ndarray, m: float) -> np.ndarray:
     from scipy.special import gammaln
 
     return np.asarray(np.log(2 / h) + m * (np.log(m * h**2) - h**2) - gammaln(m))
 
 
-def _log_normal(h: np.ndarray, sigma_db: Any) -> np.ndarray:
+def _log_normal(h: np.ndarray, sigma_db: float) -> np.ndarray:
     s = sigma_db / _DECIBELS
     return np.asarray(-((np.log(h) / s) ** 2) / 2 - np.log(h * s * np.sqrt(2 * np.pi)))
 
@@ -61,7 +65,7 @@ def _log_normal_shape(h: np.ndarray) -> float:
 
 
 class Law(NamedTuple):
-    log_density: Callable[[np.ndarray, Any], np.ndarray]  # of gains over their scale
+    log_density: Callable[[np.ndarray, float], np.ndarray]  # of gains over their scale
     key: str = ""  # of its shape
     likeliest_shape: Callable[[np.ndarray], float] = lambda h: 1.0
 
@@ -113,18 +117,23 @@ class MeasuredGains:
         return self._shapes[kind]
 
     @functools.cached_property
-    def _worth(self) -> float:
-        """Gains that are correlated count for as many independent ones as they are worth."""
+    def _independent_share(self) -> float:
+        """With a correlation r, a gain tells (1 − r) / (1 + r) as much as an independent one."""
         r = min(_lag_one(self._h, self._steps, self._links)[0], 0.999)
         return (1 - r) / (1 + r)
 
     def aic(self, kind: str) -> float:
+        """Akaike's criterion, 2·parameters − 2·log-likelihood. The law with the least fits best."""
         (h, scale), law = self._scaled(kind), LAWS[kind]
         likelihood = np.sum(law.log_density(h, self._shape(kind)) - np.log(scale))
-        return float(2 * (1 + bool(law.key)) - 2 * likelihood * self._worth)
+        return float(2 * (1 + bool(law.key)) - 2 * likelihood * self._independent_share)
 
     def _correlation(self, kind: str) -> tuple[float, float]:
-        """From that of the power, or of its logarithm, to that of what the law carries over."""
+        """The law's `correlation` from one step to the next, and its standard error.
+
+        What can be measured is r, that of the power or of its logarithm. For Rayleigh and Rician
+        fading the setting is ρ, that of the scattered wave, which follows from r.
+        """
         power = np.log(self._h) if kind == "log-normal" else self._h**2
         r, error = _lag_one(power, self._steps, self._links)
         if kind not in ("rayleigh", "rician") or not r:

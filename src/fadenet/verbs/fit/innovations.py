@@ -19,9 +19,11 @@ from fadenet.engine import (
     when,
 )
 from fadenet.logs import Log
+from fadenet.models import BoundStateSpace, StateSpace
 from fadenet.models.state_space.sensors import Components, wrap
 from fadenet.parts import Bound
 from fadenet.rules.gaussian import normal_score
+from fadenet.rules.kalman import GaussianBelief
 from fadenet.rules.readings import Total, WeightedReading
 from fadenet.scenario import Estimator, Scenario
 from fadenet.verbs.replay import prepare
@@ -29,11 +31,11 @@ from fadenet.verbs.replay.samples import LogReadings
 
 
 class ForecastErrors(NamedTuple):
-    """Errors, against the Gaussian laws that the filter gave them."""
+    """Each error e, of a reading or of the state, against the filter's covariance S of it."""
 
-    squares: np.ndarray  # of their Mahalanobis lengths
-    log_densities: np.ndarray
-    sizes: np.ndarray
+    squares: np.ndarray  # eᵀ·S⁻¹·e
+    log_densities: np.ndarray  # of N(0, S) at e
+    sizes: np.ndarray  # how many values e has
 
 
 @dataclass
@@ -44,7 +46,7 @@ class _Filter(Program):
     """
 
     rule: Bound[Any]
-    model: Any
+    model: BoundStateSpace
     nodes: int
     readings: LogReadings
     truth: Table | None
@@ -60,7 +62,7 @@ class _StepReadings:
 
     single = False
 
-    def __init__(self, program: _Filter, step: Any) -> None:
+    def __init__(self, program: _Filter, step: int) -> None:
         self._program, self._step, self._notes = program, step, dict[str, State]()
 
     def notes(self, name: str) -> State:
@@ -87,13 +89,13 @@ class _Run(Process):
     def begin(self) -> None:
         self._belief.value = self._program.rule.at(0).start(self._program.model.prior(0), None)
 
-    def step(self, i: Any) -> None:
+    def step(self, i: int) -> None:
         program, belief, rule = self._program, self._belief, self._program.rule.at(0)
         for motion in program.model.motions(i):
             belief.value = rule.predict(belief.value, motion, None)
         readings = _StepReadings(program, i)
 
-        def score_and_take(now: Any, taken: WeightedReading) -> Any:
+        def score_and_take(now: GaussianBelief, taken: WeightedReading) -> GaussianBelief:
             row, reading = i * program.nodes + taken.origin, taken.reading
             program.errors.add(row, *rule.innovation(now, reading), 1.0 * reading.size)
             return rule.adapt(now, reading, 1.0, now)
@@ -131,9 +133,10 @@ class InnovationFilter:
         self._scored, self._rows = np.flatnonzero(scored), scored.size
         self.steps = self._scored // scored.shape[1]
 
-    def __call__(self, model: Any) -> ForecastErrors:
+    def __call__(self, model: StateSpace) -> ForecastErrors:
         log = self._log
         plan = prepare(self._scenario.model_copy(update={"model": model}), self._graph, log)["fit"]
+        assert isinstance(plan.model, BoundStateSpace)
         truth = None if self._truth is None else Table(self._truth)
         errors = Accumulator(self._rows, 3)
         program = _Filter(

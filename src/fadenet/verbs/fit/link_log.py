@@ -1,6 +1,6 @@
 """A log of messages, as each link's history."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,7 +25,7 @@ class History(NamedTuple):
 
     sender: int
     receiver: int
-    fates: np.ndarray
+    fates: np.ndarray  # LOST, DELIVERED or UNKNOWN
     gains: np.ndarray  # NaN where there is none
     ratios: np.ndarray | None = None  # of delivery, where each row stands for many messages
 
@@ -98,7 +98,7 @@ def _of_ratios(found: LinkRows, links: list[np.ndarray], count: int) -> list[His
     return histories
 
 
-def read_messages(given: Any, settings: LinkLog, graph: Graph, losses: bool) -> Messages:
+def read_messages(given: object, settings: LinkLog, graph: Graph, losses: bool) -> Messages:
     """Without a delivered column, a message is lost if it has no row, or no gain in its row."""
     found = read_link_rows(given, settings, graph, losses)
     rows, columns, _, fates, gains, ratios = found

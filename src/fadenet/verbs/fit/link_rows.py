@@ -1,7 +1,7 @@
 """The rows of a log of messages: which columns it has, and what each row says of its message."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self
+from typing import TYPE_CHECKING, Literal, NamedTuple, Self
 
 import numpy as np
 from pydantic import model_validator
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from fadenet.logs.rows import Rows
     from fadenet.logs.tables import RawTable
 
-LOST, DELIVERED, UNKNOWN = 0, 1, 2
+LOST, DELIVERED, UNKNOWN = 0, 1, 2  # a message's fate
 _STRANGE = -1  # the fate of a row whose word for it is none of those below
 _WORDS = {
     **dict.fromkeys(
@@ -67,14 +67,14 @@ class LinkLog(Timed):
 
 class LinkRows(NamedTuple):
     rows: "Rows"  # whose `nodes` number the links, and whose times may be sequence numbers
-    columns: dict[str, Any]  # the optional ones in use
+    columns: dict[str, Column]  # the optional ones in use
     unused: list[str]  # the names of the others, if one of them may tell of delivery
     fates: np.ndarray
     gains: np.ndarray  # NaN where there is none
     ratios: np.ndarray | None
 
 
-def _candidates(settings: LinkLog) -> dict[str, tuple[Any, ...]]:
+def _candidates(settings: LinkLog) -> dict[str, tuple[Column, ...]]:
     names = {key: (x,) if (x := getattr(settings, key)) else _NAMES[key] for key in _NAMES}
     for rivals in _RIVALS:
         if any(getattr(settings, key) for key in rivals):
@@ -82,7 +82,7 @@ def _candidates(settings: LinkLog) -> dict[str, tuple[Any, ...]]:
     return names | ({"delivered": ()} if settings.delivered is True else {})
 
 
-def _columns(settings: LinkLog, table: "RawTable") -> dict[str, Any]:
+def _columns(settings: LinkLog, table: "RawTable") -> dict[str, Column]:
     """The optional columns that were named, or that the table has."""
     found = {
         key: name
@@ -138,7 +138,7 @@ def _fates(rows: "Rows", lenient: bool) -> np.ndarray:
     return np.where(strange, UNKNOWN, fates)
 
 
-def _gains(rows: "Rows", columns: dict[str, Any], settings: LinkLog) -> np.ndarray:
+def _gains(rows: "Rows", columns: dict[str, Column], settings: LinkLog) -> np.ndarray:
     values = np.where(np.isfinite(rows.values[0]), rows.values[0], np.nan)
     if "rssi" in columns:
         return np.asarray(10 ** ((values - (settings.reference or 0)).clip(-1000, 1000) / 20))
@@ -164,7 +164,9 @@ def _ratios(rows: "Rows") -> np.ndarray:
     return np.minimum(values / whole, 1)
 
 
-def _rows(given: Any, settings: LinkLog, graph: Graph) -> tuple["Rows", dict[str, Any], "RawTable"]:
+def _rows(
+    given: object, settings: LinkLog, graph: Graph
+) -> tuple["Rows", dict[str, Column], "RawTable"]:
     """The usable rows, their optional columns, and the first table."""
     import polars as pl
 
@@ -206,7 +208,7 @@ def _rows(given: Any, settings: LinkLog, graph: Graph) -> tuple["Rows", dict[str
     return rows, columns, tables[0]
 
 
-def read_link_rows(given: Any, settings: LinkLog, graph: Graph, losses: bool) -> LinkRows:
+def read_link_rows(given: object, settings: LinkLog, graph: Graph, losses: bool) -> LinkRows:
     """Without a delivered column, a message is lost if its row has no gain."""
     from fadenet.logs.clock import heed_far_times, require_one_clock
     from fadenet.logs.wrapping import unwrap

@@ -1,9 +1,9 @@
 """The `[links]` table, from each link's history."""
 
-from collections.abc import Callable, Collection
-from typing import Any
+from collections.abc import Callable, Collection, Mapping
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from fadenet.errors import InputError, listing
 from fadenet.links import Links
@@ -35,11 +35,11 @@ def _others(graph: Graph, links: Collection[Ends]) -> list[Ends]:
 
 
 def _per_link(
-    graph: Graph, found: dict[Ends, Any], keys: list[str]
-) -> tuple[dict[str, Fitted], dict[str, Any]]:
+    graph: Graph, found: Mapping[Ends, ArrayLike], keys: list[str]
+) -> tuple[dict[str, Fitted], dict[str, object]]:
     """From each link's values and their errors, in the order of the keys."""
     values, errors = np.transpose(list(found.values()), (1, 2, 0))
-    fitted, tables, names = {}, {}, graph.nodes.names
+    fitted, tables, names = {}, dict[str, object](), graph.nodes.names
     for key, value, error in zip(keys, values, errors, strict=True):
         fitted[key] = Fitted(value, error, _labels(graph, list(found)))
         rows = [(names[a], names[b], rounded(x)) for (a, b), x in zip(found, value, strict=True)]
@@ -74,10 +74,11 @@ def _owners(fit: Fit) -> list[str]:
 
 
 def _note(fit: Fit, note: str) -> None:
-    fit.notes += [note] * (note not in fit.notes)
+    if note not in fit.notes:
+        fit.notes.append(note)
 
 
-def _write(fit: Fit, owners: list[str], settings: Callable[[Scenario], dict[str, Any]]) -> None:
+def _write(fit: Fit, owners: list[str], settings: Callable[[Scenario], dict[str, object]]) -> None:
     """`settings` gives keys of `[links]`, which stands for each owner's table in turn."""
     scenario, estimators = fit.scenario, dict(fit.scenario.estimators)
     for name in owners:
@@ -91,7 +92,7 @@ def _write(fit: Fit, owners: list[str], settings: Callable[[Scenario], dict[str,
 def fit_losses(fit: Fit, messages: Messages, bursts: bool) -> None:
     owners = _owners(fit)
     graph, count = fit.scenario.network.graph(), len(messages.links)
-    found: dict[Ends, Any] = {}
+    found: dict[Ends, ArrayLike] = {}
     for link in messages.links:
         if link.ratios is not None and len(link.ratios):
             found[_ends(link)] = reported_loss(link.ratios)
@@ -122,7 +123,7 @@ def fit_losses(fit: Fit, messages: Messages, bursts: bool) -> None:
             {keys[0]: tables[keys[0]], "links.bursts": None},
         )
 
-    def settings(scenario: Scenario) -> dict[str, Any]:
+    def settings(scenario: Scenario) -> dict[str, object]:
         if not np.any(scenario.links.threshold):
             return tables
         _note(fit, "links.threshold is now 0, since the measured loss includes its effect.")
@@ -163,7 +164,7 @@ def fit_fading(fit: Fit, messages: Messages, required: bool) -> None:
         for link, own in zip(links, settings, strict=True)
     }
     fitted, tables = _per_link(graph, found, [f"links.fading.{name}" for name in names])
-    changes: dict[str, Any] = {"links.fading": {"kind": kind, "mean": 1.0}} | tables
+    changes: dict[str, object] = {"links.fading": {"kind": kind, "mean": 1.0}} | tables
     if messages.absolute:
         changes["links.path_loss"] = None  # the measured means include it
     else:
@@ -171,7 +172,7 @@ def fit_fading(fit: Fit, messages: Messages, required: bool) -> None:
             "Each link's mean gain is set to 1. To keep the RSSIs' levels, give a reference."
         )
 
-    def with_threshold(scenario: Scenario) -> dict[str, Any]:
+    def with_threshold(scenario: Scenario) -> dict[str, object]:
         """Packets are lost as measured, and not to fading again."""
         needed = scenario.links.threshold is None and _sends_packets(scenario)
         return changes | ({"links.threshold": 0.0} if needed else {})

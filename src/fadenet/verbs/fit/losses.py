@@ -9,7 +9,7 @@ from fadenet.verbs.fit.uncertainty import total_error
 
 _FEWEST = 10  # of lost messages and of delivered ones, for bursts to be looked for
 _EDGE = 12.0  # of a logit, where a chance counts as 0 or 1
-_FOR_SLOPE, _FOR_CURVATURE = 1e-6, 0.01  # nudges of a logit
+_FOR_GRADIENT, _FOR_CURVATURE = 1e-6, 0.01  # nudges of a logit
 
 
 class Losses(NamedTuple):
@@ -22,7 +22,13 @@ class Losses(NamedTuple):
 
 
 class _Likelihood:
-    """The forward recursion as a tree of matrix products, in which equal branches are shared."""
+    """The log-likelihood of a link's fates under a chain with a good and a bad state.
+
+        likelihood = π·M(fate₁)·M(fate₂)⋯M(fateₙ)·1,    M(fate)ᵢⱼ = P(i → j)·P(fate | j)
+
+    with π the chain's steady state. The matrices are multiplied in pairs, the results in pairs
+    again, and so on. Equal pairs are multiplied once, and most are equal at the first levels.
+    """
 
     def __init__(self, fates: np.ndarray) -> None:
         self._levels: list[tuple[np.ndarray, ...]] = []
@@ -79,7 +85,7 @@ def _clustered(fates: np.ndarray, loss: float) -> bool:
     return any(sums[k - 1] > 3 * np.sqrt(k / np.sum(fates != UNKNOWN)) for k in (1, 8, 32))
 
 
-class _Hidden:
+class _ChainFit:
     """The likeliest law with these settings free, and the others as they start."""
 
     def __init__(self, likelihood: _Likelihood, start: Losses, free: list[int]) -> None:
@@ -97,10 +103,10 @@ class _Hidden:
         return laws
 
     def _cost(self, logits: np.ndarray) -> tuple[float, np.ndarray]:
-        """And its slope."""
-        nudges = _FOR_SLOPE * np.eye(len(logits) + 1, len(logits), -1)
+        """The negative log-likelihood, and its gradient by forward differences."""
+        nudges = _FOR_GRADIENT * np.eye(len(logits) + 1, len(logits), -1)
         costs = -self._likelihood(self._laws(logits + nudges))
-        return costs[0], (costs[1:] - costs[0]) / _FOR_SLOPE
+        return costs[0], (costs[1:] - costs[0]) / _FOR_GRADIENT
 
     def outcome(self) -> tuple[Losses, Losses]:
         """The law, and its standard errors from the likelihood's curvature."""
@@ -126,16 +132,16 @@ def bursty_loss(fates: np.ndarray, links: int) -> tuple[Losses, Losses]:
     lost, delivered, loss = np.sum(fates == LOST), np.sum(fates == DELIVERED), plain[0].loss
     if min(lost, delivered) < _FEWEST or not _clustered(fates, loss):
         return plain
-    likelihood, price = _Likelihood(fates), np.log(lost + delivered) / 2
+    likelihood, penalty = _Likelihood(fates), np.log(lost + delivered) / 2
     leave = np.clip(np.sum((fates[:-1] == LOST) & (fates[1:] != LOST)) / lost, 1e-4, 0.9)
     enter = min(leave * loss / (1 - loss), 0.9)
     candidates = [
-        _Hidden(likelihood, Losses(0.0, enter, leave), [1, 2]),
-        _Hidden(likelihood, Losses(0.0, enter / 2, leave / 3, 0.7), [1, 2, 3]),
-        _Hidden(likelihood, Losses(loss / 3, enter / 3, leave / 2), [0, 1, 2]),
-        _Hidden(likelihood, Losses(loss / 3, enter / 5, leave / 4, 0.7), [0, 1, 2, 3]),
+        _ChainFit(likelihood, Losses(0.0, enter, leave), [1, 2]),
+        _ChainFit(likelihood, Losses(0.0, enter / 2, leave / 3, 0.7), [1, 2, 3]),
+        _ChainFit(likelihood, Losses(loss / 3, enter / 3, leave / 2), [0, 1, 2]),
+        _ChainFit(likelihood, Losses(loss / 3, enter / 5, leave / 4, 0.7), [0, 1, 2, 3]),
     ]
-    merits = [x.log_likelihood - price * len(x.free) for x in candidates]
-    if max(merits) <= likelihood(np.array([plain[0]]))[0] - price + np.log(links):
+    merits = [x.log_likelihood - penalty * len(x.free) for x in candidates]
+    if max(merits) <= likelihood(np.array([plain[0]]))[0] - penalty + np.log(links):
         return plain
     return candidates[np.argmax(merits)].outcome()

@@ -1,12 +1,13 @@
 """The noise of the motion and of the sensors, by the likelihood that a central filter gives."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from fadenet.errors import InputError
 from fadenet.logs import Log
+from fadenet.models import StateSpace
 from fadenet.models.noise import Gaussian
 from fadenet.network import Nodes
 from fadenet.parts import Range
@@ -18,6 +19,7 @@ from fadenet.verbs.fit.search import VAGUE, maximise
 MOST_UNKNOWNS = 256
 _READINGS_EACH = 10  # that an unknown needs
 _NAMES = ("noise_density", "turn_noise_density", "noise_variance", "noise_covariance")
+Setting = float | np.ndarray
 
 
 class _Unknown(NamedTuple):
@@ -26,19 +28,19 @@ class _Unknown(NamedTuple):
     part: str  # "motion" or "sensor"
     place: int | None  # in a list of sensors
     name: str
-    start: Any
+    start: Setting
     factors: slice
 
     @property
     def key(self) -> str:
         return f"model.{self.part}{'' if self.place is None else f'[{self.place}]'}.{self.name}"
 
-    def value(self, logs: np.ndarray) -> Any:
+    def value(self, logs: np.ndarray) -> Setting:
         factors = np.exp(logs[self.factors])
         return self.start * (factors if np.ndim(self.start) == 1 else float(factors[0]))
 
 
-def _unknowns(model: Any, nodes: Nodes, parts: Sequence[str]) -> list[_Unknown]:
+def _unknowns(model: StateSpace, nodes: Nodes, parts: Sequence[str]) -> list[_Unknown]:
     unknowns: list[_Unknown] = []
     for part in parts:
         held = getattr(model, part)
@@ -53,7 +55,7 @@ def _unknowns(model: Any, nodes: Nodes, parts: Sequence[str]) -> list[_Unknown]:
     return unknowns
 
 
-def _with_values(model: Any, unknowns: list[_Unknown], values: list[Any]) -> Any:
+def _with_values(model: StateSpace, unknowns: list[_Unknown], values: list[Setting]) -> StateSpace:
     for unknown, value in zip(unknowns, values, strict=True):
         held, k, update = getattr(model, unknown.part), unknown.place, {unknown.name: value}
         if k is None:
@@ -64,7 +66,7 @@ def _with_values(model: Any, unknowns: list[_Unknown], values: list[Any]) -> Any
     return model
 
 
-def _with_gaussian_noise(model: Any) -> Any:
+def _with_gaussian_noise(model: StateSpace) -> StateSpace:
     """A law's heavy tails count as outliers here, and must not widen the filter's noise too."""
     several = isinstance(model.sensor, tuple)
     sensors = [
@@ -77,39 +79,40 @@ def _with_gaussian_noise(model: Any) -> Any:
 def fit_noise(fit: Fit, log: Log, parts: Sequence[str], by_truth: bool) -> None:
     """`by_truth` makes the truth likeliest under the filter's beliefs, in place of the readings."""
     model, nodes = fit.scenario.model, fit.scenario.network.graph().nodes
-    unknowns, surprise = (
-        _unknowns(model, nodes, parts),
-        InnovationFilter(fit.scenario, log, by_truth),
-    )
+    assert isinstance(model, StateSpace)
+    unknowns = _unknowns(model, nodes, parts)
+    innovations = InnovationFilter(fit.scenario, log, by_truth)
     if (count := unknowns[-1].factors.stop) > MOST_UNKNOWNS:
         raise InputError(
             f"found {count:,} noise settings to fit; the limit is {MOST_UNKNOWNS}. "
             "Give the nodes one noise_variance"
         )
-    if len(surprise.steps) < (needed := _READINGS_EACH * (count + 1)):
+    if len(innovations.steps) < (needed := _READINGS_EACH * (count + 1)):
         what = "steps with a truth" if by_truth else "readings"
-        raise InputError(f"found {len(surprise.steps)} {what} to score; this fit needs {needed}")
+        raise InputError(f"found {len(innovations.steps)} {what} to score; this fit needs {needed}")
     if not (np.fmax.reduce(log.values) > np.fmin.reduce(log.values)).any():
         raise InputError("each node's readings never change: found no noise to fit")
 
-    calm = _with_gaussian_noise(model)
+    gaussian = _with_gaussian_noise(model)
 
-    def judged(logs: np.ndarray, surprise: InnovationFilter) -> Mixture:
-        errors = surprise(_with_values(calm, unknowns, [x.value(logs) for x in unknowns]))
+    def judged(logs: np.ndarray, innovations: InnovationFilter) -> Mixture:
+        """The filter's errors with these logarithms of the factors, as inliers and outliers."""
+        errors = innovations(_with_values(gaussian, unknowns, [x.value(logs) for x in unknowns]))
         sound = np.isfinite(errors.log_densities) & (errors.squares >= 0)
         squares = np.where(sound, errors.squares, 1e100)
         found = mixture(squares, errors.sizes)
+        # The mixture is of whitened errors. This, −½·log det S, takes it back to their units.
         whitening = errors.log_densities + (squares + errors.sizes * np.log(2 * np.pi)) / 2
         return found._replace(log_density=found.log_density + np.where(sound, whitening, 0))
 
     def terms(logs: np.ndarray) -> np.ndarray:
-        return judged(logs, surprise).log_density
+        return judged(logs, innovations).log_density
 
     groups = np.concatenate([[x.part] * (x.factors.stop - x.factors.start) for x in unknowns])
     with np.errstate(all="ignore"):  # a trial may overflow the filter
-        best, (errors, reached) = maximise(terms, groups, surprise.steps)
+        best, (errors, reached) = maximise(terms, groups, innovations.steps)
         # The filter discounts wild readings, so its true errors do not show them.
-        readings = InnovationFilter(fit.scenario, log, by_truth=False) if by_truth else surprise
+        readings = InnovationFilter(fit.scenario, log, by_truth=False) if by_truth else innovations
         found = judged(best, readings) if len(readings.steps) else None
     for unknown in unknowns:
         value, error = unknown.value(best), errors[unknown.factors]

@@ -1,6 +1,6 @@
 """What a fit finds."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -31,11 +31,13 @@ class Fit:
     values: dict[str, Fitted] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
-    def adopt(self, values: dict[str, Fitted], settings: dict[str, Any] | None = None) -> None:
+    def adopt(
+        self, values: dict[str, Fitted], settings: Mapping[str, object] | None = None
+    ) -> None:
         """Put values into the scenario. `settings` adds others, or says how to write them."""
         self.values |= values
         written = {key: rounded(x.value, x.stderr) for key, x in values.items()}
-        self.scenario = self.scenario.replace(written | (settings or {}))
+        self.scenario = self.scenario.replace({**written, **(settings or {})})
 
     def __repr__(self) -> str:
         values = {key: np.asarray(rounded(x.value, x.stderr)) for key, x in self.values.items()}
@@ -43,7 +45,7 @@ class Fit:
         return "\n".join(lines + self.notes)
 
 
-def digits(value: Any, stderr: Any, least: int) -> int:
+def digits(value: complex, stderr: float | None, least: int) -> int:
     """Enough to resolve a tenth of the standard error, however far from 0 the value is."""
     if stderr is None or not 0 < stderr < abs(value) < np.inf:
         return least

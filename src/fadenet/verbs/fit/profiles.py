@@ -69,14 +69,15 @@ def fit_profiles(fit: Fit, log: Log) -> None:
         before, weights = weights, 1 / np.maximum(variances, floor)
         if np.allclose(weights, before, 1e-6, 0):
             break
-    pulls = np.einsum("kmt,tk->tm", adjoints, residuals * (weights * growth)) @ inverse.T
+    # Each step's part in the parameter's error.
+    influence = np.einsum("kmt,tk->tm", adjoints, residuals * (weights * growth)) @ inverse.T
     spread = total_error(known * (squares * growth - variances), steps)
     spread *= np.sqrt(growth) / np.maximum(counts, 1)
     law = model.noise.bind(nodes).everywhere().nominal_variance()
     covariances, names = per_reading(grams), list(nodes.numbers)
     fit.adopt(
         {
-            "model.parameter": Fitted(parameter, total_error(pulls, steps)),
+            "model.parameter": Fitted(parameter, total_error(influence, steps)),
             "model.regressor_covariance": Fitted(
                 (covariances + covariances.conj().swapaxes(1, 2)) / 2, places=names
             ),

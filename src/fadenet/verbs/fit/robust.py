@@ -5,7 +5,7 @@ ordinary errors, and the noise would come out too low.
 """
 
 import functools
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,13 +22,20 @@ _HARMFUL = 0.1  # what fewer must add to the variance
 
 class Mixture(NamedTuple):
     log_density: np.ndarray  # of each error, once it is whitened
-    calm: np.ndarray  # the chance that it is no outlier
+    inlier: np.ndarray  # the chance that it is no outlier
     weights: np.ndarray  # in least squares, which then maximises the likelihood
     squares: np.ndarray  # for each value
 
 
-def mixture(squares: np.ndarray, sizes: Any = 1, share: float | None = None) -> Mixture:
-    """For errors of these squared Mahalanobis lengths, by default with the likeliest share."""
+def mixture(
+    squares: np.ndarray, sizes: np.ndarray | int = 1, share: float | None = None
+) -> Mixture:
+    """Errors of these squared Mahalanobis lengths, each of `sizes` values, under the law
+
+        (1 − share)·normal + share·wide
+
+    The `share` of outliers is by default the likeliest, where Σ ∂log(density)/∂share is 0.
+    """
     from scipy.optimize import brentq
     from scipy.special import gammaln
 
@@ -42,36 +49,36 @@ def mixture(squares: np.ndarray, sizes: Any = 1, share: float | None = None) -> 
     gap = 1 - ratio
 
     @functools.cache
-    def slope(share: float) -> float:
+    def derivative(share: float) -> float:
         return float(np.sum(gap / (ratio + share * gap)))
 
     if share is None:
         least = 0.01 / len(squares)
-        inside = slope(least) > 0 > slope(_MOST_OUTLIERS)
-        bound = least if slope(least) <= 0 else _MOST_OUTLIERS
-        share = brentq(slope, least, _MOST_OUTLIERS) if inside else bound
+        inside = derivative(least) > 0 > derivative(_MOST_OUTLIERS)
+        bound = least if derivative(least) <= 0 else _MOST_OUTLIERS
+        share = brentq(derivative, least, _MOST_OUTLIERS) if inside else bound
     total = (1 - share) * ratio + share
-    calm = 1 - share / total
-    weights = calm + (1 - calm) * ((sizes + 3) / reach - 2 / squares)
-    return Mixture(wide + np.log(total), calm, weights, squares / sizes)
+    inlier = 1 - share / total
+    weights = inlier + (1 - inlier) * ((sizes + 3) / reach - 2 / squares)
+    return Mixture(wide + np.log(total), inlier, weights, squares / sizes)
 
 
-def firmness(found: Mixture) -> tuple[float, float]:
-    """How firmly errors hold a fitted mean, and a fitted variance. Gaussian ones give 1 and 1.
+def sensitivity(found: Mixture) -> tuple[float, float]:
+    """How the equations for a mean and a variance respond to them. Gaussian errors give 1 and 1.
 
     A standard error is the scatter of Σ weight·error, or of Σ weight·error², over that sum's slope.
     Least squares takes the weights as fixed, but an error that grows loses some of its weight.
     """
     nudge = 1e-4
     squares, usual = found.squares * (1 + nudge), found.weights
-    same_share = mixture(squares, share=float(np.mean(1 - found.calm))).weights
+    same_share = mixture(squares, share=float(np.mean(1 - found.inlier))).weights
     of_mean = 1 + 2 * np.mean(same_share - usual) / nudge / usual.mean()
     return of_mean, np.mean(mixture(squares).weights * squares - usual * found.squares) / nudge
 
 
 def heed_outliers(fit: Fit, found: Mixture) -> None:
     """The fitted noise leaves outliers out, so the rules must too, unless the user has chosen."""
-    wild = found.calm < 0.5
+    wild = found.inlier < 0.5
     if wild.mean() < _NOTABLE and np.mean(wild * found.squares) < _HARMFUL:
         return
     note = f"The fitted noise leaves out outliers: {wild.sum():,} of {len(wild):,} readings."

@@ -3,15 +3,17 @@
 Both are lines in a function of the distance, with one slope for all and an offset for each node.
 """
 
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from fadenet.errors import InputError, listing
 from fadenet.logs import Log
+from fadenet.models.state_space.sensors import RangeSensor, SignalStrengthSensor
 from fadenet.network import Nodes
 from fadenet.verbs.fit.outcome import Fit, Fitted
-from fadenet.verbs.fit.robust import Mixture, firmness, heed_outliers, mixture
+from fadenet.verbs.fit.robust import Mixture, heed_outliers, mixture, sensitivity
 from fadenet.verbs.fit.uncertainty import scatter, stretches
 
 LAWS = {"signal-strength": ("exponent", "power"), "range": ("scale", "bias")}
@@ -20,9 +22,12 @@ _ROUNDS = 200
 _NEAREST = 0.01  # of the reference distance, within which a signal's strength levels off
 _STEEPEST = 10  # exponent; measured ones lie between 1.5 and 6
 _IN_DEGREES = "latitudes and longitudes must be projected to metres first"
+Ranging = RangeSensor | SignalStrengthSensor
 
 
 class _Points(NamedTuple):
+    """Readings y for the line  y = slope·x + offset[node],  with x a function of the distance."""
+
     steps: np.ndarray
     nodes: np.ndarray  # numbered from 0, with none left out
     x: np.ndarray
@@ -45,7 +50,9 @@ class _Points(NamedTuple):
         return slope, offsets, self.y - slope * self.x - offsets[self.nodes]
 
 
-def _distances(sensor: Any, nodes: Nodes, log: Log, stretch: Any = (1, 1, 1)) -> np.ndarray:
+def _distances(
+    sensor: Ranging, nodes: Nodes, log: Log, stretch: Sequence[float] = (1, 1, 1)
+) -> np.ndarray:
     """By step and node. `stretch` has a factor for each axis."""
     assert nodes.positions is not None and log.truth is not None
     axes = nodes.positions.shape[1] - (sensor.height is not None)
@@ -61,7 +68,7 @@ def _distances(sensor: Any, nodes: Nodes, log: Log, stretch: Any = (1, 1, 1)) ->
     return np.sqrt(sum((factor * x) ** 2 for factor, x in zip(stretch, offsets, strict=False)))
 
 
-def _nearness(sensor: Any, nodes: Nodes, distances: np.ndarray) -> np.ndarray:
+def _nearness(sensor: SignalStrengthSensor, nodes: Nodes, distances: np.ndarray) -> np.ndarray:
     """−10·log₁₀ of the distances over the reference, or NaN where the law levels off."""
     reference = nodes.values_of(
         sensor.reference_distance, "SignalStrengthSensor.reference_distance"
@@ -76,10 +83,10 @@ def _nearness(sensor: Any, nodes: Nodes, distances: np.ndarray) -> np.ndarray:
     return np.asarray(-10 * np.log10(np.where(level, np.nan, distances / reference)))
 
 
-def _points(sensor: Any, nodes: Nodes, log: Log) -> tuple[_Points, np.ndarray]:
-    """And which nodes have enough of them."""
+def _points(sensor: Ranging, nodes: Nodes, log: Log) -> tuple[_Points, np.ndarray]:
+    """The readings that have a truth, and which nodes have enough of them."""
     x, y = _distances(sensor, nodes, log), log.values[..., 0]
-    if sensor.kind == "signal-strength":
+    if isinstance(sensor, SignalStrengthSensor):
         x = _nearness(sensor, nodes, x)
     known = np.isfinite(x + y)
     own = known.sum(axis=0) >= _FEWEST_READINGS
@@ -117,14 +124,16 @@ def _robust_line(points: _Points, groups: np.ndarray) -> tuple[np.ndarray, Mixtu
     return variances, found
 
 
-def _require_plane(sensor: Any, nodes: Nodes, log: Log, points: _Points, own: np.ndarray) -> None:
+def _require_plane(
+    sensor: Ranging, nodes: Nodes, log: Log, points: _Points, own: np.ndarray
+) -> None:
     """Degrees of longitude are shorter than those of latitude, which no scale makes up for."""
     assert nodes.positions is not None
     places = nodes.positions[:, :2]
     if places.shape[1] < 2 or abs(places).max() > 360 or np.ptp(places, axis=0).max() > 2:
         return
 
-    def misfit(stretch: Any) -> float:
+    def misfit(stretch: Sequence[float]) -> float:
         x = _distances(sensor, nodes, log, stretch)[:, own][points.steps, points.nodes]
         return float(np.median(abs(points._replace(x=x).line(np.ones(len(x)))[2])))
 
@@ -135,6 +144,7 @@ def _require_plane(sensor: Any, nodes: Nodes, log: Log, points: _Points, own: np
 
 
 def _by_stretch(points: _Points, values: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """The values' sums, by stretch of time and group, from which `scatter` gives errors."""
     rows = stretches(points.steps)
     sums = np.zeros((rows[-1] + 1, groups.max() + 1))
     np.add.at(sums, (rows, groups), values)
@@ -162,11 +172,13 @@ def fit_sensor(fit: Fit, log: Log) -> None:
     if sensor.kind == "range":
         _require_plane(sensor, nodes, log, points, own)
 
-    of_mean, of_variance = firmness(found)
-    x, pulls = points.centred(points.x, weights), weights * residuals / of_mean
-    tilts = _by_stretch(points, pulls * x, 0 * groups) / ((weights * x) @ x)
-    shifts = _by_stretch(points, pulls, points.nodes) / np.bincount(points.nodes, weights)
-    shifts -= tilts * points.mean(points.x, weights)
+    of_mean, of_variance = sensitivity(found)
+    x, influence = points.centred(points.x, weights), weights * residuals / of_mean
+    slope_errors = _by_stretch(points, influence * x, 0 * groups) / ((weights * x) @ x)
+    offset_errors = _by_stretch(points, influence, points.nodes) / np.bincount(
+        points.nodes, weights
+    )
+    offset_errors -= slope_errors * points.mean(points.x, weights)
     excess = _by_stretch(points, found.weights * residuals**2 - variances[groups], groups)
     spread = scatter(excess) / np.bincount(groups) / of_variance
 
@@ -177,13 +189,13 @@ def fit_sensor(fit: Fit, log: Log) -> None:
 
     noise = everywhere(variances, spread) if each else Fitted(variances[0], spread[0])
     values = {
-        f"model.sensor.{slope_key}": Fitted(slope, scatter(tilts)[0]),
-        f"model.sensor.{offset_key}": everywhere(offsets, scatter(shifts)),
+        f"model.sensor.{slope_key}": Fitted(slope, scatter(slope_errors)[0]),
+        f"model.sensor.{offset_key}": everywhere(offsets, scatter(offset_errors)),
         "model.sensor.noise_variance": noise,
     }
     fit.adopt(values, {"model.sensor.noise_covariance": None})
     fit.notes.append(f"Readings scatter about the law with a variance of {variances.mean():.4g}.")
-    if 2 * scatter(tilts)[0] > slope:
+    if 2 * scatter(slope_errors)[0] > slope:
         fit.notes.append(f"The distances vary too little to show model.sensor.{slope_key}.")
     heed_outliers(fit, found)
     if not own.all():

@@ -1,7 +1,7 @@
 """What `fit` prints, as tables and as JSON."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -11,10 +11,13 @@ from fadenet.report.text import table
 from fadenet.verbs.fit import Fit
 from fadenet.verbs.fit.outcome import digits
 
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+
 _MOST_ROWS, _MOST_COLUMNS = 60, 3
 
 
-def document(found: Fit) -> dict[str, Any]:
+def document(found: Fit) -> dict[str, object]:
     return {
         "format": FORMAT,
         "log": found.read_report.to_dict(),
@@ -23,7 +26,7 @@ def document(found: Fit) -> dict[str, Any]:
     }
 
 
-def _cell(value: Any, stderr: Any) -> str:
+def _cell(value: complex | str, stderr: float | None) -> str:
     if isinstance(value, str):
         return value
     known = stderr is not None and stderr == stderr
@@ -42,10 +45,10 @@ def _entries(key: str, value: Any, stderr: Any) -> list[tuple[str, str]]:
 
 
 def _title(text: str, rows: int) -> str:
-    return text + ", in part (--out writes all)" * (rows > _MOST_ROWS)
+    return f"{text}, in part (--out writes all)" if rows > _MOST_ROWS else text
 
 
-def tables(found: Fit) -> Iterator[Any]:
+def tables(found: Fit) -> Iterator["RenderableType"]:
     yield read_report_text(found.read_report.to_dict())
     shared: list[tuple[str, str]] = []
     by_places: dict[tuple[str, ...], dict[str, list[str]]] = {}

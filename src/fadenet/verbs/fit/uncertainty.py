@@ -1,4 +1,8 @@
-"""Standard errors that allow for readings which depend on their neighbours in time."""
+"""Standard errors that allow for readings which depend on their neighbours in time.
+
+This is the method of batch means. A log of n steps is cut into about √n stretches, which are long
+enough to be nearly independent, and the scatter of their sums gives the error of the total.
+"""
 
 import itertools
 from collections.abc import Callable
@@ -7,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 Terms = Callable[[np.ndarray], np.ndarray]  # from parameters to each observation's log density
-_FIRM = 3.0  # a size of a parameter's slopes, from which its curvature stands out from rounding
-_RELATED = 0.1  # a correlation of two parameters' slopes
+_FIRM = 3.0  # a size of a parameter's scores, from which its curvature stands out from rounding
+_RELATED = 0.1  # a correlation of two parameters' scores
 
 
 def stretches(steps: np.ndarray) -> np.ndarray:
@@ -37,32 +41,42 @@ class Peak(NamedTuple):
 def peak(terms: Terms, best: np.ndarray, steps: np.ndarray, nudge: float) -> Peak:
     """How well the parameters that maximise the terms' sum are known. They are logarithms.
 
-    An error in them is H⁻¹·Σ slopes, with H the sum's curvature, so the scatter of the slopes
-    between stretches gives its size whatever the true law. Where the law is right, H is also the
-    sum of the slopes' products. That stands in for entries that are faint, or hardly matter.
+    A term's score is its gradient, found here by central differences of size `nudge`. The error
+    of the parameters is H⁻¹·Σ scores, with H the sum's curvature, so the scatter of the scores
+    between stretches gives its size whatever the true law (the sandwich estimate). Where the law
+    is right, H is also the sum of the scores' products. That stands in for entries that are
+    faint, or hardly matter.
     """
     nudges, top = nudge * np.eye(len(best)), terms(best)
-    slopes, bends = np.empty((len(top), len(best))), np.empty(len(best))
+    scores, diagonal = np.empty((len(top), len(best))), np.empty(len(best))
     for k, x in enumerate(nudges):
         above, below = terms(best + x), terms(best - x)
-        slopes[:, k], bends[k] = (above - below) / (2 * nudge), np.sum(2 * top - above - below)
-    sizes = np.linalg.norm(slopes, axis=0)
+        scores[:, k], diagonal[k] = (above - below) / (2 * nudge), np.sum(2 * top - above - below)
+    sizes = np.linalg.norm(scores, axis=0)
     active = sizes > 1e-6
-    slopes, sizes, bends, nudges = slopes[:, active], sizes[active], bends[active], nudges[active]
-    slopes /= sizes
-    products, firm = slopes.T @ slopes + 1e-12 * np.eye(len(sizes)), (sizes > _FIRM) & (bends > 0)
-    scales = np.sqrt(np.where(firm, bends / (nudge * sizes) ** 2, 1))
+    scores, sizes, diagonal, nudges = (
+        scores[:, active],
+        sizes[active],
+        diagonal[active],
+        nudges[active],
+    )
+    scores /= sizes
+    products, firm = (
+        scores.T @ scores + 1e-12 * np.eye(len(sizes)),
+        (sizes > _FIRM) & (diagonal > 0),
+    )
+    scales = np.sqrt(np.where(firm, diagonal / (nudge * sizes) ** 2, 1))
     curvature = products * np.outer(scales, scales)
     for i, j in itertools.combinations(np.flatnonzero(firm), 2):
         if abs(products[i, j]) > _RELATED:
             x = nudges[i] + nudges[j]
-            mixed = np.sum(2 * top - terms(best + x) - terms(best - x)) - bends[i] - bends[j]
+            mixed = np.sum(2 * top - terms(best + x) - terms(best - x)) - diagonal[i] - diagonal[j]
             curvature[i, j] = curvature[j, i] = mixed / (2 * nudge**2 * sizes[i] * sizes[j])
     if not (np.linalg.eigvalsh(curvature) > 0).all():
         curvature = products
     errors = np.full(len(best), np.inf)
-    errors[active] = total_error(slopes @ np.linalg.inv(curvature), steps) / sizes
+    errors[active] = total_error(scores @ np.linalg.inv(curvature), steps) / sizes
     firm &= errors[active] < 1  # the others' peak may lie at 0, which a logarithm never reaches
-    ahead = np.linalg.solve(curvature[np.ix_(firm, firm)], slopes.sum(axis=0)[firm]) / sizes[firm]
+    ahead = np.linalg.solve(curvature[np.ix_(firm, firm)], scores.sum(axis=0)[firm]) / sizes[firm]
     # A central difference itself misplaces the peak, by about a sixth of the nudge's square.
     return Peak(errors, bool((abs(ahead) < errors[active][firm] + nudge**2 / 3).all()))

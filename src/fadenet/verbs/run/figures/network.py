@@ -128,7 +128,9 @@ def _label_offsets(points: np.ndarray) -> Iterator[np.ndarray]:
         taken = np.vstack([taken, point + side])
 
 
-def _draw_nodes(ax: "Axes", names: Sequence[Any], places: np.ndarray, colours: Any) -> None:
+def _draw_nodes(
+    ax: "Axes", names: Sequence[object], places: np.ndarray, colours: np.ndarray
+) -> None:
     """Names go inside the nodes, unless they are too long or the nodes would overlap."""
     labels = [style.literal(name, 14) for name in names] if len(names) <= _MOST_NAMED else []
     points = places * style.width(ax) / (np.ptp(places, axis=0).max() or 1)

@@ -1,6 +1,6 @@
 """Figures of filters: one run's tracks, and whether their covariances are honest."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,13 +10,14 @@ from fadenet.report import style
 from fadenet.report.series import drawable, line_key, mark_line, scenario_in
 from fadenet.report.statistics import chi_square_band, independent_nodes, uncertain_components
 from fadenet.report.text import evenly
-from fadenet.results import sides_at_a_point
+from fadenet.results import Quantities, sides_at_a_point
 from fadenet.scenario import with_settings
 from fadenet.verbs.run.figures.network import draw_links, plane
 
 if TYPE_CHECKING:
     import xarray
     from matplotlib.axes import Axes
+    from matplotlib.lines import Line2D
 
     from fadenet.scenario import Scenario
 
@@ -35,7 +36,7 @@ def _ellipses(ax: "Axes", means: np.ndarray, covariances: np.ndarray, colour: st
             ax.fill(x, y, facecolor=(colour, 0.08), edgecolor=(colour, 0.7), linewidth=0.6)
 
 
-def _over_time(ax: "Axes", found: dict[str, Any]) -> list[Any]:
+def _over_time(ax: "Axes", found: dict[str, Quantities]) -> list[tuple["Line2D", str]]:
     """A state of one component has no plane to move in."""
     for k, run in enumerate(found.values()):
         mean = drawable(run["estimate"].values[:, 0, 0])
@@ -48,8 +49,8 @@ def _over_time(ax: "Axes", found: dict[str, Any]) -> list[Any]:
 
 
 def _over_network(
-    ax: "Axes", found: dict[str, Any], scenario: "Scenario", close: bool
-) -> list[Any]:
+    ax: "Axes", found: dict[str, Quantities], scenario: "Scenario", close: bool
+) -> list[tuple["Line2D", str]]:
     for k, run in enumerate(found.values()):
         means = drawable(run["estimate"].values[:, 0, :2])
         ax.plot(*means.T, color=style.colour(k), linewidth=0.9, zorder=3)
@@ -74,7 +75,7 @@ def _over_network(
 
 def tracks(
     source: "Scenario | xarray.Dataset",
-    node: Any = None,
+    node: int | str | None = None,
     *,
     iterations: int = _STEPS,
     close: bool = False,
