@@ -1,7 +1,7 @@
 """All the links of an estimator: their stages, and their memory in one run."""
 
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
@@ -14,6 +14,8 @@ E = TypeVar("E", bound=Effect)
 
 @dataclass
 class Channel(TreeNode):
+    """The `[links]` table, bound to the `count` one-way links that an estimator uses."""
+
     count: int
     stages: dict[str, Bound[Effect]]  # in order
     bits: Table | None = None  # for each real number of an analogue message, if it is quantised
@@ -32,7 +34,7 @@ class Channel(TreeNode):
         found = (x.everywhere() for x in self.stages.values() if isinstance(x.part, kind))
         return next((x for x in found if isinstance(x, kind)), None)
 
-    def can_deliver(self) -> Any:
+    def can_deliver(self) -> np.ndarray | bool:
         """For each link, false if it is set to lose every message."""
         loss = self.stages.get("loss")
         return loss.table("probability").values < 1 if loss else True
@@ -55,7 +57,7 @@ class OpenChannel:
         shared = exchange == self._first or not self._channel.stages[stage].part.remembers_values
         return stage if shared else f"{stage} of {exchange}"
 
-    def begin(self, exchanges: dict[str, tuple[Any, int]]) -> None:
+    def begin(self, exchanges: dict[str, tuple[np.ndarray, int]]) -> None:
         """Given the vector that each analogue exchange would first send, and its rounds."""
         self._first, count = next(iter(exchanges)), self._channel.count
         for name, stage in self._channel.stages.items():
@@ -69,18 +71,22 @@ class OpenChannel:
                     link = row % count if rounds > 1 else row
                     memory[row] = stage.at(link).start(value, self._streams[name])
 
-    def lasting(self) -> dict[str, Any]:
+    def lasting(self) -> dict[str, State | RandomStream]:
         streams = {f"link.{name}.random": stream for name, stream in self._streams.items()}
         return streams | {f"link.{name}.memory": state for name, state in self._memories.items()}
 
     def transmit(
-        self, link: Any, value: Any = None, open: Any = True, use: tuple[str, Any] | None = None
+        self,
+        link: int,
+        value: np.ndarray | None = None,
+        open: bool = True,
+        use: tuple[str, int] | None = None,
     ) -> Signal:
         """Send an analogue value over a link or, with none, a packet. Unless `open`, it is lost.
 
         `use` is the value's exchange and round.
         """
-        signal = Signal(value, arrived=open)
+        signal = Signal(PACKET if value is None else value, arrived=open)
         for name, stage in self._channel.stages.items():
             if value is not None:
                 signal = self._apply(name, link, signal, *(use or (self._first, 0)))
@@ -92,7 +98,7 @@ class OpenChannel:
                         raise only_for_values(stage.part) from None
         return signal
 
-    def _apply(self, name: str, link: Any, signal: Signal, exchange: str, round: Any) -> Signal:
+    def _apply(self, name: str, link: int, signal: Signal, exchange: str, round: int) -> Signal:
         stage, memory = (
             self._channel.stages[name],
             self._memories[self._memory_name(name, exchange)],

@@ -19,7 +19,7 @@ class Quantiser(Effect):
     dither: bool = False
     """Add uniform noise of one cell first, which makes the rounding unbiased."""
 
-    def distort(self, x: Any, rng: Generator) -> Any:
+    def distort(self, x: np.ndarray, rng: Generator) -> np.ndarray:
         if np.iscomplexobj(x):
             return join(self.distort(x.real, rng), self.distort(x.imag, rng))
         half = np.rint(2.0 ** (self.bits - 1))  # cells on each side of 0
@@ -31,12 +31,14 @@ class Trigger(Effect):
     """Sends only once the value is further than a distance from the last one sent."""
 
     assumption = "sending is event-triggered"
-    distance: Any
+    distance: float
 
-    def start(self, x: Any, rng: Generator) -> Any:
+    def start(self, x: np.ndarray, rng: Generator) -> np.ndarray:
         return x
 
-    def apply(self, signal: Signal, memory: Any, rng: Generator) -> tuple[Signal, Any]:
+    def apply(
+        self, signal: Signal, memory: np.ndarray, rng: Generator
+    ) -> tuple[Signal, np.ndarray]:
         change = signal.value - memory
         sent = ~(np.vdot(change, change).real <= self.distance**2)
         return signal._replace(sent=sent), np.where(sent, signal.value, memory)
@@ -45,9 +47,13 @@ class Trigger(Effect):
 class Hold(Effect):
     """The other end of a trigger: silence means the last value that was heard."""
 
-    def start(self, x: Any, rng: Generator) -> Any:
+    def start(self, x: np.ndarray, rng: Generator) -> np.ndarray:
         return x
 
-    def apply(self, signal: Signal, memory: Any, rng: Generator) -> tuple[Signal, Any]:
+    def apply(
+        self, signal: Signal, memory: np.ndarray, rng: Generator
+    ) -> tuple[Signal, np.ndarray]:
         heard = np.where(signal.sent & signal.arrived, signal.value, memory)
-        return signal._replace(value=heard, arrived=signal.arrived | ~signal.sent), heard
+        return signal._replace(
+            value=heard, arrived=signal.arrived | np.logical_not(signal.sent)
+        ), heard

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, NoReturn
 
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
@@ -19,16 +19,16 @@ class NeedsValue(BaseException):
 class _Packet(NDArrayOperatorsMixin):
     """Stands for the value of a message that arrives whole or not at all. It cannot be read."""
 
-    def _refuse(self, *arguments: Any, **options: Any) -> Any:
+    def _refuse(self, *arguments: object, **options: object) -> NoReturn:
         raise NeedsValue
 
     __array__ = __array_ufunc__ = __array_function__ = __getitem__ = __len__ = _refuse
 
-    def __getattr__(self, name: str) -> Any:
+    def __getattr__(self, name: str) -> NoReturn:
         raise AttributeError(name) if name.startswith("_") else NeedsValue
 
 
-PACKET = _Packet()
+PACKET: Any = _Packet()
 
 
 def only_for_values(effect: "Effect") -> InputError:
@@ -39,34 +39,46 @@ def only_for_values(effect: "Effect") -> InputError:
 
 
 class Signal(NamedTuple):
-    """A message on its way: an analogue vector, or `PACKET`."""
+    """A message on its way. Each stage of a link takes one, and hands the next a changed copy.
 
-    value: Any
-    arrived: Any = True
-    sent: Any = True  # false while an event trigger keeps the sender silent
-    gain: Any = 1.0  # as the receiver knows it
+    Its `value` is an analogue vector or, for a message that travels whole, `PACKET`.
+    """
+
+    value: np.ndarray
+    arrived: bool = True
+    sent: bool = True  # false while an event trigger keeps the sender silent
+    gain: float = 1.0  # as the receiver knows it
 
 
 @dataclass(frozen=True)
 class LinkMoments:
-    """With probability `arrival`, a link delivers g·x + q. The rest holds given that it does.
+    """All that the mean and covariance of an estimate depend on, of what the links do.
 
-    Each is an array over the links, or broadcasts to one.
+    With probability `arrival`, a link that is given x delivers g·x + q, where the gain g and the
+    zero-mean noise q are independent of x. The other moments hold given that it does deliver.
+    Each is an array over the links, or broadcasts to one. The defaults are an ideal link's.
     """
 
-    arrival: Any = 1.0
-    mean: Any = 1.0  # E g
-    square: Any = 1.0  # E g²
-    noise: Any = 0.0  # E q·qᴴ, a matrix a link
-    floor: Any = 0.0  # the threshold on h² so far
+    arrival: float | np.ndarray = 1.0
+    mean: float | np.ndarray = 1.0  # E g
+    square: float | np.ndarray = 1.0  # E g²
+    noise: float | np.ndarray = 0.0  # E q·qᴴ, a matrix a link
+    floor: float | np.ndarray = 0.0  # the threshold on h² so far
     # E[h^order; h² ≥ threshold] for the channel's own gain h.
-    partial: Callable[[int, Any], Any] = lambda order, threshold: np.less_equal(threshold, 1) * 1.0
+    partial: Callable[[int, float | np.ndarray], float | np.ndarray] = lambda order, threshold: (
+        np.less_equal(threshold, 1) * 1.0
+    )
 
 
 class Effect(Part):
-    """A stage of a link. For a stateless one, `distort` is all there is to write."""
+    """A stage of a link. A method sees this link's own value of each setting.
 
-    on_packets: ClassVar[bool] = False
+    One that only changes values, and remembers nothing, writes `distort`. One that loses messages
+    or has a memory writes `start` and `apply`. With `moments`, the theory covers it too.
+    """
+
+    on_packets: ClassVar[bool] = False  # it also acts on messages that travel whole
+    # Why there is no theory, unless it has `moments`.
     assumption: ClassVar[str] = "a link has an effect whose moments are unknown"
 
     def __init_subclass__(cls, **options: Any) -> None:
@@ -80,15 +92,16 @@ class Effect(Part):
         """Whether its memory may be of the values that it has seen, and not only of the air."""
         return self.overrides("start") and not (self.on_packets and self.is_built_in())
 
-    def distort(self, x: Any, rng: Generator) -> Any:
+    def distort(self, x: np.ndarray, rng: Generator) -> np.ndarray:
         """What comes out for the analogue value x."""
         raise self.lacking("distort")
 
-    def start(self, x: Any, rng: Generator) -> Any:
+    def start(self, x: np.ndarray, rng: Generator) -> Any:
         """The link's memory at first, given the value that all nodes start from."""
         return None
 
     def apply(self, signal: Signal, memory: Any, rng: Generator) -> tuple[Signal, Any]:
+        """The signal after this stage, and the link's new memory."""
         return signal._replace(value=self.distort(signal.value, rng)), memory
 
     def moments(self, before: LinkMoments) -> LinkMoments:

@@ -38,14 +38,16 @@ class Fading(Part):
             raise InputError('give mean or second_moment; only kind = "moments" takes both')
         return self
 
-    def draw(self, rng: Generator) -> Any:
+    def draw(self, rng: Generator) -> float:
+        """One gain, independent of all others."""
         raise self.lacking("draw")
 
-    def moment(self, order: int, threshold: Any) -> Any:
+    def moment(self, order: int, threshold: float | np.ndarray) -> float | np.ndarray:
         """E[h^order; h² ≥ threshold] of the draws. Here each setting is an array over the links."""
         raise NoTheory(f"the fading law {self.kind} does not give its moments")
 
     def start(self, rng: Generator) -> Any:
+        """A link's first memory when `correlation` is set: by default, a gain."""
         return self.draw(rng)
 
     def evolve(self, memory: Any, rng: Generator) -> tuple[Any, Any]:
@@ -59,22 +61,27 @@ class _Scattered(Fading):
 
     normals: ClassVar[int] = 2
 
-    def gain(self, z: Any) -> Any:
+    def gain(self, z: np.ndarray) -> float:
+        """h, from a vector z of `normals` independent standard normal numbers."""
         raise NotImplementedError
 
-    def draw(self, rng: Generator) -> Any:
+    def draw(self, rng: Generator) -> float:
         return self.gain(self.start(rng))
 
-    def start(self, rng: Generator) -> Any:
+    def start(self, rng: Generator) -> np.ndarray:
         return rng.standard_normal(self.normals)
 
-    def evolve(self, memory: Any, rng: Generator) -> tuple[Any, Any]:
+    def evolve(self, memory: np.ndarray, rng: Generator) -> tuple[float, np.ndarray]:
         z = self.correlation * memory + np.sqrt(1 - self.correlation**2) * self.start(rng)
         return self.gain(z), z
 
 
-def _gamma_moment(shape: Any, power: float, least: Any) -> Any:
-    """E[x^power; x ≥ least] for a gamma variable of unit scale, and a power of at least −1."""
+def _gamma_moment(shape: float | np.ndarray, power: float, least: float | np.ndarray) -> np.ndarray:
+    """E[x^power; x ≥ least] for a gamma variable of unit scale, and a power of at least −1.
+
+    It is Γ(a, least) / Γ(shape), with a = shape + power. SciPy has the upper incomplete gamma
+    function only for a > 0. At 0 it is E₁, and below that Γ(a, x) = (Γ(a + 1, x) − xᵃ·e⁻ˣ) / a.
+    """
     from scipy import special
 
     a = np.asarray(shape + power, float)
@@ -94,13 +101,13 @@ class Rayleigh(_Scattered):
     kind = "rayleigh"
     profile_name = "Rayleigh"
 
-    def gain(self, z: Any) -> Any:
+    def gain(self, z: np.ndarray) -> float:
         return np.sqrt(z @ z / 2)
 
-    def draw(self, rng: Generator) -> Any:
+    def draw(self, rng: Generator) -> float:
         return rng.rayleigh() * 0.5**0.5
 
-    def moment(self, order: int, threshold: Any) -> Any:
+    def moment(self, order: int, threshold: float | np.ndarray) -> float | np.ndarray:
         if order >= 0 and not np.any(threshold):  # the common case needs no SciPy import
             return math.gamma(1 + order / 2)
         return _gamma_moment(1.0, order / 2, threshold)
@@ -113,11 +120,11 @@ class Rician(_Scattered):
     profile_name = "Rician"
     k_factor: Annotated[Any, Profile("a ratio from 0 to 1e8", lambda k: (k >= 0) & (k <= 1e8))]
 
-    def gain(self, z: Any) -> Any:
+    def gain(self, z: np.ndarray) -> float:
         in_phase = z[0] + np.sqrt(2 * self.k_factor)
         return np.sqrt((in_phase**2 + z[1] ** 2) * (0.5 / (1 + self.k_factor)))
 
-    def moment(self, order: int, threshold: Any) -> Any:
+    def moment(self, order: int, threshold: float | np.ndarray) -> float | np.ndarray:
         from scipy import special
 
         def mixture(k: float, least: float) -> float:
@@ -142,10 +149,10 @@ class Nakagami(Fading):
     profile_name = "Nakagami"
     shape: Annotated[Any, Profile("a number of at least 0.5", lambda m: m >= 0.5)]
 
-    def draw(self, rng: Generator) -> Any:
+    def draw(self, rng: Generator) -> float:
         return np.sqrt(rng.standard_gamma(self.shape) * (1 / self.shape))
 
-    def moment(self, order: int, threshold: Any) -> Any:
+    def moment(self, order: int, threshold: float | np.ndarray) -> float | np.ndarray:
         return _gamma_moment(self.shape, order / 2, self.shape * threshold) / self.shape ** (
             order / 2
         )
@@ -159,11 +166,11 @@ class LogNormal(_Scattered):
     normals = 1
     sigma_db: Positive
 
-    def gain(self, z: Any) -> Any:
+    def gain(self, z: np.ndarray) -> float:
         s = self.sigma_db * (math.log(10) / 20)
         return np.exp(s * (z[0] - s))
 
-    def moment(self, order: int, threshold: Any) -> Any:
+    def moment(self, order: int, threshold: float | np.ndarray) -> float | np.ndarray:
         from scipy.special import ndtr
 
         s = self.sigma_db * (math.log(10) / 20)
@@ -178,10 +185,10 @@ class ConstantGain(Fading):
     kind = "constant"
     profile_name = "ConstantGain"
 
-    def draw(self, rng: Generator) -> Any:
+    def draw(self, rng: Generator) -> float:
         return 1.0
 
-    def moment(self, order: int, threshold: Any) -> Any:
+    def moment(self, order: int, threshold: float | np.ndarray) -> float | np.ndarray:
         return np.less_equal(threshold, 1) * 1.0
 
 
@@ -205,13 +212,13 @@ class GainMoments(Fading):
         require(second, second >= mean**2 * (1 - 1e-12), "a second_moment of at least mean²")
         return bound
 
-    def _relative_variance(self) -> Any:
+    def _relative_variance(self) -> float:
         return np.maximum(self.second_moment / self.mean**2 - 1, 1e-30)
 
-    def draw(self, rng: Generator) -> Any:
+    def draw(self, rng: Generator) -> float:
         return rng.standard_gamma(1 / self._relative_variance()) * self._relative_variance()
 
-    def moment(self, order: int, threshold: Any) -> Any:
+    def moment(self, order: int, threshold: float | np.ndarray) -> float | np.ndarray:
         if order < 0 or np.any(threshold):
             raise NoTheory("a threshold or an equaliser needs the gain's law, not just two moments")
         return 1 + self._relative_variance() if order == 2 else 1.0
@@ -232,10 +239,10 @@ class MeasuredGain(Fading):
     def _tables(self, to: Binding) -> dict[str, object]:
         return {"samples": Table.constant(self.samples)}
 
-    def draw(self, rng: Generator) -> Any:
+    def draw(self, rng: Generator) -> float:
         return np.take(self.samples, (rng.random() * len(self.samples)).astype(int), mode="clip")
 
-    def moment(self, order: int, threshold: Any) -> Any:
+    def moment(self, order: int, threshold: float | np.ndarray) -> float | np.ndarray:
         gains = np.sort(self.samples, axis=None)
         with np.errstate(divide="ignore"):
             above = np.append(np.cumsum(gains[::-1] ** order)[::-1], 0)

@@ -24,6 +24,7 @@ class PathLoss(Part):
     seed: Seed = 0
 
     def gains(self, graph: Graph) -> np.ndarray:
+        """The factor on each link's amplitude."""
         positions = graph.nodes.positions
         if positions is None:
             raise InputError("path loss needs network.positions")
@@ -52,9 +53,9 @@ class Fade(Effect):
 
     on_packets = True
     law: Fading
-    scale: Any
+    scale: float
 
-    def start(self, x: Any, rng: Generator) -> Any:
+    def start(self, x: np.ndarray, rng: Generator) -> float | np.ndarray | None:
         return None if self.law.correlation is None else self.law.start(rng)
 
     def apply(self, signal: Signal, memory: Any, rng: Generator) -> tuple[Signal, Any]:
@@ -70,7 +71,7 @@ class Fade(Effect):
         if np.any(self.law.correlation):
             raise NoTheory("the fading is correlated in time")
 
-        def partial(order: int, threshold: Any) -> Any:
+        def partial(order: int, threshold: float | np.ndarray) -> float | np.ndarray:
             return self.scale**order * self.law.moment(order, threshold / self.scale**2)
 
         return replace(before, mean=partial(1, 0.0), square=partial(2, 0.0), partial=partial)
@@ -79,10 +80,10 @@ class Fade(Effect):
 class Noise(Effect):
     """Adds Gaussian noise, given by the square root of its covariance."""
 
-    root: Any
+    root: np.ndarray
     size: int
 
-    def distort(self, x: Any, rng: Generator) -> Any:
+    def distort(self, x: np.ndarray, rng: Generator) -> np.ndarray:
         if np.ndim(self.root) and len(self.root) != len(x):
             raise InputError(
                 f"the rule sends {len(x)} numbers, and this is for {len(self.root)}; "
@@ -99,9 +100,9 @@ class Threshold(Effect):
     """Drops a message whose squared gain is under a level."""
 
     on_packets = True
-    level: Any
+    level: float
 
-    def apply(self, signal: Signal, memory: Any, rng: Generator) -> tuple[Signal, Any]:
+    def apply(self, signal: Signal, memory: None, rng: Generator) -> tuple[Signal, None]:
         return signal._replace(
             arrived=signal.arrived & (signal.gain * abs(signal.gain) >= self.level)
         ), memory

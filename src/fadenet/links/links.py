@@ -166,7 +166,7 @@ class Links(Part):
         )
 
 
-def _moment(law: Bound[Fading], order: int) -> Any:
+def _moment(law: Bound[Fading], order: int) -> float | np.ndarray:
     try:
         moment = law.everywhere().moment(order, 0.0)
     except NoTheory as error:

@@ -1,7 +1,6 @@
 """Stages that lose or hold up whole messages."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -14,9 +13,9 @@ class Loss(Effect):
     """Loses each message independently."""
 
     on_packets = True
-    probability: Any
+    probability: Probability
 
-    def apply(self, signal: Signal, memory: Any, rng: Generator) -> tuple[Signal, Any]:
+    def apply(self, signal: Signal, memory: None, rng: Generator) -> tuple[Signal, None]:
         return signal._replace(arrived=signal.arrived & (rng.random() >= self.probability)), memory
 
     def moments(self, before: LinkMoments) -> LinkMoments:
@@ -36,10 +35,11 @@ class Bursts(Effect):
     leave: Fraction
     loss: Probability = 1.0
 
-    def start(self, x: Any, rng: Generator) -> Any:
+    def start(self, x: np.ndarray, rng: Generator) -> bool:
+        """Whether the link is in the bad state, drawn from the chain's stationary law."""
         return rng.random() < self.enter / (self.enter + self.leave)
 
-    def apply(self, signal: Signal, memory: Any, rng: Generator) -> tuple[Signal, Any]:
+    def apply(self, signal: Signal, memory: bool, rng: Generator) -> tuple[Signal, bool]:
         bad = rng.random() < np.where(memory, 1 - self.leave, self.enter)
         return signal._replace(arrived=signal.arrived & ~(bad & (rng.random() < self.loss))), bad
 
@@ -48,18 +48,21 @@ class Delay(Effect):
     """Delivers a message some steps late. Until the first one comes, nothing arrives."""
 
     assumption = "messages are delayed"
-    steps: Any
+    steps: int
     longest: int
 
-    def start(self, x: Any, rng: Generator) -> Any:
+    def start(self, x: np.ndarray, rng: Generator) -> tuple[np.ndarray, ...]:
+        """A queue of values, one of whether each arrived, and one of whether each was sent."""
         return (
             np.stack([x] * self.longest),
             np.zeros(self.longest, bool),
             np.ones(self.longest, bool),
         )
 
-    def apply(self, signal: Signal, memory: Any, rng: Generator) -> tuple[Signal, Any]:
-        def push(new: Any, line: Any) -> Any:
+    def apply(
+        self, signal: Signal, memory: tuple[np.ndarray, ...], rng: Generator
+    ) -> tuple[Signal, tuple[np.ndarray, ...]]:
+        def push(new: np.ndarray, line: np.ndarray) -> np.ndarray:
             return np.concatenate([np.expand_dims(new, 0), line])
 
         lines = tree_map(push, (signal.value, signal.arrived, signal.sent), memory)

@@ -1,7 +1,6 @@
 """Stages that undo the gain."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -13,9 +12,9 @@ from fadenet.links.effect import Effect, LinkMoments, Signal
 class Amplify(Effect):
     """Multiplies by a fixed factor: 1 over the mean gain."""
 
-    factor: Any
+    factor: np.ndarray
 
-    def distort(self, x: Any, rng: Generator) -> Any:
+    def distort(self, x: np.ndarray, rng: Generator) -> np.ndarray:
         return x * self.factor
 
     def moments(self, before: LinkMoments) -> LinkMoments:
@@ -30,16 +29,16 @@ class Pilots(Effect):
     """Replaces the known gain by its estimate from noisy pilots."""
 
     assumption = "the gains are estimated from pilots"
-    deviation: Any
+    deviation: float
 
-    def apply(self, signal: Signal, memory: Any, rng: Generator) -> tuple[Signal, Any]:
+    def apply(self, signal: Signal, memory: None, rng: Generator) -> tuple[Signal, None]:
         return signal._replace(gain=signal.gain + self.deviation * rng.standard_normal()), memory
 
 
 class Equalise(Effect):
     """Divides by the gain, as the receiver knows it."""
 
-    def apply(self, signal: Signal, memory: Any, rng: Generator) -> tuple[Signal, Any]:
+    def apply(self, signal: Signal, memory: None, rng: Generator) -> tuple[Signal, None]:
         usable = signal.gain != 0
         inverse = 1 / np.where(usable, signal.gain, 1.0)
         return signal._replace(
@@ -47,6 +46,7 @@ class Equalise(Effect):
         ), memory
 
     def moments(self, before: LinkMoments) -> LinkMoments:
+        """(h·x + q) / h has a gain of 1, and noise that is E[1/h² | kept] times as strong."""
         kept, noise = before.partial(0, before.floor), before.noise
         usable = before.partial(0, np.maximum(before.floor, 1e-300)) / np.where(kept > 0, kept, 1)
         if np.any(noise):

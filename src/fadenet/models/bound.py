@@ -26,7 +26,7 @@ def is_own_score(name: str) -> bool:
     return not _TAKEN.fullmatch(name)
 
 
-def require_free_name(name: Any, owner: str) -> None:
+def require_free_name(name: object, owner: str) -> None:
     """Refuse a name for a user's score that could not be a variable of the results."""
     if not isinstance(name, str) or not (name.isidentifier() and name.isascii()):
         raise InputError(f"{owner} names a score {name!r}; expected letters, digits and _")
@@ -34,7 +34,7 @@ def require_free_name(name: Any, owner: str) -> None:
         raise InputError(f"{owner} names a score {name!r}, which the results use; choose another")
 
 
-def deviation_scores(error: Any) -> Scores:
+def deviation_scores(error: np.ndarray) -> Scores:
     """The squared length of an error, and its real numbers, whose mean is the bias."""
     parts = np.concatenate([error.real, error.imag]) if np.iscomplexobj(error) else error
     return {"msd": np.vdot(error, error).real, "error": parts}
@@ -43,8 +43,8 @@ def deviation_scores(error: Any) -> Scores:
 class NodeSnapshot(NamedTuple):
     """A node at some point of a step."""
 
-    node: Any
-    step: Any
+    node: int
+    step: int
     algorithm: Any  # with this node's settings
     state: Any
 
@@ -76,18 +76,19 @@ class BoundModel(TreeNode):
         raise NotImplementedError
 
     def width_at(self, node: int) -> int:
-        """The same for one node, where some have fewer."""
+        """How many of those values this node has, where some have fewer."""
         return self.width
 
     @property
     def regressor_count(self) -> int:
+        """How many regressors a row of a log has for one sample."""
         return 0
 
-    def from_row(self, values: Any, regressors: Any) -> Any:
+    def from_row(self, values: np.ndarray, regressors: np.ndarray | None) -> Any:
         """The sample that a row of a log stands for. What is not finite there is missing."""
         raise NotImplementedError
 
-    def as_row(self, sample: Any) -> tuple[Any, Any]:
+    def as_row(self, sample: Any) -> tuple[np.ndarray, np.ndarray | None]:
         """The values and the regressors, or None, that `from_row` would make this sample of."""
         raise NotImplementedError
 
@@ -96,21 +97,22 @@ class BoundModel(TreeNode):
         return sample
 
     def unpacked(self, arrays: Any) -> Any:
+        """The sample that `packed` made these arrays of."""
         return arrays
 
     def open_ended(self) -> "BoundModel":
         """For samples that are yet to come, at times that are not yet known."""
         return self
 
-    def sample_numbers(self, node: Any) -> Any:
+    def sample_numbers(self, node: int) -> int:
         """How many real numbers it takes to send one of the node's samples."""
         raise NotImplementedError
 
-    def prior(self, node: Any) -> Any:
+    def prior(self, node: int) -> Any:
         """What an algorithm starts from at this node."""
         raise NotImplementedError
 
-    def motions(self, step: Any) -> Iterator[Any]:
+    def motions(self, step: int) -> Iterator[Any]:
         """A loop over the moves that lead to this step. Without a motion, it yields None."""
         yield None
 
@@ -119,7 +121,7 @@ class BoundModel(TreeNode):
         """Whether `readings` branches, so that results must leave it in a `Variable`."""
         return False
 
-    def readings(self, node: Any, sample: Any, step: Any) -> Iterator[Any]:
+    def readings(self, node: int, sample: Any, step: int) -> Iterator[Any]:
         """Yields once: the node's sample, with all that a rule needs to use it."""
         raise NotImplementedError
 
@@ -138,19 +140,19 @@ class Sampler:
     def begin(self) -> None:
         raise NotImplementedError
 
-    def advance(self, step: Any) -> None:
+    def advance(self, step: int) -> None:
         """Move the truth to this step."""
         raise NotImplementedError
 
-    def truth(self, node: Any) -> Any:
+    def truth(self, node: int) -> np.ndarray:
         """What this node is to estimate, as of the last `advance`."""
         raise NotImplementedError
 
-    def take_origin(self) -> Any:
+    def take_origin(self) -> np.ndarray:
         """Make the truth the origin of the state, and return where it was."""
         raise NotImplementedError
 
-    def sample(self, node: Any, step: Any) -> Any:
+    def sample(self, node: int, step: int) -> Any:
         """Called once a step for each node in order, so all estimators see the same data."""
         raise NotImplementedError
 
@@ -193,6 +195,7 @@ class GenerativeModel(TreeNode):
         return "msd", "emse"
 
     def run_scores(self) -> tuple[str, ...]:
+        """The names of those that the sampler's `score_run` gives."""
         return ()
 
     def sampler(self) -> Sampler:

@@ -14,7 +14,7 @@ from fadenet.errors import InputError
 from fadenet.parts.own import call_own
 
 
-def _callable(value: Any) -> Any:
+def _callable(value: object) -> Callable[..., object]:
     if not callable(value):
         raise InputError(
             f"found {value!r:.60}; expected a Python function, which a file cannot hold"
@@ -35,7 +35,7 @@ UserFunction = Annotated[
 ]
 
 
-def call(function: Callable[..., Any], x: Any, **offered: Any) -> Any:
+def call(function: Callable[..., Any], x: np.ndarray, **offered: Any) -> np.ndarray:
     """function(x) as a vector, with those of the offered arguments that it names."""
     offered = {k: np.array(v)[()] if isinstance(v, int | float) else v for k, v in offered.items()}
     name = getattr(getattr(function, "func", function), "__name__", type(function).__name__)
@@ -50,7 +50,9 @@ def _bound(function: Any) -> set[str]:
     return {*function.keywords, *_bound(function.func)}
 
 
-def _with_what_it_names(function: Callable[..., Any], x: Any, offered: dict[str, Any]) -> Any:
+def _with_what_it_names(
+    function: Callable[..., Any], x: np.ndarray, offered: dict[str, Any]
+) -> object:
     if isinstance(function, np.ufunc):  # which has no signature in older NumPy
         return function(x)
     _, *others = inspect.signature(function).parameters.values()

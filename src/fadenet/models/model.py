@@ -19,31 +19,31 @@ class Model(Part):
     fill its fields in order.
     """
 
-    def truth(self) -> Any:
+    def truth(self) -> np.ndarray:
         """The vector that this node is to estimate, at the first step."""
         raise self.lacking("truth")
 
-    def draw(self, truth: Any, rng: Generator) -> Any:
+    def draw(self, truth: np.ndarray, rng: Generator) -> Any:
         """One sample."""
         raise self.lacking("draw")
 
-    def log_likelihood(self, w: Any, sample: Any) -> Any:
+    def log_likelihood(self, w: np.ndarray, sample: Any) -> float:
         """The logarithm of the sample's probability or density, if the truth were w."""
         raise self.lacking("log_likelihood")
 
-    def gradient(self, w: Any, sample: Any) -> Any:
+    def gradient(self, w: np.ndarray, sample: Any) -> np.ndarray:
         """Of the loss at w. By default the loss is −log_likelihood, and this is derived."""
         return -linearise(lambda x: self.log_likelihood(x, sample), w)[1]
 
-    def first_estimate(self) -> Any:
+    def first_estimate(self) -> np.ndarray:
         """The prior that every algorithm starts from."""
         return np.zeros_like(self.truth())
 
-    def move(self, truth: Any, rng: Generator) -> Any:
+    def move(self, truth: np.ndarray, rng: Generator) -> np.ndarray:
         """The truth a step later."""
         return truth
 
-    def scores(self, estimate: Any, truth: Any, sample: Any) -> Scores:
+    def scores(self, estimate: np.ndarray, truth: np.ndarray, sample: Any) -> Scores:
         """Named numbers on an estimate that has not yet seen this sample. Each becomes a curve."""
         return {}
 
@@ -54,13 +54,13 @@ class Model(Part):
     figures: ClassVar[tuple[str, ...]] = ()  # further ones that suit it, by their files' names
     needs_covariance: ClassVar[bool] = False  # it scores each node's own idea of its error
 
-    def bound_model(self, nodes: Nodes, record: DataOutline) -> BoundModel:
+    def bound_model(self, nodes: Nodes, outline: DataOutline) -> BoundModel:
         """What estimators know of it, for these nodes and this data."""
-        return BoundOwnModel.of(self.bind(nodes), record)
+        return BoundOwnModel.of(self.bind(nodes), outline)
 
-    def world(self, nodes: Nodes, record: DataOutline) -> GenerativeModel:
-        """The same, with all that it takes to simulate it."""
-        return GenerativeOwnModel.of(BoundOwnModel.of(self.bind(nodes), record), len(nodes))
+    def world(self, nodes: Nodes, outline: DataOutline) -> GenerativeModel:
+        """The bound model, with all that it takes to draw its truth and its samples."""
+        return GenerativeOwnModel.of(BoundOwnModel.of(self.bind(nodes), outline), len(nodes))
 
     def has_regressors(self, nodes: Nodes) -> bool:
         """Whether its log has a response and regressors, in place of values."""

@@ -1,7 +1,5 @@
 """Laws of the measurement noise. A draw is scaled by the root of the model's noise variance."""
 
-from typing import Any
-
 import numpy as np
 
 from fadenet.engine import Generator
@@ -12,26 +10,26 @@ from fadenet.parts import NonNegative, Part, Positive, Probability
 class NoiseLaw(Part):
     """Zero-mean noise, independent from reading to reading."""
 
-    def draw(self, rng: Generator, shape: Any, complex: bool) -> Any:
+    def draw(self, rng: Generator, shape: int | tuple[int, ...], complex: bool) -> np.ndarray:
         raise self.lacking("draw")
 
-    def variance(self) -> Any:
+    def variance(self) -> float | np.ndarray:
         """E|draw|², if it is known. Here each setting is an array over the nodes."""
         raise NoTheory(f"the noise law {self.kind} does not give its variance")
 
-    def nominal_variance(self) -> Any:
+    def nominal_variance(self) -> float | np.ndarray:
         """The variance that Gaussian filters assume."""
         try:
             return self.variance()
         except NoTheory:
             return 1.0
 
-    def log_density(self, square: Any, size: Any) -> Any:
+    def log_density(self, square: float, size: int) -> float:
         """At a real draw of `size` components whose squared length is `square`."""
         raise InputError(f"particle filters need the noise law {self.kind} to have a log_density")
 
 
-def _gaussian_log_density(square: Any, size: Any, variance: Any = 1.0) -> Any:
+def _gaussian_log_density(square: float, size: int, variance: float = 1.0) -> float:
     return -0.5 * (square * (1 / variance) + size * np.log(2 * np.pi * variance))
 
 
@@ -40,13 +38,13 @@ class Gaussian(NoiseLaw):
 
     kind = "gaussian"
 
-    def draw(self, rng: Generator, shape: Any, complex: bool) -> Any:
+    def draw(self, rng: Generator, shape: int | tuple[int, ...], complex: bool) -> np.ndarray:
         return rng.white(shape, complex)
 
-    def variance(self) -> Any:
+    def variance(self) -> float | np.ndarray:
         return 1.0
 
-    def log_density(self, square: Any, size: Any) -> Any:
+    def log_density(self, square: float, size: int) -> float:
         return _gaussian_log_density(square, size)
 
 
@@ -58,20 +56,20 @@ class Impulsive(NoiseLaw):
     probability: Probability
     ratio: NonNegative
 
-    def draw(self, rng: Generator, shape: Any, complex: bool) -> Any:
+    def draw(self, rng: Generator, shape: int | tuple[int, ...], complex: bool) -> np.ndarray:
         scale = np.where(rng.random() < self.probability, np.sqrt(1 + self.ratio), 1.0)
         return scale * rng.white(shape, complex)
 
-    def variance(self) -> Any:
+    def variance(self) -> float | np.ndarray:
         return 1 + self.probability * self.ratio
 
-    def log_density(self, square: Any, size: Any) -> Any:
+    def log_density(self, square: float, size: int) -> float:
         calm = np.log1p(-self.probability) + _gaussian_log_density(square, size)
         struck = np.log(self.probability) + _gaussian_log_density(square, size, 1 + self.ratio)
         return np.maximum(calm, struck) + np.log1p(np.exp(-abs(calm - struck)))
 
 
-def _log_gamma(x: Any) -> Any:
+def _log_gamma(x: float) -> float:
     """Stirling's series, six steps up, where it is good to 1e-10."""
     z = x + 6
     series = (1 / 12 - (1 / 360 - (1 / 1260 - 1 / (1680 * z**2)) / z**2) / z**2) / z
@@ -86,20 +84,20 @@ class StudentT(NoiseLaw):
     profile_name = "StudentT"
     degrees_of_freedom: Positive
 
-    def draw(self, rng: Generator, shape: Any, complex: bool) -> Any:
+    def draw(self, rng: Generator, shape: int | tuple[int, ...], complex: bool) -> np.ndarray:
         half = self.degrees_of_freedom / 2
         return rng.white(shape, complex) * np.sqrt(half / rng.standard_gamma(half))
 
-    def variance(self) -> Any:
+    def variance(self) -> float | np.ndarray:
         if np.any(self.degrees_of_freedom <= 2):
             raise NoTheory("Student-t noise with up to 2 degrees of freedom has infinite variance")
         return self.nominal_variance()
 
-    def nominal_variance(self) -> Any:
+    def nominal_variance(self) -> float | np.ndarray:
         nu = self.degrees_of_freedom
         return np.where(nu > 2, nu / np.maximum(nu - 2, 1e-9), 1.0)
 
-    def log_density(self, square: Any, size: Any) -> Any:
+    def log_density(self, square: float, size: int) -> float:
         nu = self.degrees_of_freedom
         constant = _log_gamma((nu + size) / 2) - _log_gamma(nu / 2) - size / 2 * np.log(np.pi * nu)
         return constant - (nu + size) / 2 * np.log1p(square * (1 / nu))

@@ -30,7 +30,7 @@ class Drawn(NamedTuple):
     """A model's own sample, and whether there is one."""
 
     sample: Any
-    present: Any = None
+    present: bool | None = None
 
 
 class OwnReading(Service):
@@ -50,10 +50,10 @@ class OwnReading(Service):
             )
         return getattr(self._sample, name)
 
-    def gradient(self, w: Any) -> Any:
+    def gradient(self, w: np.ndarray) -> np.ndarray:
         return self._model.gradient(w, self._sample)
 
-    def log_likelihood(self, w: Any) -> Any:
+    def log_likelihood(self, w: np.ndarray) -> float:
         return self._model.log_likelihood(w, self._sample)
 
 
@@ -77,7 +77,7 @@ class BoundOwnModel(BoundModel):
         return sample
 
     @classmethod
-    def of(cls, model: "Bound[Model]", record: DataOutline) -> "BoundOwnModel":
+    def of(cls, model: "Bound[Model]", outline: DataOutline) -> "BoundOwnModel":
         truth, sample = np.asarray(model.at(0).truth()), cls.example(model)
         if truth.ndim != 1:
             raise InputError(f"{model.part.kind}.truth gave shape {truth.shape}; expected a vector")
@@ -86,10 +86,10 @@ class BoundOwnModel(BoundModel):
             lambda x: Table.constant(np.zeros(np.shape(x), np.result_type(x, float))), sample
         )
         bound = cls(len(truth), complex, model, like)
-        if record.width not in (None, expected := bound.regressor_count or bound.width):
+        if outline.width not in (None, expected := bound.regressor_count or bound.width):
             fields = ", ".join(sample._fields)
             raise InputError(
-                f"the log has {record.width} columns for {fields}; expected {expected}"
+                f"the log has {outline.width} columns for {fields}; expected {expected}"
             )
         return bound
 
@@ -105,22 +105,22 @@ class BoundOwnModel(BoundModel):
     def width(self) -> int:
         return len(as_vector(self._zeros)) - self.regressor_count
 
-    def from_row(self, values: Any, regressors: Any) -> Drawn:
+    def from_row(self, values: np.ndarray, regressors: np.ndarray | None) -> Drawn:
         row = values if regressors is None else np.concatenate([regressors, values])
         present = np.isfinite(row).all()
         return Drawn(as_tree(np.where(present, row, 0.0), self._zeros), present)
 
-    def as_row(self, sample: Drawn) -> tuple[Any, Any]:
+    def as_row(self, sample: Drawn) -> tuple[np.ndarray, np.ndarray | None]:
         row, count = as_vector(sample.sample), self.regressor_count
         return row[count:], row[:count] if count else None
 
-    def sample_numbers(self, node: Any) -> int:
+    def sample_numbers(self, node: int) -> int:
         return count_numbers(self._zeros)
 
-    def prior(self, node: Any) -> Any:
+    def prior(self, node: int) -> np.ndarray:
         return self.settings.at(node).first_estimate() + (0j if self.complex else 0.0)
 
-    def readings(self, node: Any, sample: Drawn, step: Any) -> Iterator[OwnReading]:
+    def readings(self, node: int, sample: Drawn, step: int) -> Iterator[OwnReading]:
         yield OwnReading(self.settings.at(node), sample.sample)
 
     @property
@@ -191,17 +191,17 @@ class _Sampler(Sampler):
         for node in loop(0, self._world.nodes):
             self._truths[node] = self._model(node).truth() + 0.0
 
-    def advance(self, step: Any) -> None:
+    def advance(self, step: int) -> None:
         if not self._world.sensing.settings.part.overrides("move"):
             return
         for _ in when(step > 0):
             for node in loop(0, self._world.nodes):
                 self._truths[node] = self._model(node).move(self._truths[node], self._moves)
 
-    def truth(self, node: Any) -> Any:
+    def truth(self, node: int) -> np.ndarray:
         return self._truths[node]
 
-    def sample(self, node: Any, step: Any) -> Drawn:
+    def sample(self, node: int, step: int) -> Drawn:
         """Its arrays are floats, as they would be from a log."""
         sample = self._model(node).draw(self.truth(node), self._samples)
         return Drawn(tree_map(lambda x: x * 1.0, sample))

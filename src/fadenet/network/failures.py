@@ -1,7 +1,7 @@
 """Nodes that fail and come back. A node that is down senses, sends and hears nothing."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from pydantic import model_validator
@@ -53,10 +53,10 @@ class Health:
         for node in loop(0, self._plan.nodes):
             self._working[node] = True
 
-    def lasting(self) -> dict[str, Any]:
+    def lasting(self) -> dict[str, State | RandomStream]:
         return {"failures.random": self._stream, "failures.working": self._working}
 
-    def advance(self, step: Any) -> None:
+    def advance(self, step: int) -> None:
         plan = self._plan
         for node in loop(0, plan.nodes):
             self.up[node] = working = self._working[node]

@@ -26,7 +26,7 @@ def _fixed(array: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class Nodes:
-    names: Sequence[Any]  # a range of numbers, or strings
+    names: Sequence[int | str]  # a range of numbers, or strings
     positions: np.ndarray | None = None
 
     def __len__(self) -> int:
@@ -37,7 +37,7 @@ class Nodes:
         """Each node's place in the order, by its name as text."""
         return {str(name): k for k, name in enumerate(self.names)}
 
-    def number(self, name: Any) -> int:
+    def number(self, name: object) -> int:
         if str(name) not in self.numbers:
             hint = (
                 f"expected 0 to {len(self) - 1}"
@@ -47,7 +47,7 @@ class Nodes:
             raise InputError(f"there is no node {name!r}; {hint}")
         return self.numbers[str(name)]
 
-    def values_of(self, value: Any, label: str, rank: int = 0) -> np.ndarray:
+    def values_of(self, value: object, label: str, rank: int = 0) -> np.ndarray:
         """A setting's value at each node. One value has this many dimensions."""
         if isinstance(value, PerLink) or getattr(value, "each", "") == "link":
             raise InputError("found a value for each link; expected one for each node")
@@ -96,7 +96,7 @@ class Graph:
         """Node k hears the links from starts[k] up to starts[k + 1]."""
         return _fixed(np.concatenate([[0], np.cumsum(self.degrees)]))
 
-    def find(self, senders: Any, receivers: Any) -> np.ndarray:
+    def find(self, senders: np.ndarray, receivers: np.ndarray) -> np.ndarray:
         """The number of each link, or −1 where there is none."""
         size = len(self.nodes)
         keys = np.append(self.receivers * size + self.senders, size * size)
@@ -144,7 +144,7 @@ class Graph:
         hops = shortest_path(self.adjacency(), unweighted=True)
         return int(hops[np.isfinite(hops)].max())
 
-    def values_of(self, value: Any, label: str, rank: int = 0) -> np.ndarray:
+    def values_of(self, value: object, label: str, rank: int = 0) -> np.ndarray:
         """A setting's value on each link. A value for a node holds on the links that it hears."""
         if isinstance(value, PerLink):
             return self._tabulated(value)

@@ -10,6 +10,8 @@ _TYPED = 1e-6  # weights that people type sum to 1 no better than this
 
 
 class Reach(NamedTuple):
+    """The links that an estimator uses, with its combination weights on them."""
+
     graph: Graph
     weights: np.ndarray  # that each link's receiver gives it
     delivers: np.ndarray | bool  # false for a link that is set to lose every message

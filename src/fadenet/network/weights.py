@@ -13,8 +13,10 @@ Noise = Callable[[], np.ndarray]  # each node's gradient noise, μ²·σ²·tr R
 
 
 class Weights(Part):
+    """The weights aₖₗ that node k gives each node l that it hears, and itself. They sum to 1."""
+
     @staticmethod
-    def named(value: Any) -> "Weights":
+    def named(value: object) -> "Weights":
         """From a name, a matrix or a table, as an estimator's `weights` takes them."""
         with within("weights"):
             found: Any = OneOf(Weights, list_as=("matrix", "rows")).build(value)
@@ -119,7 +121,7 @@ class Combiner(Weights):
         """What to remember about each neighbour at first."""
         return None
 
-    def weigh(self, heard: Any, before: Any, memory: Any) -> tuple[Any, Any]:
+    def weigh(self, heard: np.ndarray, before: np.ndarray, memory: Any) -> tuple[Any, Any]:
         """A positive weight, and the new memory. `before` is the estimate last adapted from."""
         raise self.lacking("weigh")
 
@@ -131,10 +133,12 @@ class AdaptiveWeights(Combiner):
     profile_name = "AdaptiveWeights"
     rate: Fraction = 0.05
 
-    def start(self) -> Any:
+    def start(self) -> float:
         return 0.0  # any other start would have a unit
 
-    def weigh(self, heard: Any, before: Any, memory: Any) -> tuple[Any, Any]:
+    def weigh(
+        self, heard: np.ndarray, before: np.ndarray, memory: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
         """A value that has not moved, as with no reading, tells nothing of its noise."""
         distance = np.vdot(heard - before, heard - before).real
         running = np.where(memory > 0, memory + self.rate * (distance - memory), distance)

@@ -1,7 +1,5 @@
 """LMS that all but ignores errors far beyond its kernel."""
 
-from typing import Any
-
 import numpy as np
 
 from fadenet.parts import Positive
@@ -16,7 +14,7 @@ class MaximumCorrentropy(GradientRule):
     step: Positive
     bandwidth: Positive
 
-    def increment(self, w: Any, u: Any, d: Any) -> Any:
+    def increment(self, w: np.ndarray, u: np.ndarray, d: np.ndarray) -> np.ndarray:
         e = d - u @ w
         kernel = np.exp((e * np.conj(e)).real * (-0.5 / self.bandwidth**2))
         return self.step * kernel * e * np.conj(u)

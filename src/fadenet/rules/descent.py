@@ -1,8 +1,9 @@
 """Stochastic gradient descent on the model's own loss."""
 
-from typing import Any
+import numpy as np
 
 from fadenet.engine import Generator
+from fadenet.models import Row
 from fadenet.parts import Positive
 from fadenet.rules.gradient import Estimate
 from fadenet.rules.rule import Rule
@@ -15,8 +16,8 @@ class GradientDescent(Rule):
     profile_name = "LMS"
     step: Positive
 
-    def start(self, prior: Any, rng: Generator) -> Estimate:
+    def start(self, prior: np.ndarray, rng: Generator) -> Estimate:
         return Estimate(prior)
 
-    def adapt(self, belief: Estimate, reading: Any, weight: Any, anchor: Estimate) -> Estimate:
+    def adapt(self, belief: Estimate, reading: Row, weight: float, anchor: Estimate) -> Estimate:
         return Estimate(belief.estimate - weight * self.step * reading.gradient(anchor.estimate))

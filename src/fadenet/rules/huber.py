@@ -1,7 +1,5 @@
 """LMS on Huber's loss: quadratic for small errors, and linear for large ones."""
 
-from typing import Any
-
 import numpy as np
 
 from fadenet.parts import Positive
@@ -16,6 +14,6 @@ class Huber(GradientRule):
     step: Positive
     threshold: Positive
 
-    def increment(self, w: Any, u: Any, d: Any) -> Any:
+    def increment(self, w: np.ndarray, u: np.ndarray, d: np.ndarray) -> np.ndarray:
         e = d - u @ w
         return self.step * self.threshold / np.maximum(abs(e), self.threshold) * e * np.conj(u)

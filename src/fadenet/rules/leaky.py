@@ -1,7 +1,5 @@
 """LMS that is pulled towards zero, and so stays bounded when the input is poor."""
 
-from typing import Any
-
 import numpy as np
 
 from fadenet.parts import NonNegative, Positive
@@ -16,5 +14,5 @@ class LeakyLMS(GradientRule):
     step: Positive
     leakage: NonNegative
 
-    def increment(self, w: Any, u: Any, d: Any) -> Any:
+    def increment(self, w: np.ndarray, u: np.ndarray, d: np.ndarray) -> np.ndarray:
         return self.step * (d - u @ w) * np.conj(u) - self.step * self.leakage * w

@@ -1,7 +1,5 @@
 """Least mean squares."""
 
-from typing import Any
-
 import numpy as np
 
 from fadenet.parts import Positive
@@ -15,5 +13,5 @@ class LMS(GradientRule):
     profile_name = "LMS"
     step: Positive
 
-    def increment(self, w: Any, u: Any, d: Any) -> Any:
+    def increment(self, w: np.ndarray, u: np.ndarray, d: np.ndarray) -> np.ndarray:
         return self.step * (d - u @ w) * np.conj(u)

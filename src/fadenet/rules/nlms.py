@@ -1,10 +1,11 @@
 """Normalised least mean squares."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from fadenet.engine import Generator
+from fadenet.models import Row
 from fadenet.parts import Positive
 from fadenet.rules.rule import Rule
 
@@ -14,9 +15,9 @@ _FIRST_ROWS = 16
 
 
 class Normalised(NamedTuple):
-    estimate: Any
-    energy: Any = 0.0  # the sum of ‖u‖² so far
-    rows: Any = 0.0
+    estimate: np.ndarray
+    energy: float | np.ndarray = 0.0  # the sum of ‖u‖² so far
+    rows: float = 0.0
 
 
 class NLMS(Rule):
@@ -28,16 +29,18 @@ class NLMS(Rule):
     regularisation: Positive = None
     """Without it, ‖u‖² counts as at least a millionth of its mean so far, which has no unit."""
 
-    def start(self, prior: Any, rng: Generator) -> Normalised:
+    def start(self, prior: np.ndarray, rng: Generator) -> Normalised:
         return Normalised(prior)
 
-    def handed_over(self, belief: Normalised) -> Any:
+    def handed_over(self, belief: Normalised) -> np.ndarray:
         return belief.estimate
 
-    def taken_over(self, belief: Normalised, handed: Any) -> Normalised:
+    def taken_over(self, belief: Normalised, handed: np.ndarray) -> Normalised:
         return belief._replace(estimate=handed)
 
-    def adapt(self, belief: Normalised, reading: Any, weight: Any, anchor: Any) -> Normalised:
+    def adapt(
+        self, belief: Normalised, reading: Row, weight: float, anchor: Normalised
+    ) -> Normalised:
         u, gain = reading.u, weight * self.step * (reading.d - reading.u @ anchor.estimate)
         square = np.vdot(u, u).real
         if self.regularisation is not None:

@@ -11,11 +11,11 @@ Total = TypeVar("Total")
 class WeightedReading(NamedTuple):
     """One reading."""
 
-    origin: Any  # the node that took it
+    origin: int  # the node that took it
     reading: Any
-    weight: Any  # how many times it counts
+    weight: float  # how many times it counts
     settings: Any  # the rule or algorithm to use for it: at a centre, with those of its origin
-    present: Any = True  # `fold` sees to this, but for what a step does beside returning a total
+    present: bool = True  # `fold` sees to this, but for what a step does beside returning a total
 
 
 class Readings(Protocol):

@@ -16,11 +16,16 @@ _CUT = 15 / 16  # of a variance that has reached that bound
 _TRIAL_STEPS = 16  # after which a first covariance that outweighs the readings is widened
 
 
+_Update = tuple[np.ndarray, np.ndarray, float]  # w, P, and the forgetting factor still to apply
+
+
 class LeastSquares(NamedTuple):
-    estimate: Any
-    covariance: Any
-    energy: Any  # of each tap: the diagonal of P⁻¹, less the prior's part. Zeros do not age it
-    steps: Any = 0.0  # that had a reading
+    estimate: np.ndarray
+    covariance: np.ndarray
+    energy: (
+        np.ndarray
+    )  # of each tap: the diagonal of P⁻¹, less the prior's part. Zeros do not age it
+    steps: float = 0.0  # that had a reading
 
 
 class RLS(Rule):
@@ -50,7 +55,7 @@ class RLS(Rule):
     def on_ring(self) -> Self:
         return self.model_copy(update={"sends_covariance": self.ring_sends == "covariance"})
 
-    def message(self, belief: LeastSquares) -> Any:
+    def message(self, belief: LeastSquares) -> np.ndarray | tuple[np.ndarray, np.ndarray]:
         return belief.estimate if self.analogue else self.handed_over(belief)
 
     def pool(self, belief: LeastSquares, mean: Any, rng: Generator) -> LeastSquares:
@@ -58,23 +63,29 @@ class RLS(Rule):
         return belief._replace(estimate=w, covariance=p)
 
     @property
-    def _first_covariance(self) -> Any:
+    def _first_covariance(self) -> float:
         return _FIRST_COVARIANCE if self.initial_covariance is None else self.initial_covariance
 
-    def start(self, prior: Any, rng: Generator) -> LeastSquares:
+    def start(self, prior: np.ndarray, rng: Generator) -> LeastSquares:
         # np.eye would be compiled in, entry by entry.
         k = np.arange(len(prior)) + np.zeros_like(self.forgetting)
         p = np.where(k[:, None] == k, self._first_covariance, 0.0)
         return LeastSquares(prior, p.astype(prior.dtype), np.zeros(len(prior)))
 
-    def handed_over(self, belief: LeastSquares) -> Any:
+    def handed_over(self, belief: LeastSquares) -> tuple[np.ndarray, np.ndarray]:
         return belief.estimate, belief.covariance
 
-    def taken_over(self, belief: LeastSquares, handed: Any) -> LeastSquares:
+    def taken_over(
+        self, belief: LeastSquares, handed: tuple[np.ndarray, np.ndarray]
+    ) -> LeastSquares:
         return belief._replace(estimate=handed[0], covariance=handed[1])
 
-    def adapt_all(self, belief: Any, readings: Readings, anchor: Any, rng: Generator) -> Any:
-        def add_energy(total: Any, taken: WeightedReading) -> Any:
+    def adapt_all(
+        self, belief: LeastSquares, readings: Readings, anchor: LeastSquares, rng: Generator
+    ) -> LeastSquares:
+        def add_energy(
+            total: tuple[np.ndarray, float], taken: WeightedReading
+        ) -> tuple[np.ndarray, float]:
             u = taken.reading.u
             return total[0] + self._precision(taken) * (u * np.conj(u)).real, 1.0
 
@@ -85,11 +96,14 @@ class RLS(Rule):
         w, p, _ = readings.fold(self._take, (belief.estimate, p, self.forgetting))
         return LeastSquares(w, p, energy, steps)
 
-    def _precision(self, taken: WeightedReading) -> Any:
+    def _precision(self, taken: WeightedReading) -> float:
         return taken.weight * taken.reading.precision if self.weighted else taken.weight
 
-    def _take(self, before: tuple[Any, Any, Any], taken: WeightedReading) -> tuple[Any, Any, Any]:
-        """From w, P and the forgetting factor, which only the step's first reading applies."""
+    def _take(self, before: _Update, taken: WeightedReading) -> _Update:
+        """One reading, by the matrix inversion lemma. Only a step's first one applies λ.
+
+        With c = P·conj(u) and g = 1 / (λ·σ² + u·c):  w += g·c·(d − u·w),  P = (P − g·c·cᴴ) / λ.
+        """
         (w, p, forgetting), u, precision = before, taken.reading.u, self._precision(taken)
         p = p if np.iscomplexobj(p) else mirrored(p)
         column = p @ np.conj(u)
@@ -100,7 +114,9 @@ class RLS(Rule):
             p = mirrored((p - np.outer(column, column) * scale) * growth)
         return w + scale * (taken.reading.d - u @ w) * column, p, 1.0
 
-    def _kept_in_range(self, covariance: Any, energy: Any, on_trial: Any) -> Any:
+    def _kept_in_range(
+        self, covariance: np.ndarray, energy: np.ndarray, on_trial: bool
+    ) -> np.ndarray:
         """P, bounded in each direction that the input leaves out, and in no other.
 
         P[j, j] times tap j's energy has no unit. It is 1 for a tap that is independent of the
@@ -111,7 +127,7 @@ class RLS(Rule):
         taps, first = np.arange(len(energy)), self._first_covariance
         limit = float(np.finfo(energy.dtype).eps) ** _MOST_INFLATION
 
-        def wound_up(p: Any, level: float = limit) -> Any:
+        def wound_up(p: np.ndarray, level: float = limit) -> np.ndarray:
             return np.diagonal(p).real * np.where(energy > 0, energy, 1 / first) > level
 
         result = Variable(covariance, in_place=True)
@@ -132,7 +148,7 @@ class RLS(Rule):
         return result.value
 
 
-def _cut(p: Any, tap: Any, unseen: Any, due: Any) -> Any:
+def _cut(p: np.ndarray, tap: int, unseen: np.ndarray, due: bool) -> np.ndarray:
     """P after a made-up reading of the estimate itself, which therefore leaves w as it is.
 
     The reading is along the tap's column of P, among the `unseen` taps. That direction is at right

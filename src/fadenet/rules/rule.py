@@ -2,6 +2,8 @@
 
 from typing import Any, ClassVar, Self
 
+import numpy as np
+
 from fadenet.engine import Generator
 from fadenet.parts import Part
 from fadenet.rules.readings import Readings, WeightedReading
@@ -38,14 +40,19 @@ class Rule(Part):
         return self
 
     def start(self, prior: Any, rng: Generator) -> Any:
+        """The first belief. A regression's prior is a vector, and that is the first estimate."""
         raise self.lacking("start")
 
     def predict(self, belief: Any, motion: Any, rng: Generator) -> Any:
         """Carry the belief over to a new step."""
         return belief
 
-    def adapt(self, belief: Any, reading: Any, weight: Any, anchor: Any) -> Any:
-        """Take in a reading. Linearise at `anchor`, so that their order does not matter."""
+    def adapt(self, belief: Any, reading: Any, weight: float, anchor: Any) -> Any:
+        """The belief after one more of a step's readings, which counts `weight` times.
+
+        `anchor` is the belief before any of them. Take the gradient, or linearise, there, so that
+        the order of the readings does not matter.
+        """
         raise self.lacking("adapt")
 
     def adapt_all(self, belief: Any, readings: Readings, anchor: Any, rng: Generator) -> Any:
@@ -80,5 +87,5 @@ class Rule(Part):
         """End the step."""
         return belief
 
-    def estimate(self, belief: Any) -> Any:
+    def estimate(self, belief: Any) -> np.ndarray:
         return belief.estimate

@@ -1,7 +1,5 @@
 """LMS on the sign of the error, which no impulse can throw far."""
 
-from typing import Any
-
 import numpy as np
 
 from fadenet.parts import Positive
@@ -15,5 +13,5 @@ class SignErrorLMS(GradientRule):
     profile_name = "SignErrorLMS"
     step: Positive
 
-    def increment(self, w: Any, u: Any, d: Any) -> Any:
+    def increment(self, w: np.ndarray, u: np.ndarray, d: np.ndarray) -> np.ndarray:
         return self.step * np.sign(d - u @ w) * np.conj(u)

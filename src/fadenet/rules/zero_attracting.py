@@ -1,7 +1,5 @@
 """LMS with an ℓ₁ penalty, for sparse parameters."""
 
-from typing import Any
-
 import numpy as np
 
 from fadenet.parts import NonNegative, Positive
@@ -17,7 +15,7 @@ class ZeroAttractingLMS(GradientRule):
     attraction: NonNegative
     reweighting: NonNegative = None
 
-    def increment(self, w: Any, u: Any, d: Any) -> Any:
+    def increment(self, w: np.ndarray, u: np.ndarray, d: np.ndarray) -> np.ndarray:
         pull = (
             np.sign(w) if self.reweighting is None else np.sign(w) / (1 + self.reweighting * abs(w))
         )

@@ -1,7 +1,9 @@
 """One run of a plan: the nodes' states, and the passes over the nodes that make a step."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, TypeVar
+
+import numpy as np
 
 from fadenet.engine import RandomStream, State, Sum, Variable, loop, when
 from fadenet.engine.flattening import as_tree, as_vector, count_numbers
@@ -11,12 +13,15 @@ from fadenet.network import Health
 from fadenet.runtime.messages import Coded, first_posted
 from fadenet.runtime.operations import NodeStep, Operation, Pass
 from fadenet.runtime.plan import Plan, Rounds, Route, each_once
+from fadenet.strategies import Algorithm, Recipe
+
+Tree = TypeVar("Tree")
 
 
 class Driver(Protocol):
     """Where the executor gets its samples, and whom it shows the states."""
 
-    def sample(self, node: Any, step: Any) -> Any:
+    def sample(self, node: int, step: int) -> Any:
         """The node's sample for this step. It is asked for once, and for the nodes in order."""
 
     def before(self, snapshot: NodeSnapshot, sample: Any) -> None:
@@ -29,35 +34,39 @@ class Driver(Protocol):
 class Traffic(NamedTuple):
     """What the whole network sends in a step. Each use of a link is a message."""
 
-    messages: Any
-    numbers: Any
-    bits: Any
+    messages: float
+    numbers: float
+    bits: float
 
 
 class Executor:
-    """It is traced like any other code: its loops over nodes and links are the kernel's."""
+    """Holds all that one run of an estimator remembers, and performs its steps.
+
+    Call `begin` once, and then `step`. It is traced like any other code, so its loops over nodes
+    and links become the kernel's. Operations keep what they need in it, by name.
+    """
 
     def __init__(self, plan: Plan, driver: Driver) -> None:
         self.plan, self.driver, self.channel = plan, driver, OpenChannel(plan.channel)
         self.states = State(1 if plan.central else plan.nodes)
         self.rng, self.choices = RandomStream("rule"), RandomStream("schedule")
         self.health = Health(plan.reliability) if plan.reliability else None
-        self.now: Any = 0
-        self.round: Any = 0  # within a `Repeat`
+        self.now: int = 0
+        self.round: int = 0  # within a `Repeat`
         self._named: dict[str, Any] = {}
 
-    def nodes(self, centre: bool = False) -> Iterator[Any]:
+    def nodes(self, centre: bool = False) -> Iterator[int]:
         """A loop over the nodes that take part."""
         return loop(0, 1 if centre else self.plan.nodes)
 
-    def links(self, node: Any) -> Iterator[tuple[Any, Any]]:
+    def links(self, node: int) -> Iterator[tuple[int, int]]:
         """A loop over the links that a node hears, with their senders."""
         wiring = self.plan.wiring
         for link in loop(wiring.starts[node], wiring.starts[node + 1]):
             yield link, wiring.senders[link]
 
-    def algorithm(self, node: Any) -> Any:
-        """With this node's settings."""
+    def algorithm(self, node: int) -> Algorithm:
+        """The algorithm, with this node's own value of each setting."""
         return self.plan.algorithm.at(node)
 
     def each_node(self, name: str) -> State:
@@ -65,6 +74,7 @@ class Executor:
         return self._named.setdefault(name, State(self.plan.nodes))
 
     def each_link(self, name: str) -> State:
+        """A named value that the operations keep for each link, at its receiver."""
         return self._named.setdefault(name, State(self.plan.channel.count))
 
     def scratch(self, name: str) -> State:
@@ -72,6 +82,7 @@ class Executor:
         return self._named.setdefault(name, State(self.plan.nodes))
 
     def single(self, name: str) -> Variable:
+        """A named value of which the whole network has one, as a ring has its token."""
         return self._named.setdefault(name, Variable(kept=True))
 
     def _operations(self) -> list[Operation]:
@@ -95,7 +106,7 @@ class Executor:
         for operation in self._operations():
             operation.begin(self)
 
-    def lasting(self) -> dict[str, Any]:
+    def lasting(self) -> dict[str, State | Variable | RandomStream]:
         """All that a later step needs. Saved streams and nodes hold it under these names."""
         names = [name for operation in self._operations() for name in operation.lasting()]
         return {
@@ -107,7 +118,7 @@ class Executor:
             **{name: self._named[name] for name in names if name in self._named},
         }
 
-    def step(self, step: Any) -> Traffic:
+    def step(self, step: int) -> Traffic:
         self.now = step
         self._messages, self._numbers, self._saved_bits = Sum(), Sum(), Sum()
         if self.health:
@@ -136,15 +147,17 @@ class Executor:
                 operation.perform(node)
             node.save()
 
-    def shift(self, offset: Any) -> None:
+    def shift(self, offset: np.ndarray) -> None:
         """Move every belief, as for another origin of the model's state."""
         for k in self.nodes(self.plan.central):
-            self.states[k] = self.algorithm(k).shifted(self.states[k], offset)
+            recipe = self.algorithm(k)
+            assert isinstance(recipe, Recipe)
+            self.states[k] = recipe.shifted(self.states[k], offset)
 
-    def is_up(self, node: Any) -> Any:
+    def is_up(self, node: int) -> bool:
         return self.health.up[node] if self.health else True
 
-    def spend(self, sent: Any, numbers: Any, bits: Any = None) -> None:
+    def spend(self, sent: bool, numbers: float, bits: float | None = None) -> None:
         """Count a message of so many numbers and, if they are not plain, bits, if it was sent."""
         self._messages.add(sent)
         self._numbers.add(sent * numbers)
@@ -153,14 +166,14 @@ class Executor:
 
     def send_packet(
         self,
-        link: Any,
-        sender: Any,
-        receiver: Any,
-        numbers: Any,
-        sent: Any = True,
-        bits: Any = None,
-    ) -> Any:
-        """Whether it arrived."""
+        link: int,
+        sender: int,
+        receiver: int,
+        numbers: float,
+        sent: bool = True,
+        bits: float | None = None,
+    ) -> bool:
+        """Put a message that travels whole on a link, if it is `sent`. Tells whether it arrived."""
         sent = sent & self.is_up(sender)
         self.spend(sent, numbers, bits)
         return self.channel.transmit(link).arrived & sent & self.is_up(receiver)
@@ -168,13 +181,13 @@ class Executor:
     def send(
         self,
         route: Route,
-        link: Any,
-        sender: Any,
-        receiver: Any,
-        message: Any,
-        sent: Any = True,
-        size: tuple[Any, Any] | None = None,
-    ) -> tuple[Any, Any]:
+        link: int,
+        sender: int,
+        receiver: int,
+        message: Tree,
+        sent: bool = True,
+        size: tuple[float, float] | None = None,
+    ) -> tuple[Tree, bool]:
         """The message as it comes out of a link, and whether it arrived.
 
         `size` is its numbers and bits, if a codec states them.

@@ -5,26 +5,31 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from fadenet.engine import Service, State, Variable, choose, when
 from fadenet.rules.readings import Total, WeightedReading
+from fadenet.strategies import Algorithm
 
 if TYPE_CHECKING:
     from fadenet.runtime.executor import Executor
 
 
-def is_present(sample: Any) -> Any:
+def is_present(sample: Any) -> bool:
     return True if sample.present is None else sample.present
 
 
 class Arrival(NamedTuple):
     """A sample, which is not `present` if it was never taken or was lost on its way."""
 
-    origin: Any
+    origin: int
     sample: Any
-    weight: Any
-    settings: Any  # the algorithm that is to take it in
+    weight: float
+    settings: Algorithm  # the algorithm that is to take it in
 
 
 class Gathered(Service):
-    """`arrivals` starts a loop over the samples. It may run again, so it must send nothing."""
+    """The `Readings` that a stage is given: each sample that is present, with the model's methods.
+
+    `arrivals` starts a loop over the samples. It runs again for each `fold`, so it must send
+    nothing itself.
+    """
 
     def __init__(
         self, executor: "Executor", arrivals: Callable[[], Iterator[Arrival]], single: bool = False

@@ -20,8 +20,8 @@ if TYPE_CHECKING:
 class Coded(NamedTuple):
     """What a node posts in an exchange that has a codec."""
 
-    code: Any
-    sent: Any
+    code: np.ndarray
+    sent: bool
 
 
 def message_of(node: NodeStep, route: Route) -> Any:
@@ -65,7 +65,7 @@ class _Receiving(_OnRoute):
 
 
 def _from_one(own: Any, heard: Heard) -> Inbox:
-    delivery = Delivery(heard, None, 0, 0.5)
+    delivery = Delivery(heard, 0, 0, 0.5)
     return Inbox(lambda: own, 1 - heard.weight, 0.5, lambda: iter([delivery]))
 
 
@@ -137,7 +137,7 @@ class Receive(_Receiving):
         name = self._name("uncoded") if self.route.codec else self.route.name
         return node.executor.each_node(name)[node.index]
 
-    def _decoded(self, node: NodeStep, link: Any, sender: Any) -> tuple[Any, Any]:
+    def _decoded(self, node: NodeStep, link: int, sender: int) -> tuple[Any, Any]:
         assert self.route.codec
         executor, codec = node.executor, self.route.codec.at(sender)
         code, sent = executor.each_node(self.route.name)[sender]
@@ -183,7 +183,7 @@ class ReceiveToken(_Receiving):
     def lasting(self) -> tuple[str, ...]:
         return (self.route.name,)
 
-    def _take(self, node: NodeStep, message: Any, arrived: Any) -> Any:
+    def _take(self, node: NodeStep, message: Any, arrived: bool) -> Any:
         heard = Heard(message, arrived, 1.0, node.executor.plan.wiring.senders[node.index])
         return self.received(node, _from_one(message_of(node, self.route), heard))
 
@@ -213,12 +213,12 @@ class Swap(_Receiving):
     """Trade messages with a neighbour chosen at random. Both then take in the other's."""
 
     @staticmethod
-    def choice(executor: "Executor", k: Any) -> Any:
+    def choice(executor: "Executor", k: int) -> int:
         """The link to node k's partner. Each node draws once a step, in order."""
         starts = executor.plan.wiring.starts
         return starts[k] + (executor.choices.random() * (starts[k + 1] - starts[k])).astype(int)
 
-    def take(self, node: NodeStep, own: Any, message: Any, arrived: Any, sender: Any) -> Any:
+    def take(self, node: NodeStep, own: Any, message: Any, arrived: bool, sender: int) -> Any:
         return self.received(node, _from_one(own, Heard(message, arrived, 0.5, sender)))
 
     def perform(self, node: NodeStep) -> None:

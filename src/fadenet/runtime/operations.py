@@ -10,14 +10,16 @@ import numpy as np
 from fadenet.engine import TreeNode, Variable, refreshed, tree_map
 from fadenet.errors import InputError
 from fadenet.models import NodeSnapshot
+from fadenet.rules.readings import WeightedReading
 from fadenet.runtime.gathered import Arrival, Gathered, is_present
-from fadenet.strategies import Call
+from fadenet.strategies import Algorithm, Call
 
 if TYPE_CHECKING:
     from fadenet.runtime.executor import Executor
+    from fadenet.runtime.messages import ReceiveToken
 
 
-def _outline(state: Any) -> Any:
+def _outline(state: Any) -> object:
     """Its structure, with the shape of each array."""
     return tree_map(lambda x: list(np.shape(x)), state)
 
@@ -25,7 +27,7 @@ def _outline(state: Any) -> Any:
 class NodeStep:
     """One node during one pass. Its state is loaded when first needed, and stored if it changed."""
 
-    def __init__(self, executor: "Executor", index: Any) -> None:
+    def __init__(self, executor: "Executor", index: int) -> None:
         self.executor, self.index, self.algorithm = executor, index, executor.algorithm(index)
         self._row = 0 if executor.plan.central else index
         self._sample: Any = None
@@ -70,14 +72,18 @@ class NodeStep:
     def snapshot(self, state: Any) -> NodeSnapshot:
         return NodeSnapshot(self.index, self.executor.now, self.algorithm, state)
 
-    def call(self, call: Call, state: Any, algorithm: Any = None, **offered: Any) -> Any:
+    def call(
+        self, call: Call, state: Any, algorithm: Algorithm | None = None, **offered: object
+    ) -> Any:
         """One of the algorithm's methods, with the arguments that it names."""
         offered |= {"rng": self.executor.rng, "step": self.executor.now, "node": self.index}
         method = getattr(algorithm or self.algorithm, call.method)
         return method(state, **{name: offered[name] for name in call.wants})
 
-    def advance(self, call: Call, state: Any, algorithm: Any = None, **offered: Any) -> Any:
-        """The same for a method that returns a new state, which must be shaped like the old."""
+    def advance(
+        self, call: Call, state: Any, algorithm: Algorithm | None = None, **offered: object
+    ) -> Any:
+        """Call a method that returns a new state, and check that it is shaped like the old."""
         new = self.call(call, state, algorithm, **offered)
         if (found := _outline(new)) != (expected := _outline(state)):
             raise InputError(
@@ -96,7 +102,7 @@ class NodeStep:
             self.state = self.advance(call, self.state, readings=readings)
             return
 
-        def step(state: Any, taken: Any) -> Any:
+        def step(state: Any, taken: WeightedReading) -> Any:
             return self.advance(
                 call, state, taken.settings, reading=taken.reading, weight=taken.weight
             )
@@ -105,7 +111,11 @@ class NodeStep:
 
 
 class Operation(TreeNode):
-    """Something that a node does."""
+    """One thing that a node does in a pass. Each stage of an algorithm becomes a few of these.
+
+    The schedule orders them by what they say of themselves here, and live nodes trade a datagram
+    between one that `posts` and one that `hears` the same name.
+    """
 
     changes_state: ClassVar[bool] = False
 
@@ -168,7 +178,8 @@ class Sense(Operation):
 class Forecast(Operation):
     """Have the driver judge how well the state foresaw the sample."""
 
-    ring: Any = None  # the operation that is about to take over what the node before sent
+    # On a ring, the state to judge is the one that this operation is about to take over.
+    ring: "ReceiveToken | None" = None
 
     def perform(self, node: NodeStep) -> None:
         state = self.ring.over_ideal_link(node) if self.ring else node.state

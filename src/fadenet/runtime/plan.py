@@ -59,6 +59,8 @@ def each_once(items: tuple[Any, ...]) -> list[Any]:
 
 @dataclass
 class Plan(TreeNode):
+    """What every verb runs. Its numbers are in tables, so other values share its kernel."""
+
     nodes: int
     algorithm: Bound[Algorithm]
     start: Call

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from fadenet.errors import InputError
 from fadenet.models.functions import UserFunction
 from fadenet.parts import Part
@@ -10,7 +12,7 @@ from fadenet.parts import Part
 class Score(Part):
     """A number for each node and step. It becomes a curve, under the name of its class."""
 
-    def of(self, state: Any, truth: Any) -> Any:
+    def of(self, state: Any, truth: np.ndarray) -> float:
         """From the state that a node ends the step with. Under a strategy, that is the belief."""
         raise self.lacking("of")
 
@@ -25,7 +27,7 @@ class FunctionScore(Score):
     kind = "function"
     function: UserFunction
 
-    def of(self, state: Any, truth: Any) -> Any:
+    def of(self, state: Any, truth: np.ndarray) -> float:
         return self.function(state, truth)
 
     @property

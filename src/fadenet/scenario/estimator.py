@@ -52,7 +52,7 @@ class Estimator(Part):
 
     @field_validator("record", mode="before")
     @classmethod
-    def _as_scores(cls, given: Any) -> Any:
+    def _as_scores(cls, given: object) -> list[object]:
         items = given if isinstance(given, list | tuple) else [given]
         return [
             FunctionScore(function=x) if callable(x) and not isinstance(x, type) else x
@@ -71,7 +71,7 @@ class Estimator(Part):
 
     @field_validator("strategy", mode="before")
     @classmethod
-    def _explain_diffusion(cls, name: Any) -> Any:
+    def _explain_diffusion(cls, name: object) -> object:
         if isinstance(name, str) and name.lower() == "diffusion":
             raise InputError('say which diffusion: "atc" (adapt, then combine) or "cta"')
         return name

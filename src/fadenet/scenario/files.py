@@ -3,8 +3,11 @@
 import os
 import re
 import tomllib
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
+
+from pydantic.json_schema import JsonSchemaValue
 
 from fadenet.errors import BACKSLASHES, InputError, within
 from fadenet.scenario.overrides import overridden
@@ -38,13 +41,13 @@ def load(path: str | os.PathLike[str]) -> Scenario:
     return load_with(Path(path), {})
 
 
-def load_with(path: Path, settings: dict[str, Any]) -> Scenario:
+def load_with(path: Path, settings: Mapping[str, object]) -> Scenario:
     """The file need only be right with these settings, whose paths start at the current folder."""
     with within(file=str(path)):
         return overridden(read_toml(path), settings, path.absolute().parent)
 
 
-def json_schema() -> dict[str, Any]:
+def json_schema() -> JsonSchemaValue:
     """What editors need to complete and check a scenario file."""
     return {
         "$schema": "https://json-schema.org/draft/2020-12/schema",

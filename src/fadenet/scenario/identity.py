@@ -10,7 +10,7 @@ from fadenet.scenario.scenario import Scenario
 _DEFAULTS_IN_FORMAT_1 = ("nlms", "regularisation", 1e-6), ("rls", "initial_covariance", 100.0)
 
 
-def digest(data: Any) -> str:
+def digest(data: object) -> str:
     return hashlib.sha256(json.dumps(data).encode()).hexdigest()
 
 
@@ -23,7 +23,7 @@ def _at_default(part: Part, key: str) -> bool:
     return (getattr(part, key) == default) is True  # an array compares to an array
 
 
-def _chosen(value: Any, plain: Any) -> Any:
+def _chosen(value: object, plain: Any) -> Any:
     """`plain` is the value as plain data."""
     if isinstance(value, Part) and isinstance(plain, dict):
         keys = sorted(key for key in plain if not _at_default(value, key))

@@ -1,13 +1,16 @@
 """The places in a scenario that a dotted key stands for, and putting a value there."""
 
 import re
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from fadenet.errors import InputError, join_keys, listing, suggest, within
 from fadenet.parts import Part
+
+if TYPE_CHECKING:
+    from fadenet.scenario.scenario import Scenario
 
 Place = tuple[str | int, ...]
 _STEP = r"\[(\d{1,9})\]|([^.\[]+|\[)"  # an index, or a name
@@ -40,7 +43,7 @@ def _require(holder: Any, place: Place, optional: bool, numeric: bool = True) ->
         raise InputError(f"it holds {holder!r}; expected a key that holds a number")
 
 
-def _in_estimators(scenario: Any, key: str, numeric: bool = True) -> list[Place]:
+def _in_estimators(scenario: "Scenario", key: str, numeric: bool = True) -> list[Place]:
     estimators = scenario.estimators
     if key.startswith("*."):
         place, having, faults = place_of(key[2:]), [], []
@@ -71,7 +74,7 @@ def _keys(holder: Any, outer: str = "") -> Iterator[str]:
         yield from _keys(value, key) if key != "sweep" else ()
 
 
-def _require_whole(scenario: Any, key: str) -> None:
+def _require_whole(scenario: "Scenario", key: str) -> None:
     """Refuse the mere end of a key, such as `nodes`."""
     if key.partition(".")[0] not in type(scenario).model_fields and (
         whole := [known for known in _keys(scenario) if known.endswith(f".{key}")]
@@ -79,7 +82,7 @@ def _require_whole(scenario: Any, key: str) -> None:
         raise InputError(f"expected the whole key; did you mean {listing(whole, 4)}?")
 
 
-def _require_used(scenario: Any, key: str) -> None:
+def _require_used(scenario: "Scenario", key: str) -> None:
     """Refuse a key of `[links]` if all the estimators that send anything have their own."""
     estimators = scenario.estimators
     owners = [name for name, estimator in estimators.items() if estimator.links is not None]
@@ -91,14 +94,14 @@ def _require_used(scenario: Any, key: str) -> None:
         )
 
 
-def require_all_used(scenario: Any, settings: dict[str, Any]) -> None:
+def require_all_used(scenario: "Scenario", settings: Mapping[str, object]) -> None:
     for key, value in settings.items():
         if key != "links" or value is not None:  # an unused table can be dropped
             with within(key):
                 _require_used(scenario, key)
 
 
-def swept_places(scenario: Any, key: str) -> list[Place]:
+def swept_places(scenario: "Scenario", key: str) -> list[Place]:
     """Of a number: one place or, with `estimators.*.`, one in each estimator that has it."""
     if key.startswith("estimators."):
         return _in_estimators(scenario, key.removeprefix("estimators."))
@@ -111,7 +114,7 @@ def swept_places(scenario: Any, key: str) -> list[Place]:
     return [place]
 
 
-def replaced(scenario: Any, settings: dict[str, Any]) -> Any:
+def replaced(scenario: "Scenario", settings: Mapping[str, object]) -> Any:
     """The scenario's tables with other values, which may also be tables, or new keys."""
     tables = scenario
     for key, value in settings.items():
@@ -124,7 +127,7 @@ def replaced(scenario: Any, settings: dict[str, Any]) -> Any:
     return tables
 
 
-def with_value(holder: Any, place: Place, value: Any) -> Any:
+def with_value(holder: Any, place: Place, value: object) -> Any:
     """The holder as tables and lists, with the value in its place. What it leaves is shared."""
     if not place:
         return value

@@ -1,7 +1,7 @@
 """The `[live]` table: when and where stand-alone nodes run."""
 
 import datetime
-from typing import Annotated, Any, Self
+from typing import Annotated, Self
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
@@ -27,7 +27,7 @@ def _address(address: str) -> str:
     return address
 
 
-def _seconds(value: Any) -> Any:
+def _seconds(value: object) -> float:
     try:
         date = datetime.datetime.fromisoformat(value) if isinstance(value, str) else value
     except ValueError:

@@ -25,7 +25,7 @@ def _declared(annotation: Any) -> OneOf | type[Part] | None:
     return next(filter(None, map(_declared, reversed(get_args(annotation)))), None)
 
 
-def _opened(field: FieldInfo | None, value: Any) -> tuple[Any, Mapping[str, FieldInfo]]:
+def _opened(field: FieldInfo | None, value: object) -> tuple[Any, Mapping[str, FieldInfo]]:
     """The table that a field's value stands for, and the keys that it may have."""
     declared = field and _declared(field.rebuild_annotation())
     if value is None and field and not field.is_required():
@@ -45,7 +45,7 @@ def _opened(field: FieldInfo | None, value: Any) -> tuple[Any, Mapping[str, Fiel
     return value, declared.model_fields if declared else {}
 
 
-def _put(field: FieldInfo | None, holder: Any, place: Place, value: Any, known: bool) -> Any:
+def _put(field: FieldInfo | None, holder: object, place: Place, value: object, known: bool) -> Any:
     """The holder with the value in its place. If `known`, only under a key that it may have."""
     if not place:
         return value
@@ -61,7 +61,7 @@ def _put(field: FieldInfo | None, holder: Any, place: Place, value: Any, known: 
     return with_value(table, (step,), inner)
 
 
-def _edited(tables: dict[str, Any], place: Place, value: Any) -> dict[str, Any]:
+def _edited(tables: dict[str, object], place: Place, value: object) -> dict[str, object]:
     """Raises `InputError` for a place that only the checked scenario can find, or explain."""
     whole = FieldInfo.from_annotation(Scenario)
     if not place or place[0] not in Scenario.model_fields:
@@ -77,7 +77,7 @@ def _edited(tables: dict[str, Any], place: Place, value: Any) -> dict[str, Any]:
     return edited
 
 
-def _from_here(key: object, value: Any) -> Any:
+def _from_here(key: object, value: object) -> object:
     """With its paths made absolute, so that they are not taken as relative to the file."""
     if isinstance(value, dict):
         return {name: _from_here(name, item) for name, item in value.items()}
@@ -86,13 +86,13 @@ def _from_here(key: object, value: Any) -> Any:
     return str(Path(value).absolute()) if key == "file" and isinstance(value, str) else value
 
 
-def overridden(tables: dict[str, Any], settings: dict[str, Any], folder: Path) -> Scenario:
+def overridden(tables: dict[str, object], settings: Mapping[str, object], folder: Path) -> Scenario:
     """The scenario of a file in `folder`, with settings as for `Scenario.replace`.
 
     A setting that reaches into what only the check makes, such as a list that comes from another
     file, is made afterwards. So are those that follow it, once more, which keeps their order.
     """
-    later: dict[str, Any] = {}
+    later: dict[str, object] = {}
     for key, value in settings.items():
         place = place_of(key)
         name = next((step for step in reversed(place) if isinstance(step, str)), None)

@@ -24,6 +24,8 @@ _NAMES = {"neighbours": "message", "next": "token", "partner": "belief"}
 
 
 class _Planner:
+    """Binds one estimator's stages to `hops`, the links that it uses."""
+
     def __init__(
         self, estimator: Estimator, hops: Graph, model: Model, channel: Channel, failing: bool
     ) -> None:
@@ -31,6 +33,7 @@ class _Planner:
         self._lossy, self._used = failing or bool(channel.stages), collections.Counter[str]()
 
     def _gradient_noise(self) -> np.ndarray:
+        """μ²·σ²·tr R at each node: how much noise one of its steps adds to the estimate."""
         nodes = self._hops.nodes
         if (noise := self._model.gradient_noise(nodes)) is None:
             raise InputError("these weights are for regression models")
@@ -51,7 +54,7 @@ class _Planner:
 
     @functools.cached_property
     def reach(self) -> Reach:
-        """By the estimator's own weights."""
+        """The links, with the estimator's own weights on them."""
         if not self._estimator.weighs:
             return self._reach(None)
         return self._reach(

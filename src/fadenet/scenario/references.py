@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from os import PathLike
 from typing import Any
 
+from pydantic.json_schema import JsonSchemaValue
+
 from fadenet.errors import join_keys, within
 from fadenet.logs.data import Reference
 from fadenet.network import Graph, Network, Nodes
@@ -17,7 +19,7 @@ def _is_reference(value: Any) -> bool:
 class _Resolver:
     """The network comes first, since other files' ids must match its nodes and links."""
 
-    def __init__(self, network: Any) -> None:
+    def __init__(self, network: object) -> None:
         self.network = network
         if isinstance(network, Mapping):
             if _is_reference(network.get("nodes")):
@@ -36,7 +38,7 @@ class _Resolver:
         with within("network"):
             return Network.parse(self.network).graph()
 
-    def replace(self, value: Any, key: str) -> Any:
+    def replace(self, value: Any, key: str) -> object:
         if _is_reference(value):
             return self._read(value, key)
         if isinstance(value, Mapping):
@@ -45,7 +47,7 @@ class _Resolver:
             return [self.replace(item, f"{key}[{k}]") for k, item in enumerate(value)]
         return value
 
-    def _read(self, table: Any, key: str) -> Any:
+    def _read(self, table: object, key: str) -> object:
         from fadenet.logs import lookups
 
         with within(key):
@@ -65,7 +67,7 @@ class _Resolver:
             return read(reference)
 
 
-def resolve(scenario: Any) -> Any:
+def resolve(scenario: object) -> object:
     """A scenario's tables, with each `{ file = … }` outside `[data]` replaced by what it holds."""
     if not isinstance(scenario, Mapping) or "network" not in scenario:
         return scenario
@@ -84,7 +86,7 @@ def resolve(scenario: Any) -> Any:
     }
 
 
-def files_in(tables: Mapping[str, Any]) -> list[str]:
+def files_in(tables: Mapping[str, object]) -> list[str]:
     """The files that `resolve` reads. Keys may be dotted."""
 
     def named(value: Any) -> list[str]:
@@ -96,11 +98,11 @@ def files_in(tables: Mapping[str, Any]) -> list[str]:
     return sorted(set(named([x for key, x in tables.items() if key.partition(".")[0] != "data"])))
 
 
-def _takes_array(schema: dict[str, Any]) -> bool:
+def _takes_array(schema: JsonSchemaValue) -> bool:
     return schema.get("type") == "array" or any(map(_takes_array, schema.get("anyOf", ())))
 
 
-def allow_references(schema: dict[str, Any]) -> dict[str, Any]:
+def allow_references(schema: JsonSchemaValue) -> JsonSchemaValue:
     """A scenario's JSON Schema, in which a file can stand for any array."""
     for name, definition in schema["$defs"].items():
         properties = {} if name in ("Data", "Truth", "Term") else definition.get("properties", {})

@@ -88,12 +88,12 @@ class Scenario(Part):
 
     @model_validator(mode="before")
     @classmethod
-    def _read_files(cls, data: Any) -> Any:
+    def _read_files(cls, data: object) -> object:
         return resolve(data)
 
     @field_validator("estimators", mode="before")
     @classmethod
-    def _drop_unset(cls, tables: Any) -> Any:
+    def _drop_unset(cls, tables: object) -> object:
         if not isinstance(tables, Mapping):
             return tables
         return {name: table for name, table in tables.items() if table is not None}
@@ -137,12 +137,12 @@ class Scenario(Part):
             names += ["bits"] if TrafficCurves() in estimator.record else []
         return list(dict.fromkeys(names))
 
-    def bound_model(self, graph: Graph, record: DataOutline) -> BoundModel:
+    def bound_model(self, graph: Graph, outline: DataOutline) -> BoundModel:
         with within("model"):
-            return self.model.bound_model(graph.nodes, record)
+            return self.model.bound_model(graph.nodes, outline)
 
     def plans(self, graph: Graph, model: BoundModel) -> dict[str, Plan]:
-        """Each estimator, laid out over the network."""
+        """Each estimator, bound to the network and the model."""
         with within("network"):
             reliability = self.network.reliability(graph.nodes)
         plans = {}
@@ -176,7 +176,7 @@ class Scenario(Part):
         """Plain data, with every default filled in."""
         return self.model_dump(mode="json", exclude_none=True)
 
-    def replace(self, settings: dict[str, Any]) -> "Scenario":
+    def replace(self, settings: Mapping[str, object]) -> "Scenario":
         """A validated copy with other values, as in `{"estimators.atc.rule.step": 0.01}`.
 
         A key may hold `[k]` for an entry of a list, and `*` for every estimator that has it.
@@ -188,7 +188,7 @@ class Scenario(Part):
         return changed
 
 
-def with_settings(scenario: Scenario, rng: Any = None, **settings: Any) -> Scenario:
+def with_settings(scenario: Scenario, rng: object = None, **settings: object) -> Scenario:
     """The scenario with other `[simulation]` values. `rng` is a seed, or a generator of one."""
     if isinstance(rng, np.random.Generator | np.random.BitGenerator | np.random.SeedSequence):
         rng = int(np.random.default_rng(rng).integers(2**63))

@@ -1,13 +1,16 @@
 """A scenario in a few lines, for the head of a report, a notebook or the REPL."""
 
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from fadenet.parts import Part
 
+if TYPE_CHECKING:
+    from fadenet.scenario.scenario import Scenario
 
-def _value(value: Any) -> str:
+
+def _value(value: object) -> str:
     if isinstance(value, Part):
         settings = _settings(value)
         return f"{value.kind}({settings})" if settings or not value.kind else value.kind
@@ -33,7 +36,7 @@ def _settings(part: Part, *skipped: str) -> str:
     return ", ".join(shown)
 
 
-def summary(scenario: Any) -> str:
+def summary(scenario: "Scenario") -> str:
     network, simulation = scenario.network, scenario.simulation
     lines = {
         "network": ", ".join(filter(None, [f"nodes={network.count}", _settings(network, "nodes")])),

@@ -6,7 +6,8 @@ from collections.abc import Iterator, Mapping
 from typing import Annotated, Any, Self
 
 import numpy as np
-from pydantic import Field, model_validator
+from pydantic import Field, GetCoreSchemaHandler, GetJsonSchemaHandler, model_validator
+from pydantic.json_schema import JsonSchemaValue
 from pydantic_core import core_schema
 
 from fadenet.errors import InputError, join_keys, within
@@ -51,7 +52,7 @@ def _is_span(table: Mapping[Any, Any]) -> bool:
     )
 
 
-def _flattened(table: Mapping[Any, Any], outer: str = "") -> Iterator[tuple[str, Any]]:
+def _flattened(table: Mapping[Any, Any], outer: str = "") -> Iterator[tuple[str, object]]:
     for key, value in table.items():
         if isinstance(value, Mapping) and not _is_span(value):
             yield from _flattened(value, join_keys(outer, str(key)))
@@ -92,10 +93,14 @@ class _Axes:
             raise InputError(f"found {points:,} points; the limit is {MOST_POINTS:,}")
         return axes or None
 
-    def __get_pydantic_core_schema__(self, source: Any, handler: Any) -> Any:
+    def __get_pydantic_core_schema__(
+        self, source: type, handler: GetCoreSchemaHandler
+    ) -> core_schema.CoreSchema:
         return core_schema.no_info_plain_validator_function(self._validate)
 
-    def __get_pydantic_json_schema__(self, schema: Any, handler: Any) -> dict[str, Any]:
+    def __get_pydantic_json_schema__(
+        self, schema: core_schema.CoreSchema, handler: GetJsonSchemaHandler
+    ) -> JsonSchemaValue:
         listed = {"type": "array", "minItems": 1, "items": {"type": "number"}}
         options = [listed, schema_of(handler, Span), {"type": "object"}]
         return {"type": "object", "additionalProperties": {"anyOf": options}}

@@ -6,7 +6,7 @@ import re
 from typing import Any
 
 import tomlkit
-from tomlkit.items import Item, Trivia
+from tomlkit.items import Item, Table, Trivia
 
 _WIDTH = 100
 _NOT_TOML = re.compile(r"[{\x7f]|NaN|Infinity")  # without these, an array in JSON is one in TOML
@@ -23,7 +23,7 @@ class _Array(Item):
         return self._text
 
 
-def _inline(value: Any, room: float = math.inf) -> Any:
+def _inline(value: Any, room: float = math.inf) -> Item:
     """On one line, but an array that needs more room has a line for each item."""
     write = json.JSONEncoder(ensure_ascii=False).encode
     if isinstance(value, list) and not _NOT_TOML.search(text := write(value)):
@@ -34,15 +34,14 @@ def _inline(value: Any, room: float = math.inf) -> Any:
         table = tomlkit.inline_table()
         table.update({key: _inline(item) for key, item in value.items()})
         return table
-    if not (isinstance(value, list) and any(isinstance(item, dict) for item in value)):
-        item = tomlkit.item(value)
-    else:
-        item = tomlkit.array()
-        item.extend(map(_inline, value))
-    return item.multiline(len(item.as_string()) > room) if isinstance(value, list) else item
+    if not isinstance(value, list):
+        return tomlkit.item(value)
+    array = tomlkit.array()
+    array.extend(map(_inline, value) if any(isinstance(x, dict) for x in value) else value)
+    return array.multiline(len(array.as_string()) > room)
 
 
-def _section(table: dict[str, Any], of_sections: bool = False) -> Any:
+def _section(table: dict[str, object], of_sections: bool = False) -> Table:
     """A table within it gets a heading of its own if it does not fit on a line."""
     section, later = tomlkit.table(is_super_table=of_sections), {}
     for key, value in table.items():

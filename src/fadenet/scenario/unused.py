@@ -4,7 +4,7 @@ They are named in a warning, and not refused, since one table often serves a loo
 """
 
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,6 +12,9 @@ from fadenet.links import Links
 from fadenet.models import Model, Sensor
 from fadenet.parts import Range
 from fadenet.scenario.estimator import Estimator
+
+if TYPE_CHECKING:
+    from fadenet.scenario.scenario import Scenario
 
 Finding = tuple[str, str]  # a key, and why it is of no use
 
@@ -54,7 +57,7 @@ def _of_model(model: Model) -> Iterator[Finding]:
             yield f"{key}.height", f"a {sensor.kind} sensor with no radius measures no distance"
 
 
-def unused_keys(scenario: Any) -> Iterator[Finding]:
+def unused_keys(scenario: "Scenario") -> Iterator[Finding]:
     tables: dict[str, list[Estimator]] = {}
     for name, estimator in scenario.estimators.items():
         yield from ((f"estimators.{name}.{key}", why) for key, why in _of_estimator(estimator))

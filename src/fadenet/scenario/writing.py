@@ -21,12 +21,12 @@ def _relative(path: Path, folder: Path) -> str:
     return Path(os.path.relpath(target, folder) if same_drive else target).as_posix()
 
 
-def _plain(value: Any, folder: Path) -> Any:
+def _plain(value: object, folder: Path) -> Any:
     if isinstance(value, Part):
         given = {key: x for key, x in value if key in value.model_fields_set}
         value = {"kind": value.kind} | given if value.kind else given
     if isinstance(value, Mapping):
-        table: dict[str, Any] = {}
+        table: dict[str, object] = {}
         for key, item in value.items():
             with within(key):
                 table |= {} if item is None else {key: _plain(item, folder)}

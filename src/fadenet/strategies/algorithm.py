@@ -2,6 +2,8 @@
 
 from typing import Any, ClassVar, Self
 
+import numpy as np
+
 from fadenet.errors import InputError, within
 from fadenet.network import Reach
 from fadenet.parts import Part
@@ -32,14 +34,14 @@ class Algorithm(Part):
         """The `Local`, `Exchange` and `Repeat` stages of a step, in order."""
         raise self.lacking("stages")
 
-    def estimate(self, state: Any) -> Any:
+    def estimate(self, state: Any) -> np.ndarray:
         """The vector that is scored: by default the state's field `estimate`, or the state."""
         if isinstance(state, tuple | dict) and not hasattr(state, "estimate"):
             raise InputError(f"{self.kind} needs a method `estimate`, or a state with that field")
         return getattr(state, "estimate", state)
 
-    def covariance(self, state: Any) -> Any:
-        """Of the estimate's error, as the node believes it. A state-space model needs this."""
+    def covariance(self, state: Any) -> np.ndarray:
+        """The covariance that the node believes its error to have. State-space models need it."""
         raise self.lacking("covariance")
 
     # The rest is what the drivers ask. The defaults follow from the methods above.
@@ -48,19 +50,19 @@ class Algorithm(Part):
     def has_covariance(self) -> bool:
         return self.overrides("covariance")
 
-    def prediction(self, state: Any) -> Any:
+    def prediction(self, state: Any) -> np.ndarray:
         """The estimate in the middle of a step, before the readings."""
         return self.estimate(state)
 
-    def innovation(self, state: Any, reading: Any) -> tuple[Any, Any]:
+    def innovation(self, state: Any, reading: Any) -> tuple[float, float]:
         """A reading's normalised squared innovation and its log-likelihood, before it is used."""
         return linearised_innovation(self.estimate(state), self.covariance(state), reading)
 
-    def nees(self, state: Any, error: Any) -> Any:
+    def nees(self, state: Any, error: np.ndarray) -> float:
         """The squared error, normalised by the covariance."""
         return square_length(error, self.covariance(state))
 
-    def discounted(self, state: Any) -> Any:
+    def discounted(self, state: Any) -> float:
         """How many readings the last step took for outliers."""
         return 0.0
 

@@ -56,7 +56,7 @@ class InformationConsensus(Recipe):
             Local(self.conclude, does="nothing"),
         ]
 
-    def reading_count(self) -> Any:
+    def reading_count(self) -> float:
         return self.counts
 
     def first_notes(self, belief: Any) -> dict[str, Any]:

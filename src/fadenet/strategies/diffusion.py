@@ -1,5 +1,6 @@
 """Strategies in which a node takes a weighted mean of its neighbours' messages."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,11 @@ from fadenet.strategies.stages import Exchange, Meaning, Stage
 
 
 class Diffusion(Recipe):
-    """The weights are the estimator's or, with a `combiner`, those that it works out."""
+    """What these strategies share: the exchange in which node k takes Σ aₖₗ·(l's message).
+
+    The sum is over k and the nodes l that it hears. The weights aₖₗ sum to 1. They are the
+    estimator's or, with a `combiner`, those that it works out at each step.
+    """
 
     combiner: Combiner | None = None
 
@@ -33,7 +38,7 @@ class Diffusion(Recipe):
             combiner = self.combiner.bind(*to) if self.combiner else None
         return super()._tables(to) | {"combiner": combiner}
 
-    def combining(self, receive: Any, does: Meaning = "combine") -> Exchange:
+    def combining(self, receive: Callable[..., RecipeState], does: Meaning = "combine") -> Exchange:
         if self.combiner:
             return Exchange(self.send, receive, memory=self.first_trust, does="learn weights")
         return Exchange(self.send, receive, packet=not self.rule.analogue, does=does)
@@ -69,7 +74,7 @@ class Diffusion(Recipe):
                 f"they compare estimates, but {self.rule.kind} sends something else", "weights"
             )
 
-        def add(sums: tuple[Any, Any], heard: Heard, memory: Any) -> tuple[Any, Any]:
+        def add(sums: tuple[np.ndarray, float], heard: Heard, memory: Any) -> tuple[Any, Any]:
             value = self.rule.align(heard.message, own).copy()
             weight, memory = combiner.weigh(value, before, memory)
             return (sums[0] + weight * value, sums[1] + weight), memory

@@ -1,35 +1,40 @@
 """What a node is given in an exchange, and the ways to make one value of it."""
 
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from typing import Any, Generic, NamedTuple, TypeVar
+
+import numpy as np
 
 from fadenet.engine import Service, State, Sum, Variable, choose, loop, tree_map
 from fadenet.errors import InputError
+
+Message = TypeVar("Message")
+Total = TypeVar("Total")
 
 
 class Heard(NamedTuple):
     """What came over one link."""
 
     message: Any
-    arrived: Any
-    weight: Any  # that this node gives the sender
-    sender: Any  # its number
+    arrived: bool
+    weight: float  # that this node gives the sender
+    sender: int  # its number
 
 
 class Delivery(NamedTuple):
-    """The same, as the executor hands it in. A message that has not `arrived` may hold anything."""
+    """What came over a link, as the executor hands it in. A lost message may hold anything."""
 
     heard: Heard
-    link: Any
-    slot: Any  # the link's place among the node's own
-    share: Any  # 1 over the number of nodes that hear the sender, with itself
+    link: int
+    slot: int  # the link's place among the node's own
+    share: float  # 1 over the number of nodes that hear the sender, with itself
 
 
-def _plus(total: Any, weight: Any, message: Any) -> Any:
+def _plus(total: Message, weight: float, message: Message) -> Message:
     return tree_map(lambda t, m: t + weight * m, total, message)
 
 
-class Inbox(Service):
+class Inbox(Service, Generic[Message]):
     """The messages of one exchange at one node. They cross their links as it is read, so once.
 
     `deliveries` starts a loop over the links. `memory` has a row for each, if the exchange keeps
@@ -38,20 +43,20 @@ class Inbox(Service):
 
     def __init__(
         self,
-        own: Callable[[], Any],
-        own_weight: Any,
-        own_share: Any,
+        own: Callable[[], Message],
+        own_weight: float,
+        own_share: float,
         deliveries: Callable[[], Iterator[Delivery]],
         most: int | None = None,
         memory: State | None = None,
     ) -> None:
         self._own, self._own_weight, self._own_share = own, own_weight, own_share
         self._deliveries, self._most, self._memory = deliveries, most, memory
-        self._squares: tuple[Any, Any] | None = None
+        self._squares: tuple[float, float] | None = None
         self.was_read = False
 
     @property
-    def own(self) -> Any:
+    def own(self) -> Message:
         """The message that this node sent, as it was before any codec or link."""
         return self._own()
 
@@ -61,7 +66,7 @@ class Inbox(Service):
         self.was_read = True
         return self._deliveries()
 
-    def mean(self, align: Callable[[Any, Any], Any] | None = None) -> Any:
+    def mean(self, align: Callable[[Message, Message], Message] | None = None) -> Message:
         """The weighted mean with the node's own message, which also gets a lost one's weight.
 
         `align(message, own)` first makes each fit to average, as angles may need.
@@ -83,13 +88,13 @@ class Inbox(Service):
         # A message may hold an infinity, which a weight of 0 would turn into NaN.
         return choose(lost.value != 0, _plus(total.value, lost.value, self.own), total.value)
 
-    def squared_weights(self) -> tuple[Any, Any]:
+    def squared_weights(self) -> tuple[float, float]:
         """After `mean`: the sum of its squared weights, and what that is with nothing lost."""
         if self._squares is None:
             raise InputError("squared_weights are those of a mean, so take that first")
         return self._squares
 
-    def total(self) -> Any:
+    def total(self) -> Message:
         """The sum of the shares that arrived, when each node splits its message evenly.
 
         It has one share for each node that hears it, and one for itself, as in push-sum.
@@ -100,7 +105,7 @@ class Inbox(Service):
             total.value = choose(heard.arrived, _plus(before, share, heard.message), before)
         return total.value
 
-    def stack(self) -> tuple[Any, Any]:
+    def stack(self) -> tuple[Message, np.ndarray]:
         """All messages along a new first axis, with the node's own first, and which arrived.
 
         The axis is as long as the largest neighbourhood. Where nothing came, it holds the own.
@@ -113,7 +118,7 @@ class Inbox(Service):
             rows[1 + slot] = choose(heard.arrived, heard.message, own), heard.arrived
         return rows.stacked()
 
-    def fold(self, step: Callable[..., Any], first: Any) -> Any:
+    def fold(self, step: Callable[..., Any], first: Total) -> Total:
         """`step(total, heard)` for each link in turn, with the own message for a lost one.
 
         In an exchange with `memory`, it is `step(total, heard, memory)`, and returns both.

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import Any, ClassVar, NamedTuple, Self
 
+import numpy as np
+
 from fadenet.engine import Generator, State
 from fadenet.errors import InputError, within
 from fadenet.network import Combiner, Reach
@@ -35,7 +37,7 @@ class RecipeState(NamedTuple):
 class _ForRule:
     """Readings, each with the rule that takes it in, and counted `times` if that is given."""
 
-    def __init__(self, readings: Readings, times: Any) -> None:
+    def __init__(self, readings: Readings, times: float | None) -> None:
         self._readings, self._times, self.single = readings, times, readings.single
 
     def fold(
@@ -52,7 +54,12 @@ class _ForRule:
 
 
 class Recipe(Algorithm):
-    """A step is: predict, the strategy's own stages, finish."""
+    """A strategy applied to a rule. A step is: predict, the strategy's `own_stages`, finish.
+
+    The strategy says who hears what, and in which order. The rule does all the arithmetic on the
+    belief, so any rule serves any strategy. With `sharing`, a node adapts on its neighbours'
+    readings too.
+    """
 
     has_rounds: ClassVar[bool] = False
     rule: Rule
@@ -84,6 +91,7 @@ class Recipe(Algorithm):
         return self
 
     def own_stages(self) -> list[Stage]:
+        """The stages that tell this strategy from the others."""
         raise NotImplementedError
 
     def stages(self) -> list[Stage]:
@@ -101,6 +109,7 @@ class Recipe(Algorithm):
         return RecipeState(belief, self.first_notes(belief))
 
     def first_notes(self, belief: Any) -> dict[str, Any]:
+        """What the strategy keeps beside this first belief. Saved states hold it by these names."""
         return {}
 
     def predict(self, state: RecipeState, motion: Any, rng: Generator) -> RecipeState:
@@ -136,22 +145,22 @@ class Recipe(Algorithm):
     def has_covariance(self) -> bool:
         return self.rule.has_covariance
 
-    def estimate(self, state: RecipeState) -> Any:
+    def estimate(self, state: RecipeState) -> np.ndarray:
         return self.rule.estimate(state.belief)
 
-    def covariance(self, state: RecipeState) -> Any:
+    def covariance(self, state: RecipeState) -> np.ndarray:
         return self._bayesian.covariance(state.belief)
 
-    def prediction(self, state: RecipeState) -> Any:
+    def prediction(self, state: RecipeState) -> np.ndarray:
         return self._bayesian.moments(state.belief)[0]
 
-    def innovation(self, state: RecipeState, reading: Any) -> tuple[Any, Any]:
+    def innovation(self, state: RecipeState, reading: Any) -> tuple[float, float]:
         return self._bayesian.innovation(state.belief, reading)
 
-    def discounted(self, state: RecipeState) -> Any:
+    def discounted(self, state: RecipeState) -> float:
         return self._bayesian.discounted(state.belief)
 
-    def shifted(self, state: RecipeState, offset: Any) -> RecipeState:
+    def shifted(self, state: RecipeState, offset: np.ndarray) -> RecipeState:
         """The same belief about another origin of the model's state."""
         return state.believing(self._bayesian.moved(state.belief, self.prediction(state) + offset))
 

@@ -160,7 +160,7 @@ def _checked_repeat(stage: Repeat, owner: object) -> Repeat:
     return replace(stage, stages=inner)
 
 
-def _checked(stage: Any, owner: object) -> Stage:
+def _checked(stage: object, owner: object) -> Stage:
     match stage:
         case Local():
             return replace(stage, method=as_call(stage.method, owner, (*_READING, "motion")))
@@ -171,7 +171,7 @@ def _checked(stage: Any, owner: object) -> Stage:
     raise InputError(f"found {stage!r:.60}; expected a Local, an Exchange or a Repeat")
 
 
-def checked(stages: Any, owner: object) -> tuple[Stage, ...]:
+def checked(stages: object, owner: object) -> tuple[Stage, ...]:
     """An algorithm's stages, with a `Call` in place of each of its methods."""
     if not isinstance(stages, list | tuple) or not stages:
         raise InputError(f"found {stages!r:.60}; expected a list of stages")

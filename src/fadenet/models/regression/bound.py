@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,17 +23,17 @@ from fadenet.parts.covariance import colour, mean_power
 class Row(NamedTuple):
     """One reading of a regression. `precision` is 1 over its noise variance, or 1 if unknown."""
 
-    u: Any
-    d: Any
-    present: Any = None  # None if no reading is ever missing
-    precision: Any = None
+    u: np.ndarray
+    d: np.ndarray  # one number
+    present: bool | None = None  # None if no reading is ever missing
+    precision: float = None  # type: ignore[assignment]  # a sample has none; its reading does
 
-    def gradient(self, w: Any) -> Any:
+    def gradient(self, w: np.ndarray) -> np.ndarray:
         """Of the loss |d − u·w|² / 2, so that a step against it is that of LMS."""
         return (self.u @ w - self.d) * np.conj(self.u)
 
-    def log_likelihood(self, w: Any) -> Any:
-        """If the noise is Gaussian."""
+    def log_likelihood(self, w: np.ndarray) -> float:
+        """The logarithm of d's density, for Gaussian noise: circular, if the data is complex."""
         error, halves = self.d - self.u @ w, 2 if np.iscomplexobj(self.d) else 1
         square = (error * np.conj(error)).real * self.precision
         return halves / 2 * (np.log(halves * self.precision / (2 * np.pi)) - square)
@@ -51,20 +51,21 @@ class BoundRegression(BoundModel):
     def regressor_count(self) -> int:
         return self.size
 
-    def from_row(self, values: Any, regressors: Any) -> Row:
+    def from_row(self, values: np.ndarray, regressors: np.ndarray | None) -> Row:
+        assert regressors is not None
         present = np.isfinite(values[0] + regressors.sum())
         return Row(np.where(present, regressors, 0.0), np.where(present, values[0], 0.0), present)
 
-    def as_row(self, sample: Row) -> tuple[Any, Any]:
+    def as_row(self, sample: Row) -> tuple[np.ndarray, np.ndarray]:
         return sample.d, sample.u
 
-    def sample_numbers(self, node: Any) -> int:
+    def sample_numbers(self, node: int) -> int:
         return (self.size + 1) * (2 if self.complex else 1)
 
-    def prior(self, node: Any) -> Any:
+    def prior(self, node: int) -> np.ndarray:
         return np.zeros(self.size, complex if self.complex else float)
 
-    def readings(self, node: Any, sample: Row, step: Any) -> Iterator[Row]:
+    def readings(self, node: int, sample: Row, step: int) -> Iterator[Row]:
         yield sample._replace(precision=self.precision[node] if self.precision else 1.0)
 
     def replay_scores(self, snapshot: NodeSnapshot, sample: Row) -> Scores:
@@ -74,6 +75,8 @@ class BoundRegression(BoundModel):
 
 @dataclass
 class GenerativeRegression(GenerativeModel):
+    """All that it takes to draw d = u·w + v, or to work out its moments."""
+
     nodes: int
     parameters: Table  # the first, then the one after each jump
     since: Table | None  # the iteration from which each holds
@@ -119,7 +122,7 @@ class _Sampler(Sampler):
         self._moved = Variable(kept=True) if world.drift or world.jumps else None
         self._lines = State(world.nodes)
 
-    def truth(self, node: Any = 0) -> Any:
+    def truth(self, node: int = 0) -> np.ndarray:
         return self._moved.value if self._moved else self._world.parameters[0]
 
     def begin(self) -> None:
@@ -135,7 +138,8 @@ class _Sampler(Sampler):
             for _ in loop(1, self._size):
                 self._shift(node)
 
-    def _shift(self, node: Any) -> Any:
+    def _shift(self, node: int) -> np.ndarray:
+        """Put the input's next sample, xᵢ = ρ·xᵢ₋₁ + √(1 − ρ²)·σ·white, at the head of the line."""
         world, line = self._world, self._lines[node]
         assert world.correlation
         rho, innovation = world.correlation[node], self._regressors.white((), self._complex)
@@ -143,7 +147,7 @@ class _Sampler(Sampler):
         self._lines[node] = np.append(latest, line[:-1])
         return self._lines[node]
 
-    def advance(self, step: Any) -> None:
+    def advance(self, step: int) -> None:
         world, moved = self._world, self._moved
         if moved and world.drift:
             for _ in when(step > 0):
@@ -155,7 +159,7 @@ class _Sampler(Sampler):
                 for _ in when(step == world.since[jump]):
                     moved.value = world.parameters[jump]
 
-    def sample(self, node: Any, step: Any) -> Row:
+    def sample(self, node: int, step: int) -> Row:
         world = self._world
         if world.correlation:
             u = self._shift(node)

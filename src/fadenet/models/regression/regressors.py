@@ -4,7 +4,9 @@ from collections.abc import Mapping
 from typing import Annotated, Any, Self
 
 import numpy as np
-from pydantic import Field, model_validator
+from pydantic import Field, GetJsonSchemaHandler, model_validator
+from pydantic.json_schema import JsonSchemaValue
+from pydantic_core import CoreSchema
 
 from fadenet.errors import InputError, within
 from fadenet.network import Nodes
@@ -80,7 +82,7 @@ class RandomParameter(Part):
 
 
 class _Parameter(Numbers):
-    def validate(self, value: Any) -> Any:
+    def validate(self, value: object) -> object:
         if isinstance(value, Mapping | RandomParameter):
             return RandomParameter.model_validate(value)
         vector = super().validate(value)
@@ -88,20 +90,24 @@ class _Parameter(Numbers):
             raise InputError(f"found {len(vector):,} taps; the limit is {MOST_TAPS:,}")
         return vector
 
-    def __get_pydantic_json_schema__(self, schema: Any, handler: Any) -> dict[str, Any]:
+    def __get_pydantic_json_schema__(
+        self, schema: CoreSchema, handler: GetJsonSchemaHandler
+    ) -> JsonSchemaValue:
         listed = super().__get_pydantic_json_schema__(schema, handler)
         return {"anyOf": [listed, schema_of(handler, RandomParameter)]}
 
 
 class _RegressorCovariance(Covariances):
-    def validate(self, value: Any) -> Any:
+    def validate(self, value: object) -> object:
         if isinstance(value, Spectrum) or (
             isinstance(value, Mapping) and not {"low", "high"} & value.keys()
         ):
             return Spectrum.model_validate(value)
         return super().validate(value)
 
-    def __get_pydantic_json_schema__(self, schema: Any, handler: Any) -> dict[str, Any]:
+    def __get_pydantic_json_schema__(
+        self, schema: CoreSchema, handler: GetJsonSchemaHandler
+    ) -> JsonSchemaValue:
         explicit = super().__get_pydantic_json_schema__(schema, handler)
         return {"anyOf": [explicit, schema_of(handler, Spectrum)]}
 

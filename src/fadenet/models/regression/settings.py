@@ -77,7 +77,7 @@ class Regression(Model):
     def is_complex(self) -> bool:
         return bool(self.complex) or self._has_complex_numbers()
 
-    def _vector(self, parameter: Any) -> np.ndarray:
+    def _vector(self, parameter: np.ndarray | RandomParameter) -> np.ndarray:
         drawn = (
             parameter.draw(self.is_complex) if isinstance(parameter, RandomParameter) else parameter
         )
@@ -107,6 +107,7 @@ class Regression(Model):
             ), None
 
     def _signal_power(self, nodes: Nodes) -> np.ndarray:
+        """E|u·w|² = wᴴ·R·w at each node. A delay line has Rᵢⱼ = σ²·ρ^|i − j|."""
         (roots, correlation), w = self._regressors(nodes), self._truth()
         if correlation:
             lags = np.correlate(w, w, "full").real
@@ -150,14 +151,14 @@ class Regression(Model):
         power = 1.0 if self.parameter is None else mean_power(self._regressors(nodes)[0])
         return np.asarray(self._noise_variances(nodes) * power)
 
-    def bound_model(self, nodes: Nodes, record: DataOutline) -> BoundRegression:
+    def bound_model(self, nodes: Nodes, outline: DataOutline) -> BoundRegression:
         variances = self._noise_variances(nodes) if self._knows_noise() else np.zeros(1)
         precision = Table(1 / variances) if variances.all() else None
         return BoundRegression(
-            record.width or len(self._truth()), record.complex or self.is_complex, precision
+            outline.width or len(self._truth()), outline.complex or self.is_complex, precision
         )
 
-    def world(self, nodes: Nodes, record: DataOutline) -> GenerativeRegression:
+    def world(self, nodes: Nodes, outline: DataOutline) -> GenerativeRegression:
         w, jumps = self._truth(), sorted(self.jumps, key=lambda jump: jump.iteration)
         later = [self._vector(jump.parameter) for jump in jumps]
         if any(vector.shape != w.shape for vector in later):
@@ -168,7 +169,7 @@ class Regression(Model):
             drifting = self.drift_covariance is not None and np.any(self.drift_covariance)
             drift = root_table(self.drift_covariance, _ONE, "drift", len(w)) if drifting else None
         return GenerativeRegression(
-            self.bound_model(nodes, record),
+            self.bound_model(nodes, outline),
             len(nodes),
             Table([w, *later]),
             Table([0, *(jump.iteration for jump in jumps)]) if jumps else None,

@@ -74,7 +74,8 @@ def _take_steps(node: Node, feed: Feed, steps: float, output: Outlet) -> None:
     while not _has_finished(node, steps) and (step := node.wait()) < steps:
         reading = feed.take(step)
         node.notes |= feed.bookmark()
-        line = {"step": step, "time": node.start + step * node.period, "node": node.name}
+        begun = node.start + step * node.period
+        line: dict[str, object] = {"step": step, "time": begun, "node": node.name}
         line["estimate"] = node.step(reading.values, reading.regressors)
         if node.deviation is not None:
             line["deviation"] = node.deviation

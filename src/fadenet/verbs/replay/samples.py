@@ -35,7 +35,7 @@ class LogReadings(TreeNode):
 
     def sample(self, model: BoundModel, row: Any, limit: Any = None) -> Any:
         """With a `limit`, a number beyond it is missing too."""
-        arrays = self.values[row], self.regressors and self.regressors[row]
+        arrays = self.values[row], self.regressors[row] if self.regressors else None
         if limit is not None:
             arrays = tree_map(lambda x: np.where(abs(x) <= limit, x, np.nan), arrays)
         return model.from_row(*arrays)

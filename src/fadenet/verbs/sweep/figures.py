@@ -27,7 +27,7 @@ def varying(results: "xarray.Dataset") -> list[str]:
     return [key for key in swept(ordered) if results.sizes[key] > 1]
 
 
-def _prepared(results: Any, metric: str) -> tuple[Any, list[str]]:
+def _prepared(results: "xarray.Dataset", metric: str) -> tuple["xarray.Dataset", list[str]]:
     sides_in(results)  # which refuses anything but results
     require_choice(metric, METRICS, "metric")
     if not {f"network_{metric}", f"theory_network_{metric}"} & {*results}:
@@ -78,7 +78,9 @@ def _level(sides: Sides, side: str, metric: str) -> np.ndarray:
     return np.where(diverged(sides) & (side == "simulation"), np.nan, level)
 
 
-def _series(results: Any, others: list[str], labels: style.Labels) -> list[tuple[str, Sides]]:
+def _series(
+    results: "xarray.Dataset", others: list[str], labels: style.Labels
+) -> list[tuple[str, Sides]]:
     """A line for each estimator and each combination of the other keys' values."""
     count = np.prod([results.sizes.get(key, 1) for key in ("estimator", *others)])
     if count > MOST_LINES:
@@ -111,7 +113,7 @@ def sweep(
     Theory is a line, simulation has 95% error bars, and a dotted line is where stability ends.
     """
     results, keys = _prepared(results, metric)
-    x = _key(x or max(keys, key=results.sizes.get), keys, "x")
+    x = _key(x or max(keys, key=lambda key: results.sizes[key]), keys, "x")
     results = results.sortby(x)
     series, values = _series(results, [key for key in keys if key != x], labels), results[x].values
     ax = style.axes(ax, style.literal(x, 60), f"{metric.upper()} (dB)")
@@ -156,7 +158,9 @@ def sweep(
     return ax
 
 
-def _boundary(stable: np.ndarray, across: np.ndarray, up: np.ndarray) -> list[Any]:
+def _boundary(
+    stable: np.ndarray, across: np.ndarray, up: np.ndarray
+) -> list[list[tuple[float, float]]]:
     """The sides that a stable cell shares with an unstable one."""
     upright, level = (np.argwhere(abs(np.diff(stable, axis=axis)) == 1) for axis in (0, 1))
     return [[(across[i + 1], up[j]), (across[i + 1], up[j + 1])] for i, j in upright] + [

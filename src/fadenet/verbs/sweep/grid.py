@@ -3,7 +3,6 @@
 import itertools
 import math
 from collections.abc import Mapping
-from typing import Any
 
 from fadenet.errors import InputError, within
 from fadenet.scenario import Scenario
@@ -13,7 +12,7 @@ MOST_NUMBERS = 1 << 28  # in a sweep's results
 _PER_NODE, _PER_ITERATION = 16, 10  # about how many an estimator has
 
 
-def with_sweep(scenario: Scenario, over: Mapping[str, Any] | None) -> Scenario:
+def with_sweep(scenario: Scenario, over: Mapping[str, object] | None) -> Scenario:
     """The scenario with these keys added to its `[sweep]`, which must not be left empty."""
     if not isinstance(over, Mapping | None):
         raise InputError(f"found {over!r:.60}; expected a dict of keys and their values", "over")
@@ -55,7 +54,7 @@ class SweepGrid:
                     for values in itertools.product(*axes.values())
                 ]
 
-    def _point(self, tables: Any, values: tuple[float, ...]) -> Scenario:
+    def _point(self, tables: object, values: tuple[float, ...]) -> Scenario:
         for targets, value in zip(self._targets.values(), values, strict=True):
             for place in targets:
                 tables = with_value(tables, place, value)
@@ -77,7 +76,7 @@ class SweepGrid:
             )
         return point
 
-    def coordinates(self) -> dict[str, Any]:
+    def coordinates(self) -> dict[str, object]:
         """Nodes and iterations are those of the points with the most."""
         largest = max(self.points, key=lambda point: point.network.count)
         iterations = max(point.simulation.iterations for point in self.points)

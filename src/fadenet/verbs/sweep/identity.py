@@ -2,7 +2,7 @@
 
 import contextlib
 import dataclasses
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -50,7 +50,8 @@ def _moments(point: Scenario) -> tuple[Experiment, list[tuple[str, Any]]]:
         experiment = Experiment(point, curves=False)
         for program in experiment.programs.values():
             laws = [part for part in own_code_in(program.world) if isinstance(part, NoiseLaw)]
-            for ask in (program.plan.channel.moments, *(as_arrays(law).variance for law in laws)):
+            asks: list[Callable[[], object]] = [program.plan.channel.moments]
+            for ask in asks + [as_arrays(law).variance for law in laws]:
                 with contextlib.suppress(NoTheory):
                     ask()
     plain = ((name, vars(x) if dataclasses.is_dataclass(x) else x) for name, x in given)

@@ -98,7 +98,7 @@ def _cells(sides: Sides, at: tuple[int, ...]) -> dict[str, str]:
     return cells | {"": ", ".join(remarks)}
 
 
-def _rivals(msd: np.ndarray, stderr: np.ndarray, best: tuple[Any, ...]) -> str:
+def _rivals(msd: np.ndarray, stderr: np.ndarray, best: tuple[np.intp, ...]) -> str:
     """How many other points a simulation cannot tell from its best one."""
     with np.errstate(invalid="ignore"):
         close = np.isfinite(msd) & ~(msd - msd[best] > _NEAR * np.hypot(stderr, stderr[best]))
@@ -118,7 +118,7 @@ def _levels(sides: Sides) -> tuple[str, np.ndarray, np.ndarray]:
     return "simulation", msd, sides.simulation["network_msd_stderr"]
 
 
-def _ranking(levels: dict[str, tuple[Any, Any]]) -> str:
+def _ranking(levels: dict[str, tuple[np.ndarray, np.ndarray]]) -> str:
     """The estimators at one point, from their MSDs and standard errors."""
     ranked = sorted((*level, name) for name, level in levels.items() if np.isfinite(level[0]))
     text = ranked[0][2] if ranked else "-"
@@ -162,7 +162,7 @@ def _remarks(sides: Sides, axes: dict[str, Any]) -> Iterator[str]:
         yield f"no exact theory at {where}: {cause(reasons[0])}."
 
 
-def tables(results: Results) -> Iterator[Any]:
+def tables(results: Results) -> Iterator[object]:
     """What to print. A long sweep shows evenly spaced rows."""
     axes, everyone = _axes(results), sides_of(results)
     places = list(np.ndindex(*map(len, axes.values())))
@@ -213,7 +213,7 @@ def confidence_remarks(results: Results) -> Iterator[str]:
         yield f"{name}: the confidence was {outcome} after {runs:,} runs: {detail}."
 
 
-def document(results: Results) -> dict[str, Any]:
+def document(results: Results) -> dict[str, object]:
     """Each value is nested by the keys of `sweep`, in their order."""
     estimators = {
         name: {side: without_curves(values) for side, values in sides._asdict().items() if values}
