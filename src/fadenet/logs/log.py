@@ -54,7 +54,7 @@ class Times:
     def __len__(self) -> int:
         return len(self.stamps)
 
-    def __getitem__(self, rows: Any) -> "Times":
+    def __getitem__(self, rows: np.ndarray | slice) -> "Times":
         return replace(self, stamps=self.stamps[rows])
 
     def union(self, other: "Times") -> "Times":

@@ -17,9 +17,9 @@ def means(values: np.ndarray, starts: np.ndarray, turn: Any = 0.0) -> np.ndarray
         rate = 2 * np.pi / np.where(turn, turn, np.inf)
         directions = np.angle(np.add.reduceat(known * np.exp(1j * rate * values), starts))
         lengths = np.diff(starts, append=len(values))
-        laps = np.rint((rate * values - np.repeat(directions, lengths)) / (2 * np.pi))
+        turns = np.rint((rate * values - np.repeat(directions, lengths)) / (2 * np.pi))
         # The least angle stays as it is written, so that 350° and 352° give 351°, and not −9°.
-        least = np.minimum.reduceat(np.where(known, laps, np.inf), starts)
-        values = values - turn * np.where(known, laps - np.repeat(least, lengths), 0)
+        least = np.minimum.reduceat(np.where(known, turns, np.inf), starts)
+        values = values - turn * np.where(known, turns - np.repeat(least, lengths), 0)
     with np.errstate(invalid="ignore"):
         return np.asarray(np.add.reduceat(values, starts) / np.add.reduceat(known, starts))

@@ -9,7 +9,7 @@ from fadenet.network import Nodes
 
 
 def read_log(
-    data: Data, nodes: Nodes, given: Any = None, angles: tuple[int, ...] = (), sensor: Any = ()
+    data: Data, nodes: Nodes, given: object = None, angles: tuple[int, ...] = (), sensor: Any = ()
 ) -> Log:
     """From files or data frames, by default `data.file`.
 

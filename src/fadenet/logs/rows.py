@@ -31,6 +31,11 @@ Parts = Iterator[tuple[RawTable, Columns]]
 
 @dataclass
 class Rows:
+    """A log's readings, one a row, while they are checked and sorted.
+
+    `places` leads each row back to its line of a file, so that whatever is dropped can be named.
+    """
+
     cells: Cells
     read_report: ReadReport
     places: np.ndarray  # in the cells
@@ -122,7 +127,7 @@ def _all_of(node: str, count: int) -> pl.Series:
     return pl.Series([node], dtype=pl.Categorical).new_from_index(0, count)
 
 
-def _part(table: RawTable, time: pl.Series, node: pl.Series, columns: list[Any]) -> Columns:
+def _part(table: RawTable, time: pl.Series, node: pl.Series, columns: list[int | str]) -> Columns:
     values = {f"value{k}": table[column] for k, column in enumerate(columns)}
     return {"time": time, "node": ids.coded(node)} | values
 
@@ -134,7 +139,7 @@ def node_cells(table: RawTable, data: Data, nodes: Nodes, count: int) -> pl.Seri
     return _all_of(named, count) if named else table.column(column, "data.node")
 
 
-def _long(given: Any, data: Data, nodes: Nodes, read_report: ReadReport) -> Parts:
+def _long(given: object, data: Data, nodes: Nodes, read_report: ReadReport) -> Parts:
     column, coordinates = data.node or "node", [term.column for term in data.positions]
     wanted = wanted_columns(data, [*coordinates, *data.columns])
     wanted[column] = "text" if column in wanted else "ids"
@@ -147,7 +152,7 @@ def _long(given: Any, data: Data, nodes: Nodes, read_report: ReadReport) -> Part
         yield table, part
 
 
-def _wide(given: Any, data: Data, nodes: Nodes, read_report: ReadReport) -> Parts:
+def _wide(given: object, data: Data, nodes: Nodes, read_report: ReadReport) -> Parts:
     own: dict[str, list[Any]] = {
         name: [
             c.replace(NODE, name) if isinstance(c, str) else c + k * (data.stride or 0)
@@ -173,7 +178,7 @@ def _wide(given: Any, data: Data, nodes: Nodes, read_report: ReadReport) -> Part
 def parse(
     cells: Cells,
     settings: Timed,
-    columns: list[Any],
+    columns: list[int | str],
     read_report: ReadReport,
     lenient: bool = False,
 ) -> tuple[Rows, dict[str, np.ndarray]]:
@@ -224,7 +229,7 @@ def parse(
     return Rows(cells, read_report, places, times, places, values, times[:0], limits), reasons
 
 
-def read_rows(given: Any, data: Data, nodes: Nodes) -> Rows:
+def read_rows(given: object, data: Data, nodes: Nodes) -> Rows:
     """In the order of the files. A value that is missing or not valid is NaN."""
     read_report = ReadReport()
     cells = Cells(list((_wide if data.wide else _long)(given, data, nodes, read_report)), data)

@@ -29,7 +29,7 @@ class LogFile(NamedTuple):
     content: Any  # bytes, or a data frame
 
 
-def find(given: Any) -> Iterator[LogFile]:
+def find(given: object) -> Iterator[LogFile]:
     """The tables in a path, a pattern, a folder, an archive, a data frame, or a list of those."""
     for item in given if isinstance(given, list | tuple) else [given]:
         if isinstance(item, str | os.PathLike):

@@ -211,7 +211,7 @@ def arrange(rows: Rows, data: Data, nodes: Nodes, angles: Sequence[Sequence[int]
     in_place = len(rows) == len(times) * count and (steps[1:] >= steps[:-1]).all()
     places = None if in_place else steps * count + rows.nodes
 
-    def spread(columns: list[np.ndarray]) -> np.ndarray:
+    def by_step(columns: list[np.ndarray]) -> np.ndarray:
         dense = stacked = np.column_stack(columns) if len(columns) > 1 else columns[0][:, None]
         if places is not None:
             dense = np.full((len(times) * count, len(columns)), np.nan, stacked.dtype)
@@ -220,13 +220,13 @@ def arrange(rows: Rows, data: Data, nodes: Nodes, angles: Sequence[Sequence[int]
 
     silent = np.delete(np.arange(count), rows.nodes)
     rows.read_report.silent_nodes = [str(nodes.names[k]) for k in silent.tolist()]
-    change = spread([rows.values.pop()])[..., 0] if with_change else None
+    change = by_step([rows.values.pop()])[..., 0] if with_change else None
     if not data.response:
-        return Log(times, spread(rows.values), period=period, read_report=rows.read_report)
-    regressors = spread([np.ones(len(rows))] * data.intercept + rows.values[1:])
+        return Log(times, by_step(rows.values), period=period, read_report=rows.read_report)
+    regressors = by_step([np.ones(len(rows))] * data.intercept + rows.values[1:])
     return Log(
         times,
-        spread(rows.values[:1]),
+        by_step(rows.values[:1]),
         regressors,
         period,
         persistence=change,

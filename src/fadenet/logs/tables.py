@@ -162,7 +162,7 @@ def _from_workbook(
     Cells may be text, so all are read as text.
     """
 
-    def as_text(cell: Any) -> str:
+    def as_text(cell: object) -> str:
         whole = isinstance(cell, float) and cell.is_integer()
         return f"{cell:.0f}" if whole else " ".join(str(cell).splitlines())
 
@@ -268,7 +268,9 @@ def read_table(source: LogFile, format: Format, wanted: Wanted, notes: list[str]
         return [RawTable(source.label, names, width, columns, first_cells=first_cells)]
 
 
-def read_tables(given: Any, format: Format, wanted: Wanted, notes: list[str]) -> Iterator[RawTable]:
+def read_tables(
+    given: object, format: Format, wanted: Wanted, notes: list[str]
+) -> Iterator[RawTable]:
     """Files with none of the columns, such as empty ones, are noted and passed over."""
     tables = [x for source in find(given) for x in read_table(source, format, wanted, notes)]
     if not tables:

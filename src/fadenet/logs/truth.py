@@ -1,7 +1,6 @@
 """True values, at the times of a log's steps."""
 
 from fractions import Fraction
-from typing import Any
 
 import numpy as np
 
@@ -31,7 +30,7 @@ def _settings(truth: Truth, data: Data) -> Truth:
     )
 
 
-def _rows(log: Log, given: Any, data: Data, truth: Truth, nodes: Nodes) -> Rows:
+def _rows(log: Log, given: object, data: Data, truth: Truth, nodes: Nodes) -> Rows:
     assert data.truth
     by_node, parts = truth.wrap and not data.truth.file and not data.wide, []
     wanted = wanted_columns(data.truth, ()) | wanted_columns(truth, truth.values)
@@ -60,7 +59,9 @@ def _rows(log: Log, given: Any, data: Data, truth: Truth, nodes: Nodes) -> Rows:
     return rows
 
 
-def add_truth(log: Log, given: Any, data: Data, nodes: Nodes, angles: tuple[int, ...] = ()) -> None:
+def add_truth(
+    log: Log, given: object, data: Data, nodes: Nodes, angles: tuple[int, ...] = ()
+) -> None:
     """Linear between the truth's rows, and NaN outside them and across their gaps."""
     assert data.truth
     truth = _settings(data.truth, data)

@@ -6,10 +6,17 @@ import numpy as np
 
 from fadenet.engine import Generator
 from fadenet.models import BoundStateSpace
+from fadenet.models.state_space.bound import Observation
 from fadenet.models.state_space.exactness import determined_components
 from fadenet.models.state_space.sensors import Components, wrap
 from fadenet.parts import Binding
-from fadenet.rules.gaussian import from_information, linearised_innovation, to_information, unpack
+from fadenet.rules.gaussian import (
+    Information,
+    from_information,
+    linearised_innovation,
+    to_information,
+    unpack,
+)
 from fadenet.rules.rule import Rule
 
 
@@ -47,37 +54,41 @@ class BayesianRule(Rule):
     def pooling_tables(self, model: BoundStateSpace) -> dict[str, object]:
         return {"determined_components": determined_components(model)}
 
-    def covariance(self, belief: Any) -> Any:
+    def covariance(self, belief: Any) -> np.ndarray:
         """Of a finished belief."""
         return belief.covariance
 
-    def discounted(self, belief: Any) -> Any:
+    def discounted(self, belief: Any) -> float:
         """How many readings the last step took for outliers."""
         return 0.0
 
-    def innovation(self, belief: Any, reading: Any) -> tuple[Any, Any]:
+    def innovation(self, belief: Any, reading: Observation) -> tuple[float, float]:
         """A reading's normalised squared innovation and its log-likelihood, before it is used."""
         return linearised_innovation(*self.moments(belief), reading)
 
-    def moments(self, belief: Any) -> tuple[Any, Any]:
+    def moments(self, belief: Any) -> tuple[np.ndarray, np.ndarray]:
         """The mean and the covariance, at any point of a step."""
         return belief.estimate, self.covariance(belief)
 
-    def moved(self, belief: Any, mean: Any) -> Any:
+    def moved(self, belief: Any, mean: np.ndarray) -> Any:
         """The belief with its mean elsewhere."""
         return belief._replace(estimate=mean)
 
-    def replaced(self, belief: Any, mean: Any, covariance: Any, rng: Generator) -> Any:
+    def replaced(
+        self, belief: Any, mean: np.ndarray, covariance: np.ndarray, rng: Generator
+    ) -> Any:
         """The belief that this Gaussian stands for."""
         return belief._replace(estimate=mean, covariance=covariance)
 
-    def message(self, belief: Any) -> Any:
+    def message(self, belief: Any) -> Information | np.ndarray:
+        """The mean, or the posterior in information form, which `to_information` explains."""
         mean, covariance = self.moments(belief)
         if self.analogue:
             return mean
         return to_information(mean, covariance, self.angles, self.determined)
 
     def align(self, heard: Any, own: Any) -> Any:
+        """A neighbour's message with its angles moved by whole turns, to lie nearest the own."""
         if not self.angles:
             return heard
         if self.analogue:

@@ -1,62 +1,70 @@
 """Algebra on Gaussian beliefs, for all Bayesian rules."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from fadenet.engine import Variable, choose, invert, mahalanobis, once, when
 from fadenet.engine.storage import MOST_UNROLLED
+from fadenet.models.state_space.bound import Observation
 
 # An inverse cannot carry a variance this far below its marginal, as a power of the precision.
 _POOL_TOLERANCE = 2 / 3
 
 
-def rounding(covariance: Any) -> float:
+def rounding(covariance: np.ndarray) -> float:
     """A share of a variance that covers the rounding errors of an update or a move."""
     return 16 * float(np.finfo(covariance.dtype).eps)
 
 
 def _places(size: int) -> np.ndarray:
+    """For each entry of a symmetric matrix, its place in the packed upper triangle."""
     places = np.zeros((size, size), int)
     places[np.triu_indices(size)] = np.arange(size * (size + 1) // 2)
     return np.maximum(places, places.T)
 
 
-def pack(symmetric: Any) -> Any:
+def pack(symmetric: np.ndarray) -> np.ndarray:
+    """The upper triangle, row by row, as a vector."""
     return symmetric[np.triu_indices(len(symmetric))]
 
 
-def unpack(triangle: Any) -> Any:
+def unpack(triangle: np.ndarray) -> np.ndarray:
+    """The symmetric matrix that `pack` made this vector of."""
     return triangle[_places(int((2 * len(triangle)) ** 0.5))]
 
 
-def mirrored(symmetric: Any) -> Any:
+def mirrored(symmetric: np.ndarray) -> np.ndarray:
     """The same matrix. If it is held in registers, only its upper triangle is then computed."""
     return unpack(pack(symmetric)) if symmetric.size <= MOST_UNROLLED else symmetric
 
 
-def normal_score(residual: Any, covariance: Any, size: Any) -> tuple[Any, Any]:
+def normal_score(residual: np.ndarray, covariance: np.ndarray, size: float) -> tuple[float, float]:
     """The squared Mahalanobis length of a residual, and its Gaussian log density."""
     square, pivots = mahalanobis(residual, covariance)
     return square, -0.5 * (square + np.log(pivots).sum() + size * np.log(2 * np.pi))
 
 
-def linearised_innovation(mean: Any, covariance: Any, reading: Any) -> tuple[Any, Any]:
+def linearised_innovation(
+    mean: np.ndarray, covariance: np.ndarray, reading: Observation
+) -> tuple[float, float]:
     """`normal_score` of a reading, against what a Gaussian belief expects to first order."""
     expected, h = reading.linearised(mean)
-    spread = h @ (covariance @ h.T) + reading.covariance
-    return normal_score(reading.difference(reading.y, expected), spread, reading.size)
+    s = h @ (covariance @ h.T) + reading.covariance
+    return normal_score(reading.difference(reading.y, expected), s, reading.size)
 
 
 class Information(NamedTuple):
     """A Gaussian in the form that adds up: the upper triangle of P⁻¹, and P⁻¹·x."""
 
-    matrix: Any
-    vector: Any
-    angles: Any  # those of x, so that a receiver can choose their turn
+    matrix: np.ndarray
+    vector: np.ndarray
+    angles: np.ndarray | None  # those of x, so that a receiver can choose their turn
 
 
-def _loose_inverse(covariance: Any, determined: tuple[int, ...]) -> tuple[Any, Any]:
+def _loose_inverse(
+    covariance: np.ndarray, determined: tuple[int, ...]
+) -> tuple[np.ndarray, np.ndarray]:
     """The inverse, and its pivots: each component's variance given the ones before it.
 
     Where that is too small to carry, a `determined` component is left out, since every node ties
@@ -69,15 +77,24 @@ def _loose_inverse(covariance: Any, determined: tuple[int, ...]) -> tuple[Any, A
 
 
 def to_information(
-    mean: Any, covariance: Any, angles: tuple[int, ...], determined: tuple[int, ...] = ()
+    mean: np.ndarray,
+    covariance: np.ndarray,
+    angles: tuple[int, ...],
+    determined: tuple[int, ...] = (),
 ) -> Information:
+    """The Gaussian as a message whose weighted mean over nodes is covariance intersection:
+
+        P⁻¹ = Σ aₖ·Pₖ⁻¹,    P⁻¹·x = Σ aₖ·Pₖ⁻¹·xₖ
+
+    The weights sum to 1, so what the nodes know in common is never counted twice.
+    """
     inverse, _ = _loose_inverse(covariance, determined)
     return Information(pack(inverse), inverse @ mean, mean[list(angles)] if angles else None)
 
 
 def from_information(
-    pooled: Information, mean: Any, covariance: Any, determined: tuple[int, ...] = ()
-) -> tuple[Any, Any]:
+    pooled: Information, mean: np.ndarray, covariance: np.ndarray, determined: tuple[int, ...] = ()
+) -> tuple[np.ndarray, np.ndarray]:
     """The pool's mean and covariance. What the node's own belief knows exactly stays as it is."""
     matrix = unpack(pooled.matrix)
     inverse, pivots = invert(matrix)
@@ -95,7 +112,9 @@ def from_information(
     return mean, covariance
 
 
-def _known_inverse(covariance: Any, found: Any = None) -> Any:
+def _known_inverse(
+    covariance: np.ndarray, found: tuple[np.ndarray, np.bool] | None = None
+) -> tuple[np.ndarray, np.bool] | None:
     """What the pool that has just given this covariance left here, if one has.
 
     It is known only in compiled code, and for covariances that are small enough to be unrolled.
@@ -103,7 +122,7 @@ def _known_inverse(covariance: Any, found: Any = None) -> Any:
     return once(lambda: found, covariance)
 
 
-def square_length(error: Any, covariance: Any) -> Any:
+def square_length(error: np.ndarray, covariance: np.ndarray) -> float:
     """error·covariance⁻¹·error. Straight after a pool, that needs no factorisation."""
     if (known := _known_inverse(covariance)) is None:
         return mahalanobis(error, covariance)[0]

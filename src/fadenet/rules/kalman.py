@@ -7,32 +7,39 @@ from pydantic import Field, field_validator
 
 from fadenet.engine import Generator, Sum, Variable, choose, loop
 from fadenet.errors import InputError
+from fadenet.models.state_space.bound import Move, Observation, PriorMoments
 from fadenet.parts import Binding, Count
 from fadenet.rules.bayesian import BayesianRule
 from fadenet.rules.gaussian import normal_score, pack, rounding, unpack
-from fadenet.rules.outliers import OutlierCounts, Outliers
+from fadenet.rules.outliers import OutlierCounts, Outliers, PassSums
 from fadenet.rules.readings import OneReading, Readings, WeightedReading
 from fadenet.rules.update import Correction, Linearised, corrected
 
 
 class GaussianBelief(NamedTuple):
-    estimate: Any
-    triangle: Any  # the covariance's upper one, so that it cannot lose its symmetry
+    """A Gaussian posterior, and what its filter remembers besides."""
+
+    estimate: np.ndarray
+    triangle: np.ndarray  # the covariance's upper one, so that it cannot lose its symmetry
     outliers: OutlierCounts | None
-    stall: Any = None  # of an unscented filter: for how many steps its points have been too wide
+    stall: np.ndarray | float | None = (
+        None  # of an unscented filter: for how many steps its points have been too wide
+    )
 
 
 class Approximation(NamedTuple):
-    """Near a belief, a sensor reads  expected + slopes·(x − mean) + bends·η,  with η ~ N(0, I).
+    """Near a belief, a sensor reads  expected + jacobian·(x − mean) + bends·η,  with η ~ N(0, I).
 
     The bends stand for what a straight line misses. All of a step's readings share one η, since
     they all miss at the same x.
     """
 
-    expected: Any
-    jacobian: Any
-    bends: Any = None
-    bent: Any = 0.0  # 1 if the bends drown the slopes and the noise, and −1 if they do not
+    expected: np.ndarray
+    jacobian: np.ndarray
+    bends: np.ndarray | None = None
+    bent: np.ndarray | float = (
+        0.0  # 1 if the bends drown the slopes and the noise, and −1 if they do not
+    )
 
 
 class ExtendedKalman(BayesianRule):
@@ -46,7 +53,7 @@ class ExtendedKalman(BayesianRule):
 
     @field_validator("outliers", mode="before", json_schema_input_type=bool | Outliers | None)
     @classmethod
-    def _accept_flag(cls, value: Any) -> Any:
+    def _accept_flag(cls, value: object) -> object:
         return ({} if value else None) if isinstance(value, bool) else value
 
     def _tables(self, to: Binding) -> dict[str, object]:
@@ -62,29 +69,33 @@ class ExtendedKalman(BayesianRule):
         """How many components η has."""
         return 0
 
-    def approximate(self, reading: Any, belief: GaussianBelief) -> Approximation:
+    def approximate(self, reading: Observation, belief: GaussianBelief) -> Approximation:
+        """The sensor as a straight line near this belief: here, its tangent at the mean."""
         return Approximation(*reading.linearised(belief.estimate))
 
-    def start(self, prior: Any, rng: Generator) -> GaussianBelief:
+    def start(self, prior: PriorMoments, rng: Generator) -> GaussianBelief:
         outliers = OutlierCounts(np.zeros(len(prior.mean))) if self.outliers else None
         return GaussianBelief(prior.mean, pack(prior.covariance), outliers)
 
-    def predict(self, belief: GaussianBelief, motion: Any, rng: Generator) -> GaussianBelief:
+    def predict(self, belief: GaussianBelief, motion: Move, rng: Generator) -> GaussianBelief:
+        """x' = f(x) and P' = F·P·Fᵀ + Q, where F is the Jacobian of f at x."""
         x, f = motion.linearised(belief.estimate)
         return self._predicted(belief, x, f @ unpack(belief.triangle) @ f.T + motion.covariance())
 
-    def _predicted(self, belief: GaussianBelief, mean: Any, covariance: Any) -> GaussianBelief:
+    def _predicted(
+        self, belief: GaussianBelief, mean: np.ndarray, covariance: np.ndarray
+    ) -> GaussianBelief:
         """The variances grow by their rounding error, so that no direction's can be negative."""
         growth = pack(1 + rounding(covariance) * np.eye(len(mean)))
         return belief._replace(estimate=mean, triangle=pack(covariance) * growth)
 
-    def innovation(self, belief: GaussianBelief, reading: Any) -> tuple[Any, Any]:
+    def innovation(self, belief: GaussianBelief, reading: Observation) -> tuple[float, float]:
         (innovation, h, r, _), _ = self._linearised(reading, belief, belief, sharing=False)
         return normal_score(innovation, h @ (unpack(belief.triangle) @ h.T) + r, reading.size)
 
     def _linearised(
-        self, reading: Any, prior: GaussianBelief, point: GaussianBelief, sharing: bool
-    ) -> tuple[Linearised, Any]:
+        self, reading: Observation, prior: GaussianBelief, point: GaussianBelief, sharing: bool
+    ) -> tuple[Linearised, np.ndarray | float]:
         """At the belief `point`. When `sharing` η, that joins the state; else it is noise."""
         expected, h, bends, bent = self.approximate(reading, point)
         innovation, r = reading.difference(reading.y, expected), reading.covariance
@@ -99,7 +110,7 @@ class ExtendedKalman(BayesianRule):
 
     def _updated(
         self, prior: GaussianBelief, point: GaussianBelief, readings: Readings
-    ) -> tuple[Any, Any]:
+    ) -> tuple[GaussianBelief, PassSums | None]:
         """The posterior with every reading linearised at `point`, and the tally of outliers."""
         size, shared = len(prior.estimate), 0 if readings.single else self.bend_count
         triangle, tally = prior.triangle, None
@@ -131,12 +142,16 @@ class ExtendedKalman(BayesianRule):
         posterior = prior._replace(estimate=prior.estimate + shift, triangle=triangle)
         return self.reviewed(posterior, votes.value), tally
 
-    def reviewed(self, posterior: GaussianBelief, bent: Any) -> GaussianBelief:
+    def reviewed(self, posterior: GaussianBelief, bent: float) -> GaussianBelief:
         """The posterior, given the sum of `Approximation.bent` over the step's readings."""
         return posterior
 
     def adapt(
-        self, belief: GaussianBelief, reading: Any, weight: Any, anchor: Any
+        self,
+        belief: GaussianBelief,
+        reading: Observation,
+        weight: float,
+        anchor: GaussianBelief | None,
     ) -> GaussianBelief:
         """The update by one reading, as if it were all that its step had."""
         no_rng: Any = None
@@ -145,8 +160,17 @@ class ExtendedKalman(BayesianRule):
         )
 
     def adapt_all(
-        self, belief: Any, readings: Readings, anchor: Any, rng: Generator
+        self,
+        belief: GaussianBelief,
+        readings: Readings,
+        anchor: GaussianBelief | None,
+        rng: Generator,
     ) -> GaussianBelief:
+        """Condition on all of a step's readings, which are linearised at one common point.
+
+        That point is first the prediction. Each further iteration moves it to the last result, and
+        updates the same prediction again, which is Gauss–Newton on the posterior's density.
+        """
         if self.iterations == 1:
             posterior, tally = self._updated(belief, belief, readings)
         else:
@@ -155,25 +179,27 @@ class ExtendedKalman(BayesianRule):
                 latest.value = self._updated(belief, point.value, readings)
                 point.value = latest.value[0]
             posterior, tally = latest.value
-        if not self.outliers:
+        if not (self.outliers and belief.outliers and tally):
             return posterior
         factor, outliers = self.outliers.review(belief.outliers, tally, belief.triangle)
         return posterior._replace(triangle=posterior.triangle * factor, outliers=outliers)
 
-    def handed_over(self, belief: GaussianBelief) -> Any:
+    def handed_over(self, belief: GaussianBelief) -> tuple[np.ndarray, np.ndarray]:
         return belief.estimate, belief.triangle
 
-    def taken_over(self, belief: GaussianBelief, handed: Any) -> GaussianBelief:
+    def taken_over(
+        self, belief: GaussianBelief, handed: tuple[np.ndarray, np.ndarray]
+    ) -> GaussianBelief:
         return belief._replace(estimate=handed[0], triangle=handed[1])
 
-    def covariance(self, belief: GaussianBelief) -> Any:
+    def covariance(self, belief: GaussianBelief) -> np.ndarray:
         return unpack(belief.triangle)
 
-    def discounted(self, belief: GaussianBelief) -> Any:
+    def discounted(self, belief: GaussianBelief) -> float:
         return belief.outliers.discounted if belief.outliers else 0.0
 
     def replaced(
-        self, belief: GaussianBelief, mean: Any, covariance: Any, rng: Generator
+        self, belief: GaussianBelief, mean: np.ndarray, covariance: np.ndarray, rng: Generator
     ) -> GaussianBelief:
         return belief._replace(estimate=mean, triangle=pack(covariance))
 

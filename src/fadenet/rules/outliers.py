@@ -8,7 +8,7 @@ pulling the same way, and no other reading says otherwise, the covariance does.
 
 import functools
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -27,27 +27,35 @@ _ENOUGH_SWAY = 0.25  # with more, a step along a slope that fades with distance 
 
 
 class OutlierCounts(NamedTuple):
-    """What a filter remembers of its outliers."""
+    """What a filter remembers of its outliers.
 
-    pull: Any  # a sum of their slopes: the direction P·pull is where they would take the state
-    streak: Any = 0.0  # for about how many steps they have pulled that way
-    leniency: Any = 0.0  # the logarithm of a factor on the gate
-    discounted: Any = 0.0  # how many readings of the last step had an outlier
+    An outlier pulls the state along its row of the Jacobian, with the sign of its innovation.
+    Chance outliers pull every way and cancel. Those of a filter that has lost its target add up.
+    """
+
+    pull: (
+        np.ndarray
+    )  # a sum of their slopes: the direction P·pull is where they would take the state
+    streak: float = 0.0  # for about how many steps they have pulled that way
+    leniency: float = 0.0  # the logarithm of a factor on the gate
+    discounted: float = 0.0  # how many readings of the last step had an outlier
 
 
 class PassSums(NamedTuple):
     """Sums over one pass through a step's readings."""
 
-    pull: Any  # of the outliers, each one deviation long
-    refuted: Any  # the part of the earlier pull that the other values could see
-    values: Any = 0.0
-    large: Any = 0.0
-    outliers: Any = 0.0  # readings
-    sway: Any = 0.0  # of nonlinear sensors' outliers, if believed: predicted variance over noise
-    unsettled: Any = 0.0  # values whose verdict may change in another pass
+    pull: np.ndarray  # of the outliers, each one deviation long
+    refuted: np.ndarray  # the part of the earlier pull that the other values could see
+    values: float = 0.0
+    large: float = 0.0
+    outliers: float = 0.0  # readings
+    sway: float = 0.0  # of nonlinear sensors' outliers, if believed: predicted variance over noise
+    unsettled: float = 0.0  # values whose verdict may change in another pass
 
 
-def leave_one_out(reading: Linearised, used: Any, posterior: Correction) -> tuple[Any, Any]:
+def leave_one_out(
+    reading: Linearised, used: np.ndarray, posterior: Correction
+) -> tuple[np.ndarray, np.ndarray]:
     """Each value's innovation, and its variance, against a posterior of all the other values.
 
     The reading went into `posterior` with the noise R = `used`. With v for all of a step's
@@ -68,7 +76,7 @@ class Outliers(Part):
     profile_name = "Outliers"
     gate: Positive = 3.0
     patience: Count = 5
-    """Steps for which outliers may pull one way, unopposed, before the filter doubts itself."""
+    """Steps for which outliers may pull one way, unopposed, before the covariance is widened."""
 
     def update(
         self,
@@ -91,8 +99,8 @@ class Outliers(Part):
         return result.value
 
     def review(
-        self, outliers: OutlierCounts, tally: PassSums, triangle: Any
-    ) -> tuple[Any, OutlierCounts]:
+        self, outliers: OutlierCounts, tally: PassSums, triangle: np.ndarray
+    ) -> tuple[np.ndarray, OutlierCounts]:
         """At the end of an update: a factor for the covariance, and what to remember.
 
         The pull is measured in deviations of the prediction, whose covariance is `triangle`. It
@@ -113,16 +121,16 @@ class Outliers(Part):
         return np.where(lost, _WIDENING, 1.0), OutlierCounts(pull, streak, leniency, tally.outliers)
 
 
-def _ratio(a: Any, b: Any) -> Any:
+def _ratio(a: np.ndarray | float, b: np.ndarray) -> np.ndarray:
     """a / b, or 0 unless b is positive."""
     return np.where(b > 0, a / np.where(b > 0, b, 1.0), 0.0)
 
 
-def _within(x: Any, limit: float) -> Any:
+def _within(x: np.ndarray, limit: float) -> np.ndarray:
     return np.where(abs(x) > limit, np.copysign(limit, x), x)
 
 
-def _unit(pull: Any, covariance: Any) -> Any:
+def _unit(pull: np.ndarray, covariance: np.ndarray) -> np.ndarray:
     """The pull, scaled to move the state by one deviation."""
     return pull * _ratio(1.0, np.sqrt(pull @ covariance @ pull))
 
@@ -149,7 +157,7 @@ class _Judge:
     def take(
         self,
         last: Correction,
-        first: Any,
+        first: np.bool,
         totals: tuple[Correction, PassSums],
         taken: WeightedReading,
     ) -> tuple[Correction, PassSums]:
@@ -200,7 +208,12 @@ class _Judge:
         return corrected(posterior, reading._replace(noise=noise)), tally
 
     def _pulled(
-        self, tally: PassSums, taken: WeightedReading, h: Any, predicted: Any, signs: Any
+        self,
+        tally: PassSums,
+        taken: WeightedReading,
+        h: np.ndarray,
+        predicted: np.ndarray,
+        signs: np.ndarray,
     ) -> PassSums:
         """The tally with a reading's pull. `signs` are of its outliers, and 0 for other values."""
         scale, outlying = _ratio(1.0, np.sqrt(predicted)), signs != 0

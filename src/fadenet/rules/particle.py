@@ -1,12 +1,13 @@
 """The bootstrap particle filter."""
 
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 from pydantic import Field
 
 from fadenet.engine import Generator, Variable, columnwise, once, repeat, root, tally, when
 from fadenet.errors import InputError
+from fadenet.models.state_space.bound import Move, Observation, PriorMoments
 from fadenet.models.state_space.sensors import wrap
 from fadenet.parts import Binding, Probability
 from fadenet.rules.bayesian import BayesianRule
@@ -20,18 +21,20 @@ _MOST_STAGES, _KEPT_IN_A_STAGE = 64, 0.3  # of tempering; a share of the effecti
 
 
 class ParticleSet(NamedTuple):
-    estimate: Any  # as of the last finished step, like the covariance's upper triangle
-    triangle: Any
-    particles: Any  # one a column
-    log_weights: Any
-    weights: Any  # they sum to 1
-    duplication: Any = 0.0  # about the logarithm of how many copies there are of each particle
+    """A posterior as weighted samples of the state, with the moments last taken of them."""
+
+    estimate: np.ndarray  # as of the last finished step, like the covariance's upper triangle
+    triangle: np.ndarray
+    particles: np.ndarray  # one a column
+    log_weights: np.ndarray
+    weights: np.ndarray  # they sum to 1
+    duplication: np.ndarray | float = 0.0  # about the logarithm of each particle's copies
 
 
-def normalise(log_weights: Any) -> tuple[Any, Any]:
+def normalise(log_weights: np.ndarray) -> tuple[np.ndarray, float]:
     """Weights that sum to 1, and the logarithm of what they were divided by."""
 
-    def compute() -> tuple[Any, Any]:
+    def compute() -> tuple[np.ndarray, float]:
         top = log_weights.max()
         weights = np.exp(log_weights - top).copy()
         total = weights.sum()
@@ -40,7 +43,7 @@ def normalise(log_weights: Any) -> tuple[Any, Any]:
     return once(compute, log_weights)
 
 
-def _weighted_moments(points: Any, weights: Any) -> tuple[Any, Any]:
+def _weighted_moments(points: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     # Measured from one of the points, a component in which all agree comes out exact.
     origin = points[:, 0]
     mean = origin + (points - origin[:, None]) @ weights
@@ -48,7 +51,7 @@ def _weighted_moments(points: Any, weights: Any) -> tuple[Any, Any]:
     return mean, np.einsum("ik,k,jk->ij", deviations, weights, deviations)
 
 
-def _ancestors(weights: Any, offset: Any) -> Any:
+def _ancestors(weights: np.ndarray, offset: float) -> np.ndarray:
     """Systematic resampling: the particles whose shares of [0, 1) hold each (j + offset) / n."""
     count = len(weights)
     ends = np.ceil(np.cumsum(weights) * count - offset).astype(int)
@@ -82,18 +85,20 @@ class Particle(BayesianRule):
     def belief_numbers(self, size: int) -> int:
         return (size + 2) * self.particles
 
-    def _evenly(self, mean: Any, triangle: Any, particles: Any) -> ParticleSet:
+    def _evenly(self, mean: np.ndarray, triangle: np.ndarray, particles: np.ndarray) -> ParticleSet:
         weights = np.full(self.particles, 1 / self.particles)
         return ParticleSet(mean, triangle, particles, np.log(weights), weights)
 
-    def _drawn(self, mean: Any, covariance: Any, rng: Generator) -> ParticleSet:
+    def _drawn(self, mean: np.ndarray, covariance: np.ndarray, rng: Generator) -> ParticleSet:
+        """Equally weighted particles from a Gaussian."""
         fork, factor = rng.forks(), root(covariance)
         particles = columnwise(
             lambda k: mean + factor @ fork(k).standard_normal(len(mean)), self.particles
         )
         return self._evenly(mean, pack(covariance), particles)
 
-    def _fit(self, particle_set: ParticleSet, weights: Any) -> tuple[Any, Any]:
+    def _fit(self, particle_set: ParticleSet, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The mean and covariance of the particles under these weights."""
         points = particle_set.particles
         if self.angles:  # gather each angle's particles on the turn around their circular mean
             centre = np.arctan2(np.sin(points) @ weights, np.cos(points) @ weights)
@@ -103,10 +108,12 @@ class Particle(BayesianRule):
             )
         return _weighted_moments(points, weights)
 
-    def start(self, prior: Any, rng: Generator) -> ParticleSet:
+    def start(self, prior: PriorMoments, rng: Generator) -> ParticleSet:
         return self._drawn(prior.mean, prior.covariance, rng)
 
-    def _jittered(self, particles: Any, mean: Any, covariance: Any, rng: Generator) -> Any:
+    def _jittered(
+        self, particles: np.ndarray, mean: np.ndarray, covariance: np.ndarray, rng: Generator
+    ) -> np.ndarray:
         """Copies of a particle moved apart, with the cloud's mean and covariance kept.
 
         Each is drawn towards the mean, and gets Gaussian noise that makes up for that.
@@ -114,7 +121,7 @@ class Particle(BayesianRule):
         fork, share = rng.forks(), self._kernel_share(len(mean))
         factor = share**0.5 * root(covariance)
 
-        def jitter(k: Any, x: Any) -> Any:
+        def jitter(k: int, x: np.ndarray) -> np.ndarray:
             nearer = x - (1 - (1 - share) ** 0.5) * wrap(x - mean, self.angles)
             return nearer + factor @ fork(k).standard_normal(len(mean))
 
@@ -125,7 +132,7 @@ class Particle(BayesianRule):
         return float((4 / ((size + 2) * self.particles)) ** (2 / (size + 4)))
 
     def _diversified(
-        self, belief: ParticleSet, motion: Any, factor: Any, rng: Generator
+        self, belief: ParticleSet, motion: Move, factor: np.ndarray, rng: Generator
     ) -> ParticleSet:
         """Resampling makes copies. Jitter them, unless the motion's noise parts them in time."""
         x, covariance = belief.estimate, unpack(belief.triangle)
@@ -145,23 +152,27 @@ class Particle(BayesianRule):
             )
         return result.value
 
-    def predict(self, belief: ParticleSet, motion: Any, rng: Generator) -> ParticleSet:
+    def predict(self, belief: ParticleSet, motion: Move, rng: Generator) -> ParticleSet:
         fork, factor = rng.forks(), motion.noise_root()
         if not self.textbook:
             belief = self._diversified(belief, motion, factor, rng)
 
-        def move(k: Any, x: Any) -> Any:
+        def move(k: int, x: np.ndarray) -> np.ndarray:
             return motion(x) + factor @ fork(k).standard_normal(factor.shape[1])
 
         return belief._replace(particles=columnwise(move, self.particles, belief.particles))
 
-    def _reweighed(self, particles: Any, logs: Any, reading: Any, weight: Any) -> tuple[Any, Any]:
+    def _reweighed(
+        self, particles: np.ndarray, logs: np.ndarray, reading: Observation, weight: float
+    ) -> tuple[np.ndarray, np.ndarray]:
         """Each particle's residual, and its new log weight."""
 
-        def compute() -> tuple[Any, Any]:
+        def compute() -> tuple[np.ndarray, np.ndarray]:
             log_likelihood = reading.noise_log_density()
 
-            def reweigh(k: Any, x: Any, log_weight: Any) -> tuple[Any, Any]:
+            def reweigh(
+                k: int, x: np.ndarray, log_weight: np.ndarray
+            ) -> tuple[np.ndarray, np.ndarray]:
                 residual = reading.difference(reading.y, reading(x))
                 log = log_likelihood(residual)  # a particle outside the model's domain gives NaN
                 return residual, log_weight + weight * np.where(log > _IMPOSSIBLE, log, _IMPOSSIBLE)
@@ -173,21 +184,24 @@ class Particle(BayesianRule):
             return compute()
         return once(compute, particles, logs, reading.y)
 
-    def _with_likelihoods(self, particles: Any, logs: Any, readings: Readings) -> Any:
-        def add(before: Any, taken: WeightedReading) -> Any:
+    def _with_likelihoods(
+        self, particles: np.ndarray, logs: np.ndarray, readings: Readings
+    ) -> np.ndarray:
+        def add(before: np.ndarray, taken: WeightedReading) -> np.ndarray:
             return self._reweighed(particles, before, taken.reading, taken.weight)[1]
 
         return readings.fold(add, logs, costly=True)
 
-    def innovation(self, belief: ParticleSet, reading: Any) -> tuple[Any, Any]:
+    def innovation(self, belief: ParticleSet, reading: Observation) -> tuple[float, float]:
         residuals, logs = self._reweighed(belief.particles, belief.log_weights, reading, 1.0)
         mean, spread = _weighted_moments(residuals, belief.weights)
         square, _ = normal_score(mean, spread + reading.covariance, reading.size)
         return square, normalise(logs)[1]
 
     def adapt_all(
-        self, belief: Any, readings: Readings, anchor: Any, rng: Generator
+        self, belief: ParticleSet, readings: Readings, anchor: ParticleSet, rng: Generator
     ) -> ParticleSet:
+        """Multiply each weight by the likelihoods, tempered if too few particles would count."""
         logs = self._with_likelihoods(belief.particles, belief.log_weights, readings)
         weights, log_total = normalise(logs)
         weighed = belief._replace(log_weights=logs - log_total, weights=weights)
@@ -234,30 +248,30 @@ class Particle(BayesianRule):
                 particles = self._jittered(copies, mean, covariance, rng)
                 particle_set.value = self._evenly(now.estimate, now.triangle, particles)
 
-    def moments(self, belief: ParticleSet) -> tuple[Any, Any]:
+    def moments(self, belief: ParticleSet) -> tuple[np.ndarray, np.ndarray]:
         mean, covariance = self._fit(belief, belief.weights)
         # A cloud whose weight sits on a few particles would otherwise claim to be certain.
         return mean, covariance + (belief.weights @ belief.weights) ** 2 * unpack(belief.triangle)
 
-    def handed_over(self, belief: ParticleSet) -> Any:
+    def handed_over(self, belief: ParticleSet) -> tuple[np.ndarray, np.ndarray]:
         return belief.particles, belief.log_weights
 
-    def taken_over(self, belief: ParticleSet, handed: Any) -> ParticleSet:
+    def taken_over(self, belief: ParticleSet, handed: tuple[np.ndarray, np.ndarray]) -> ParticleSet:
         return belief._replace(
             particles=handed[0], log_weights=handed[1], weights=np.exp(handed[1])
         )
 
-    def covariance(self, belief: ParticleSet) -> Any:
+    def covariance(self, belief: ParticleSet) -> np.ndarray:
         """As of the last finished step."""
         return unpack(belief.triangle)
 
-    def moved(self, belief: ParticleSet, mean: Any) -> ParticleSet:
+    def moved(self, belief: ParticleSet, mean: np.ndarray) -> ParticleSet:
         return belief._replace(
             particles=belief.particles + (mean - self.moments(belief)[0])[:, None]
         )
 
     def replaced(
-        self, belief: ParticleSet, mean: Any, covariance: Any, rng: Generator
+        self, belief: ParticleSet, mean: np.ndarray, covariance: np.ndarray, rng: Generator
     ) -> ParticleSet:
         return self._drawn(mean, covariance, rng)
 
@@ -274,7 +288,7 @@ class Particle(BayesianRule):
             result.value = even._replace(duplication=particle_set.duplication + np.log(crowding))
         return result.value
 
-    def _resampled(self, particle_set: ParticleSet, offset: Any) -> Any:
+    def _resampled(self, particle_set: ParticleSet, offset: float) -> np.ndarray:
         return columnwise(
             lambda k, ancestor: np.take(particle_set.particles, ancestor, axis=1, mode="clip"),
             self.particles,

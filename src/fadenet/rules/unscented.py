@@ -1,11 +1,11 @@
 """The unscented Kalman filter."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
 from fadenet.engine import Generator, columnwise, invert, once, root
+from fadenet.models.state_space.bound import Move, Observation, PriorMoments
 from fadenet.models.state_space.sensors import wrap
 from fadenet.parts import Binding, NonNegative, Positive
 from fadenet.rules.kalman import Approximation, ExtendedKalman, GaussianBelief
@@ -35,13 +35,13 @@ class UnscentedKalman(ExtendedKalman):
 
     def _transform(
         self,
-        function: Callable[[Any], Any],
-        difference: Callable[[Any, Any], Any],
-        x: Any,
-        factor: Any,
-        reach: Any = None,
+        function: Callable[[np.ndarray], np.ndarray],
+        difference: Callable[[np.ndarray, np.ndarray], np.ndarray],
+        x: np.ndarray,
+        factor: np.ndarray,
+        reach: float | None = None,
     ) -> Approximation:
-        """function(x + factor·ξ) as  expected + slopes·ξ + bends·η,  for white ξ and η.
+        """function(x + factor·ξ) as  expected + jacobian·ξ + bends·η,  for white ξ and η.
 
         A pair of points lies along each column of `factor`. Half their difference is a slope, and
         their mean's distance from the centre is a bend. `reach` draws all points in by a factor.
@@ -50,7 +50,7 @@ class UnscentedKalman(ExtendedKalman):
         square = self.alpha**2 * (len(x) + self.kappa)  # the points' distance, in deviations
         distance = np.sqrt(square) if reach is None else np.sqrt(square) * reach
 
-        def pair(k: Any, column: Any) -> tuple[Any, Any]:
+        def pair(k: int, column: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             length = distance
             if self.angles and not self.textbook:
                 length = np.minimum(length, _WIDEST_ANGLE / abs(column[list(self.angles)]).max())
@@ -66,31 +66,32 @@ class UnscentedKalman(ExtendedKalman):
         bends = (bends + common * total[:, None]) * (1 / np.sqrt(square))
         return Approximation(centre + total * (1 / square), jacobian, bends)
 
-    def _difference(self, a: Any, b: Any) -> Any:
+    def _difference(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         return wrap(a - b, self.angles)
 
-    def start(self, prior: Any, rng: Generator) -> GaussianBelief:
+    def start(self, prior: PriorMoments, rng: Generator) -> GaussianBelief:
         watching = self.bend_count and not self.textbook
         return super().start(prior, rng)._replace(stall=0.0 if watching else None)
 
-    def predict(self, belief: GaussianBelief, motion: Any, rng: Generator) -> GaussianBelief:
+    def predict(self, belief: GaussianBelief, motion: Move, rng: Generator) -> GaussianBelief:
         if motion.motion.linear:
             return super().predict(belief, motion, rng)
         x, p = self.moments(belief)
         x, jacobian, bends, _ = self._transform(
             motion, lambda a, b: wrap(a - b, self.angles), x, root(p)
         )
+        assert bends is not None
         return self._predicted(
             belief, x, jacobian @ jacobian.T + bends @ bends.T + motion.covariance()
         )
 
-    def approximate(self, reading: Any, belief: GaussianBelief) -> Approximation:
+    def approximate(self, reading: Observation, belief: GaussianBelief) -> Approximation:
         if reading.sensor.linear:
             return super().approximate(reading, belief)
         # The factor is triangular, so its later columns move nothing that a sensor sees.
         (x, p), seen = self.moments(belief), self.bend_count
 
-        def prepare() -> tuple[Any, Any, Any]:
+        def prepare() -> tuple[np.ndarray, np.ndarray, float | None]:
             factor = root(p)[:, :seen]
             whitening = factor[:seen].T @ invert(p[:seen, :seen])[0]
             if belief.stall is None:
@@ -105,11 +106,12 @@ class UnscentedKalman(ExtendedKalman):
         found = Approximation(expected, np.hstack([jacobian @ whitening, unseen]), bends)
         if belief.stall is None:
             return found
+        assert bends is not None
         straight = (jacobian * jacobian).sum() + np.trace(reading.covariance)
         margin = np.where(belief.stall > _PATIENCE, 1.0, _ALL_BEND)
         return found._replace(bent=np.where((bends * bends).sum() > margin * straight, 1.0, -1.0))
 
-    def reviewed(self, posterior: GaussianBelief, bent: Any) -> GaussianBelief:
+    def reviewed(self, posterior: GaussianBelief, bent: float) -> GaussianBelief:
         """Keep watch on whether the points are too wide.
 
         Points that reach far beyond the sensors see bends and no slope. The readings then tell

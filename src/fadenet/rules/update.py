@@ -1,6 +1,6 @@
 """The Kalman update of a Gaussian by one linearised reading."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,14 +10,14 @@ from fadenet.rules.gaussian import mirrored, pack, rounding, unpack
 
 
 class Linearised(NamedTuple):
-    """A reading as  innovation = slopes·z + N(0, noise),  where z is the prediction's error."""
+    """A reading as  innovation = jacobian·z + N(0, noise),  where z is the prediction's error."""
 
-    innovation: Any
-    jacobian: Any
-    noise: Any
+    innovation: np.ndarray
+    jacobian: np.ndarray
+    noise: np.ndarray
     angles: Components = ()  # the values whose turn is chosen to fit the readings before
 
-    def residual(self, shift: Any) -> Any:
+    def residual(self, shift: np.ndarray) -> np.ndarray:
         """What is left of the innovation if z is `shift`."""
         return wrap(self.innovation - self.jacobian @ shift, self.angles)
 
@@ -25,11 +25,11 @@ class Linearised(NamedTuple):
 class Correction(NamedTuple):
     """What the readings so far tell of z: its mean, and its covariance's upper triangle."""
 
-    shift: Any
-    triangle: Any
+    shift: np.ndarray
+    triangle: np.ndarray
 
 
-def resolvable_noise(jacobian: Any, noise: Any, covariance: Any) -> Any:
+def resolvable_noise(jacobian: np.ndarray, noise: np.ndarray, covariance: np.ndarray) -> np.ndarray:
     """The noise, raised to the least variance that the covariance can hold along each slope.
 
     Along a sum of components, that is the rounding error of their own variances, unless only one
@@ -50,10 +50,10 @@ def corrected(before: Correction, reading: Linearised) -> Correction:
     """
     p, h = unpack(before.triangle), reading.jacobian
     cross, r = p @ h.T, resolvable_noise(h, reading.noise, p)
-    spread = h @ cross + r
-    inverse = 1 / spread if len(spread) == 1 else invert(spread)[0]
+    s = h @ cross + r
+    inverse = 1 / s if len(s) == 1 else invert(s)[0]
     # Should rounding still break the covariance, the run must count as diverged, and not go deaf.
-    gain = cross @ np.where((np.diagonal(spread) > 0).all(), inverse, np.nan)
+    gain = cross @ np.where((np.diagonal(s) > 0).all(), inverse, np.nan)
     p = mirrored(p - gain @ cross.T)
     p = p - (p @ h.T - gain @ r) @ gain.T  # zero but for rounding, which it cancels
     return Correction(before.shift + gain @ reading.residual(before.shift), pack(p))

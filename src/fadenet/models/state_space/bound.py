@@ -1,8 +1,8 @@
 """The state-space model as tables, and as Bayesian rules see it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,87 +18,101 @@ GATE = 3.0  # standard deviations, beyond which an innovation counts as surprisi
 _CALM = "surprising", "calm_nis", "calm_dof"
 
 
-def gate_level(gate: Any, size: Any) -> Any:
-    """The squared innovation of `size` values that is about as rare as `gate` deviations of one."""
+def gate_level(gate: float, size: float) -> float:
+    """The squared innovation of `size` values that is about as rare as `gate` σ of one value.
+
+    The root of a χ² variable lies near √size, with a spread that hardly depends on the size.
+    """
     return (gate + np.sqrt(size) - 1) ** 2
 
 
 class Values(NamedTuple):
     """A node's sample, padded to the longest. NaN marks a value that is missing."""
 
-    y: Any
-    present: Any = None
+    y: np.ndarray
+    present: np.bool | None = None
 
 
 class PriorMoments(NamedTuple):
-    """The prior."""
+    """The state's Gaussian law before the first reading. `root`·`root`ᵀ is the covariance."""
 
-    mean: Any
-    covariance: Any
-    root: Any
+    mean: np.ndarray
+    covariance: np.ndarray
+    root: np.ndarray
 
 
 @dataclass
 class Move(Service):
-    """One move of the state."""
+    """One move of the state, x' = f(x) + w, as a rule's `predict` is given it.
+
+    Calling it gives f(x). `linearised` gives that and its Jacobian. `covariance` is that of w, and
+    `noise_root` a matrix G with G·Gᵀ equal to it, from which w can be drawn.
+    """
 
     motion: MotionLaw
     tick: Tick
 
-    def __call__(self, x: Any) -> Any:
+    def __call__(self, x: np.ndarray) -> np.ndarray:
         return self.motion.move(x, self.tick)
 
-    def linearised(self, x: Any) -> tuple[Any, Any]:
+    def linearised(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return self.motion.linearised(x, self.tick)
 
-    def covariance(self) -> Any:
+    def covariance(self) -> np.ndarray:
         return self.motion.covariance(self.tick)
 
-    def noise_root(self) -> Any:
+    def noise_root(self) -> np.ndarray:
         return self.motion.noise_root(self.tick)
 
 
 class Observation(Service):
-    """A reading with its sensor. A missing value becomes one that tells nothing of the state."""
+    """One reading, y = h(x) + v, as a rule's `adapt` is given it. Calling it gives h(x).
 
-    def __init__(self, sensor: Sensor, site: Site, y: Any, partial: bool) -> None:
+    A compiled array cannot change its length. So a value that is missing stays in the vector as
+    one that tells nothing: with a residual of 0, a Jacobian row of 0, and a noise of variance 1
+    that is independent of the rest. `size` counts the other values. `scale` is the noise's stated
+    covariance, of which its law makes the true one.
+    """
+
+    def __init__(self, sensor: Sensor, site: Site, y: np.ndarray, partial: bool) -> None:
         self.sensor, self.site, self.y = sensor, site, y
         self._known = ~np.isnan(y) if partial else None
         self.size = len(y) if self._known is None else self._known.sum()
         self.scale = self.masked(sensor.covariance(site), np.eye(len(y)))
 
-    def __call__(self, x: Any) -> Any:
+    def __call__(self, x: np.ndarray) -> np.ndarray:
         return vector(self.sensor.measure(x, self.site))
 
-    def masked(self, matrix: Any, otherwise: Any = 0.0) -> Any:
+    def masked(self, matrix: np.ndarray, otherwise: np.ndarray | float = 0.0) -> np.ndarray:
+        """The matrix, with `otherwise` in the rows and columns of the missing values."""
         if self._known is None:
             return matrix
         return np.where(self._known[:, None] & self._known, matrix, otherwise)
 
-    def difference(self, a: Any, b: Any) -> Any:
+    def difference(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         """a − b for two readings, with angles wrapped and missing values at 0."""
         difference = wrap(a - b, self.sensor.angles)
         return difference if self._known is None else np.where(self._known, difference, 0.0)
 
-    def linearised(self, x: Any) -> tuple[Any, Any]:
+    def linearised(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         y, jacobian = self.sensor.linearised(x, self.site)
         return y, jacobian if self._known is None else np.where(self._known[:, None], jacobian, 0.0)
 
     @property
-    def covariance(self) -> Any:
+    def covariance(self) -> np.ndarray:
         """Of the noise, for rules that take it to be Gaussian."""
         return self.masked(self.scale * self.sensor.noise.nominal_variance(), self.scale)
 
-    def log_likelihood(self, x: Any) -> Any:
+    def log_likelihood(self, x: np.ndarray) -> float:
         """Of the state x, under the noise's own law."""
         return self.noise_log_density()(self.difference(self.y, self(x)))
 
-    def gradient(self, x: Any) -> Any:
+    def gradient(self, x: np.ndarray) -> np.ndarray:
         """Of the loss (y − h(x))ᵀ·R⁻¹·(y − h(x)) / 2."""
         expected, jacobian = self.linearised(x)
         return -(self.difference(self.y, expected) @ invert(self.covariance)[0]) @ jacobian
 
-    def noise_log_density(self) -> Any:
+    def noise_log_density(self) -> Callable[[np.ndarray], float]:
         """A function from the difference to a noiseless reading to its log density."""
         inverse, pivots = invert(self.scale)
         constant = np.log(pivots).sum() / 2
@@ -107,6 +121,13 @@ class Observation(Service):
 
 @dataclass
 class BoundStateSpace(BoundModel):
+    """A state-space model on given nodes and times, with each of its numbers in a table.
+
+    `mean`, `covariance` and `root` are the prior's. Nodes whose sensors differ only in their
+    numbers form one of the `groups`, for which the code is compiled once. If readings are
+    `partial`, some may lack a part of their values.
+    """
+
     mean: Table
     covariance: Table
     root: Table
@@ -149,31 +170,31 @@ class BoundStateSpace(BoundModel):
     def width_at(self, node: int) -> int:
         return int(self.sample_numbers(node))
 
-    def from_row(self, values: Any, regressors: Any) -> Values:
+    def from_row(self, values: np.ndarray, regressors: np.ndarray | None) -> Values:
         known = np.isfinite(values)
         present = known.any()
         return Values(np.where(present, np.where(known, values, np.nan), 0.0), present)
 
-    def as_row(self, sample: Values) -> tuple[Any, Any]:
+    def as_row(self, sample: Values) -> tuple[np.ndarray, None]:
         return sample.y, None
 
-    def packed(self, sample: Values) -> Any:
+    def packed(self, sample: Values) -> tuple[np.ndarray, np.ndarray]:
         """A flag for each value stands in for NaN."""
         known = np.isfinite(sample.y) & sample.present
         return np.where(known, sample.y, 0.0), known
 
-    def unpacked(self, arrays: Any) -> Values:
+    def unpacked(self, arrays: tuple[np.ndarray, np.ndarray]) -> Values:
         y, known = arrays
         return Values(np.where(known | ~known.any(), y, np.nan), known.any())
 
     def open_ended(self) -> "BoundStateSpace":
         return replace(self, clock=Clock.of_one_step(), partial=self.width > 1)
 
-    def sample_numbers(self, node: Any) -> Any:
+    def sample_numbers(self, node: int) -> int:
         which = self.places[node][0] if self.branching else 0
         return sum((which == k) * group.width for k, group in enumerate(self.groups))
 
-    def prior(self, node: Any) -> PriorMoments:
+    def prior(self, node: int) -> PriorMoments:
         return PriorMoments(self.mean[0], self.covariance[0], self.root[0])
 
     def move(self, tick: Tick) -> Move:
@@ -183,11 +204,11 @@ class BoundStateSpace(BoundModel):
         """The matrix of a linear motion's move."""
         return np.column_stack([self.move(tick)(axis) for axis in np.eye(self.size)])
 
-    def motions(self, step: Any) -> Iterator[Move]:
+    def motions(self, step: int) -> Iterator[Move]:
         for tick in self.clock.ticks(step):
             yield self.move(tick)
 
-    def sensors(self, node: Any, step: Any) -> Iterator[tuple[Sensor, Site, int]]:
+    def sensors(self, node: int, step: int) -> Iterator[tuple[Sensor, Site, int]]:
         """Yields once: the node's sensor, its site, and how many values it gives."""
         position = self.positions[node] if self.positions else None
         site = Site(node, position, self.clock.reached[step + 1], self.clock.times[step])
@@ -196,7 +217,7 @@ class BoundStateSpace(BoundModel):
             for _ in when(which == k):
                 yield group.sensor.at(row), site, group.width
 
-    def readings(self, node: Any, sample: Values, step: Any) -> Iterator[Observation]:
+    def readings(self, node: int, sample: Values, step: int) -> Iterator[Observation]:
         for sensor, site, width in self.sensors(node, step):
             yield Observation(sensor, site, sample.y[:width], self.partial)
 
@@ -221,6 +242,11 @@ class BoundStateSpace(BoundModel):
         }
 
     def innovation_scores(self, snapshot: NodeSnapshot, sample: Values) -> Scores:
+        """How well a node foresaw its reading, or zeros if it has none.
+
+        With the innovation v and its predicted covariance S, `nis` is vᵀ·S⁻¹·v. If the model is
+        right, its mean is `nis_dof`, the number of values.
+        """
         nothing = {"nis": 0.0, "nis_dof": 0.0, "log_likelihood": 0.0}
         scores = Variable(nothing)
         for reading in self.readings(snapshot.node, sample, snapshot.step):

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -84,6 +83,12 @@ def periods(
 
 @dataclass
 class Clock(TreeNode):
+    """The times of the steps, and the moves of the state between them.
+
+    A motion in continuous time makes one move over each gap, however long. One in discrete time
+    makes a move for each period in the gap. Steps that share a time have no move between them.
+    """
+
     times: Table
     reached: Table  # how many moves lie before the prior, the first step, the second, …
     moves: Table  # that lead to a step
@@ -111,7 +116,7 @@ class Clock(TreeNode):
         """A clock whose tables have one row, which is set anew before each step."""
         return cls(*map(Table.constant, (0.0, 0, 0, 0.0)))
 
-    def ticks(self, step: Any) -> Iterator[Tick]:
+    def ticks(self, step: int) -> Iterator[Tick]:
         """A loop over the moves that lead to a step."""
         last, elapsed = self.reached[step + 1], self.elapsed[step]
         for move in loop(last - self.moves[step], last):

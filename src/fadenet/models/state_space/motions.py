@@ -17,17 +17,19 @@ Density = Annotated[Any, OneCovariance(0, 1)]
 class Tick(NamedTuple):
     """One move: the `step`-th of a discrete-time model, from `time` to `time + elapsed`."""
 
-    step: Any
-    time: Any
-    elapsed: Any
+    step: int
+    time: float
+    elapsed: float
 
 
-def as_matrices(value: Any, rows: int | None, columns: int | None = None) -> np.ndarray:
+def as_matrices(
+    value: np.ndarray | float, rows: int | None, columns: int | None = None
+) -> np.ndarray:
     """A stack of matrices of this shape. A number stands for a multiple of I."""
     stack = (
         value * np.eye(rows or 1)[None]
         if np.ndim(value) == 0
-        else np.reshape(value, (-1, *value.shape[-2:]))
+        else np.reshape(value, (-1, *np.shape(value)[-2:]))
     )
     wanted = rows or stack.shape[1], columns or stack.shape[2]
     if stack.shape[1:] != wanted:
@@ -47,18 +49,20 @@ class MotionLaw(Part):
         """A motion is the same for all nodes, so the rows of its tables are the steps."""
         return {name: Table.constant(x) for name, x in self if isinstance(x, float | np.ndarray)}
 
-    def move(self, x: Any, tick: Tick) -> Any:
+    def move(self, x: np.ndarray, tick: Tick) -> np.ndarray:
         """Where the state goes in one move, without noise."""
         raise self.lacking("move")
 
-    def covariance(self, tick: Tick) -> Any:
-        """G·Q·Gᵀ."""
+    def covariance(self, tick: Tick) -> np.ndarray:
+        """Of the noise that one move adds to the state."""
         raise NotImplementedError
 
-    def noise_root(self, tick: Tick) -> Any:
+    def noise_root(self, tick: Tick) -> np.ndarray:
+        """A matrix G for which G·Gᵀ is that covariance. It need not be square."""
         return root(self.covariance(tick))
 
-    def linearised(self, x: Any, tick: Tick) -> tuple[Any, Any]:
+    def linearised(self, x: np.ndarray, tick: Tick) -> tuple[np.ndarray, np.ndarray]:
+        """`move` at x, and its Jacobian there."""
         return linearise(lambda x: self.move(x, tick), x)
 
 
@@ -85,10 +89,10 @@ class Motion(MotionLaw):
         }
         return super()._tables(to) | {k: Cycle(x, skip_zeros=True) for k, x in tables.items()}
 
-    def covariance(self, tick: Tick) -> Any:
+    def covariance(self, tick: Tick) -> np.ndarray:
         return self.noise_covariance
 
-    def noise_root(self, tick: Tick) -> Any:
+    def noise_root(self, tick: Tick) -> np.ndarray:
         return self.noise_input
 
 
@@ -105,10 +109,10 @@ class LinearMotion(Motion):
             transitions = Cycle(as_matrices(self.transition, to.size, to.size), skip_zeros=True)
         return super()._tables(to) | {"transition": transitions}
 
-    def move(self, x: Any, tick: Tick) -> Any:
+    def move(self, x: np.ndarray, tick: Tick) -> np.ndarray:
         return self.transition @ x
 
-    def linearised(self, x: Any, tick: Tick) -> tuple[Any, Any]:
+    def linearised(self, x: np.ndarray, tick: Tick) -> tuple[np.ndarray, np.ndarray]:
         return self.move(x, tick), self.transition
 
 
@@ -127,7 +131,7 @@ class FunctionMotion(Motion):
                 )
         return super()._tables(to)
 
-    def move(self, x: Any, tick: Tick) -> Any:
+    def move(self, x: np.ndarray, tick: Tick) -> np.ndarray:
         return call(self.function, x, step=tick.step, time=tick.time)
 
 
@@ -160,10 +164,10 @@ class RandomWalk(_Continuous):
     def axes(self, size: int) -> int:
         return size
 
-    def move(self, x: Any, tick: Tick) -> Any:
+    def move(self, x: np.ndarray, tick: Tick) -> np.ndarray:
         return x
 
-    def covariance(self, tick: Tick) -> Any:
+    def covariance(self, tick: Tick) -> np.ndarray:
         return self.noise_density * tick.elapsed
 
 
@@ -178,11 +182,12 @@ class ConstantVelocity(_Continuous):
             raise InputError(f"the prior has {size} components; expected a position and a velocity")
         return size // 2
 
-    def move(self, x: Any, tick: Tick) -> Any:
+    def move(self, x: np.ndarray, tick: Tick) -> np.ndarray:
         axes = len(x) // 2
         return np.concatenate([x[:axes] + tick.elapsed * x[axes:], x[axes:]])
 
-    def covariance(self, tick: Tick) -> Any:
+    def covariance(self, tick: Tick) -> np.ndarray:
+        """White acceleration of density q, integrated over t:  q·[[t³/3, t²/2], [t²/2, t]]."""
         q, t = self.noise_density, tick.elapsed
         return np.vstack(
             [np.hstack([q * (t**3 / 3), q * (t**2 / 2)]), np.hstack([q * (t**2 / 2), q * t])]
@@ -204,7 +209,7 @@ class CoordinatedTurn(ConstantVelocity):
             )
         return size // 2
 
-    def move(self, x: Any, tick: Tick) -> Any:
+    def move(self, x: np.ndarray, tick: Tick) -> np.ndarray:
         axes, t = len(x) // 2, tick.elapsed
         (vx, vy), half = x[axes : axes + 2], x[-1] * t / 2
         sine, cosine, straight = np.sin(half), np.cos(half), abs(half) < 1e-3
@@ -218,7 +223,7 @@ class CoordinatedTurn(ConstantVelocity):
             [*position, cosine * ux - sine * uy, sine * ux + cosine * uy, *x[axes + 2 :]]
         )
 
-    def covariance(self, tick: Tick) -> Any:
+    def covariance(self, tick: Tick) -> np.ndarray:
         straight = super().covariance(tick)
         zeros = np.zeros(len(straight))
         turning = np.append(zeros, self.turn_noise_density * tick.elapsed)

@@ -15,6 +15,12 @@ _LOST_DEVIATIONS = 5
 
 @dataclass
 class GenerativeStateSpace(GenerativeModel):
+    """The model as a simulation draws from it.
+
+    The true state is drawn from the prior and moved with noise. Motion, noise and missing readings
+    each have a random stream of their own, so that changing one leaves the others' draws alone.
+    """
+
     sensing: BoundStateSpace
     lost_distance: Table | None
 
@@ -46,10 +52,10 @@ class _Sampler(Sampler):
         self._motion, self._noise, self._missing = map(RandomStream, ("motion", "noise", "missing"))
         self._truth = Variable(kept=True)
 
-    def truth(self, node: Any = 0) -> Any:
+    def truth(self, node: int = 0) -> np.ndarray:
         return self._truth.value
 
-    def take_origin(self) -> Any:
+    def take_origin(self) -> np.ndarray:
         truth = self.truth().copy()
         self._truth.value = np.zeros(self._model.size)
         return truth
@@ -60,14 +66,14 @@ class _Sampler(Sampler):
         prior = self._model.prior(0)
         self._truth.value = prior.mean + prior.root @ self._motion.standard_normal(len(prior.mean))
 
-    def advance(self, step: Any) -> None:
+    def advance(self, step: int) -> None:
         for move in self._model.motions(step):
             noise_root = move.noise_root()
             self._truth.value = move(self.truth()) + noise_root @ self._motion.standard_normal(
                 noise_root.shape[1]
             )
 
-    def sample(self, node: Any, step: Any) -> Values:
+    def sample(self, node: int, step: int) -> Values:
         model, x, sample = self._model, self.truth(), Variable()
         sure = all(
             g.sensor.part.radius is None and g.sensor.part.missing is None for g in model.groups
@@ -98,6 +104,7 @@ class _Sampler(Sampler):
         }
 
     def score_run(self, means: Scores) -> Scores:
+        """A track is lost if its error over the tail is beyond `lost_distance`, or its own 5 σ."""
         if self._lost_distance is None:
             return {"lost": ~(means["nees"] <= _LOST_DEVIATIONS**2 * self._model.size)}
         axes = self._model.positions.values.shape[1] if self._model.positions else self._model.size

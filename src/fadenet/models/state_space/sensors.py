@@ -29,13 +29,13 @@ Components = tuple[Annotated[int, Field(ge=0)], ...]
 class Site(NamedTuple):
     """Where and when a reading is taken."""
 
-    node: Any
-    position: Any
-    step: Any
-    time: Any
+    node: int
+    position: np.ndarray | None
+    step: int
+    time: float
 
 
-def wrap(difference: Any, angles: Components) -> Any:
+def wrap(difference: np.ndarray, angles: Components) -> np.ndarray:
     """A difference of vectors, with its angles brought to between −π and π."""
     if not angles:
         return difference
@@ -54,7 +54,8 @@ def _by_step(value: np.ndarray, nodes: Nodes) -> Table:
     )
 
 
-def _now(cycle: Any, step: Any) -> Any:
+def _now(cycle: np.ndarray, step: int) -> np.ndarray:
+    """This step's entry of a list that repeats."""
     return np.take(cycle, step % len(cycle), axis=0, mode="clip") if len(cycle) > 1 else cycle[0]
 
 
@@ -84,25 +85,28 @@ class Sensor(Part):
             raise InputError("expected one of noise_variance and noise_covariance")
         return self
 
-    def measure(self, x: Any, site: Site) -> Any:
+    def measure(self, x: np.ndarray, site: Site) -> np.ndarray | np.floating:
         """The reading without noise: a number or a vector."""
         raise self.lacking("measure")
 
-    def linearised(self, x: Any, site: Site) -> tuple[Any, Any]:
+    def linearised(self, x: np.ndarray, site: Site) -> tuple[np.ndarray, np.ndarray]:
+        """`measure` at x, and its Jacobian there, with a row for each value."""
         return linearise(lambda x: vector(self.measure(x, site)), x)
 
-    def covariance(self, site: Site) -> Any:
+    def covariance(self, site: Site) -> np.ndarray:
+        """The noise's stated covariance, which its law scales."""
         return _now(self.noise_covariance, site.step)
 
-    def offset(self, x: Any, site: Site) -> Any:
+    def offset(self, x: np.ndarray, site: Site) -> np.ndarray:
         """From the node to the target, which is at `height` if the state has no third axis."""
+        assert site.position is not None
         axes = len(site.position) - (self.height is not None)
         return (
             x[:axes] if self.height is None else np.append(x[:axes], self.height)
         ) - site.position
 
     def _tables(self, to: Binding) -> dict[str, object]:
-        """All that `measure` needs. `Group.of` adds the noise, once it knows a reading's size."""
+        """All that `measure` needs. `SensorGroup.of` adds the noise, for a reading's size."""
         if self.needs_positions or self.radius is not None:
             if to.places.positions is None:
                 raise InputError("this sensor needs network.positions")
@@ -166,10 +170,10 @@ class LinearSensor(Sensor):
             matrices = _by_step(self.matrix, to.places)
         return super()._tables(to) | {"matrix": matrices}
 
-    def measure(self, x: Any, site: Site) -> Any:
+    def measure(self, x: np.ndarray, site: Site) -> np.ndarray:
         return _now(self.matrix, site.step) @ x
 
-    def linearised(self, x: Any, site: Site) -> tuple[Any, Any]:
+    def linearised(self, x: np.ndarray, site: Site) -> tuple[np.ndarray, np.ndarray]:
         return self.measure(x, site), _now(self.matrix, site.step)
 
 
@@ -180,7 +184,7 @@ class FunctionSensor(Sensor):
     profile_name = "FunctionSensor"
     function: UserFunction
 
-    def measure(self, x: Any, site: Site) -> Any:
+    def measure(self, x: np.ndarray, site: Site) -> np.ndarray:
         with within("function"):
             return call(self.function, x, **site._asdict())
 
@@ -194,7 +198,7 @@ class RangeSensor(Sensor):
     scale: Positive = None
     bias: Real = None
 
-    def measure(self, x: Any, site: Site) -> Any:
+    def measure(self, x: np.ndarray, site: Site) -> np.floating:
         distance = np.linalg.norm(self.offset(x, site))
         distance = distance if self.scale is None else self.scale * distance
         return distance if self.bias is None else distance + self.bias
@@ -212,7 +216,7 @@ class BearingSensor(Sensor):
             raise InputError("a bearing needs positions with 2 or 3 coordinates")
         return super()._tables(to) | {"angles": (0,)}
 
-    def measure(self, x: Any, site: Site) -> Any:
+    def measure(self, x: np.ndarray, site: Site) -> np.ndarray:
         east, north, *up = self.offset(x, site)
         return np.stack(
             [np.arctan2(north, east), *(np.arctan2(z, np.hypot(east, north)) for z in up)]
@@ -232,7 +236,7 @@ class SignalStrengthSensor(Sensor):
     exponent: Positive = 2.0
     reference_distance: Positive = 1.0
 
-    def measure(self, x: Any, site: Site) -> Any:
+    def measure(self, x: np.ndarray, site: Site) -> np.ndarray:
         offset = self.offset(x, site)
         square = np.maximum(offset @ offset * (1 / self.reference_distance**2), 1e-4)
         return self.power - 5 * self.exponent * np.log10(square)

@@ -130,7 +130,7 @@ def linear_system(model: BoundStateSpace, elapsed: float) -> LinearSystem:
         transition, noise = _matrices(move, size)
         start, added = transition @ start, sandwich(transition, added) + noise
     steps = first + np.arange(period)
-    moves = [_matrices(model.move(Tick(step, 0.0, elapsed)), size) for step in steps]
+    moves = [_matrices(model.move(Tick(step, 0.0, elapsed)), size) for step in steps.tolist()]
     transitions, noises = map(np.array, zip(*moves, strict=True))
     overflow = NoTheory("the state overflows before the first step, or within one period")
     if not all(np.isfinite(x).all() for x in (start @ start.T, added, transitions, noises)):

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 def live(
     scenario: Scenario,
-    log: Any = None,
+    log: object = None,
     *,
     pace: float | None = None,
     rng: Any = None,

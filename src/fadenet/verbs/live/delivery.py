@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
 from fadenet.errors import InputError, with_remedy
 from fadenet.report.spreadsheet import write_csv
@@ -22,7 +21,7 @@ def claim_delivery(path: Path) -> None:
         raise InputError("not overwritten: it is not a table of delivery", file=str(path))
 
 
-def write_delivery(path: Path, links: Iterable[tuple[Any, Any, int, int]]) -> None:
+def write_delivery(path: Path, links: Iterable[tuple[object, object, int, int]]) -> None:
     """From rows of sender, receiver, messages due and delivered. Unused links are left out."""
     rows = ((a, b, min(got / due, 1.0), due, got) for a, b, due, got in links if due)
     write_csv(path, DELIVERY_COLUMNS, rows)

@@ -17,57 +17,61 @@ from fadenet.runtime.operations import NodeStep
 from fadenet.verbs.live.slots import DIRECT, LOST, BundleSlot, MessageSlot, Port, SampleSlot
 
 
-def _post(plan: Plan, name: str, port: Port) -> MessageSlot:
+def _slot(plan: Plan, name: str, port: Port) -> MessageSlot:
     if name == "sample":
         return SampleSlot(port, plan.model)
     return BundleSlot(port) if name == "bundle" else MessageSlot(port)
 
 
 class _OneRow(State):
+    """A `State` by node that keeps this node's row alone, whichever is asked for."""
+
     def __init__(self) -> None:
         super().__init__(1)
 
-    def __getitem__(self, row: Any) -> Any:
+    def __getitem__(self, row: int) -> Any:
         return super().__getitem__(0)
 
-    def store(self, row: Any, tree: Any, unchanged: Any = None) -> None:
+    def store(self, row: int, tree: Any, unchanged: Any = None) -> None:
         super().store(0, tree, unchanged)
 
 
 class _LinkRows(State):
+    """A `State` by link that keeps rows only for the links which this node hears."""
+
     def __init__(self, executor: "NodeExecutor") -> None:
         super().__init__(executor.plan.channel.count)
         self._executor = executor
 
-    def __getitem__(self, link: Any) -> Any:
+    def __getitem__(self, link: int) -> Any:
         return super().__getitem__(link - self._executor.first_link)
 
-    def __setitem__(self, link: Any, tree: Any) -> None:
+    def __setitem__(self, link: int, tree: Any) -> None:
         super().__setitem__(link - self._executor.first_link, tree)
 
 
 class _Shared:
-    """A post, as operations use a `State` by node or, for the ring's token, a `Variable`."""
+    """A slot, as operations use a `State` by node or, for the ring's token, a `Variable`."""
 
-    def __init__(self, executor: "NodeExecutor", post: MessageSlot, by_origin: bool) -> None:
-        self._executor, self.post, self._by_origin = executor, post, by_origin
+    def __init__(self, executor: "NodeExecutor", slot: MessageSlot, by_origin: bool) -> None:
+        self._executor, self.slot, self._by_origin = executor, slot, by_origin
 
-    def __getitem__(self, node: Any) -> Any:
+    def __getitem__(self, node: int) -> Any:
         if node is self._executor.index:
-            return self.post.own.value
-        return self.post.received(node) if self._by_origin else self.over(self._executor.link)
+            return self.slot.own.value
+        return self.slot.received(node) if self._by_origin else self.over(self._executor.link)
 
-    def __setitem__(self, node: Any, tree: Any) -> None:
-        self.post.put(tree)
+    def __setitem__(self, node: int, tree: Any) -> None:
+        self.slot.put(tree)
 
-    def over(self, link: Any) -> Any:
+    def over(self, link: int) -> Any:
         """What came over a link. The channel's next transmission is of this."""
         row = link - self._executor.first_link
-        self._executor.reception.heard = self.post.port.heard[row]
-        return self.post.received(row)
+        self._executor.reception.heard = self.slot.port.heard[row]
+        return self.slot.received(row)
 
     def regions(self) -> Any:
-        return self.post.own.regions()
+        return self.slot.own.regions()
 
     @property
     def value(self) -> Any:
@@ -75,7 +79,7 @@ class _Shared:
 
     @value.setter
     def value(self, tree: Any) -> None:
-        self.post.put(tree)
+        self.slot.put(tree)
 
 
 class _Reception(OpenChannel):
@@ -86,7 +90,7 @@ class _Reception(OpenChannel):
         self._executor, self.counts = executor, State(executor.plan.channel.count)
         self.heard: Any = None
 
-    def begin(self, exchanges: dict[str, tuple[Any, int]]) -> None:
+    def begin(self, exchanges: dict[str, tuple[np.ndarray, int]]) -> None:
         super().begin(exchanges)
         for row in loop(0, self._executor.plan.channel.count):
             self.counts[row] = np.zeros(2)
@@ -94,7 +98,9 @@ class _Reception(OpenChannel):
     def lasting(self) -> dict[str, Any]:
         return super().lasting() | {"deliveries": self.counts}
 
-    def transmit(self, link: Any, value: Any = None, open: Any = True, use: Any = None) -> Any:
+    def transmit(
+        self, link: int, value: np.ndarray | None = None, open: bool = True, use: Any = None
+    ) -> Any:
         row = link - self._executor.first_link
         signal = super().transmit(row, value, (self.heard != LOST) & open, use)
         due = ((self.heard == LOST) | signal.sent) & open
@@ -115,15 +121,15 @@ class NodeExecutor(Executor):
         self.link: Any = None  # that an operation is at
         for name, port in ports.items():
             by_origin = name == "sample" and "bundle" in ports
-            self._named[name] = _Shared(self, _post(plan, name, port), by_origin)
+            self._named[name] = _Shared(self, _slot(plan, name, port), by_origin)
 
-    def enter(self, index: Any, step: Any) -> None:
+    def enter(self, index: int, step: int) -> None:
         self.index, self.now, self.first_link = index, step, self.plan.wiring.starts[index]
 
-    def nodes(self, centre: bool = False) -> Iterator[Any]:
+    def nodes(self, centre: bool = False) -> Iterator[int]:
         yield self.index
 
-    def links(self, node: Any) -> Iterator[tuple[Any, Any]]:
+    def links(self, node: int) -> Iterator[tuple[int, int]]:
         for link, sender in super().links(node):
             self.link = link
             yield link, sender
@@ -134,7 +140,7 @@ class NodeExecutor(Executor):
     def each_link(self, name: str) -> State:
         return self._named.setdefault(name, _LinkRows(self))
 
-    def spend(self, sent: Any, numbers: Any, bits: Any = None) -> None: ...
+    def spend(self, sent: bool, numbers: float, bits: float | None = None) -> None: ...
 
     def begin(self) -> None:
         # For its links and particles, node k draws as run k would, and so unlike any other node.
@@ -144,7 +150,7 @@ class NodeExecutor(Executor):
         if self.health:
             self.health.begin()
 
-    def catch_up(self, missed: Any) -> None:
+    def catch_up(self, missed: int) -> None:
         """Bring the draws that all nodes share to the start of this step."""
         for step in loop(self.now - missed, self.now + 1) if self.health else ():
             assert self.health
@@ -153,7 +159,7 @@ class NodeExecutor(Executor):
             self.choices.random()
 
     def _offer(self, swap: Swap) -> None:
-        self._named[swap.hears].post.put(message_of(NodeStep(self, self.index), swap.route))
+        self._named[swap.hears].slot.put(message_of(NodeStep(self, self.index), swap.route))
 
     def plan_swaps(self, swap: Swap, swaps: Accumulator) -> None:
         """Tell for each link whether this node chose it, and whether its other end did."""
@@ -168,7 +174,7 @@ class NodeExecutor(Executor):
                     swaps.add(wiring.reverse[link] - self.first_link, 0.0, 1.0)
         self._offer(swap)
 
-    def take_swap(self, swap: Swap, row: Any) -> None:
+    def take_swap(self, swap: Swap, row: int) -> None:
         """This node's half of a swap."""
         node, link = NodeStep(self, self.index), self.first_link + row
         sender, posted = self.plan.wiring.senders[link], self._named[swap.hears].over(link)

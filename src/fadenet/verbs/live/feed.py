@@ -3,7 +3,7 @@
 import heapq
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -21,12 +21,12 @@ _KEYS = ("step", "values", "response", "regressors")
 
 
 class InputReading(NamedTuple):
-    values: Any = None
-    regressors: Any = None
+    values: list[complex] | None = None
+    regressors: list[complex] | None = None
     step: int | None = None  # that it is meant for
 
 
-def _number(item: Any) -> Any:
+def _number(item: Any) -> complex:
     if item is None or item == "":
         return float("nan")
     if isinstance(item, str):
@@ -36,7 +36,7 @@ def _number(item: Any) -> Any:
     return float(item)
 
 
-def _numbers(items: Any) -> list[Any] | None:
+def _numbers(items: Any) -> list[complex] | None:
     return None if items is None else [*map(_number, items if type(items) is list else [items])]
 
 
@@ -102,7 +102,7 @@ class Feed:
                 if (reading := self._parsed(self._lines.at(*place))) and reading.step is not None:
                     self._hold(reading.step, reading, place)
 
-    def _say(self, cause: Any, message: str) -> None:
+    def _say(self, cause: Hashable, message: str) -> None:
         self._notices.say(cause, self._step, message)
 
     def _parsed(self, line: bytes) -> InputReading | None:

@@ -94,7 +94,7 @@ def read_reports(plan: Plan, reports: np.ndarray) -> tuple[np.ndarray, np.ndarra
 def _own_links(channel: Channel, links: range, room: int) -> Channel:
     rows = np.resize(np.array(links, int), room)
 
-    def cut(leaf: Any) -> Any:
+    def cut(leaf: object) -> object:
         if not isinstance(leaf, Table) or leaf.uniform:
             return leaf
         return Table(leaf.values[rows], skip_zeros=leaf.pattern is not None)
@@ -104,6 +104,8 @@ def _own_links(channel: Channel, links: range, room: int) -> Channel:
 
 @dataclass
 class _Share(Program):
+    """One node's part of a plan. Each call does what `order` says, on what is in the `ports`."""
+
     plan: Plan
     order: Table  # the node, the step, what to do, and its argument
     readings: LogReadings
@@ -123,7 +125,7 @@ class _Run(Process):
         self._executor.enter(self._program.order[0][0], 0)
         self._executor.begin()
 
-    def step(self, i: Any) -> None:
+    def step(self, i: int) -> None:
         program, executor = self._program, self._executor
         index, step, stage, argument = program.order[0]
         executor.enter(index, step)
@@ -146,7 +148,7 @@ class _Run(Process):
     def lasting(self) -> dict[str, Any]:
         return self._executor.lasting()
 
-    def sample(self, node: Any, step: Any) -> Any:
+    def sample(self, node: int, step: int) -> Any:
         return self._program.readings.sample(self._program.plan.model, 0)
 
     def before(self, snapshot: NodeSnapshot, sample: Any) -> None: ...

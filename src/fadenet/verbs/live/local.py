@@ -5,7 +5,6 @@ import json
 import math
 import warnings
 from collections.abc import Callable, Generator
-from typing import Any
 
 import numpy as np
 
@@ -46,7 +45,9 @@ def _links(scenario: Scenario) -> Graph:
     return Graph.of(graph.nodes, np.concatenate(pairs), directed=True)
 
 
-def _run(scenario: Scenario, log: Log, pace: float | None) -> Generator[Any, None, None]:
+def _run(
+    scenario: Scenario, log: Log, pace: float | None
+) -> Generator[Snapshot | Warning | dict[str, Quantities], None, None]:
     """Snapshots and warnings as they arise, and each estimator's quantities when it is done."""
     networks, links = _networks(scenario, log, pace), _links(scenario)
     for name, estimator in scenario.estimators.items():
@@ -56,7 +57,7 @@ def _run(scenario: Scenario, log: Log, pace: float | None) -> Generator[Any, Non
 
 
 def _conduct(
-    scenario: Scenario, given: Any, pace: float | None, watch: Callable[[Snapshot], None] | None
+    scenario: Scenario, given: object, pace: float | None, watch: Callable[[Snapshot], None] | None
 ) -> tuple[Log, dict[str, Quantities]]:
     estimators: dict[str, Quantities] = {}
     with fresh_interpreter() as perform:
@@ -78,7 +79,7 @@ def _conduct(
 
 def run_locally(
     scenario: Scenario,
-    given: Any = None,
+    given: object = None,
     *,
     pace: float | None = None,
     watch: Callable[[Snapshot], None] | None = None,

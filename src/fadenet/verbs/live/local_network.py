@@ -7,7 +7,7 @@ import os
 import secrets
 import socket
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from multiprocessing.connection import wait
 from typing import Any, NamedTuple
 
@@ -52,7 +52,9 @@ def disagreement(estimates: np.ndarray) -> np.ndarray:
     return np.asarray(np.linalg.norm(estimates - mean, axis=-1))
 
 
-def _timetable(log: Log, pace: float, deadline: float | None) -> tuple[np.ndarray, Any, float]:
+def _timetable(
+    log: Log, pace: float, deadline: float | None
+) -> tuple[np.ndarray, np.ndarray, float]:
     """When each step's readings are due, when its exchanges open, and how long they may take."""
     due = (log.seconds - log.seconds[0]) / pace
     budget = deadline or DEADLINE_SHARE * due[-1] / max(len(due) - 1, 1) or 1.0
@@ -138,14 +140,14 @@ class LocalNetwork:
         ids = [process.pid for process in processes]
         return Snapshot(name, links, len(self._log.times), steps, latest, self._counts.copy(), ids)
 
-    def _news(self, names: Any, idle: float) -> Iterator[tuple[str, str]]:
+    def _news(self, names: Sequence[object], idle: float) -> Iterator[tuple[str, str]]:
         """Each trouble so far, with its message. No node has taken a step for `idle` seconds."""
         for (trouble, message), firsts in zip(TROUBLES.items(), self._troubles, strict=True):
             if (step := firsts.min()) < np.inf:
-                where = f"node {names[firsts.argmin()]}, step {step:.0f}"
+                where = f"node {names[int(firsts.argmin())]}, step {step:.0f}"
                 yield trouble, f"{where}: {message.format(limit=self._limit)}"
         if idle > _STUCK_SECONDS and not self._timetable:
-            where = f"node {names[self._steps.argmin()]} is at step {self._steps.min():.0f}"
+            where = f"node {names[int(self._steps.argmin())]} is at step {self._steps.min():.0f}"
             advice = "Ctrl-C ends the run; look for a stopped process, or an endless loop in a rule"
             yield "stuck", f"{where}, and no node has moved for {idle:.0f} s. {advice}"
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from fadenet.errors import InputError, suggest, within
 from fadenet.logs import InputWarning
@@ -58,11 +59,11 @@ def _with_faults(plan: Plan, wanted: bool | None, live: Live) -> Plan:
     return replace(plan, channel=replace(plan.channel, stages=stages), reliability=None)
 
 
-def _count(given: Any) -> int:
+def _count(given: ArrayLike | None) -> int:
     return 0 if given is None else np.array(given, object).size
 
 
-def _put(inbox: np.ndarray, given: Any, key: str) -> None:
+def _put(inbox: np.ndarray, given: ArrayLike | None, key: str) -> None:
     try:
         array = np.asarray(() if given is None else given).reshape(inbox.shape)
         np.copyto(inbox, array.astype(inbox.dtype) if array.dtype == object else array)
@@ -84,10 +85,10 @@ class Node:
     def __init__(
         self,
         scenario: Scenario,
-        name: Any,
+        name: int | str,
         estimator: str | None = None,
         *,
-        start: Any = None,
+        start: object = None,
         period: float | None = None,
         bind: str | None = None,
         key_file: str | os.PathLike[str] | None = None,
@@ -107,7 +108,7 @@ class Node:
         self._kernel = kernel = NodeKernel(plan, index, scenario.simulation.seed, widths)
         self._width = plan.model.width_at(index)
         clock = getattr(plan.model, "clock", None)
-        self._pace = StreamClock(timed, kernel.session, clock) if clock else None
+        self._clock = StreamClock(timed, kernel.session, clock) if clock else None
         self._identity = bytes.fromhex(self._deployment(scenario, checkpoint.FORMAT_VERSION))
 
         peers = addresses.stated_addresses(live, graph.nodes, {index, *peers_of(kernel)})
@@ -125,7 +126,7 @@ class Node:
             undo.enter_context(self._socket)
             wire = self._socket, found, key, self._identity
             self._runtime = NodeRuntime(
-                kernel, *wire, lockstep=False, limit=limit_of(scenario), pace=self._pace
+                kernel, *wire, lockstep=False, limit=limit_of(scenario), clock=self._clock
             )
             self._runtime.mailbox.longest_wait = self._longest_wait
             self._saver = Saver(Path(state)) if state else None
@@ -137,7 +138,9 @@ class Node:
                     self._saver.wait()  # it is slow, and shows whether saving can be done
             self._closing = undo.pop_all()
 
-    def _set_clock(self, scenario: Scenario, start: Any, period: Any) -> tuple[Live, Scenario]:
+    def _set_clock(
+        self, scenario: Scenario, start: object, period: float | None
+    ) -> tuple[Live, Scenario]:
         """The settings, and the scenario whose model's time runs from its prior's at the start."""
         data, model = scenario.data, scenario.model
         move = (data and (data.period or data.bin)) or scenario.simulation.period
@@ -187,8 +190,8 @@ class Node:
             unused = {x for x in arrays if x.startswith(_FAULTS)} - session.state().keys()
             arrays = {name: array for name, array in arrays.items() if name not in unused}
             checkpoint.restore(session, header["format"], arrays, 1)
-            if self._pace:
-                self._pace.restore(header["pace"])
+            if self._clock:
+                self._clock.restore(header["pace"])
             self.notes = dict(header["notes"])
             self._runtime.resume(int(header["steps"]))
 
@@ -206,7 +209,7 @@ class Node:
         """How many datagrams it has ignored since it started, by the reason."""
         return dict(self._runtime.mailbox.refused)
 
-    def delivery(self) -> list[tuple[Any, Any, int, int]]:
+    def delivery(self) -> list[tuple[int | str, int | str, int, int]]:
         """For each link that it hears: sender, receiver, messages due, and those delivered."""
         counts = zip(self._kernel.senders, self._kernel.counts().tolist(), strict=True)
         return [(self._names[k], self.name, due, delivered) for k, (due, delivered) in counts]
@@ -247,7 +250,7 @@ class Node:
                 self._due = step
                 return step
 
-    def check(self, values: Any = None, regressors: Any = None) -> None:
+    def check(self, values: ArrayLike | None = None, regressors: ArrayLike | None = None) -> None:
         """Raises `InputError` unless `step` would take this reading."""
         kernel = self._kernel
         if values is None:
@@ -261,7 +264,9 @@ class Node:
         elif regressors is not None:
             raise InputError("this model has none", "regressors")
 
-    def step(self, values: Any = None, regressors: Any = None) -> np.ndarray:
+    def step(
+        self, values: ArrayLike | None = None, regressors: ArrayLike | None = None
+    ) -> np.ndarray:
         """The estimate after the step that `wait` announced, or else after the next one.
 
         `values` is the reading, or a regression's response. None or NaN is missing.
@@ -270,11 +275,11 @@ class Node:
         self.check(values, regressors)
         step = self.wait()
         self._due, self._between_steps = None, False
-        if self._pace:
+        if self._clock:
             seconds = self._first_time + step * self.period
             if not self.steps:  # as after the clock was set back
-                self._pace.set_back(seconds)
-            self._pace.advance(seconds)
+                self._clock.set_back(seconds)
+            self._clock.advance(seconds)
         self._runtime.step(step, self.start + step * self.period, self._deadline)
         self._between_steps = True
         estimate, self.deviation = read_reports(self._kernel.plan, self._kernel.report.copy())
@@ -295,7 +300,7 @@ class Node:
 
     def _save(self, saver: Saver) -> None:
         header = {"deployment": self._identity.hex(), "node": self._kernel.index}
-        header |= {"steps": self.steps, "pace": self._pace and self._pace.state()}
+        header |= {"steps": self.steps, "pace": self._clock and self._clock.state()}
         saver.start(header | {"notes": self.notes}, self._kernel.session.state())
 
     def _save_if_due(self, saver: Saver, step: int) -> None:

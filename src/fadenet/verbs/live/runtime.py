@@ -26,7 +26,7 @@ _SHARED_DRAWS = "schedule.", "failures."  # the parts of the state that are alik
 _BUFFER = 4 << 20  # bytes each way, of which the system grants what it allows
 
 
-class _Leg(NamedTuple):
+class _PassPlan(NamedTuple):
     """A pass, with the names and slots of the messages that come before and go after it."""
 
     stage: int
@@ -41,7 +41,7 @@ def _kind(name: str) -> int:
     return KINDS[name.partition(" ")[0]]
 
 
-def _legs(plan: Plan) -> Iterator[_Leg]:
+def _pass_plans(plan: Plan) -> Iterator[_PassPlan]:
     passes, used, slots = each_once(plan.schedule), collections.Counter[int](), dict[str, int]()
     heard = {operation.hears for x in passes for operation in x.operations}
     stages = {id(x): number for number, x in enumerate(passes)}
@@ -54,7 +54,7 @@ def _legs(plan: Plan) -> Iterator[_Leg]:
             for name in names:
                 slots[name] = used[_kind(name)]
                 used[_kind(name)] += 1
-            yield _Leg(stages[id(one)], hears, [(x, slots[x]) for x in names], round, every)
+            yield _PassPlan(stages[id(one)], hears, [(x, slots[x]) for x in names], round, every)
 
 
 def listeners_of(plan: Plan, index: int) -> list[int]:
@@ -70,9 +70,9 @@ def peers_of(kernel: NodeKernel) -> Collection[int]:
 
 
 class NodeRuntime:
-    """Takes steps on the reading that is in its machine. `addresses` has each peer's.
+    """Takes steps on the reading that is in its kernel. `addresses` has each peer's.
 
-    `limit` and `pace` are for its `Guard`, which leaves what it has had to do in `troubles`.
+    `limit` and `clock` are for its `Guard`, which leaves what it has had to do in `troubles`.
     """
 
     def __init__(
@@ -84,12 +84,12 @@ class NodeRuntime:
         identity: bytes,
         lockstep: bool,
         limit: float,
-        pace: StreamClock | None = None,
+        clock: StreamClock | None = None,
     ) -> None:
         plan, index, peers = kernel.plan, kernel.index, peers_of(kernel)
-        self.kernel, self._legs = kernel, list(_legs(plan))
-        self._waits = sum(bool(leg.hears) for leg in self._legs)
-        posts = [post for leg in self._legs for post in leg.posts]
+        self.kernel, self._pass_plans = kernel, list(_pass_plans(plan))
+        self._waits = sum(bool(item.hears) for item in self._pass_plans)
+        posts = [post for item in self._pass_plans for post in item.posts]
         if "belief" in kernel.widths:
             posts += [("belief", chooser) for chooser in range(plan.nodes)]
         self._sizes = {(_kind(name), slot): 8 * kernel.widths[name] for name, slot in posts}
@@ -114,7 +114,7 @@ class NodeRuntime:
         self._floods = "bundle" in kernel.widths
         self.next_step = 0
         estimate, variances = np.split(kernel.report, [plan.model.size << plan.model.complex])
-        self.guard = Guard(kernel.session, pace, limit, (estimate, variances), every=1)
+        self.guard = Guard(kernel.session, clock, limit, (estimate, variances), every=1)
         self.troubles: list[str] = []
         # A NaN can hide in the state and never reach the estimate. A rule may also begin with one.
         self._audits = not lockstep and not holds_nan(kernel.session.state())
@@ -243,7 +243,7 @@ class NodeRuntime:
         deliveries = kernel.session.state()["deliveries"]
         counted, reading = deliveries.copy(), kernel.values.copy()
 
-        def retake(values: Any, since: int) -> None:
+        def retake(values: np.ndarray | float, since: int) -> None:
             kernel.values[:] = values
             self._perform(step, step - since, 0.0, 0.0, None)
             deliveries[:] = counted
@@ -265,7 +265,7 @@ class NodeRuntime:
             self._round_ring(ring, step, opens, budget)
             return
         share = budget / (self._waits or 1)
-        for stage, hears, posts, round, every in self._legs:
+        for stage, hears, posts, round, every in self._pass_plans:
             if (step + 1) % every:
                 continue
             if hears and hears[0][0] == "belief":

@@ -28,7 +28,7 @@ class Port(TreeNode):
         )
 
 
-def _flattened(tree: Any) -> list[Any]:
+def _flattened(tree: Any) -> list[np.ndarray]:
     return [
         part
         for leaf in leaves(tree)
@@ -36,15 +36,15 @@ def _flattened(tree: Any) -> list[Any]:
     ]
 
 
-def _rebuilt(row: Any, like: Any) -> Any:
+def _rebuilt(row: np.ndarray, like: Any) -> Any:
     position = 0
 
-    def take(leaf: Any) -> Any:
+    def take(leaf: np.ndarray) -> np.ndarray:
         nonlocal position
         start, position = position, position + leaf.size
         return row[start:position].reshape(leaf.shape) if leaf.shape else row[start]
 
-    def rebuild(leaf: Any) -> Any:
+    def rebuild(leaf: np.ndarray) -> np.ndarray:
         if leaf.dtype.kind == "c":
             return join(take(leaf), take(leaf))
         return take(leaf) != 0 if leaf.dtype.kind == "b" else take(leaf).astype(leaf.dtype)
@@ -69,7 +69,7 @@ class MessageSlot:
         self.own.value = value
         self.port.outbox.add(0, *_flattened(self.pack(self.own.value)))
 
-    def received(self, row: Any) -> Any:
+    def received(self, row: int) -> Any:
         return self.unpack(_rebuilt(self.port.inbox[row], self.pack(self.own.value)))
 
 

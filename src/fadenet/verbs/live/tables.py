@@ -1,8 +1,10 @@
 """What `live` prints, as tables and as JSON."""
 
 import json
-from collections.abc import Iterable, Iterator
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from fadenet.report.read_report import read_report_of, read_report_text
 from fadenet.report.strict_json import FORMAT
@@ -10,10 +12,19 @@ from fadenet.report.text import fixed, listed, table
 from fadenet.results import Results
 from fadenet.verbs.live import disagreement
 
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+
 _MOST_NODES, _MOST_COMPONENTS, _MOST_LINKS = 40, 4, 8  # in a table; the links of one node
 
 
-def nodes_table(title: str, names: Any, steps: Any, estimates: Any, links: Iterable[Any]) -> Any:
+def nodes_table(
+    title: str,
+    names: Sequence[object],
+    steps: np.ndarray,
+    estimates: np.ndarray,
+    links: Iterable[tuple[object, object, int, int]],
+) -> "RenderableType":
     heard: dict[str, list[tuple[float, str]]] = {}
     for sender, receiver, due, got in links:
         if due:
@@ -37,7 +48,7 @@ def nodes_table(title: str, names: Any, steps: Any, estimates: Any, links: Itera
     return table(title, headers, rows, labels=2)
 
 
-def link_counts(results: Results, *names: str) -> list[tuple[Any, Any, int, int]]:
+def link_counts(results: Results, *names: str) -> list[tuple[object, object, int, int]]:
     """With the messages of these estimators together."""
     ends = [results.coordinates[key] for key in ("sender", "receiver")]
     counts: list[Any] = [
@@ -52,7 +63,7 @@ def _refused(results: Results, name: str) -> dict[str, int]:
     return dict(zip(results.coordinates["reason"], totals, strict=True))
 
 
-def tables(results: Results) -> Iterator[Any]:
+def tables(results: Results) -> Iterator["RenderableType"]:
     yield read_report_text(read_report_of(results))
     for name, found in results.estimators.items():
         steps, last = found["steps"].values, found["estimate"].values[-1]

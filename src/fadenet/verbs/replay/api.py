@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 def replay(
     scenario: Scenario,
-    log: Any = None,
+    log: object = None,
     *,
     runs: int = 1,
     rng: Any = None,

@@ -16,9 +16,9 @@ from fadenet.scenario import Scenario
 
 _KEPT = ("_origin", "_unit", "_start", "_now", "_reached", "_period")
 
-Mark = tuple[
-    float | None, int
-]  # the time in seconds, unless it is the prior's, and the moves so far
+Time = float | np.number | datetime.date | np.datetime64
+# Where a clock stood: the time in seconds, or None at the prior's, and the moves so far.
+Mark = tuple[float | None, int]
 
 
 class StreamClock:
@@ -43,7 +43,7 @@ class StreamClock:
     def restore(self, state: list[Any]) -> None:
         vars(self).update(zip(_KEPT, state, strict=True))
 
-    def _begin(self, time: Any, dated: bool) -> float:
+    def _begin(self, time: float | None, dated: bool) -> float:
         """Returns the first time, in seconds."""
         if time is None:
             time = max(self._prior_time or 0, 0)
@@ -57,10 +57,12 @@ class StreamClock:
             raise InputError("give it, to count the moves since prior.time", "data.period")
         return now
 
-    def _seconds(self, time: Any) -> float:
-        dated = False
-        if time is not None and type(time) not in (float, int):
-            time, dated = _as_number(time)
+    def _seconds(self, given: Time | None) -> float:
+        time: float | None
+        if given is None or type(given) is float or type(given) is int:
+            time, dated = given, False
+        else:
+            time, dated = _as_number(given)
         if time is not None and not math.isfinite(time):
             raise InputError(f"found {time}; expected a finite one", "time")
         if self._now is None:
@@ -69,7 +71,7 @@ class StreamClock:
             return self._now + (self._period or 1.0)
         return (time - self._origin) * self._unit
 
-    def advance(self, time: Any) -> None:
+    def advance(self, time: Time | None) -> None:
         """Set the clock for the next step. A time that is refused changes nothing."""
         now, period = self._seconds(time), self._period
         elapsed = now - (self._start if self._now is None else self._now)
@@ -117,7 +119,7 @@ class StreamClock:
                 self._reached = math.floor((now - self._start) / self._period + 0.5)
 
 
-def _as_number(time: Any) -> tuple[float, bool]:
+def _as_number(time: object) -> tuple[float, bool]:
     """The number, and whether it counts the nanoseconds from 1970 to a date."""
     if isinstance(time, datetime.datetime) and time.tzinfo:
         time = time.astimezone(datetime.UTC).replace(tzinfo=None)

@@ -4,7 +4,6 @@ import json
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from fractions import Fraction
-from typing import Any
 
 import numpy as np
 
@@ -22,7 +21,7 @@ from fadenet.verbs.replay.program import ReplayProgram, stretches
 from fadenet.verbs.replay.summary import summarise
 
 
-def as_log(scenario: Scenario, given: Any = None) -> Log:
+def as_log(scenario: Scenario, given: object = None) -> Log:
     """A `Log` as it is, or what `[data]` finds in files or data frames."""
     log = _read(scenario, given)
     if notes := [note for note in _remarks(scenario, log) if note not in log.read_report.notes]:
@@ -32,13 +31,13 @@ def as_log(scenario: Scenario, given: Any = None) -> Log:
     return log
 
 
-def _read(scenario: Scenario, given: Any) -> Log:
+def _read(scenario: Scenario, given: object) -> Log:
     if isinstance(given, np.ndarray):
         return Log.of(given)
     if isinstance(given, Log):
         return given
     if hasattr(given, "data_vars"):
-        arrays = "run.reading" if "reading" in given else "run.response, run.regressors"
+        arrays = "run.reading" if "reading" in given.data_vars else "run.response, run.regressors"
         period = scenario.simulation.period or (scenario.data and scenario.data.period)
         times = f", times={period} * run.iteration" if period else ""
         raise InputError(
@@ -112,7 +111,7 @@ def last_steps(log: Log) -> np.ndarray | slice:
     return slice(None) if last.all() else np.append(last, True)
 
 
-def _scored(log: Log, settle: float, shown: Any) -> tuple[int, np.ndarray | None]:
+def _scored(log: Log, settle: float, shown: np.ndarray | slice) -> tuple[int, np.ndarray | None]:
     """The first step after settling, and the steps that count against the truth."""
     first = int(np.searchsorted(log.seconds, log.seconds[0] + settle))
     if first == len(log.times):
@@ -130,7 +129,7 @@ def _scored(log: Log, settle: float, shown: Any) -> tuple[int, np.ndarray | None
 
 def replay_log(
     scenario: Scenario,
-    given: Any = None,
+    given: object = None,
     *,
     runs: int = 1,
     device: str = "cpu",

@@ -18,6 +18,7 @@ from fadenet.scenario import Scenario
 if TYPE_CHECKING:
     import xarray
     from matplotlib.axes import Axes
+    from matplotlib.lines import Line2D
 
 _MOST_PANELS, _TALLEST = 6, 4.8
 _LARGEST = 1e100  # beyond which Matplotlib cannot place ticks
@@ -28,7 +29,7 @@ _PARTS = {"real": "Re ", "imag": "Im "}
 _CURVE = "network_prediction_rmse_curve"
 
 
-def _time_axis(results: Any, stamps: np.ndarray) -> tuple[np.ndarray, str]:
+def _time_axis(results: "xarray.Dataset", stamps: np.ndarray) -> tuple[np.ndarray, str]:
     unit = results.attrs["time_unit"] or None
     times = counted(stamps, unit)
     if not times.epoch:
@@ -51,7 +52,7 @@ def _gaps(times: np.ndarray, least: float = 0.0) -> np.ndarray:
 class _View:
     """A replay, or a selection from one: as many times as can be seen, with a break in each gap."""
 
-    def __init__(self, results: Any) -> None:
+    def __init__(self, results: "xarray.Dataset") -> None:
         if "estimate" not in getattr(results, "data_vars", ()) or "time" not in results.dims:
             raise InputError("expected the dataset of replay or live, over time")
         results = results.isel(time=evenly(results.sizes["time"], MOST_POINTS))
@@ -64,7 +65,7 @@ class _View:
         self._gaps = _gaps(times)
         self.times = np.insert(times, self._gaps, times[self._gaps])
 
-    def _broken(self, array: Any) -> np.ndarray:
+    def _broken(self, array: "xarray.DataArray") -> np.ndarray:
         """By estimator, time and node."""
         values = array.transpose("estimator", "time", ...).values
         return np.insert(_drawable(values.reshape(*values.shape[:2], -1)), self._gaps, np.nan, 1)
@@ -91,7 +92,7 @@ def _line(ax: "Axes", x: np.ndarray, y: np.ndarray, index: int, count: int) -> N
     mark_line(ax, x, y, index, count)
 
 
-def _legend(ax: "Axes", names: Any, others: dict[str, Any]) -> None:
+def _legend(ax: "Axes", names: np.ndarray, others: dict[str, Any]) -> None:
     entries = [(line_key(k, len(names)), style.literal(name)) for k, name in enumerate(names)]
     style.legend(ax, entries + [(key, label) for label, key in others.items()])
 
@@ -181,7 +182,7 @@ def replay_predictions(results: "xarray.Dataset", *, ax: "Axes | None" = None) -
     return ax
 
 
-def _mark_start(ax: "Axes", path: np.ndarray) -> Any:
+def _mark_start(ax: "Axes", path: np.ndarray) -> "Line2D":
     """A dot, and further on an arrowhead. It gives the dot's key."""
     path = path[np.isfinite(path).all(axis=1)]
     look = style.Look(marker="o", color=style.INK, linestyle="", markersize=5)
@@ -234,7 +235,7 @@ def replay_tracks(results: "xarray.Dataset", *, ax: "Axes | None" = None) -> "Ax
     return ax
 
 
-def _components_page(scenario: Scenario, results: Any) -> Any:
+def _components_page(scenario: Scenario, results: "xarray.Dataset") -> Any:
     parts = _PARTS if np.iscomplexobj(results["estimate"].values) else ["real"]
     shown = [(k, part) for k in range(results.sizes["component"]) for part in parts][:_MOST_PANELS]
     stacked = style.panels(len(shown), min(1.5 + 1.3 * len(shown), _TALLEST))
@@ -244,17 +245,17 @@ def _components_page(scenario: Scenario, results: Any) -> Any:
     return stacked[0].figure
 
 
-def _errors_page(scenario: Scenario, results: Any) -> Any:
+def _errors_page(scenario: Scenario, results: "xarray.Dataset") -> Any:
     return "error" in results and replay_errors(results, ax=style.panels()[0]).figure
 
 
-def _predictions_page(scenario: Scenario, results: Any) -> Any:
+def _predictions_page(scenario: Scenario, results: "xarray.Dataset") -> Any:
     """Where it is the score."""
     wanted = _CURVE in results and "error" not in results
     return wanted and replay_predictions(results, ax=style.panels()[0]).figure
 
 
-def _tracks_page(scenario: Scenario, results: Any) -> Any:
+def _tracks_page(scenario: Scenario, results: "xarray.Dataset") -> Any:
     planar = "tracks" in scenario.model.figures and results.sizes["component"] > 1
     return planar and replay_tracks(results, ax=style.panels(height=4.6)[0]).figure
 

@@ -49,7 +49,7 @@ def holds_nan(state: dict[str, np.ndarray]) -> bool:
 class _Snapshot(NamedTuple):
     steps: int
     memory: bytes | None  # None before a session's first step, which sets the state up
-    mark: Mark | None  # of the pace. Without one, the state is taken to be up to date
+    mark: Mark | None  # of the clock. Without one, the state is taken to be up to date
 
 
 class Guard:
@@ -63,12 +63,12 @@ class Guard:
     def __init__(
         self,
         session: Session,
-        pace: StreamClock | None,
+        clock: StreamClock | None,
         limit: float,
         reports: tuple[np.ndarray, np.ndarray],
         every: int,
     ) -> None:
-        self._session, self._pace, self.limit = session, pace, limit
+        self._session, self._clock, self.limit = session, clock, limit
         self._estimates, self._variances = reports
         self._memory, self._every = session.memory, every
         self._refusals, self._last_refusal = 0, 0
@@ -78,7 +78,7 @@ class Guard:
     def begin(self, steps: int) -> None:
         """Forget all snapshots but the prior, as after resuming with so many steps behind."""
         memory = bytes(self._memory) if self._session.steps else None
-        snapshot = _Snapshot(steps, memory, self._pace.mark() if self._pace else None)
+        snapshot = _Snapshot(steps, memory, self._clock.mark() if self._clock else None)
         self._recent: Any = snapshot
         self._young = self._old = snapshot
         self.due, self._turn = steps + 1, steps + _GENERATION
@@ -86,7 +86,7 @@ class Guard:
     def keep(self, steps: int) -> None:
         """Take a snapshot of a sound state with so many steps behind it."""
         # A plain tuple, since a named one would double the time that this takes.
-        self._recent = steps, self._memory.tobytes(), self._pace and self._pace.mark()
+        self._recent = steps, self._memory.tobytes(), self._clock and self._clock.mark()
         self.due = steps + self._every
         if steps >= self._turn:
             self._old, self._young = self._young, _Snapshot(*self._recent)
@@ -124,8 +124,8 @@ class Guard:
         session, taken = self._session, self._session.steps
         session.steps -= 1
         self._restore(snapshot)
-        if self._pace:
-            self._pace.cover(snapshot.mark)
+        if self._clock:
+            self._clock.cover(snapshot.mark)
         retake(snapshot.steps)
         session.steps = taken
         if self.broken().any() or holds_nan(session.state()):

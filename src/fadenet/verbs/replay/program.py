@@ -33,12 +33,18 @@ def stretches(log: Log) -> np.ndarray:
     return np.unique(np.searchsorted(log.seconds, log.seconds[evenly]))
 
 
-def _squared(x: Any) -> Any:
+def _squared(x: np.ndarray) -> np.ndarray:
     return (x * np.conj(x)).real
 
 
 @dataclass
 class ReplayProgram(Program):
+    """Tables that hold the log, and accumulators for all that a replay reports.
+
+    Those over time have a row for each step and node, at step · nodes + node. Each holds a sum over
+    the runs, of which `summarise` takes the mean.
+    """
+
     plan: Plan
     readings: LogReadings
     first: Table  # the first step that is scored
@@ -110,13 +116,13 @@ class _Run(Process):
             self._sums[node] = {x: 0.0 for x in sum_names(self._plan) if x not in _LATE_SUMS}
             self._late[node] = 0.0, 0.0, 0.0
 
-    def step(self, i: Any) -> None:
+    def step(self, i: int) -> None:
         sent = self._executor.step(i)
         self._traffic.value = Traffic(
             *(a + b for a, b in zip(self._traffic.value, sent, strict=True))
         )
 
-    def sample(self, node: Any, step: Any) -> Any:
+    def sample(self, node: int, step: int) -> Any:
         return self._program.readings.sample(self._plan.model, step * self._plan.nodes + node)
 
     def before(self, snapshot: NodeSnapshot, sample: Any) -> None:

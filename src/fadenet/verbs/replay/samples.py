@@ -33,14 +33,14 @@ class LogReadings(TreeNode):
 
         return cls(table(model.width), table(count) if (count := model.regressor_count) else None)
 
-    def sample(self, model: BoundModel, row: Any, limit: Any = None) -> Any:
+    def sample(self, model: BoundModel, row: int, limit: float | None = None) -> Any:
         """With a `limit`, a number beyond it is missing too."""
         arrays = self.values[row], self.regressors[row] if self.regressors else None
         if limit is not None:
             arrays = tree_map(lambda x: np.where(abs(x) <= limit, x, np.nan), arrays)
         return model.from_row(*arrays)
 
-    def exceeds(self, row: Any, limit: Any) -> Any:
+    def exceeds(self, row: int, limit: float) -> np.bool:
         """Whether a number of this reading is beyond the limit."""
         beyond = (abs(self.values[row]) > limit).any()
         if self.regressors is None:
@@ -48,8 +48,8 @@ class LogReadings(TreeNode):
         return beyond | (abs(self.regressors[row]) > limit).any()
 
 
-def as_reals(x: Any) -> list[Any]:
-    """The parts of an array, as terms for a `Totals`."""
+def as_reals(x: np.ndarray) -> list[np.ndarray]:
+    """The real and any imaginary part of an array, as terms for an `Accumulator`."""
     return [x.real, x.imag] if x.dtype.kind == "c" else [x]
 
 

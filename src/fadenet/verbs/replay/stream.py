@@ -16,7 +16,7 @@ from fadenet.network import Graph
 from fadenet.runtime import Executor, Plan
 from fadenet.scenario import Scenario
 from fadenet.verbs.replay import checkpoint
-from fadenet.verbs.replay.clock import StreamClock
+from fadenet.verbs.replay.clock import StreamClock, Time
 from fadenet.verbs.replay.guard import TROUBLES, Guard, limit_of
 from fadenet.verbs.replay.notices import Notices
 from fadenet.verbs.replay.samples import LogReadings, as_reals, from_reals
@@ -26,6 +26,8 @@ _SNAPSHOT_STEPS = 16  # a snapshot at each step would make a small one half as f
 
 @dataclass
 class _OneStep(Program):
+    """A program whose tables are rewritten before each step, and whose totals are read after."""
+
     plan: Plan
     readings: LogReadings  # a row for each node
     estimates: Accumulator
@@ -44,17 +46,17 @@ class _Run(Process):
     def begin(self) -> None:
         self._executor.begin()
 
-    def step(self, i: Any) -> None:
+    def step(self, i: int) -> None:
         self._executor.step(i)
 
     def lasting(self) -> dict[str, Any]:
         return self._executor.lasting()
 
-    def _alarm(self, condition: Any) -> None:
+    def _alarm(self, condition: np.bool) -> None:
         for _ in when(condition, rarely=True):
             self._program.alarm.add(0, 1.0)
 
-    def sample(self, node: Any, step: Any) -> Any:
+    def sample(self, node: int, step: int) -> Any:
         readings, limit = self._program.readings, self._program.limit[0]
         sample = readings.sample(self._program.plan.model, node, limit)
         # A regression's row that is present is within the limit as a whole.
@@ -62,15 +64,15 @@ class _Run(Process):
             self._alarm(readings.exceeds(node, limit))
         return sample
 
-    def before(self, turn: NodeSnapshot, sample: Any) -> None: ...
+    def before(self, snapshot: NodeSnapshot, sample: Any) -> None: ...
 
-    def after(self, turn: NodeSnapshot) -> None:
-        program, parts = self._program, as_reals(turn.algorithm.estimate(turn.state))
-        program.estimates.add(turn.node, *parts)
+    def after(self, snapshot: NodeSnapshot) -> None:
+        program, parts = self._program, as_reals(snapshot.algorithm.estimate(snapshot.state))
+        program.estimates.add(snapshot.node, *parts)
         size = sum(abs(part).sum() for part in parts)
         if program.variances:
-            variances = np.diagonal(turn.algorithm.covariance(turn.state))
-            program.variances.add(turn.node, variances)
+            variances = np.diagonal(snapshot.algorithm.covariance(snapshot.state))
+            program.variances.add(snapshot.node, variances)
             size = np.where(np.isfinite(variances.sum()), size, np.inf)
         self._alarm(~(size <= program.limit[0]))
 
@@ -118,11 +120,11 @@ class Stream:
         self._regressors = session.table(readings.regressors) if readings.regressors else None
         self._estimates, self._complex = session.totals(program.estimates), model.complex
         self._variances = session.totals(program.variances) if program.variances else None
-        self._pace = StreamClock(scenario, session, model.clock) if scenario.model.timed else None
+        self._clock = StreamClock(scenario, session, model.clock) if scenario.model.timed else None
         self._size, self._notices = model.size, Notices()
         self._alarm = session.totals(program.alarm)[0].data
         reports = self._estimates, np.empty(0) if self._variances is None else self._variances
-        self._guard = Guard(session, self._pace, limit, reports, _SNAPSHOT_STEPS)
+        self._guard = Guard(session, self._clock, limit, reports, _SNAPSHOT_STEPS)
 
     @property
     def steps(self) -> int:
@@ -161,7 +163,7 @@ class Stream:
                 f"found {given!r:.60}; expected {kind} numbers of shape {inbox.shape}", key
             )
 
-    def step(self, values: Any, regressors: Any = None, *, time: Any = None) -> np.ndarray:
+    def step(self, values: Any, regressors: Any = None, *, time: Time | None = None) -> np.ndarray:
         """Each node's estimate after one more step, by node and component.
 
         `values` (or responses) and `regressors` have a row for each node, with NaN for what is
@@ -174,8 +176,8 @@ class Stream:
             self._put(self._regressors, {} if regressors is None else regressors, "regressors")
         elif regressors is not None:
             raise InputError("this model has none; give time by its name", "regressors")
-        if self._pace:
-            self._pace.advance(time)
+        if self._clock:
+            self._clock.advance(time)
         session = self._session
         session.step()
         if self._alarm[0]:
@@ -185,6 +187,7 @@ class Stream:
         return from_reals(self._estimates, True) if self._complex else self._estimates.copy()
 
     def _mend(self) -> None:
+        """After an alarm: screen the readings, and take the step again if it broke an estimate."""
         guard, step = self._guard, self.steps - 1
         troubles = guard.screen(self._values, self._regressors)
         values, broken = self._values.copy(), guard.broken()
@@ -209,14 +212,14 @@ class Stream:
             "estimator": self.estimator,
             "taps": self._size,
             "steps": self.steps,
-            "pace": self._pace and self._pace.state(),
+            "pace": self._clock and self._clock.state(),
         }
         last = {} if self._variances is None else {"variances": self._variances}
         return header, self._session.state() | last
 
     def _restore(self, header: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
-        if self._pace:
-            self._pace.restore(header["pace"])
+        if self._clock:
+            self._clock.restore(header["pace"])
         if self._variances is not None:
             self._variances[:] = arrays.pop("variances")
         checkpoint.restore(self._session, header["format"], arrays, int(header["steps"]))

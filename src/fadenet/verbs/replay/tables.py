@@ -1,7 +1,7 @@
 """What replay prints: the account of the log's rows, scores, and the last estimates."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -9,6 +9,9 @@ from fadenet.report.read_report import read_report_of, read_report_text
 from fadenet.report.strict_json import FORMAT
 from fadenet.report.text import fixed, sentences, table
 from fadenet.results import Quantities, Results
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
 
 _MOST_NODES, _MOST_COMPONENTS = 60, 6  # in a printed table
 _SCORES = {
@@ -38,14 +41,14 @@ def document(results: Results) -> dict[str, Any]:
     }
 
 
-def _score(found: Quantities, key: str, index: Any = ()) -> str:
+def _score(found: Quantities, key: str, index: int | tuple[()] = ()) -> str:
     text = fixed(np.asarray(found[key].values)[index], ".4g")
     if f"{key}_spread" in found:
         text += f" +/- {fixed(np.asarray(found[f'{key}_spread'].values)[index], '.2g')}"
     return text
 
 
-def _nodes(results: Results, name: str) -> Any:
+def _nodes(results: Results, name: str) -> "RenderableType":
     found, names = results.estimators[name], results.coordinates["node"]
     last = found["estimate"].values[-1]
     shown = min(last.shape[1], _MOST_COMPONENTS // (2 if np.iscomplexobj(last) else 1))
@@ -71,7 +74,7 @@ def _swollen(found: Quantities) -> bool:
     return bool(found["network_nis"].values > 1.25 * found["network_inlier_nis"].values)
 
 
-def tables(results: Results) -> Iterator[Any]:
+def tables(results: Results) -> Iterator["RenderableType"]:
     estimators, runs = results.estimators, results.attributes["runs"]
     yield read_report_text(read_report_of(results))
     yield from (_nodes(results, name) for name in estimators)
