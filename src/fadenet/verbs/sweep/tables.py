@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -20,6 +20,9 @@ from fadenet.report.text import (
     table,
 )
 from fadenet.results import Results, Sides, sides_of, swept, without_curves
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
 
 _MOST_ROWS = 120
 _FAR = 4  # standard errors, which chance seldom passes even over hundreds of points
@@ -162,7 +165,7 @@ def _remarks(sides: Sides, axes: dict[str, Any]) -> Iterator[str]:
         yield f"no exact theory at {where}: {cause(reasons[0])}."
 
 
-def tables(results: Results) -> Iterator[object]:
+def tables(results: Results) -> Iterator["RenderableType"]:
     """What to print. A long sweep shows evenly spaced rows."""
     axes, everyone = _axes(results), sides_of(results)
     places = list(np.ndindex(*map(len, axes.values())))
