@@ -27,21 +27,21 @@ def step_map(r, step):
 
 
 def ring_theory(lms, step):
-    """The map of a lap, and a function for the MSD. One matrix of taps² × taps² a node."""
+    """The map of a cycle, and a function for the MSD. One matrix of taps² × taps² a node."""
     maps = [step_map(r, step) for r in lms.covariances]
     noise = LINK_NOISE * np.eye(lms.taps).ravel()
-    lap, fed, inputs = np.eye(lms.taps**2), 0 * noise, []
+    cycle, fed, inputs = np.eye(lms.taps**2), 0 * noise, []
     for matrix, r, variance in zip(maps, lms.covariances, lms.noise_variances, strict=True):
         inputs.append(matrix @ noise + step**2 * variance * r.ravel())
-        lap, fed = matrix @ lap, matrix @ fed + inputs[-1]
+        cycle, fed = matrix @ cycle, matrix @ fed + inputs[-1]
 
     def msd():
-        p, total = np.linalg.solve(np.eye(len(lap)) - lap, fed), 0
+        p, total = np.linalg.solve(np.eye(len(cycle)) - cycle, fed), 0
         for matrix, added in zip(maps, inputs, strict=True):
             total = total + (p := matrix @ p + added)
         return total[:: lms.taps + 1].sum() / lms.nodes
 
-    return lap, msd
+    return cycle, msd
 
 
 def atc_theory(lms, step, on_links=None):

@@ -65,20 +65,22 @@ def textbook(scenario):
 
 
 def lossy_ring_curve(lms):
-    """The network's MSD after each lap, from each node's mean and second moment."""
+    """The network's MSD after each cycle, from each node's mean and second moment."""
     w, links = lms.parameter, lms.links
     p, m, s = (np.ravel(moment)[0] for moment in (links.arrival, links.mean, links.square))
     fed = (1 - 2 * m + s) * np.outer(w, w) + links.noise[0]
     means, seconds = [w] * lms.nodes, [np.outer(w, w)] * lms.nodes
-    nodes = list(enumerate(zip(lms.pulls(), lms.node_steps * lms.noise_variances, strict=True)))
+    nodes = list(
+        enumerate(zip(lms.scaled_covariances(), lms.node_steps * lms.noise_variances, strict=True))
+    )
     while True:
-        for k, (pull, noise) in nodes:
+        for k, (mu_r, noise) in nodes:
             cross = np.outer(means[k - 1], (m - s) * w)
             second = p * (s * seconds[k - 1] + cross + cross.T + fed) + (1 - p) * seconds[k]
             mean = p * (m * means[k - 1] + (1 - m) * w) + (1 - p) * means[k]
-            pulled = pull @ second
-            spread = pull * (pulled.trace() + noise) + 2 * pulled @ pull
-            means[k], seconds[k] = mean - pull @ mean, second - pulled - pulled.T + spread
+            product = mu_r @ second
+            spread = mu_r * (product.trace() + noise) + 2 * product @ mu_r
+            means[k], seconds[k] = mean - mu_r @ mean, second - product - product.T + spread
         yield np.sum(seconds, axis=0).trace() / lms.nodes
 
 

@@ -113,7 +113,7 @@ def test_a_long_ring_with_loss_is_like_a_short_one_of_the_same_nodes():
     ours, short = predicted(scenario), predicted(scenario.replace({"network.nodes": 2}))
     assert_allclose(ours["msd"], short["msd"][0], 1e-10)
     assert ours["mean_stable"] and np.isnan(ours["mean_spectral_radius"]) and ours["note"]
-    # At the rate σ, a node passes on p·s·a / (1 − q·a / σ) of what it hears, and a lap σ.
+    # At the rate σ, a node passes on p·s·a / (1 − q·a / σ) of what it hears, and a cycle σ.
     rate, a, s = ours["spectral_radius"], 1 - 2 * 0.05 + 4 * 0.05**2, 0.7**2 * 4 / np.pi
     assert_allclose(0.7 * s * a / (1 - 0.3 * a / rate), rate ** (1 / 1500), 1e-9)
 

@@ -69,9 +69,9 @@ def test_the_papers_corrected_closed_form(complex):
     fading = {"kind": "moments", "mean": m, "second_moment": s}
     ours = predicted(scenario_of(book).replace({"links.fading": fading}))
 
-    pulls, d = mu[:, None] * powers, abs(basis.conj().T @ book.parameter) ** 2
-    f = [eye - np.diag(2 * x - (2 - complex) * x**2) + np.outer(x, x) for x in pulls]
-    j, rings = 1 - pulls, [np.roll(range(nodes), -k) for k in range(nodes)]
+    mu_r, d = mu[:, None] * powers, abs(basis.conj().T @ book.parameter) ** 2
+    f = [eye - np.diag(2 * x - (2 - complex) * x**2) + np.outer(x, x) for x in mu_r]
+    j, rings = 1 - mu_r, [np.roll(range(nodes), -k) for k in range(nodes)]
     g = []
     for k, ring in enumerate(rings):
         fed = reduce(lambda c, n: j[n] * (m[n] * c + 1 - m[n]), ring, 0)

@@ -1,4 +1,4 @@
-"""Slopes against differences, and designed weights against every rule and published values."""
+"""Gradient against differences, and designed weights against every rule and published values."""
 
 from dataclasses import replace
 
@@ -40,16 +40,18 @@ def msd(recursion):
 def test_slopes_match_differences_of_the_theory(strategy, complex, condition):
     trial = Trial.of(scenario_of(draw(strategy, complex=complex, **CONDITIONS[condition])), "lms")
     recursion, steps = trial.recursion, trial.recursion.node_steps
-    value, slopes, drift = sensitivity_of(recursion).msd()
-    shares = drift + slopes.node_noise.sum() + slopes.link_noise.sum() + slopes.link_gain.sum()
+    value, gradient, drift = sensitivity_of(recursion).msd()
+    shares = (
+        drift + gradient.node_noise.sum() + gradient.link_noise.sum() + gradient.link_gain.sum()
+    )
     assert [value, shares] == pytest.approx([msd(recursion)] * 2, rel=1e-5)
     close = {"abs": 1e-4 * value}
-    assert slopes.steps == pytest.approx(
+    assert gradient.steps == pytest.approx(
         steps * differences(msd, recursion, "steps", steps), **close
     )
     if trial.combines:
         expected = differences(msd, recursion, "weights", recursion.weights)
-        assert slopes.weights == pytest.approx(expected, **close)
+        assert gradient.weights == pytest.approx(expected, **close)
 
 
 @pytest.mark.parametrize(
@@ -75,7 +77,7 @@ def test_the_barrier_stands_at_the_radius(strategy, taps, condition, key):
 
     values = getattr(recursion, key)
     expected = differences(barrier, recursion, key, values) * (values if key == "steps" else 1)
-    found = getattr(sensitivity_of(recursion).barrier(radius / 2).slopes, key)
+    found = getattr(sensitivity_of(recursion).barrier(radius / 2).gradient, key)
     assert found == pytest.approx(expected, abs=1e-3 * abs(expected).max())
 
 

@@ -1,7 +1,7 @@
 """Matrices that act one after another, multiplied in pairs so that no loop visits each."""
 
 import functools
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,7 +11,7 @@ def scaled(change: np.ndarray, start: np.ndarray, log_scale: float) -> np.ndarra
     return np.asarray(np.exp(log_scale) * change + np.expm1(log_scale) * start)
 
 
-def halvings(sizes: Any) -> Any:
+def halvings(sizes: np.ndarray) -> np.ndarray:
     """How often to halve what is of these sizes to bring it near 1, unless it is near enough."""
     powers = np.rint(np.log2(sizes))
     return np.where((abs(powers) > 1) & (abs(powers) < 1000), powers, 0)
@@ -24,12 +24,17 @@ class Product(NamedTuple):
     log_scale: float
 
     def less_identity(self, log_gain: float) -> np.ndarray:
-        """Of it times a gain."""
+        """exp(log_gain) times this product, less I."""
         return scaled(self.change, np.eye(len(self.change)), self.log_scale + log_gain)
 
 
 class Chain:
-    """Turn k multiplies by gains[k] and then by I + changes[k]."""
+    """The linear recursion xₖ = (I + changes[k])·gains[k]·xₖ₋₁ + inputs, over the turns of a
+    ring.
+
+    A Python loop over thousands of turns would be slow, so neighbours are multiplied in pairs, then
+    the pairs in pairs, as in a parallel prefix sum.
+    """
 
     def __init__(self, changes: np.ndarray, gains: np.ndarray) -> None:
         self._changes, self._gains = changes, gains[:, None, None]
@@ -38,7 +43,7 @@ class Chain:
 
     @functools.cached_property
     def product(self) -> Product:
-        """Without the gains."""
+        """Of all the turns' I + changes, without the gains."""
         changes, wholes, exponent = self._changes, self._wholes, 0.0
         while True:
             powers = halvings(abs(wholes).max(axis=(1, 2), keepdims=True))
@@ -60,10 +65,12 @@ class Chain:
             levels.append(levels[-1][1::2] @ levels[-1][:-1:2])
         return levels
 
-    def sweep(self, first: Any, before: np.ndarray, after: Any = 0.0) -> np.ndarray:
-        """The columns after each turn, which adds `before` to what it has gained, and `after`.
+    def sweep(
+        self, first: np.ndarray, before: np.ndarray, after: np.ndarray | float = 0.0
+    ) -> np.ndarray:
+        """Each xₖ = (I + changes[k])·(gains[k]·xₖ₋₁ + before[k]) + after[k], from x₋₁ = first.
 
-        Axes in front of the turns' are a batch.
+        An x is a matrix of columns. Axes in front of the turns' are a batch.
         """
         x = self._wholes @ before + after
         x[..., :1, :, :] += self._levels[0][0] @ first

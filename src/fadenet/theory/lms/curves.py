@@ -7,8 +7,8 @@ import numpy as np
 
 from fadenet.models import GenerativeRegression
 from fadenet.theory.lms.recursion import Recursion
-from fadenet.theory.lms.steady import Parts, SteadyState
-from fadenet.theory.lms.system import Errors, Moments, MomentSystem
+from fadenet.theory.lms.steady import SteadyState, Subsystems
+from fadenet.theory.lms.system import Moments, MomentSystem, NodeErrors
 
 MOST_WORK = 3e11  # floating-point operations, with each NumPy call counted as its time's worth
 MOST_NODE_VALUES = 1 << 22  # iterations times nodes, beyond which only the network's are kept
@@ -21,7 +21,7 @@ class TooCostly(Exception):
 
 @dataclass(frozen=True)
 class TruthMotion:
-    """How the parameter moves."""
+    """How the true parameter changes: by jumps at given iterations, and by a random walk."""
 
     parameters: np.ndarray  # the first, then the one after each jump
     since: np.ndarray  # the iteration from which each holds
@@ -67,7 +67,7 @@ def _has_settled(old: Moments, new: Moments) -> bool:
 
 def _rows(
     system: MomentSystem, truth: TruthMotion, iterations: int
-) -> Iterator[tuple[slice, Errors]]:
+) -> Iterator[tuple[slice, NodeErrors]]:
     """The errors, each with the iterations that it holds for."""
     fixed = truth.drift is None or not truth.scaled  # or else they never settle
     zeros = np.zeros(
@@ -99,7 +99,11 @@ def _expected_iterations(truth: TruthMotion, iterations: int, steady: SteadyStat
 
 
 def learning_curves(
-    parts: Parts, truth: TruthMotion, iterations: int, steady: SteadyState, most: float = MOST_WORK
+    parts: Subsystems,
+    truth: TruthMotion,
+    iterations: int,
+    steady: SteadyState,
+    most: float = MOST_WORK,
 ) -> tuple[np.ndarray, np.ndarray | None]:
     """MSD, EMSE and bias by iteration: the network's mean and, if they fit, each node's."""
     expected, nodes = _expected_iterations(truth, iterations, steady), len(steady.msd)

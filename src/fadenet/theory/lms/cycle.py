@@ -1,16 +1,15 @@
-"""What the turns of a lap do to one second moment: as tables for a few taps, or else in a loop."""
+"""What a cycle round a ring does to one second moment: as tables for few taps, or in a loop."""
 
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
 from fadenet.errors import NoTheory
 from fadenet.theory.lms.chain import Chain, Product, halvings, scaled
 from fadenet.theory.lms.operators import Operator, log_radius
-from fadenet.theory.lms.system import ROUNDING, adjoint, symmetrised
+from fadenet.theory.lms.system import ROUNDING, dagger, symmetrised
 
 MOST_TABULATED_TAPS = 8
 _MOST_TABULATED = 1 << 24  # entries in the tables of all turns
@@ -19,22 +18,24 @@ _MOST_BATCHED = 1 << 18  # entries of the moments that are tabulated at once
 
 @dataclass
 class CycleMap:
-    """Turn k multiplies by gains[k], and then adds turn(k, X). A k may be the slice of all.
+    """The linear map that one cycle round a ring applies to a second moment X.
 
-    Without the gains, a lap is at least X → B·X·Bᴴ for the B of `core`.
+    Turn k multiplies X by gains[k], the mean square of its link's gain, and then adds turn(k, X),
+    the effect of its node's step. A k may be the slice of all turns. Without the gains, a cycle
+    gives at least B·X·Bᴴ for the B of `mean_map`, which makes that a good preconditioner.
     """
 
-    turn: Callable[[Any, np.ndarray], np.ndarray]
+    turn: Callable[[int | slice, np.ndarray], np.ndarray]
     gains: np.ndarray
     log_gain: float  # of them all, to the last digit
-    core: Callable[[], Product]
+    mean_map: Callable[[], Product]
     eye: np.ndarray
 
     def log_radius(self) -> float:
         raise NotImplementedError
 
     def solve(self, right: np.ndarray) -> np.ndarray:
-        """The X that a lap takes to X − right."""
+        """The X that a cycle takes to X − right."""
         raise NotImplementedError
 
     def sweep(self, first: np.ndarray, before: np.ndarray, after: np.ndarray) -> np.ndarray:
@@ -44,13 +45,13 @@ class CycleMap:
     def periodic(
         self, before: np.ndarray, after: np.ndarray, between: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        """The start and the sweep that come round again, with `between` added between laps."""
-        lap = self.sweep(0 * self.eye[None], before, after)[-1]
-        first = self.solve(symmetrised(lap + between))[None]
+        """The start and the sweep that come round again, with `between` added between cycles."""
+        cycle = self.sweep(0 * self.eye[None], before, after)[-1]
+        first = self.solve(symmetrised(cycle + between))[None]
         return first, self.sweep(first, before, after)
 
     def against(self, log_rate: float) -> "CycleMap":
-        """With each lap divided by a rate."""
+        """With each cycle divided by a rate."""
         if not log_rate:
             return self
         gains = np.append(self.gains[0] * np.exp(-log_rate), self.gains[1:])
@@ -59,14 +60,14 @@ class CycleMap:
     def backward(self, gains: np.ndarray) -> "CycleMap":
         """Its turns, which are their own adjoints, in reverse, with gains of the same product."""
 
-        def turn(k: Any, x: np.ndarray) -> np.ndarray:
+        def turn(k: int | slice, x: np.ndarray) -> np.ndarray:
             return self.turn(np.s_[::-1] if isinstance(k, slice) else -1 - k, x)
 
-        def core() -> Product:
-            change, log_scale = self.core()
-            return Product(adjoint(change), log_scale)
+        def mean_map() -> Product:
+            change, log_scale = self.mean_map()
+            return Product(dagger(change), log_scale)
 
-        return replace(self, turn=turn, gains=gains[::-1], core=core)
+        return replace(self, turn=turn, gains=gains[::-1], mean_map=mean_map)
 
 
 def kind_of_cycle(turns: int, eye: np.ndarray) -> type[CycleMap]:
@@ -85,15 +86,17 @@ def in_batches(units: np.ndarray, entries: int) -> list[np.ndarray]:
 def _hermitian_basis(taps: int, kind: np.dtype) -> np.ndarray:
     """Orthonormal, with each matrix as a row of reals."""
     units = np.eye(taps**2, dtype=kind).reshape(-1, taps, taps)
-    basis = (units + adjoint(units))[np.tri(taps, dtype=bool).ravel()]
+    basis = (units + dagger(units))[np.tri(taps, dtype=bool).ravel()]
     if kind.kind == "c":
-        turned = 1j * (units - adjoint(units))
+        turned = 1j * (units - dagger(units))
         basis = np.concatenate([basis, turned[np.tri(taps, k=-1, dtype=bool).ravel()]])
     rows = basis.reshape(len(basis), -1).view(float)
     return np.asarray(rows / np.linalg.norm(rows, axis=1, keepdims=True))
 
 
 class Tabulated(CycleMap):
+    """Each turn as a real matrix on the coordinates of a Hermitian X. It takes taps⁶ time."""
+
     @property
     def _basis(self) -> np.ndarray:
         return _hermitian_basis(len(self.eye), self.eye.dtype)
@@ -128,9 +131,11 @@ class Tabulated(CycleMap):
 
 
 class Looped(CycleMap):
+    """The cycle as a function that visits each turn, for iterative solvers. It takes taps³ time."""
+
     @functools.cached_property
     def _halvings(self) -> list[float]:
-        """After each turn, to keep the lap's size near 1."""
+        """After each turn, to keep the cycle's size near 1."""
         x, powers = self.eye, []
         for k in range(len(self.gains)):
             x = x + self.turn(k, x)
@@ -153,9 +158,11 @@ class Looped(CycleMap):
         return scaled(symmetrised(total), start, log_scale)
 
     def _operator(self, log_scale: float) -> Operator:
-        core = self.core().less_identity((log_scale - self._log_scale) / 2)
-        rounding = float(ROUNDING * np.linalg.norm(core))
-        return Operator(lambda x: self._change(x, log_scale), core.astype(self.eye.dtype), rounding)
+        mean_map = self.mean_map().less_identity((log_scale - self._log_scale) / 2)
+        rounding = float(ROUNDING * np.linalg.norm(mean_map))
+        return Operator(
+            lambda x: self._change(x, log_scale), mean_map.astype(self.eye.dtype), rounding
+        )
 
     def log_radius(self) -> float:
         if np.isnan(found := self._operator(0.0).log_radius()):

@@ -59,12 +59,17 @@ def _room(like: np.ndarray) -> int:
 
 
 class Operator:
-    """L as a function, with the Stein equation of B as the preconditioner."""
+    """A map L on covariances, too large to write out, which is known by what it does to one.
 
-    def __init__(self, change: Map, core: np.ndarray, rounding: float) -> None:
-        self._change, self._stein, self._rounding = change, Stein.of(core), rounding
-        self._eye = np.eye(len(core), dtype=core.dtype)
-        self.core_log_radius = log_radius(self._stein.eigenvalues)
+    `change` gives L(X) − X, and `mean_map` is B − I. With small steps L(X) is close to B·X·Bᴴ,
+    whose fixed point is a Stein equation, so that preconditions all solves. `rounding` is the error
+    of `change` on a matrix of unit size.
+    """
+
+    def __init__(self, change: Map, mean_map: np.ndarray, rounding: float) -> None:
+        self._change, self._stein, self._rounding = change, Stein.of(mean_map), rounding
+        self._eye = np.eye(len(mean_map), dtype=mean_map.dtype)
+        self.mean_log_radius = log_radius(self._stein.eigenvalues)
 
     def _square(self, vector: np.ndarray) -> np.ndarray:
         return vector.view(self._eye.dtype).reshape(self._eye.shape)
@@ -87,7 +92,7 @@ class Operator:
                 break
         raise NoTheory("the steady state is too ill-conditioned to be found in double precision")
 
-    def _witness(self) -> np.ndarray | None:
+    def _certificate(self) -> np.ndarray | None:
         """An X for which X − L(X) is positive definite."""
         x, left, size = 0 * self._eye, self._eye, np.sqrt(len(self._eye))
         for _ in range(_MOST_CYCLES):
@@ -102,10 +107,10 @@ class Operator:
 
     def is_stable(self) -> bool | None:
         """Lyapunov's test, given that B is stable. None if it does not decide."""
-        if (witness := self._witness()) is None:
+        if (certificate := self._certificate()) is None:
             return None
         try:
-            np.linalg.cholesky(witness)
+            np.linalg.cholesky(certificate)
         except np.linalg.LinAlgError:
             return False
         return True
@@ -115,7 +120,7 @@ class Operator:
 
         The radius is an eigenvalue, the rightmost one, since L keeps matrices positive.
         """
-        floor, room = np.expm1(2 * self.core_log_radius), _room(self._eye)
+        floor, room = np.expm1(2 * self.mean_log_radius), _room(self._eye)
         basis, images = np.empty((2, room, _flat(self._eye).size))
         table, count, new = np.empty((room, room)), 0, _flat(self._eye).copy()
         for _ in range(_MOST_EXPANSIONS):

@@ -39,6 +39,7 @@ class Order:
 
     @classmethod
     def of(cls, plan: Plan) -> "Order":
+        """From what each stage declares that it `does`. Raises `NoTheory` for any other."""
         moves: list[tuple[Move, ...]] = []
         patterns = {route.stage.pattern for route in plan.routes}
         for stage in plan.stages:

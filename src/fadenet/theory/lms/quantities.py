@@ -6,7 +6,6 @@ from fadenet.models import GenerativeRegression
 from fadenet.results import Quantities, Quantity, by_node, single
 from fadenet.runtime import Plan
 from fadenet.scenario import Simulation
-from fadenet.theory.lms.alone import Alone
 from fadenet.theory.lms.curves import (
     MOST_NODE_VALUES,
     MOST_WORK,
@@ -14,6 +13,7 @@ from fadenet.theory.lms.curves import (
     TruthMotion,
     learning_curves,
 )
+from fadenet.theory.lms.isolated import IsolatedNodes
 from fadenet.theory.lms.lossy_ring import MOST_MEANS
 from fadenet.theory.lms.recursion import Recursion
 from fadenet.theory.lms.steady import SteadyState, is_lossless_ring, settle, split
@@ -37,7 +37,7 @@ def _paper_condition(recursion: Recursion) -> Quantities:
     """Condition (30) of the fading paper: sₖ·ρ(Fₖ) < 1 at every node."""
     hops = recursion.hops()
     square = hops.variance + hops.mean**2
-    less_one = square * Alone(recursion).radii_less_one() + (square - 1)
+    less_one = square * IsolatedNodes(recursion).radii_less_one() + (square - 1)
     return {
         "paper_condition": by_node(1 + less_one),
         "paper_condition_holds": single(bool((less_one < 0).all())),

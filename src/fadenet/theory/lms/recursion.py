@@ -1,7 +1,7 @@
 """An LMS network as plain arrays: all that its first two moments depend on."""
 
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -61,7 +61,7 @@ class Recursion:
     """To try other settings, use `dataclasses.replace`: nothing here is derived from the rest."""
 
     order: Order
-    steps: Any  # one, or one a node
+    steps: np.ndarray | float  # one, or one a node
     covariances: np.ndarray  # E uᴴu at each node
     noise_variances: np.ndarray
     senders: np.ndarray
@@ -123,13 +123,15 @@ class Recursion:
         """In E[uᴴu·S·uᴴu] = R·tr(R·S) + γ·R·S·R, for Gaussian u."""
         return 1 if np.iscomplexobj(self.parameter) else 2
 
-    def pulls(self) -> np.ndarray:
-        """μ·R at each node."""
+    def scaled_covariances(self) -> np.ndarray:
+        """μ·R at each node: an LMS step multiplies the mean error by I − μR."""
         return np.asarray(self.node_steps[:, None, None] * self.covariances)
 
     def step_noises(self) -> np.ndarray:
         """μ²·σ²·R at each node."""
-        return np.asarray((self.node_steps * self.noise_variances)[:, None, None] * self.pulls())
+        return np.asarray(
+            (self.node_steps * self.noise_variances)[:, None, None] * self.scaled_covariances()
+        )
 
     def every_hop(self) -> Hops:
         links, count = self.links, len(self.senders)

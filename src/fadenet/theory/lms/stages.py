@@ -1,8 +1,13 @@
-"""Each phase as a random affine map of the stacked errors, which moves their moments exactly.
+"""Each stage of an iteration as a random affine map of the stacked errors x.
 
-A move adds D·x to the stack x, and a shock that is uncorrelated with x and between nodes. A `shift`
-subtracts before it multiplies, which is slower but keeps the digits in which the nodes' nearly
-equal errors differ under a tiny step.
+A move adds D·x to x, where D is its mean effect, and a term of mean 0 that is uncorrelated with x
+and between nodes. So the second moment becomes (I + D)·P·(I + D)ᴴ, plus that term's covariance on
+the diagonal blocks. Each kind of move has these methods:
+
+    moved, moved_back     (I + D)·x and (I + D)ᴴ·x
+    shift                 D·x, subtracting first, which keeps the digits of nearly equal errors
+    half_covariance       an H(P) for which that covariance is H + Hᴴ, without the noises
+    add_adjoint_source    the transpose of the linear map H, for gradients
 """
 
 from collections.abc import Sequence
@@ -11,31 +16,36 @@ from typing import Any
 import numpy as np
 
 from fadenet.theory.lms.recursion import Recursion
-from fadenet.theory.lms.system import adjoint, diagonal_blocks, gradient_spread
+from fadenet.theory.lms.system import dagger, diagonal_blocks, gradient_covariance
 
 _SPARSE = 0.04  # the share of entries under which a sparse product is the quicker
 
 
 class Adapting:
+    """An LMS step adds −μ·uᴴ·(u·e + v) to a node's error e, so D is −μR."""
+
     def __init__(self, recursion: Recursion) -> None:
         rest = np.zeros((1, recursion.taps, recursion.taps))  # the truth takes no step
-        self._pushes, self._gamma = np.concatenate([-recursion.pulls(), rest]), recursion.gamma
-        self._kept = self._pushes + np.eye(recursion.taps)
+        self._minus_mu_r, self._gamma = (
+            np.concatenate([-recursion.scaled_covariances(), rest]),
+            recursion.gamma,
+        )
+        self._kept = self._minus_mu_r + np.eye(recursion.taps)
         self.noise = np.concatenate([recursion.step_noises(), rest])
 
     def shift(self, x: np.ndarray) -> np.ndarray:
-        return np.asarray(self._pushes @ x)
+        return np.asarray(self._minus_mu_r @ x)
 
     def moved(self, x: np.ndarray) -> np.ndarray:
         return np.asarray(self._kept @ x)
 
-    def half_shock(self, second: np.ndarray) -> np.ndarray:
-        return gradient_spread(self._pushes, diagonal_blocks(second), self._gamma) / 2
+    def half_covariance(self, second: np.ndarray) -> np.ndarray:
+        return gradient_covariance(self._minus_mu_r, diagonal_blocks(second), self._gamma) / 2
 
-    def half_charge(self, half: np.ndarray, price: np.ndarray) -> None:
-        diagonal_blocks(half)[...] += self.half_shock(price)
+    def add_adjoint_source(self, half: np.ndarray, adjoint: np.ndarray) -> None:
+        diagonal_blocks(half)[...] += self.half_covariance(adjoint)
 
-    returned, careful_half_shock = moved, half_shock
+    moved_back, precise_half_covariance = moved, half_covariance
 
 
 class Combining:
@@ -45,7 +55,7 @@ class Combining:
         hops, blocks = recursion.hops(), recursion.nodes + 1
         ends: tuple[Any, ...] = hops.senders, hops.receivers, -1
 
-        def table(*terms: Any) -> np.ndarray:
+        def table(*terms: np.ndarray | float) -> np.ndarray:
             """From what each link takes of its sender, its receiver and the truth."""
             sums = np.zeros((blocks, blocks))
             for column, term in zip(ends, terms, strict=True):
@@ -72,25 +82,25 @@ class Combining:
     def moved(self, x: np.ndarray) -> np.ndarray:
         return _mixed(self._kept, x)
 
-    def returned(self, x: np.ndarray) -> np.ndarray:
+    def moved_back(self, x: np.ndarray) -> np.ndarray:
         return _mixed(self._kept.T, x)
 
-    def half_shock(self, second: np.ndarray) -> Any:
+    def half_covariance(self, second: np.ndarray) -> np.ndarray:
         if not self._random:
-            return 0.0
+            return 0 * self.noise
         return (
             _mixed(self._on_squares, diagonal_blocks(second))
             + _mixed(self._on_truth, second[:, :, -1])
-            + adjoint((self._on_own[:, None, None] @ second)[:, :, 0])
+            + dagger((self._on_own[:, None, None] @ second)[:, :, 0])
         )
 
-    def careful_half_shock(self, second: np.ndarray) -> Any:
-        return self.half_shock(second - second[0, :, :1]) if self._random else 0.0
+    def precise_half_covariance(self, second: np.ndarray) -> np.ndarray:
+        return self.half_covariance(second - second[0, :, :1]) if self._random else 0 * self.noise
 
-    def half_charge(self, half: np.ndarray, price: np.ndarray) -> None:
-        """Adds the adjoint of `half_shock`."""
+    def add_adjoint_source(self, half: np.ndarray, adjoint: np.ndarray) -> None:
+        """Adds the adjoint of `half_covariance`."""
         if self._random:
-            own = diagonal_blocks(price)
+            own = diagonal_blocks(adjoint)
             half += self._on_own.T[:, None, :, None] * own.swapaxes(0, 1)
             half[:, :, -1] += _mixed(self._on_truth.T, own)
             diagonal_blocks(half)[...] += _mixed(self._on_squares.T, own)
@@ -103,7 +113,7 @@ def _mixed(table: np.ndarray, blocks: np.ndarray) -> np.ndarray:
 
 
 def _turned(x: np.ndarray) -> np.ndarray:
-    """The adjoint of a square matrix whose rows are in blocks."""
+    """The conjugate transpose of a square matrix whose rows are in blocks."""
     return np.conjugate(x.reshape(-1, x.shape[-1]).T, order="C").reshape(x.shape)
 
 
@@ -124,42 +134,44 @@ class MomentStage:
             total += move.shift(x)
         return total
 
-    def _shocked(self, second: np.ndarray, half: Any, forced: bool) -> np.ndarray:
-        diagonal_blocks(second)[...] += half + adjoint(half) + forced * self._noise
+    def _with_noise(self, second: np.ndarray, half: np.ndarray | float, forced: bool) -> np.ndarray:
+        diagonal_blocks(second)[...] += half + dagger(np.asarray(half)) + forced * self._noise
         return second
 
     def passed(self, second: np.ndarray, forced: bool) -> np.ndarray:
         """The second moment after it. Unless `forced`, there is no noise."""
         moved = self.moved(_turned(self.moved(second.reshape(*second.shape[:2], -1))))
-        half = sum((move.half_shock(second) for move in self._moves), 0 * self._noise)
-        return self._shocked(moved.reshape(second.shape), half, forced)
+        half = sum((move.half_covariance(second) for move in self._moves), 0 * self._noise)
+        return self._with_noise(moved.reshape(second.shape), half, forced)
 
     def change(self, second: np.ndarray) -> np.ndarray:
         """What it adds to a second moment, with the noise."""
         rows = self.shift(second.reshape(*second.shape[:2], -1))
         columns = _turned(rows)
-        half = sum((move.careful_half_shock(second) for move in self._moves), 0 * self._noise)
-        return self._shocked(
+        half = sum((move.precise_half_covariance(second) for move in self._moves), 0 * self._noise)
+        return self._with_noise(
             (rows + columns + self.shift(columns)).reshape(second.shape), half, True
         )
 
-    def returned(self, x: np.ndarray) -> np.ndarray:
+    def moved_back(self, x: np.ndarray) -> np.ndarray:
         """x + Dᴴ·x."""
-        total = self._moves[0].returned(x)
+        total = self._moves[0].moved_back(x)
         for move in self._moves[1:]:
-            total += move.returned(x) - x
+            total += move.moved_back(x) - x
         return total
 
-    def priced(self, price: np.ndarray) -> np.ndarray:
+    def adjoint_before(self, adjoint: np.ndarray) -> np.ndarray:
         """The adjoint of `passed` without noise."""
-        half = self.returned(_turned(self.returned(price.reshape(*price.shape[:2], -1)))) / 2
+        half = (
+            self.moved_back(_turned(self.moved_back(adjoint.reshape(*adjoint.shape[:2], -1)))) / 2
+        )
         for move in self._moves:
-            move.half_charge(half.reshape(price.shape), price)
-        return np.asarray(half + _turned(half)).reshape(price.shape)
+            move.add_adjoint_source(half.reshape(adjoint.shape), adjoint)
+        return np.asarray(half + _turned(half)).reshape(adjoint.shape)
 
 
 def stages_of(recursion: Recursion) -> list[MomentStage]:
-    kinds: dict[str, Any] = {"adapt": Adapting, "combine": Combining}
+    kinds: dict[str, type[Adapting | Combining]] = {"adapt": Adapting, "combine": Combining}
     return [
         MomentStage([kinds[move](recursion) for move in moves]) for moves in recursion.order.stages
     ]

@@ -1,24 +1,23 @@
 """Stability and the steady state, from the cheapest system that is exact for each part."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from fadenet.errors import NoTheory
-from fadenet.theory.lms.alone import Alone
 from fadenet.theory.lms.groups import groups, labels
+from fadenet.theory.lms.isolated import IsolatedNodes
+from fadenet.theory.lms.linked import LinkedNodes
 from fadenet.theory.lms.lossy_ring import LossyRing
 from fadenet.theory.lms.recursion import Recursion, require
-from fadenet.theory.lms.relay import Relay
-from fadenet.theory.lms.stack import Stack
-from fadenet.theory.lms.system import Errors, Growth, MomentSystem
+from fadenet.theory.lms.ring import Ring
+from fadenet.theory.lms.system import MomentSystem, NodeErrors, Stability
 from fadenet.theory.lms.threads import threads_for
 
 MOST_STACKED = 2560  # nodes times taps, in one linked group
 MOST_GROUPS = 5000
 
-Parts = list[tuple[Any, MomentSystem]]  # each with the index of its nodes
+Subsystems = list[tuple[np.ndarray | slice, MomentSystem]]  # each with the index of its nodes
 
 
 def is_lossless_ring(recursion: Recursion) -> bool:
@@ -32,27 +31,27 @@ def _require_stackable(recursion: Recursion, sizes: np.ndarray) -> None:
     require(squares, 2 * MOST_STACKED**2, "the sum of (nodes × taps)² over the linked groups")
 
 
-def relay_of(recursion: Recursion, mean_radius: bool = False) -> Relay:
+def ring_of(recursion: Recursion, mean_radius: bool = False) -> Ring:
     whole = recursion.order.central or is_lossless_ring(recursion)
-    return Relay(recursion) if whole else LossyRing(recursion, mean_radius)
+    return Ring(recursion) if whole else LossyRing(recursion, mean_radius)
 
 
-def split(recursion: Recursion, mean_radius: bool = False) -> Parts:
-    """Parts whose errors do not affect each other's. Raises `NoTheory` if they are too large.
+def split(recursion: Recursion, mean_radius: bool = False) -> Subsystems:
+    """Subsystems whose errors do not affect each other's. Raises `NoTheory` if they are too large.
 
     Without `mean_radius`, they may leave that out.
     """
     if recursion.order.relays:
-        return [(slice(None), relay_of(recursion, mean_radius))]
+        return [(slice(None), ring_of(recursion, mean_radius))]
     hops = recursion.hops()
     if not len(hops.senders):
-        return [(slice(None), Alone(recursion))]
+        return [(slice(None), IsolatedNodes(recursion))]
     group = labels(recursion.nodes, hops, "weak")
     sizes = np.bincount(group)
     _require_stackable(recursion, sizes[sizes > 1])
     merged = np.unique_inverse(np.where(sizes[group] > 1, group, -1)).inverse_indices
     return [
-        (members, Stack(part) if len(part.senders) else Alone(part))
+        (members, LinkedNodes(part) if len(part.senders) else IsolatedNodes(part))
         for members, part in groups(recursion, merged)
     ]
 
@@ -70,19 +69,21 @@ class SteadyState:
     bias: np.ndarray
 
 
-def _obstacle(recursion: Recursion, growth: Growth) -> str:
-    unknown = np.isnan(growth.mean)
-    if growth.mean > 0:
+def _obstacle(recursion: Recursion, stability: Stability) -> str:
+    unknown = np.isnan(stability.mean)
+    if stability.mean > 0:
         return "the mean error grows without bound"
-    if (growth.mean == 0 and not growth.mean_square > 0) or (unknown and growth.mean_square == 0):
+    if (stability.mean == 0 and not stability.mean_square > 0) or (
+        unknown and stability.mean_square == 0
+    ):
         return (
             "the spectral radius is 1: some part of the error never decays, "
             "as when the regressors leave a direction unexcited"
         )
-    if not growth.stable and unknown:
+    if not stability.stable and unknown:
         return "the error's mean square grows without bound"
-    if not growth.stable:
-        bounded = "settles" if growth.mean < 0 else "is bounded"
+    if not stability.stable:
+        bounded = "settles" if stability.mean < 0 else "is bounded"
         return f"the mean error {bounded}, but its mean square grows without bound"
     if recursion.drift is not None and recursion.hops().scaling:
         return (
@@ -92,15 +93,17 @@ def _obstacle(recursion: Recursion, growth: Growth) -> str:
     return ""
 
 
-def settle(recursion: Recursion, parts: Parts, radius: bool) -> SteadyState:
+def settle(recursion: Recursion, parts: Subsystems, radius: bool) -> SteadyState:
     with threads_for(max(system.rows for _, system in parts)):
-        growth = Growth.worst([system.growth(radius) for _, system in parts])
-        reason, errors = _obstacle(recursion, growth), np.full((3, recursion.nodes), np.nan)
+        stability = Stability.worst([system.stability(radius) for _, system in parts])
+        reason, errors = _obstacle(recursion, stability), np.full((3, recursion.nodes), np.nan)
         for nodes, system in () if reason else parts:
             errors[:, nodes] = np.clip(system.settled(), 0, None)  # rounding may undershoot 0
     if not reason and not np.isfinite(errors).all():
         raise NoTheory("the steady state overflows double precision")
-    return SteadyState(not reason, reason, growth.mean_square, growth.mean, *Errors(*errors))
+    return SteadyState(
+        not reason, reason, stability.mean_square, stability.mean, *NodeErrors(*errors)
+    )
 
 
 @np.errstate(all="ignore")

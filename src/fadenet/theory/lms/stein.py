@@ -5,7 +5,7 @@ import functools
 
 import numpy as np
 
-from fadenet.theory.lms.system import adjoint
+from fadenet.theory.lms.system import dagger
 
 _LEAF = 48  # LAPACK's solver is not blocked, so larger matrices are halved
 _ERROR = 0.05  # of a bound that is rarely approached
@@ -32,7 +32,7 @@ def _sylvester(a: np.ndarray, b: np.ndarray, c: np.ndarray) -> None:
     else:
         top, low = _halves(b)
         _sylvester(a, b[low, low], c[:, low])
-        c[:, top] -= c[:, low] @ adjoint(b[top, low])
+        c[:, top] -= c[:, low] @ dagger(b[top, low])
         _sylvester(a, b[top, top], c[:, top])
 
 
@@ -45,14 +45,17 @@ def _lyapunov(a: np.ndarray, c: np.ndarray) -> None:
     _lyapunov(a[low, low], c[low, low])
     c[top, low] -= a[top, low] @ c[low, low]
     _sylvester(a[top, top], a[low, low], c[top, low])
-    c[low, top] = adjoint(c[top, low])
+    c[low, top] = dagger(c[top, low])
     known = a[top, low] @ c[low, top]
-    c[top, top] -= known + adjoint(known)
+    c[top, top] -= known + dagger(known)
     _lyapunov(a[top, top], c[top, top])
 
 
 class Stein:
-    """It takes B − I and σ − 1, which keep the digits of a tiny step."""
+    """A solver for one B and any right side.
+
+    It takes B − I and the `shift` σ − 1, which keep the digits of a tiny step.
+    """
 
     eigenvalues: np.ndarray  # of B − I
     shift = np.nan  # that it is prepared for
@@ -76,7 +79,7 @@ class Stein:
             self._prepare(shift)
             self.shift = shift
         half = self._half(right)
-        return np.asarray(half + adjoint(half))
+        return np.asarray(half + dagger(half))
 
     def backward(self) -> "Stein":
         """For Bᴴ."""
@@ -97,7 +100,7 @@ class _BySchur(Stein):
         self.eigenvalues, self._triangle, self._basis = eigenvalues, triangle, basis
 
     def backward(self) -> Stein:
-        flipped = np.flip(adjoint(self._triangle)), np.fliplr(self._basis).copy()
+        flipped = np.flip(dagger(self._triangle)), np.fliplr(self._basis).copy()
         return _BySchur(self.eigenvalues.conj(), *flipped)
 
     def _prepare(self, shift: float) -> None:
@@ -105,12 +108,12 @@ class _BySchur(Stein):
         root, eye = np.sqrt(1 + shift), np.eye(len(self._basis))
         inverse = np.linalg.inv(self._triangle + (1 + root) * eye)
         self._generator = inverse @ (self._triangle - shift / (1 + root) * eye)
-        self._entry = inverse @ adjoint(self._basis)
+        self._entry = inverse @ dagger(self._basis)
 
     def _half(self, right: np.ndarray) -> np.ndarray:
-        x = self._entry @ right @ adjoint(self._entry)
+        x = self._entry @ right @ dagger(self._entry)
         _lyapunov(self._generator, x)
-        return np.asarray(-self._basis @ x @ adjoint(self._basis))
+        return np.asarray(-self._basis @ x @ dagger(self._basis))
 
 
 class _ByEigenvectors(Stein):
@@ -136,7 +139,7 @@ class _ByEigenvectors(Stein):
         return tuple((x * (abs(x) > 1e-10)).astype(kind) for x in self._exact)
 
     def backward(self) -> Stein:
-        bases = map(adjoint, reversed(self._exact))
+        bases = map(dagger, reversed(self._exact))
         return _ByEigenvectors(self.eigenvalues.conj(), *bases)
 
     def _prepare(self, shift: float) -> None:
@@ -144,7 +147,7 @@ class _ByEigenvectors(Stein):
             self._rough if self.suffices(np.float32, shift) else self._exact
         )
         z = self.eigenvalues[:, None]
-        kernels = [kernel := 0.5 / (shift - z - (1 + z) * adjoint(z))]
+        kernels = [kernel := 0.5 / (shift - z - (1 + z) * dagger(z))]
         if self._paired:
             other = kernel[:, self._partners]
             kernels = [(kernel + other).real / 2, -(kernel + other).imag, (kernel - other).real / 2]
@@ -154,9 +157,9 @@ class _ByEigenvectors(Stein):
 
     def _half(self, right: np.ndarray) -> np.ndarray:
         size = np.linalg.norm(right) or np.float64(1)  # single precision has a short range
-        x = self._inverse @ (right / size).astype(self._basis.dtype) @ adjoint(self._inverse)
+        x = self._inverse @ (right / size).astype(self._basis.dtype) @ dagger(self._inverse)
         y = self._kernels[0] * x
         if self._paired:
             x = x[self._partners]
             y += self._kernels[1] * x + self._kernels[2] * x.take(self._partners, axis=1)
-        return np.asarray(self._basis @ y @ adjoint(self._basis) * size)
+        return np.asarray(self._basis @ y @ dagger(self._basis) * size)

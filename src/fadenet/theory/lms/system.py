@@ -1,6 +1,6 @@
 """The contract for a set of nodes whose moments can be followed apart from the rest."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,7 +14,7 @@ class Moments(NamedTuple):
     second: np.ndarray  # E x·xᴴ: block, tap, block, tap
 
 
-class Errors(NamedTuple):
+class NodeErrors(NamedTuple):
     """Each is an array over the nodes."""
 
     msd: np.ndarray
@@ -22,12 +22,12 @@ class Errors(NamedTuple):
     bias: np.ndarray
 
 
-def snapped(growth: float, rounding: float) -> float:
+def zero_if_rounding(growth: float, rounding: float) -> float:
     """The logarithm of a radius, or 0 if rounding explains it. It never explains a large one."""
     return 0.0 if abs(growth) <= min(rounding, 1e-6) else float(growth)
 
 
-class Growth(NamedTuple):
+class Stability(NamedTuple):
     """The logarithms of the spectral radii, which neither overflow nor round to 1."""
 
     stable: bool
@@ -35,12 +35,14 @@ class Growth(NamedTuple):
     mean_square: float
 
     @classmethod
-    def worst(cls, parts: "list[Growth]") -> "Growth":
+    def worst(cls, parts: "list[Stability]") -> "Stability":
         stable, mean, mean_square = zip(*parts, strict=True)
         return cls(all(stable), max(mean), float(np.max(mean_square)))
 
 
 class MomentSystem:
+    """Some nodes' moments: whether they settle, where, and how they get there."""
+
     blocks: int  # in its `Moments`
     rows = 0  # of the matrices that it solves for iteratively, if it does
 
@@ -49,15 +51,15 @@ class MomentSystem:
         """What a curve shows once the moments no longer fit in a float."""
         return np.inf
 
-    def growth(self, radius: bool) -> Growth:
+    def stability(self, radius: bool) -> Stability:
         """Without `radius`, a radius may be left out where that saves time."""
         raise NotImplementedError
 
-    def settled(self) -> Errors:
+    def settled(self) -> NodeErrors:
         """The steady state, given that there is one."""
         raise NotImplementedError
 
-    def advance(self, moments: Moments) -> tuple[Moments, Errors]:
+    def advance(self, moments: Moments) -> tuple[Moments, NodeErrors]:
         """One iteration, once the truth has moved."""
         raise NotImplementedError
 
@@ -73,12 +75,13 @@ class MomentSystem:
         return covariance
 
 
-def adjoint(matrices: np.ndarray) -> np.ndarray:
+def dagger(matrices: np.ndarray) -> np.ndarray:
+    """The conjugate transpose of each matrix."""
     return matrices.conj().swapaxes(-1, -2)
 
 
 def symmetrised(matrices: np.ndarray) -> np.ndarray:
-    return np.asarray((matrices + adjoint(matrices)) / 2)
+    return np.asarray((matrices + dagger(matrices)) / 2)
 
 
 def diagonal_blocks(second: np.ndarray) -> np.ndarray:
@@ -86,16 +89,16 @@ def diagonal_blocks(second: np.ndarray) -> np.ndarray:
     return np.asarray(np.einsum("kikj->kij", second))
 
 
-def trace(matrices: np.ndarray) -> Any:
+def trace(matrices: np.ndarray) -> np.ndarray:
     return np.einsum("...ii->...", matrices).real
 
 
-def trace_of_product(a: np.ndarray, b: np.ndarray) -> Any:
+def trace_of_product(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return np.einsum("...ij,...ji->...", a, b).real
 
 
-def gradient_spread(pull: np.ndarray, second: np.ndarray, gamma: int) -> np.ndarray:
-    """The covariance of μ·uᴴu·e about its mean over u, for pull = μ·R and second = E e·eᴴ."""
-    product = pull @ second
-    spread = pull * trace(product)[..., None, None]
-    return np.asarray(spread + product @ pull if gamma == 2 else spread)
+def gradient_covariance(mu_r: np.ndarray, second: np.ndarray, gamma: int) -> np.ndarray:
+    """The covariance of μ·uᴴu·e about its mean over u, for mu_r = μ·R and second = E e·eᴴ."""
+    product = mu_r @ second
+    spread = mu_r * trace(product)[..., None, None]
+    return np.asarray(spread + product @ mu_r if gamma == 2 else spread)

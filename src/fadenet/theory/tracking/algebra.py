@@ -53,7 +53,7 @@ def update(covariances: np.ndarray, information: np.ndarray) -> tuple[np.ndarray
     return symmetric(kept @ covariances), kept
 
 
-def swamped(covariances: np.ndarray, information: np.ndarray) -> np.ndarray:
+def ruined_by_rounding(covariances: np.ndarray, information: np.ndarray) -> np.ndarray:
     """Which have been ruined by rounding, as happens where a variance grows unseen."""
     terms, axes = covariances * information, (-2, -1)
     precise = abs(terms).sum(axis=axes) <= 1e13 * (1 + abs(terms.sum(axis=axes)))

@@ -54,9 +54,11 @@ class Arrivals:
         return chances.prod(axis=1), np.tensordot(arrived, self.information, 1)
 
     def expected_update(self, covariance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The mean covariance after an update, and matrices A such that Σ A·δ·Aᵀ is its slope.
+        """E (P⁻¹ + J)⁻¹ over the information J that arrives, and its derivative.
 
-        With too many patterns it is that of the best filter with one gain a sensor, which is more.
+        That is given as matrices A, for which a change δ of P changes the mean by Σ A·δ·Aᵀ. With
+        too many patterns, it is the covariance of the best filter with one gain a sensor, which is
+        more.
         """
         if self._patterns:
             chances, information = self._patterns

@@ -1,7 +1,11 @@
-"""The posterior Cramér–Rao bound of all the network's readings."""
+"""The posterior Cramér–Rao bound of all the network's readings.
+
+No estimator's error covariance is under J⁻¹, where J follows a Kalman filter's recursion with each
+term replaced by its mean over the true trajectories. For a linear model that is the Kalman filter
+itself. For any other, the means come from a compiled program that draws trajectories.
+"""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -18,6 +22,7 @@ from fadenet.engine import (
 )
 from fadenet.errors import NoTheory
 from fadenet.models import GenerativeStateSpace
+from fadenet.models.state_space.bound import Move
 from fadenet.results import Quantities, Quantity, single
 from fadenet.scenario import Simulation
 from fadenet.theory.tracking.algebra import factors, sandwich
@@ -54,7 +59,7 @@ class _Trajectory(Process):
     def begin(self) -> None:
         self._sampler.begin()
 
-    def _add_move(self, move: Any) -> None:
+    def _add_move(self, move: Move) -> None:
         (_, jacobian), noise = move.linearised(self._sampler.truth(0)), move.covariance()
         terms = [jacobian, noise]
         if not self._model.motion.part.linear:
@@ -69,7 +74,7 @@ class _Trajectory(Process):
             terms += [inverse, shift, shift.T @ (inverse @ shift)]
         self._program.moves.add(move.tick.step, *terms)
 
-    def step(self, i: Any) -> None:
+    def step(self, i: int) -> None:
         program, model = self._program, self._model
         for move in model.motions(i):
             self._add_move(move)
@@ -115,17 +120,17 @@ def _roots(matrices: np.ndarray) -> np.ndarray:
 def _sampled(world: GenerativeStateSpace, weights: np.ndarray, steps: int) -> np.ndarray:
     """The recursion of the information matrix, on a root of its inverse."""
     readings, transitions, noises, *spread = _expected(world, weights, steps)
-    bends = None
+    variations = None
     if spread:  # the variation of the Jacobian informs about the state before the move
         inverses, shifts, squares = spread
-        bends = _roots(squares - sandwich(shifts.mT, inverses))
+        variations = _roots(squares - sandwich(shifts.mT, inverses))
     root, _ = factors(world.sensing.prior(0).covariance)
     reached, noises = world.sensing.clock.reached.values, _roots(noises)
     rows = np.full((steps, len(root)), np.nan)
     for step, jacobian in enumerate(_roots(readings)):
         for move in range(reached[step], reached[step + 1]):
-            if bends is not None:
-                root = updated(root, bends[move])
+            if variations is not None:
+                root = updated(root, variations[move])
             elif move > reached[step]:
                 root, _ = narrowed(root)
             root = np.hstack([transitions[move] @ root, noises[move]])

@@ -11,16 +11,16 @@ _PRECISION = 1e-6
 _UNSEEN = 1e-7
 
 
-def _fewest_witnesses(vectors: np.ndarray, seen: np.ndarray, counts: np.ndarray) -> int:
+def _fewest_sensors(vectors: np.ndarray, seen: np.ndarray, counts: np.ndarray) -> int:
     """How few sensors see one direction among these eigenvectors, by a greedy search."""
-    witnesses = 0
+    sensors = 0
     for k in np.argsort(-counts, kind="stable"):
         _, lengths, directions = np.linalg.svd(seen[k] @ vectors, full_matrices=False)
         if (lengths < _UNSEEN).any():
             vectors = vectors @ directions[lengths < _UNSEEN].conj().T
         else:
-            witnesses += counts[k]
-    return witnesses
+            sensors += counts[k]
+    return sensors
 
 
 def _told_apart(eigenspaces: list[tuple[complex, np.ndarray]], seen: np.ndarray, size: int) -> bool:
@@ -60,7 +60,7 @@ def critical_rates(modes: Modes, arrivals: Arrivals) -> tuple[float, float]:
     seen, eigenspaces = range_of(arrivals.information), modes.eigenspaces(growing)
     # A mode grows unchecked in each step in which all sensors that see it are silent.
     lower = max(
-        1 - abs(value) ** (-2 / max(_fewest_witnesses(vectors, seen, arrivals.counts), 1))
+        1 - abs(value) ** (-2 / max(_fewest_sensors(vectors, seen, arrivals.counts), 1))
         for value, vectors in eigenspaces
     )
     if size == 1 or (arrivals.counts.sum() == 1 and _told_apart(eigenspaces, seen[0], size)):

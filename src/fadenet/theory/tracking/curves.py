@@ -5,7 +5,7 @@ from collections.abc import Generator, Iterator
 import numpy as np
 
 from fadenet.errors import NoTheory
-from fadenet.theory.tracking.algebra import change, factors, swamped
+from fadenet.theory.tracking.algebra import change, factors, ruined_by_rounding
 from fadenet.theory.tracking.moments import FilterMoments, Filters
 from fadenet.theory.tracking.roots import Axes, Roots, narrowed
 
@@ -76,7 +76,7 @@ def states(filters: Filters, start: np.ndarray | None = None) -> Iterator[Filter
         state, step = _squared(filters, start, start), 0
     ruined = np.zeros(filters.count, bool)
     while True:
-        ruined |= swamped(state.own, filters.information[step % filters.system.period])
+        ruined |= ruined_by_rounding(state.own, filters.information[step % filters.system.period])
         if not ruined.any():
             state = filters.filtered(state, filters.gains(state.own, step), step)
             yield state

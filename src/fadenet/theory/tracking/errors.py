@@ -7,7 +7,7 @@ from fadenet.models import BoundStateSpace
 from fadenet.results import Quantities, Quantity, by_node, single
 from fadenet.scenario import Simulation
 from fadenet.theory.tracking.curves import continued, until_repeating
-from fadenet.theory.tracking.flow import Flow
+from fadenet.theory.tracking.flow import InformationFlow
 from fadenet.theory.tracking.moments import Filters
 from fadenet.theory.tracking.steady import steady_state
 from fadenet.theory.tracking.subspaces import Modes
@@ -63,7 +63,7 @@ def _unbounded_at(unbounded: np.ndarray) -> str:
 def true_errors(
     system: LinearSystem,
     modes: Modes,
-    flow: Flow,
+    flow: InformationFlow,
     noise: tuple[np.ndarray, np.ndarray],
     settings: Simulation,
     curves: bool,

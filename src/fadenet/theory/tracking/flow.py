@@ -15,7 +15,7 @@ MOST_JOINT_SIZE = 1024  # nodes × components, where the nodes' errors are coupl
 
 
 @dataclass(frozen=True)
-class Flow:
+class InformationFlow:
     """In a step, filter k takes in node l's reading counts[k, l] times, and then they mix."""
 
     counts: Any  # sparse, with one row if all nodes share one filter
@@ -41,7 +41,7 @@ def _require_fixed_gains(plan: Plan) -> None:
         raise NoTheory("nodes fail")
 
 
-def flow_of(plan: Plan) -> Flow:
+def flow_of(plan: Plan) -> InformationFlow:
     _require_fixed_gains(plan)
     from scipy.sparse import csr_array, eye_array
 
@@ -77,14 +77,16 @@ def flow_of(plan: Plan) -> Flow:
                 case _:
                     raise NoTheory("weights that are learned online depend on the readings")
     if not rounds or not wiring.weights.values.any():
-        return Flow(counts)
+        return InformationFlow(counts)
     if (size := nodes * plan.model.size) > MOST_JOINT_SIZE:
         raise NoTheory(
             f"the coupled errors have {size:,} components (nodes × state); "
             f"the limit is {MOST_JOINT_SIZE:,}"
         )
     weights = on_links(wiring.weights.values).toarray() + np.diag(wiring.own_weights.values)
-    return Flow(counts, np.linalg.matrix_power(weights, rounds), not plan.method.part.analogue)
+    return InformationFlow(
+        counts, np.linalg.matrix_power(weights, rounds), not plan.method.part.analogue
+    )
 
 
 def within_hops(adjacency: Any, hops: float) -> np.ndarray:

@@ -1,7 +1,6 @@
 """How much a reading tells of the state, on average."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
@@ -27,7 +26,7 @@ def _impulsive(probability: float, ratio: float, size: int) -> float:
     return float(np.average(squares * precision**2, weights=weights) / size)
 
 
-def _fisher_factor(group: SensorGroup) -> Any:
+def _fisher_factor(group: SensorGroup) -> np.ndarray | float:
     law, size = group.sensor.everywhere().noise, group.width
     if type(law) is Gaussian:
         return 1.0
@@ -43,7 +42,7 @@ def fisher_factors(model: BoundStateSpace) -> np.ndarray:
     return at_nodes(model, _fisher_factor)
 
 
-def sensed(model: BoundStateSpace, node: Any, step: Any, x: Any) -> Iterator[Any]:
+def sensed(model: BoundStateSpace, node: int, step: int, x: np.ndarray) -> Iterator[np.ndarray]:
     """Yields once: Hᵀ·R⁻¹·H of the node's sensor at the state x, which is 0 beyond its radius."""
     for sensor, site, _ in model.sensors(node, step):
         _, jacobian = sensor.linearised(x, site)

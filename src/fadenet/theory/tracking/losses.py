@@ -9,7 +9,7 @@ from fadenet.results import Quantities, by_node
 from fadenet.theory.tracking.algebra import sandwich, update
 from fadenet.theory.tracking.arrivals import Arrivals
 from fadenet.theory.tracking.critical import critical_rates
-from fadenet.theory.tracking.flow import Flow
+from fadenet.theory.tracking.flow import InformationFlow
 from fadenet.theory.tracking.moments import Filters
 from fadenet.theory.tracking.solvers import Solver, accumulate, by_krylov, fixed_point
 from fadenet.theory.tracking.steady import steady_covariances
@@ -31,13 +31,15 @@ class Bounds(NamedTuple):
 def _lower(
     system: LinearSystem, modes: Modes, arrivals: Arrivals
 ) -> tuple[float, float, np.ndarray]:
-    """For the prediction and the estimate; and the predicted covariance if nothing were lost."""
+    """Lower bounds on the MSD before and after the update, and the lossless predicted
+    covariance.
+    """
     # The covariance is convex in the information, so the mean information gives a bound too.
     information = np.array([arrivals.total(), arrivals.total(arrivals.rates)])
-    predicted = steady_covariances(Filters(system, information[None]), modes.restless)
+    predicted = steady_covariances(Filters(system, information[None]), modes.persistent)
     lossless, mean = system.msd(update(predicted, information)[0])
     # Sinopoli's bound has every arrival reveal the state.
-    silence, transition = arrivals.silence, modes.restless @ modes.transition @ modes.restless
+    silence, transition = arrivals.silence, modes.persistent @ modes.transition @ modes.persistent
     total, growing = accumulate(np.sqrt(silence) * transition, system.period_noise)
     revealed = np.inf if growing.any() else float(system.msd(total))
     floor = float(system.msd(predicted[1 if arrivals.counts.sum() > 1 else 0]))
@@ -49,7 +51,7 @@ def _upper(
     system: LinearSystem, modes: Modes, arrivals: Arrivals, start: np.ndarray
 ) -> tuple[float, float]:
     """By Jensen's inequality, from the fixed point of the mean of the Riccati recursion."""
-    transition = modes.restless @ modes.transition
+    transition = modes.persistent @ modes.transition
 
     def advance(covariance: np.ndarray) -> tuple[np.ndarray, Solver]:
         updated, jacobian = arrivals.expected_update(covariance)
@@ -68,7 +70,7 @@ def _bounds(system: LinearSystem, modes: Modes, arrivals: Arrivals) -> Bounds:
     if dimension(hidden):  # no rate is enough
         size = np.inf if modes.escapes(hidden) else np.nan
         return Bounds(size, size, size, size, np.nan, np.nan)
-    if not dimension(modes.restless):
+    if not dimension(modes.persistent):
         return Bounds(0.0, 0.0, 0.0, 0.0, 0.0, 0.0)
     rates = critical_rates(modes, arrivals)
     if rates[0] and arrivals.rates.max() <= rates[0]:
@@ -79,7 +81,11 @@ def _bounds(system: LinearSystem, modes: Modes, arrivals: Arrivals) -> Bounds:
 
 
 def loss_bounds(
-    system: LinearSystem, modes: Modes, flow: Flow, rates: np.ndarray, variances: np.ndarray
+    system: LinearSystem,
+    modes: Modes,
+    flow: InformationFlow,
+    rates: np.ndarray,
+    variances: np.ndarray,
 ) -> Quantities:
     """`variances` are each node's multiple of its stated noise covariance."""
     if flow.mixing is not None or (flow.counts.data != 1).any():

@@ -12,14 +12,21 @@ from fadenet.theory.tracking.algebra import (
     sandwich,
     symmetric,
 )
-from fadenet.theory.tracking.flow import Flow
+from fadenet.theory.tracking.flow import InformationFlow
 from fadenet.theory.tracking.system import MOST_STEPS, LinearSystem
 
 _MOST_WORK = 1e12  # multiplications, roughly, in a recursion that does not settle
 
 
-class Gains(NamedTuple):
-    """One step: e ← kept·e − gain·noise, and then e ← pooled·Σ weight·inverses·e."""
+class KalmanGains(NamedTuple):
+    """What one step does to each filter's error e.
+
+        update:   e ← kept·e − gain·v,    with kept = I − K·H, and white noise v
+        pool:     e ← pooled·Σ aₖₗ·inverses[l]·eₗ
+
+    `inverses` are those of the updated covariances, or None if only means are mixed. `pooled` is
+    each filter's own covariance at the end of the step.
+    """
 
     kept: np.ndarray
     gain: np.ndarray
@@ -28,7 +35,10 @@ class Gains(NamedTuple):
 
 
 class FilterMoments(NamedTuple):
-    """`errors` is one joint matrix if filters mix, else one each, or None if `own` is the truth."""
+    """The covariance that each filter believes in, `own`, and the true one of the `errors`.
+
+    That is one joint matrix if the filters mix, and else one each. It is None where they are equal.
+    """
 
     own: np.ndarray
     errors: np.ndarray | None
@@ -37,7 +47,12 @@ class FilterMoments(NamedTuple):
 
 @dataclass(frozen=True)
 class Filters:
-    """The distinct filters of a network. `noise` is the covariance of their Σ Hᵀ·R⁻¹·v."""
+    """The distinct Kalman filters of a network. Nodes with equal readings share one.
+
+    `information` is the Σ Hᵀ·R⁻¹·H that a filter takes in, by step of the period. `noise` is the
+    true covariance of its Σ Hᵀ·R⁻¹·v, which differs if a reading counts twice or its R is wrong.
+    With `mixing` weights they then average their means or, if it `pools`, their information.
+    """
 
     system: LinearSystem
     information: np.ndarray  # by step and filter
@@ -47,7 +62,7 @@ class Filters:
 
     @classmethod
     def of(
-        cls, system: LinearSystem, flow: Flow, assumed: np.ndarray, true: np.ndarray
+        cls, system: LinearSystem, flow: InformationFlow, assumed: np.ndarray, true: np.ndarray
     ) -> tuple[Self, np.ndarray]:
         """The filters and each node's, given the factors on R that are assumed and true."""
         system.require_resolved(flow.gathered)
@@ -85,26 +100,26 @@ class Filters:
             return values
         return (self.mixing @ values.reshape(self.count, -1)).reshape(values.shape)
 
-    def gains(self, predicted: np.ndarray, step: int) -> Gains:
+    def gains(self, predicted: np.ndarray, step: int) -> KalmanGains:
         jacobian, eye = self.sensors[0][step % self.system.period], np.eye(self.system.size)
         cross = predicted @ jacobian
         gain = np.linalg.solve(eye + jacobian.mT @ cross, cross.mT).mT
         kept = eye - gain @ jacobian.mT
         adapted = sandwich(kept, predicted) + gain @ gain.mT
         if not self.pools:
-            return Gains(kept, gain, None, adapted)
+            return KalmanGains(kept, gain, None, adapted)
         # In units of a filter's own covariance, what it knows exactly stays out of the pool.
         root, whitening = factors(adapted)
         inverses = whitening @ whitening.mT
         exact = ~root.any(axis=1, keepdims=True) * eye
         pooled = sandwich(root, np.linalg.inv(root.mT @ self.mix(inverses) @ root + exact))
-        return Gains(kept, gain, inverses, pooled)
+        return KalmanGains(kept, gain, inverses, pooled)
 
     def by_filter(self, blocks: np.ndarray, errors: np.ndarray) -> np.ndarray:
         """Each filter's rows of a matrix on the errors, times its block."""
         return (blocks @ errors.reshape(self.count, self.system.size, -1)).reshape(errors.shape)
 
-    def combined(self, gains: Gains, errors: np.ndarray) -> np.ndarray:
+    def combined(self, gains: KalmanGains, errors: np.ndarray) -> np.ndarray:
         """The rows of a matrix on the errors, after the filters have mixed."""
         if gains.inverses is None:
             return self.mix(errors)
@@ -118,7 +133,7 @@ class Filters:
         joint = self.mixing is not None
         return np.tile(covariance, (1, self.count, self.count) if joint else (self.count, 1, 1))
 
-    def filtered(self, state: FilterMoments, gains: Gains, step: int) -> FilterMoments:
+    def filtered(self, state: FilterMoments, gains: KalmanGains, step: int) -> FilterMoments:
         _, noise = self.sensors
         if state.errors is None or noise is None:
             return FilterMoments(gains.pooled, None)

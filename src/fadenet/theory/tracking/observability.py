@@ -1,7 +1,7 @@
 """Whether the readings determine the state."""
 
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,7 +19,13 @@ STRETCHES = 15
 _SHORTEST_STRETCH, _MOST_NAMED = 16, 6
 
 
-class Sight(NamedTuple):
+class Observability(NamedTuple):
+    """What the readings determine.
+
+    All of them together may determine the state, or at least all of it that does not fade by
+    itself, and so may each node's own. `note` names what is not seen.
+    """
+
     observable: bool
     detectable: bool
     locally_observable: np.ndarray
@@ -46,14 +52,14 @@ def _note(unseen: np.ndarray, units: np.ndarray, detectable: bool, where: str = 
     return f"the network cannot observe {listed}{where}; an error there {fate}"
 
 
-def linear_sight(system: LinearSystem, modes: Modes, working: np.ndarray) -> Sight:
+def linear_observability(system: LinearSystem, modes: Modes, working: np.ndarray) -> Observability:
     information = system.directions * working[:, None, None]
     (unseen,) = modes.unseen(information.sum(axis=1, keepdims=True))
     observable, detectable = not dimension(unseen), not dimension(modes.lasting(unseen))
     first, which = distinct(information)
     local = dimension(modes.unseen(information[:, first]))[which] == 0
     note = "" if observable else _note(unseen, system.units, detectable)
-    return Sight(observable, detectable, local, note)
+    return Observability(observable, detectable, local, note)
 
 
 @dataclass
@@ -66,7 +72,7 @@ class _Stretch(Program):
     world: GenerativeStateSpace
     steps: Table  # the first, and the one after the last
     gramians: Accumulator
-    journey: Accumulator
+    product: Accumulator
 
     def process(self) -> Process:
         return _Probe(self)
@@ -79,28 +85,30 @@ class _Probe(Process):
     def begin(self) -> None:
         self._sampler.begin()
 
-    def step(self, i: Any) -> None:
+    def step(self, i: int) -> None:
         self._sampler.advance(i)
 
     def end(self) -> None:
         program, model = self._program, self._program.world.sensing
-        x, journey = Variable(self._sampler.truth(0)), Variable(np.eye(model.size))
+        x, product = Variable(self._sampler.truth(0)), Variable(np.eye(model.size))
         for step in loop(program.steps[0], program.steps[1]):
             for node in loop(0, len(model.places.values)):
                 for information in sensed(model, node, step, x.value):
-                    program.gramians.add(node, journey.value.T @ (information @ journey.value))
+                    program.gramians.add(node, product.value.T @ (information @ product.value))
             for move in model.motions(step + 1):
                 x.value, jacobian = move.linearised(x.value)
-                journey.value = jacobian @ journey.value
-        program.journey.add(0, journey.value)
+                product.value = jacobian @ product.value
+        program.product.add(0, product.value)
 
 
-def _shrinks(journey: np.ndarray, unseen: np.ndarray) -> bool:
-    radius = abs(np.linalg.eigvals(journey)).max()
-    return bool(min(radius, np.linalg.norm(journey @ unseen, 2)) < 1 - 1e-6)
+def _shrinks(product: np.ndarray, unseen: np.ndarray) -> bool:
+    radius = abs(np.linalg.eigvals(product)).max()
+    return bool(min(radius, np.linalg.norm(product @ unseen, 2)) < 1 - 1e-6)
 
 
-def sampled_sight(world: GenerativeStateSpace, elapsed: float, working: np.ndarray) -> Sight | None:
+def sampled_observability(
+    world: GenerativeStateSpace, elapsed: float, working: np.ndarray
+) -> Observability | None:
     """The verdict of most stretches, or None if they all overflow."""
     model, size = world.sensing, world.sensing.size
     horizon = min(len(model.clock.times.values), MOST_STEPS)
@@ -114,22 +122,22 @@ def sampled_sight(world: GenerativeStateSpace, elapsed: float, working: np.ndarr
         totals = Accumulator(len(working), size**2), Accumulator(1, size**2)
         program = _Stretch(world, Table([first, first + length]), *totals)
         sums = execute(program, Launch(1, first + 1, seed))
-        gramians, (journey,) = (sums[total].reshape(-1, size, size) for total in totals)
-        if not (np.isfinite(gramians).all() and np.isfinite(journey).all()):
+        gramians, (product,) = (sums[total].reshape(-1, size, size) for total in totals)
+        if not (np.isfinite(gramians).all() and np.isfinite(product).all()):
             continue
         gramians = gramians * working[:, None, None]
-        sight = diagonal(gramians).sum(axis=0).clip(0) ** 0.5
-        units = natural_units(journey[None], sight, 0 * sight, 0 * sight)
-        seen, journey = (
+        sensitivity = diagonal(gramians).sum(axis=0).clip(0) ** 0.5
+        units = natural_units(product[None], sensitivity, 0 * sensitivity, 0 * sensitivity)
+        seen, product = (
             range_of(gramians * np.outer(units, units)),
-            journey * units / units[:, None],
+            product * units / units[:, None],
         )
         local, count = local + (dimension(seen) == size), count + 1
         if dimension(unseen := complement(span(np.hstack(list(seen)), 1e-6))):
-            blind.append((unseen, units, _shrinks(journey, unseen)))
+            blind.append((unseen, units, _shrinks(product, unseen)))
     if not count:
         return None
     detectable = 2 * sum(not fades for *_, fades in blind) < count
     where = f" (the first of {len(blind)} such stretches among {count} sampled)"
     note = _note(*blind[0], where) if blind else ""
-    return Sight(2 * len(blind) < count, detectable, 2 * local > count, note)
+    return Observability(2 * len(blind) < count, detectable, 2 * local > count, note)

@@ -14,7 +14,7 @@ from fadenet.theory.tracking.bound import bound
 from fadenet.theory.tracking.errors import noise_factors, true_errors
 from fadenet.theory.tracking.flow import flow_of
 from fadenet.theory.tracking.losses import loss_bounds
-from fadenet.theory.tracking.observability import linear_sight, sampled_sight
+from fadenet.theory.tracking.observability import linear_observability, sampled_observability
 from fadenet.theory.tracking.subspaces import Modes
 from fadenet.theory.tracking.system import (
     MOST_NUMBERS,
@@ -28,7 +28,7 @@ LARGEST_SAMPLED_STATE = 32
 
 
 @dataclass(frozen=True)
-class _Survey:
+class _ModelAnalysis:
     """What holds for all estimators of a scenario. Without a linear model, `reason` says why."""
 
     linear: tuple[LinearSystem, Modes] | None
@@ -37,7 +37,7 @@ class _Survey:
 
 
 @remembered
-def _survey(world: GenerativeStateSpace, settings: Simulation) -> _Survey:
+def _analyse(world: GenerativeStateSpace, settings: Simulation) -> _ModelAnalysis:
     model, system, linear, reason = world.sensing, None, None, ""
     if model.noiseless:
         raise NoTheory("a sensor has no noise in some direction, so its information is infinite")
@@ -52,18 +52,22 @@ def _survey(world: GenerativeStateSpace, settings: Simulation) -> _Survey:
                 f"{reason}; bounds from sampled trajectories are for up to {LARGEST_SAMPLED_STATE} "
                 f"components, and nodes × components² up to {MOST_NUMBERS:,}"
             ) from None
-    sight = linear_sight(*linear, working) if linear else sampled_sight(world, elapsed, working)
-    quantities, notes = {}, [sight.note if sight else "the sampled trajectories overflow"]
-    if sight:
-        quantities["observable"] = single(sight.observable)
-        quantities["detectable"] = single(sight.detectable)
-        quantities["locally_observable"] = by_node(sight.locally_observable)
+    seen = (
+        linear_observability(*linear, working)
+        if linear
+        else sampled_observability(world, elapsed, working)
+    )
+    quantities, notes = {}, [seen.note if seen else "the sampled trajectories overflow"]
+    if seen:
+        quantities["observable"] = single(seen.observable)
+        quantities["detectable"] = single(seen.detectable)
+        quantities["locally_observable"] = by_node(seen.locally_observable)
     try:
         quantities |= bound(world, system, settings)
     except NoTheory as error:
         notes.append(f"there is no Cramér–Rao bound: {error}")
     quantities["note"] = single("; ".join(filter(None, notes)))
-    return _Survey(linear, reason, quantities)
+    return _ModelAnalysis(linear, reason, quantities)
 
 
 def _not_exact(reason: str) -> Quantities:
@@ -73,23 +77,23 @@ def _not_exact(reason: str) -> Quantities:
 def _of_estimator(
     plan: Plan,
     world: GenerativeStateSpace,
-    survey: _Survey,
+    analysis: _ModelAnalysis,
     settings: Simulation,
     curves: bool,
 ) -> Quantities:
-    if not survey.linear:
-        return _not_exact(survey.reason)
+    if not analysis.linear:
+        return _not_exact(analysis.reason)
     flow, rates = flow_of(plan), arrival_rates(world.sensing)
     if world.sensing.angles or any(group.sensor.part.angles for group in world.sensing.groups):
         return _not_exact("angles wrap, which is not linear")
     assumed, true = noise_factors(world.sensing)
     if (rates == 1).all():
-        return true_errors(*survey.linear, flow, (assumed, true), settings, curves)
+        return true_errors(*analysis.linear, flow, (assumed, true), settings, curves)
     reason = "missing readings make the gains random"
     try:
         if not np.allclose(assumed, true, rtol=1e-12, atol=0):
             raise NoTheory("their bounds are for filters that assume the noise's true variance")
-        return _not_exact(reason) | loss_bounds(*survey.linear, flow, rates, true)
+        return _not_exact(reason) | loss_bounds(*analysis.linear, flow, rates, true)
     except NoTheory as error:
         return _not_exact(f"{reason}, and {error}")
 
@@ -99,11 +103,11 @@ def predict_tracking(
 ) -> Quantities:
     """The true error where it is known, and otherwise `applies` is false and there are bounds."""
     with np.errstate(all="ignore"):  # an error that grows without bound may overflow
-        survey = _survey(world, settings)
+        analysis = _analyse(world, settings)
         try:
-            own = _of_estimator(plan, world, survey, settings, curves)
+            own = _of_estimator(plan, world, analysis, settings, curves)
         except NoTheory as error:
             own = _not_exact(str(error))
     own.setdefault("msd", by_node(np.full(plan.nodes, np.nan)))
     own.setdefault("network_msd", single(np.nan))
-    return own | {k: q for k, q in survey.quantities.items() if curves or k != "bound_curve"}
+    return own | {k: q for k, q in analysis.quantities.items() if curves or k != "bound_curve"}

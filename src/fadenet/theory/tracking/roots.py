@@ -31,7 +31,7 @@ def narrowed(columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def updated(columns: np.ndarray, jacobian: np.ndarray) -> np.ndarray:
-    """A square root after the readings slopesᵀ·x + v with white v, from any root before them."""
+    """A square root after the readings jacobianᵀ·x + v with white v, from any root before them."""
     size, count = columns.shape
     array = np.eye(count + size, 2 * size, -count)
     array[:count, :size], array[:count, size:] = columns.T @ jacobian, columns.T
@@ -39,7 +39,10 @@ def updated(columns: np.ndarray, jacobian: np.ndarray) -> np.ndarray:
 
 
 class Axes(NamedTuple):
-    """A root's singular values and vectors, with each component divided by its deviation."""
+    """The singular value decomposition of a root L, with each row divided by its length `sizes`.
+
+    Dividing first makes the test of which directions are known exactly independent of the units.
+    """
 
     sizes: np.ndarray
     left: np.ndarray
@@ -75,7 +78,7 @@ class Roots(NamedTuple):
     whitened: np.ndarray
 
     def adapted(self, jacobian: np.ndarray, noise: np.ndarray) -> "Roots":
-        """After the readings slopesᵀ·x + v. They take v to be white, but its root is `noise`."""
+        """After the readings jacobianᵀ·x + v. They take v to be white, but its root is `noise`."""
         _, rows = narrowed(beside(self.own.mT @ jacobian, np.eye(self.own.shape[-1])))
         gain, kept = np.split(rows, 2, axis=-1)
         return Roots(self.own @ kept.mT, beside(kept @ self.whitened, gain @ noise))
@@ -97,8 +100,8 @@ class Roots(NamedTuple):
     def predicted(self, transition: np.ndarray, noise: np.ndarray, joint: bool) -> "Roots":
         """`noise` is a root of the process noise."""
         own, rows = narrowed(beside(transition @ self.own, noise))
-        kept, stirred = np.split(rows, 2, axis=-1)
-        columns = beside(kept @ self.whitened, stirred)
+        kept, excited = np.split(rows, 2, axis=-1)
+        columns = beside(kept @ self.whitened, excited)
         columns = columns.reshape(1, -1, columns.shape[-1]) if joint else columns
         fewer = np.asarray(np.linalg.qr(columns.mT, mode="r")).mT
         return Roots(own, fewer.reshape(*own.shape[:2], -1))

@@ -79,6 +79,9 @@ def by_krylov(derivative: Map, covariances: np.ndarray) -> Solver:
 
 
 def _newton(advance: Advance, covariances: np.ndarray) -> np.ndarray | None:
+    """Newton's method on P = f(P). For a Riccati recursion, each step solves a Lyapunov
+    equation.
+    """
     last = np.inf
     for _ in range(_MOST_NEWTON_STEPS):
         following, solve = advance(covariances)

@@ -9,7 +9,7 @@ from fadenet.errors import NoTheory
 from fadenet.theory.tracking.algebra import rank, sandwich, trace
 from fadenet.theory.tracking.curves import states
 from fadenet.theory.tracking.flow import within_hops
-from fadenet.theory.tracking.moments import FilterMoments, Filters, Gains, variances
+from fadenet.theory.tracking.moments import FilterMoments, Filters, KalmanGains, variances
 from fadenet.theory.tracking.roots import narrowed
 from fadenet.theory.tracking.solvers import (
     Solver,
@@ -25,7 +25,7 @@ from fadenet.theory.tracking.units import reciprocal
 _LONGEST_SETTLING = 50_000
 
 
-class Steady(NamedTuple):
+class FilterSteadyState(NamedTuple):
     """By filter, as means over a period. There is no `nees` if a covariance tends to 0 or ∞."""
 
     unbounded: np.ndarray
@@ -33,7 +33,7 @@ class Steady(NamedTuple):
     nees: np.ndarray | None = None
 
 
-def _period_of_gains(filters: Filters, own: np.ndarray) -> tuple[list[Gains], np.ndarray]:
+def _period_of_gains(filters: Filters, own: np.ndarray) -> tuple[list[KalmanGains], np.ndarray]:
     gains = []
     for step in range(filters.system.period):
         gains.append(filters.gains(own, step))
@@ -42,7 +42,7 @@ def _period_of_gains(filters: Filters, own: np.ndarray) -> tuple[list[Gains], np
 
 
 def steady_covariances(
-    filters: Filters, restless: np.ndarray, hidden: np.ndarray | None = None
+    filters: Filters, persistent: np.ndarray, hidden: np.ndarray | None = None
 ) -> np.ndarray:
     """The filters' own predicted covariances at the start of a period, in the limit.
 
@@ -52,25 +52,25 @@ def steady_covariances(
 
     def advance(own: np.ndarray) -> tuple[np.ndarray, Solver]:
         gains, following = _period_of_gains(filters, own)
-        following = without_block(sandwich(restless, following), hidden)
+        following = without_block(sandwich(persistent, following), hidden)
         steps = list(zip(gains, system.transitions, strict=True))
         if not filters.pools:
-            product = restless
+            product = persistent
             for gain, transition in steps:
                 product = transition @ gain.kept @ product
-            return following, by_doubling(restless @ product, hidden)
+            return following, by_doubling(persistent @ product, hidden)
 
         def derivative(shift: np.ndarray) -> np.ndarray:
             for gain, transition in steps:
                 pooled = filters.mix(sandwich(gain.inverses @ gain.kept, shift))
                 shift = sandwich(transition @ gain.pooled, pooled)
-            return sandwich(restless, shift)
+            return sandwich(persistent, shift)
 
         return following, by_krylov(derivative, own)
 
     # Start where a reading counts as much as the prediction, or the noise if that is more.
     sizes = trace(filters.information).max()
-    start = restless * (1 / sizes if sizes else 1.0) + system.period_noise
+    start = persistent * (1 / sizes if sizes else 1.0) + system.period_noise
     found = fixed_point(advance, np.tile(start, (filters.count, 1, 1)))
     if found is None:
         raise NoTheory("the filters' gains do not settle, to within double precision")
@@ -84,8 +84,10 @@ def _means(filters: Filters, period: list[FilterMoments]) -> tuple[np.ndarray, n
     )
 
 
-def _solved(filters: Filters, restless: np.ndarray, hidden: np.ndarray | None) -> Steady:
-    own = steady_covariances(filters, restless, hidden)
+def _solved(
+    filters: Filters, persistent: np.ndarray, hidden: np.ndarray | None
+) -> FilterSteadyState:
+    own = steady_covariances(filters, persistent, hidden)
     gains, _ = _period_of_gains(filters, own)
     inverses = gains[0].inverses
     if inverses is not None and (rank(inverses) < rank(own)).any():
@@ -104,17 +106,17 @@ def _solved(filters: Filters, restless: np.ndarray, hidden: np.ndarray | None) -
     errors, unbounded = None, np.zeros(filters.count, bool)
     if filters.noise is not None:
         errors = filters.noise[0]  # for its shape
-        product = filters.by_filter(restless, np.zeros_like(errors) + np.eye(errors.shape[-1]))
+        product = filters.by_filter(persistent, np.zeros_like(errors) + np.eye(errors.shape[-1]))
         for gain, transition in zip(gains, filters.system.transitions, strict=True):
             adapted = filters.by_filter(gain.kept, product)
             product = filters.by_filter(transition, filters.combined(gain, adapted))
         noise = through_period(np.zeros_like(errors))[1].errors
         assert noise is not None
-        errors, growing = accumulate(filters.by_filter(restless, product), noise)
+        errors, growing = accumulate(filters.by_filter(persistent, product), noise)
         unbounded[:] = growing.reshape(filters.count, -1).any(axis=1)
     if unbounded.any():
-        return Steady(unbounded)
-    return Steady(unbounded, *_means(filters, through_period(errors)[0]))
+        return FilterSteadyState(unbounded)
+    return FilterSteadyState(unbounded, *_means(filters, through_period(errors)[0]))
 
 
 def _with_hidden_constants(filters: Filters, modes: Modes, hidden: np.ndarray) -> np.ndarray:
@@ -137,7 +139,13 @@ def _with_hidden_constants(filters: Filters, modes: Modes, hidden: np.ndarray) -
     raise NoTheory("the error is bounded but does not settle, since a mode is never seen")
 
 
-def steady_state(filters: Filters, modes: Modes) -> Steady:
+def steady_state(filters: Filters, modes: Modes) -> FilterSteadyState:
+    """Whether each filter's error is bounded and, if all are, its limit.
+
+    It is unbounded where no reading that reaches the filter sees a mode that grows or is fed by
+    noise. Otherwise the gains come from the Riccati equation, and the errors from the Lyapunov
+    equation with those gains.
+    """
     reaching = filters.information
     if filters.mixing is not None:
         heard = within_hops(filters.mixing != 0, np.inf).astype(float)
@@ -148,13 +156,13 @@ def steady_state(filters: Filters, modes: Modes) -> Steady:
     unbounded = np.zeros(filters.count, bool)
     unbounded[blind] = [modes.escapes(subspace) for subspace in hidden[blind]]
     if unbounded.any():
-        return Steady(unbounded)
+        return FilterSteadyState(unbounded)
 
     # With means only, the network may hold an error that a node's own covariance lets grow.
     means_only = filters.mixing is not None and not filters.pools
     own_hidden = modes.hidden(filters.information) if means_only else hidden
     helped = (dimension(own_hidden) > dimension(hidden)).any()
-    static = not dimension(modes.restless) and (modes.transition == np.eye(len(hidden[0]))).all()
+    static = not dimension(modes.persistent) and (modes.transition == np.eye(len(hidden[0]))).all()
     learning = dimension(modes.unlearnable) < dimension(modes.uncertain)
     if helped and learning and (blind.any() or not static):
         raise NoTheory(
@@ -162,9 +170,9 @@ def steady_state(filters: Filters, modes: Modes) -> Steady:
             "only through their neighbours' means"
         )
     if blind.any():
-        return Steady(unbounded, _with_hidden_constants(filters, modes, hidden))
-    if not dimension(modes.restless):
-        return Steady(unbounded, np.zeros((filters.count, filters.system.size)))
-    steady = _solved(filters, modes.restless, own_hidden if helped else None)
-    regular = not helped and dimension(modes.restless) == dimension(modes.uncertain)
+        return FilterSteadyState(unbounded, _with_hidden_constants(filters, modes, hidden))
+    if not dimension(modes.persistent):
+        return FilterSteadyState(unbounded, np.zeros((filters.count, filters.system.size)))
+    steady = _solved(filters, modes.persistent, own_hidden if helped else None)
+    regular = not helped and dimension(modes.persistent) == dimension(modes.uncertain)
     return steady if regular else steady._replace(nees=None)

@@ -1,4 +1,4 @@
-"""Which directions of a linear model are seen, stirred by noise, or left to grow.
+"""Which directions of a linear model are seen, excited by noise, or left to grow.
 
 A subspace is its orthogonal projector, and belongs to the start of a period. Lengths are in the
 system's natural units.
@@ -18,7 +18,7 @@ _ROUNDING = 1e-14  # of an entry, beside the largest
 
 
 def span(columns: np.ndarray, shortest: float = _NO_LENGTH) -> np.ndarray:
-    """Of columns whose length is about 1."""
+    """The projector on the span of columns whose length is about 1."""
     vectors, lengths, _ = np.linalg.svd(columns, full_matrices=False)
     return _projector(vectors * (lengths > shortest)[..., None, :])
 
@@ -93,16 +93,20 @@ def _sensitivity(transition: np.ndarray, vectors: np.ndarray) -> float:
 
 
 class Modes:
-    """The modes of a system's transition over one period."""
+    """The invariant subspaces of a system's transition over one period.
+
+    Process noise reaches `excited`, and that or the prior reaches `uncertain`. A mode is fading,
+    lasting or growing as the modulus of its eigenvalue is under 1, at least 1, or over 1.
+    """
 
     def __init__(self, system: LinearSystem) -> None:
-        self._system, self.transition = system, system.journeys[-1]
+        self._system, self.transition = system, system.products[-1]
         self.eigenvalues, vectors = np.linalg.eig(self.transition)
         triangular = not (np.tril(self.transition, -1).any() and np.triu(self.transition, 1).any())
         # Rounding splits a repeated eigenvalue that lacks eigenvectors by a root of the precision.
         self.slack = 1e-12 if triangular or _sensitivity(self.transition, vectors) < 1e3 else 1e-5
         noise, _ = factors(system.period_noise)
-        self.stirred = closure(self.transition, noise)
+        self.excited = closure(self.transition, noise)
         self.uncertain = closure(self.transition, np.hstack([noise, system.start]))
 
     def _nearest(self, eigenvalue: complex) -> complex:
@@ -133,20 +137,20 @@ class Modes:
         return self._part(subspace, lambda modulus: modulus > 1 + self.slack)
 
     @functools.cached_property
-    def restless(self) -> np.ndarray:
-        """Where error stays however long the state is watched."""
-        return joined(self.stirred, self.growing(self.uncertain))
+    def persistent(self) -> np.ndarray:
+        """Where error stays however long the state is watched: noise feeds it, or it grows."""
+        return joined(self.excited, self.growing(self.uncertain))
 
     @functools.cached_property
     def unlearnable(self) -> np.ndarray:
         """All but the modes, such as constants, whose error falls as a power of time if seen."""
-        return joined(self.restless, self.fading(self.uncertain))
+        return joined(self.persistent, self.fading(self.uncertain))
 
     def unseen(self, information: np.ndarray) -> np.ndarray:
         """The unobservable subspace of each filter, from its information by step."""
-        journeys = self._system.journeys[:-1, None]
-        seen = journeys.mT @ _normalised(factors(information)[0])  # as at the period's start
-        seen = _cleaned(seen, abs(journeys).max(axis=(2, 3), keepdims=True))
+        products = self._system.products[:-1, None]
+        seen = products.mT @ _normalised(factors(information)[0])  # as at the period's start
+        seen = _cleaned(seen, abs(products).max(axis=(2, 3), keepdims=True))
         return complement(closure(self.transition.T, np.concatenate(seen, axis=-1)))
 
     def hidden(self, information: np.ndarray) -> np.ndarray:
@@ -171,7 +175,7 @@ class Modes:
         """Whether error in these hidden modes grows: alone, or fed by noise or by other modes."""
         for value, vectors in self.eigenspaces(hidden):
             shifted = (self.transition - value * np.eye(len(hidden))) @ self.uncertain
-            fed = span(np.hstack([shifted, self.stirred]), max(self.slack, _NO_LENGTH))
+            fed = span(np.hstack([shifted, self.excited]), max(self.slack, _NO_LENGTH))
             apart = np.linalg.svdvals(vectors - fed @ vectors).min()
             if abs(value) > 1 + self.slack or apart < 1e-6:
                 return True

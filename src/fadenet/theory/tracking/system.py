@@ -4,7 +4,6 @@ import functools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -40,12 +39,12 @@ class LinearSystem:
         return len(self.units)
 
     @functools.cached_property
-    def journeys(self) -> np.ndarray:
+    def products(self) -> np.ndarray:
         """The transition from the start of a period to each of its steps, and to its end."""
-        journeys = [np.eye(self.size)]
+        products = [np.eye(self.size)]
         for transition in self.transitions:
-            journeys.append(transition @ journeys[-1])
-        return np.array(journeys)
+            products.append(transition @ products[-1])
+        return np.array(products)
 
     @functools.cached_property
     def period_noise(self) -> np.ndarray:
@@ -67,7 +66,9 @@ class LinearSystem:
             )
 
 
-def at_nodes(model: BoundStateSpace, of_group: Any) -> np.ndarray:
+def at_nodes(
+    model: BoundStateSpace, of_group: Callable[[SensorGroup], np.ndarray | float]
+) -> np.ndarray:
     """A value for each node, from a function that gives a group one row, or one a member."""
     which, rows = model.places.values.T
     values = [np.atleast_1d(of_group(group)) for group in model.groups]
@@ -151,8 +152,10 @@ def linear_system(model: BoundStateSpace, elapsed: float) -> LinearSystem:
         return symmetric(rows.mT @ rows)
 
     information = at_nodes(model, information_of).swapaxes(0, 1)
-    sight, stirring = (diagonal(x).max(axis=0).clip(0) ** 0.5 for x in (information.sum(1), noises))
-    units = natural_units(transitions, sight, stirring, abs(start).max(axis=1))
+    sensitivity, excitation = (
+        diagonal(x).max(axis=0).clip(0) ** 0.5 for x in (information.sum(1), noises)
+    )
+    units = natural_units(transitions, sensitivity, excitation, abs(start).max(axis=1))
     squares = np.outer(units, units)
     system = LinearSystem(
         units,
@@ -162,6 +165,6 @@ def linear_system(model: BoundStateSpace, elapsed: float) -> LinearSystem:
         information * squares,
         at_nodes(model, directions_of).swapaxes(0, 1),
     )
-    if not np.isfinite([system.journeys[-1], system.period_noise]).all():
+    if not np.isfinite([system.products[-1], system.period_noise]).all():
         raise overflow
     return system

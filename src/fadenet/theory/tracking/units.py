@@ -1,6 +1,6 @@
 """Units of the state that come from the model, so that nothing depends on those of its user.
 
-Whether a direction is seen, or stirred by noise, is a question of rank, which rounding makes a
+Whether a direction is seen, or excited by noise, is a question of rank, which rounding makes a
 matter of thresholds. Those only make sense once all components are of a like size.
 """
 
@@ -29,18 +29,20 @@ def reach(coupling: np.ndarray, sizes: np.ndarray) -> np.ndarray:
 
 
 def natural_units(
-    transitions: np.ndarray, sight: np.ndarray, noise: np.ndarray, prior: np.ndarray
+    transitions: np.ndarray, sensitivity: np.ndarray, noise: np.ndarray, prior: np.ndarray
 ) -> np.ndarray:
     """A unit for each component: a power of 2, so that dividing by it rounds nothing.
 
-    `sight` is the root of the readings' information on each, and `noise` and `prior` are
+    `sensitivity` is the root of the readings' information on each, and `noise` and `prior` are
     deviations. A component that is seen, if only through others, gets the least change that the
     readings show, or its whole uncertainty if that is less. The rest are sized by what ties them
     to those, and by the prior only as a last resort, since that may be arbitrarily wide.
     """
     ahead = couplings(transitions)
-    uncertainty, sight = reach(ahead, np.maximum(noise, prior)), reach(ahead.T, sight)
-    units = reciprocal(reach(ahead.T, np.maximum(sight, reciprocal(uncertainty)) * (sight > 0)))
+    uncertainty, sensitivity = reach(ahead, np.maximum(noise, prior)), reach(ahead.T, sensitivity)
+    units = reciprocal(
+        reach(ahead.T, np.maximum(sensitivity, reciprocal(uncertainty)) * (sensitivity > 0))
+    )
     while (unknown := units == 0).any():
         first = np.arange(len(units)) == np.argmax(unknown * (1 + (uncertainty > 0)))
         guesses = (

@@ -207,6 +207,7 @@ def _valid(trial: Trial, on_links: np.ndarray) -> list[Trial]:
 
 
 def _by_merit(trial: Trial, errors: np.ndarray, power: float) -> np.ndarray:
+    """The weights, times a power of how much less error each sender has, and normalised again."""
     hops, merit = trial.hops, (max(errors.min(), 1e-300) / errors.clip(1e-300)) ** power
     heard = abs(trial.weights) * merit[hops.senders]
     own = abs(trial.plan.wiring.own_weights.values) * merit

@@ -13,7 +13,7 @@ from fadenet.scenario import Scenario
 from fadenet.verbs.design.empirical import EmpiricalTuner
 from fadenet.verbs.design.exact import ExactTuner
 from fadenet.verbs.design.mixing import mixing_weights, seconds_to_mix
-from fadenet.verbs.design.quantities import findings_of, mixing_quantities
+from fadenet.verbs.design.quantities import mixing_quantities, results_of
 from fadenet.verbs.design.reordering import is_rewired, reordered
 from fadenet.verbs.design.request import Request, Skipped
 from fadenet.verbs.design.ring import ring_order
@@ -126,5 +126,5 @@ def find_design(
             progress(1 / len(designer.tuners))
     improved = designer.improved()
     return Design(
-        findings_of(scenario, improved, designer.tuners, designer.order, request), improved
+        results_of(scenario, improved, designer.tuners, designer.order, request), improved
     )

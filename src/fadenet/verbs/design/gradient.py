@@ -11,11 +11,13 @@ class Unsettled(Exception):
 
 
 @dataclass
-class Slopes:
-    """Of a cost, by the logarithm of each step and by each weight, and where that cost arises.
+class Gradient:
+    """A cost's derivatives by the logarithm of each step and by each weight, and its parts by
+    cause.
 
-    The error that gains cause is quadratic in what they let in of the truth, so by Euler's theorem
-    half of each link's slope by that is its share.
+    The cost is linear in each noise's variance, so that part is exact. It is quadratic in what the
+    links' gains let in of the truth, so by Euler's theorem a link's part is half its derivative by
+    that.
     """
 
     steps: np.ndarray
@@ -25,11 +27,13 @@ class Slopes:
     link_gain: np.ndarray
 
     @classmethod
-    def zero(cls, nodes: int, links: int) -> "Slopes":
+    def zero(cls, nodes: int, links: int) -> "Gradient":
         return cls(*(np.zeros(size) for size in (nodes, links, nodes, links, links)))
 
 
-class Priced(NamedTuple):
+class Cost(NamedTuple):
+    """The steady MSD, or a barrier on the settling time, with its gradient."""
+
     value: float
-    slopes: Slopes
+    gradient: Gradient
     drift: float = 0.0  # the part of the value that the truth's random walk causes

@@ -61,13 +61,13 @@ def _fastest(graph: Graph, start: np.ndarray, non_negative: bool) -> np.ndarray:
         matrix = weight_matrix(graph, weights[edge_of])
         values, vectors = np.linalg.eigh(matrix - 1 / size)
         shares = softmax(sharpness * np.array([values, -values]))
-        slopes = (vectors * (shares[0] - shares[1])) @ vectors.T
+        gradient = (vectors * (shares[0] - shares[1])) @ vectors.T
         stiffness = non_negative * sharpness * 10 / size**2
-        debts, own_debts = np.minimum(weights, 0), np.minimum(np.diagonal(matrix), 0)
-        own = np.diagonal(slopes) + stiffness * own_debts
+        negatives, own_negatives = np.minimum(weights, 0), np.minimum(np.diagonal(matrix), 0)
+        own = np.diagonal(gradient) + stiffness * own_negatives
         value = abs(values).max() - np.log(shares.max()) / sharpness
-        value += stiffness * (2 * debts @ debts + own_debts @ own_debts / 2)
-        return value, 2 * slopes[a, b] - own[a] - own[b] + 4 * stiffness * debts
+        value += stiffness * (2 * negatives @ negatives + own_negatives @ own_negatives / 2)
+        return value, 2 * gradient[a, b] - own[a] - own[b] + 4 * stiffness * negatives
 
     best, weights = start, start[one_way]
     for sharpness in _SHARPNESS:

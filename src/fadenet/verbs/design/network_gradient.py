@@ -1,23 +1,24 @@
-"""The slopes of a network's MSD by all steps and weights at once, from two linear solves.
+"""The gradient of a network's MSD by all steps and weights at once, from two linear solves.
 
-The price Λ of a moment P says what a change costs: d(MSD) = tr(Λ·dP). Both are over blocks of
-taps: one for each node, and a last one for the truth.
+The steady second moment solves P = L(P) + C, and the MSD is tr(W·P). The adjoint Λ solves Λ = Lᵀ(Λ)
++ W. A change of any setting then changes the MSD by tr(Λ·(dL(P) + dC)), with no further solve. P
+and Λ are over blocks of taps: one for each node, and a last one for the truth.
 """
 
 import numpy as np
 
 from fadenet.theory.lms import Recursion
+from fadenet.theory.lms.linked import LinkedNodes
 from fadenet.theory.lms.operators import krylov, log_radius
-from fadenet.theory.lms.stack import Stack
 from fadenet.theory.lms.stein import Stein
 from fadenet.theory.lms.system import (
-    adjoint,
+    dagger,
     diagonal_blocks,
-    gradient_spread,
+    gradient_covariance,
     symmetrised,
     trace_of_product,
 )
-from fadenet.verbs.design.gradient import Priced, Slopes, Unsettled
+from fadenet.verbs.design.gradient import Cost, Gradient, Unsettled
 
 _TOLERANCE = 1e-6
 
@@ -32,30 +33,30 @@ def _positive(matrix: np.ndarray) -> np.ndarray:
 
 class NetworkSensitivity:
     def __init__(self, recursion: Recursion) -> None:
-        self._recursion, self._stack = recursion, Stack(recursion)
-        if not abs(self._stack.core).max() < 1e100:
+        self._recursion, self._linked = recursion, LinkedNodes(recursion)
+        if not abs(self._linked.mean_map).max() < 1e100:
             raise Unsettled
-        self._eye = np.eye(self._stack.rows, dtype=recursion.parameter.dtype)
-        stein = Stein.of(self._stack.core)
+        self._eye = np.eye(self._linked.rows, dtype=recursion.parameter.dtype)
+        stein = Stein.of(self._linked.mean_map)
         self._steins = stein, stein.backward()
 
     def _forward(self, second: np.ndarray) -> np.ndarray:
-        return self._stack.passed(second, forced=False)
+        return self._linked.passed(second, forced=False)
 
-    def _backward(self, price: np.ndarray) -> np.ndarray:
-        for stage in reversed(self._stack.stages):
-            price = stage.priced(price)
-        return price
+    def _backward(self, adjoint: np.ndarray) -> np.ndarray:
+        for stage in reversed(self._linked.stages):
+            adjoint = stage.adjoint_before(adjoint)
+        return adjoint
 
     @np.errstate(divide="ignore")  # the radius may be 0
     def _solve(self, right: np.ndarray, backward: bool, log_rate: float = 0.0) -> np.ndarray:
         """The X for which exp(log_rate)·X − L(X) = right, for the iteration L or its adjoint."""
-        stack, stein, rate = self._stack, self._steins[backward], np.exp(log_rate)
+        linked, stein, rate = self._linked, self._steins[backward], np.exp(log_rate)
         sweep = self._backward if backward else self._forward
         if not (floor := 2 * log_radius(stein.eigenvalues)) < log_rate:
             raise Unsettled
         found, converged = krylov(
-            lambda x: rate * x - stack.errors_only(sweep(stack.whole(x))),
+            lambda x: rate * x - linked.errors_only(sweep(linked.whole(x))),
             lambda x: stein.solve(x, rate - 1),
             symmetrised(right),
             max(_TOLERANCE, 1e-14 / -np.expm1(floor)),
@@ -65,36 +66,38 @@ class NetworkSensitivity:
             raise Unsettled
         return found
 
-    def _slopes(self, second: np.ndarray, price: np.ndarray, forced: bool) -> Slopes:
-        """From the moment before an iteration, and the price after it."""
-        recursion, stages, tape = self._recursion, self._stack.stages, [second]
+    def _gradient(self, second: np.ndarray, adjoint: np.ndarray, forced: bool) -> Gradient:
+        """From the moment before an iteration, and the adjoint after it."""
+        recursion, stages, tape = self._recursion, self._linked.stages, [second]
         for stage in stages[:-1]:
             tape.append(stage.passed(tape[-1], forced))
-        slopes = Slopes.zero(recursion.nodes, len(recursion.senders))
+        gradient = Gradient.zero(recursion.nodes, len(recursion.senders))
         for stage, moves in zip(stages[::-1], recursion.order.stages[::-1], strict=True):
-            second, size = tape.pop(), self._stack.rows + recursion.taps
-            returned = stage.returned(price.reshape(-1, recursion.taps, size)).reshape(size, size)
-            moved = (adjoint(returned) @ second.reshape(size, size)).reshape(second.shape)
+            second, size = tape.pop(), self._linked.rows + recursion.taps
+            moved_back = stage.moved_back(adjoint.reshape(-1, recursion.taps, size)).reshape(
+                size, size
+            )
+            moved = (dagger(moved_back) @ second.reshape(size, size)).reshape(second.shape)
             for move in moves:
                 record = self._record_steps if move == "adapt" else self._record_links
-                record(slopes, second, diagonal_blocks(price), moved, forced)
-            price = stage.priced(price)
-        return slopes
+                record(gradient, second, diagonal_blocks(adjoint), moved, forced)
+            adjoint = stage.adjoint_before(adjoint)
+        return gradient
 
     def _record_steps(
-        self, to: Slopes, second: np.ndarray, own: np.ndarray, moved: np.ndarray, forced: bool
+        self, to: Gradient, second: np.ndarray, own: np.ndarray, moved: np.ndarray, forced: bool
     ) -> None:
-        recursion, pulls = self._recursion, self._recursion.pulls()
-        spread = gradient_spread(pulls, diagonal_blocks(second)[:-1], recursion.gamma)
+        recursion, mu_r = self._recursion, self._recursion.scaled_covariances()
+        spread = gradient_covariance(mu_r, diagonal_blocks(second)[:-1], recursion.gamma)
         to.node_noise += (noise := forced * trace_of_product(own[:-1], recursion.step_noises()))
-        pulled = trace_of_product(diagonal_blocks(moved)[:-1], pulls)
-        to.steps += 2 * (trace_of_product(own[:-1], spread) + noise - pulled)
+        product = trace_of_product(diagonal_blocks(moved)[:-1], mu_r)
+        to.steps += 2 * (trace_of_product(own[:-1], spread) + noise - product)
 
     def _record_links(
-        self, to: Slopes, second: np.ndarray, own: np.ndarray, moved: np.ndarray, forced: bool
+        self, to: Gradient, second: np.ndarray, own: np.ndarray, moved: np.ndarray, forced: bool
     ) -> None:
         """A link has three ends: its sender, its receiver and the truth."""
-        hops = self._recursion.every_hop()  # one with no weight has a slope all the same
+        hops = self._recursion.every_hop()  # one with no weight has a gradient all the same
         a, p, m, one = hops.weights, hops.arrival[:, None], hops.mean, np.ones_like(hops.senders)
         ends, own = np.column_stack([hops.senders, hops.receivers, -one]), own[hops.receivers]
         heard, sent = np.column_stack([m, -one, 1 - m]), np.outer(one, [1, 0, -1])
@@ -109,29 +112,33 @@ class NetworkSensitivity:
         to.link_noise += a * a * noise
         to.link_gain += a * by_end[:, 2]
 
-    def msd(self) -> Priced:
-        recursion, stack, size = self._recursion, self._stack, self._stack.rows
+    def msd(self) -> Cost:
+        recursion, linked, size = self._recursion, self._linked, self._linked.rows
         reading = self._eye / recursion.nodes
         on_errors = self._solve(reading, backward=True)
-        price = stack.whole(_positive(on_errors)).reshape(size + recursion.taps, -1)
-        cross = self._backward(stack.whole(on_errors))[:-1, :, -1].reshape(size, -1)
-        price[:size, size:] = -np.linalg.solve(adjoint(stack.core), cross)
-        price[size:, :size] = adjoint(price[:size, size:])
+        adjoint = linked.whole(_positive(on_errors)).reshape(size + recursion.taps, -1)
+        cross = self._backward(linked.whole(on_errors))[:-1, :, -1].reshape(size, -1)
+        adjoint[:size, size:] = -np.linalg.solve(dagger(linked.mean_map), cross)
+        adjoint[size:, :size] = dagger(adjoint[:size, size:])
 
-        mean, moved = stack.steady_mean(), 0 * self._eye
+        mean, moved = linked.steady_mean(), 0 * self._eye
         if recursion.drift is not None:
             moved = np.tile(recursion.drift, (recursion.nodes,) * 2)
-        fed = stack.errors_only(stack.passed(stack.whole(0 * self._eye, mean), forced=True))
-        second = stack.whole(self._solve(fed + moved, backward=False), mean)
+        fed = linked.errors_only(linked.passed(linked.whole(0 * self._eye, mean), forced=True))
+        second = linked.whole(self._solve(fed + moved, backward=False), mean)
 
         drifted = float(trace_of_product(on_errors - reading, moved))
-        slopes = self._slopes(second, price.reshape(second.shape), forced=True)
-        causes = slopes.node_noise.sum() + slopes.link_noise.sum() + slopes.link_gain.sum()
-        return Priced(float(causes) + drifted, slopes, drifted)
+        gradient = self._gradient(second, adjoint.reshape(second.shape), forced=True)
+        causes = gradient.node_noise.sum() + gradient.link_noise.sum() + gradient.link_gain.sum()
+        return Cost(float(causes) + drifted, gradient, drifted)
 
-    def barrier(self, log_rate: float) -> Priced:
-        """A smooth number that goes to infinity as the log radius rises to `log_rate`."""
+    def barrier(self, log_rate: float) -> Cost:
+        """tr (σ − L)⁻¹(I) for σ = exp(log_rate). It is smooth, and infinite once the radius is
+        σ.
+        """
         second = _positive(self._solve(self._eye, False, log_rate))
-        price = self._solve(self._eye, True, log_rate)
-        slopes = self._slopes(self._stack.whole(second), self._stack.whole(price), forced=False)
-        return Priced(float(np.trace(second).real), slopes)
+        adjoint = self._solve(self._eye, True, log_rate)
+        gradient = self._gradient(
+            self._linked.whole(second), self._linked.whole(adjoint), forced=False
+        )
+        return Cost(float(np.trace(second).real), gradient)

@@ -99,7 +99,7 @@ def _on_all_links(found: Quantities, hops: Graph, links: Graph) -> Quantities:
     return spread
 
 
-def findings_of(
+def results_of(
     scenario: Scenario,
     improved: Scenario,
     tuners: dict[str, Tuner],

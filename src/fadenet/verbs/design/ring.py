@@ -27,7 +27,7 @@ def _possible_hops(trial: Trial, rewired: bool) -> Graph:
     return Graph.of(graph.nodes, np.concatenate(pairs), directed=True)
 
 
-def _damage(trial: Trial, hops: Graph, msd: float) -> np.ndarray:
+def _hop_costs(trial: Trial, hops: Graph, msd: float) -> np.ndarray:
     """The squared error that a hop adds. A lost message costs about the error that is there."""
     world, model = trial.world, trial.world.sensing
     try:
@@ -54,7 +54,7 @@ def ring_order(trial: Trial, rewired: bool, msd: float, request: Request) -> np.
         raise Skipped("under 3 nodes have one order only")
     request.afford(6e-8 * size**3)
     hops = _possible_hops(trial, rewired)
-    costs, on_hops = np.full((size, size), np.inf), _damage(trial, hops, msd)
+    costs, on_hops = np.full((size, size), np.inf), _hop_costs(trial, hops, msd)
     # Every order reaches each receiver once, so what depends on it alone cannot decide.
     if np.allclose(on_hops, on_hops[hops.starts[hops.receivers]], rtol=1e-9, atol=0):
         if positions is None:

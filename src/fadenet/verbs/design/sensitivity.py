@@ -1,4 +1,4 @@
-"""The slopes of the steady-state MSD, for any LMS estimator, and what they cost."""
+"""The gradient of the steady-state MSD, for any LMS estimator, and what they cost."""
 
 from fadenet.theory.lms import Recursion
 from fadenet.verbs.design.network_gradient import NetworkSensitivity

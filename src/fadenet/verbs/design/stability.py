@@ -5,7 +5,7 @@ import numpy as np
 from fadenet.errors import NoTheory
 from fadenet.theory.lms import Recursion, SteadyState, steady_state
 from fadenet.theory.lms.steady import split
-from fadenet.theory.lms.system import Growth
+from fadenet.theory.lms.system import Stability
 from fadenet.theory.lms.threads import threads_for
 
 SETTLED = np.log(1e-4)  # the slowest mode's power has fallen by 40 dB, and its size to 1%
@@ -32,12 +32,12 @@ def log_radius(recursion: Recursion, exact: bool = True) -> float:
     parts = split(recursion)
     try:
         with threads_for(max(system.rows for _, system in parts)):
-            growth = Growth.worst([system.growth(exact) for _, system in parts])
+            stability = Stability.worst([system.stability(exact) for _, system in parts])
     except NoTheory:  # the test cannot decide within rounding of the limit
         return 0.0
-    if np.isnan(growth.mean_square):
-        return -1e-12 if growth.stable else float(np.fmax(2 * growth.mean, 1e-12))
-    return growth.mean_square if growth.stable else max(growth.mean_square, 0.0)
+    if np.isnan(stability.mean_square):
+        return -1e-12 if stability.stable else float(np.fmax(2 * stability.mean, 1e-12))
+    return stability.mean_square if stability.stable else max(stability.mean_square, 0.0)
 
 
 def seconds_to_solve(recursion: Recursion) -> float:

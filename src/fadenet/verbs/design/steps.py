@@ -17,7 +17,7 @@ _SMALL = np.array([1e-6, 1e-4, 1e-3, 1e-2, 0.03, 0.1, 0.2])  # of the strongest 
 _RATIO, _MOST_POINTS, _CORRECTIONS = 1.5, 60, 4
 
 
-class Found(NamedTuple):
+class FoundStep(NamedTuple):
     """A step, or NaN and the reason."""
 
     step: float
@@ -108,44 +108,44 @@ class CommonStep:
         wanders = self._recursion.drift is not None and self._hops.scaling
         return [] if wanders else self._intervals(0.0)
 
-    def limits(self) -> tuple[float, Found]:
+    def limits(self) -> tuple[float, FoundStep]:
         """The least stable step, which is 0 if any small one is, and the largest."""
         if not self.stable:
             why = steady_state(replace(self._recursion, steps=self.fastest)).reason
-            return np.nan, Found(np.nan, f"no step is stable: at best, {why}")
+            return np.nan, FoundStep(np.nan, f"no step is stable: at best, {why}")
         low, high = self.stable[0][0], self.stable[-1][1]
         spans = " and ".join(f"{a * (a > self._grid[0]):.4g} to {b:.4g}" for a, b in self.stable)
         gaps = f"the stable steps have a gap: they are {spans}" if len(self.stable) > 1 else ""
-        return low * (low > self._grid[0]), Found(high, gaps)
+        return low * (low > self._grid[0]), FoundStep(high, gaps)
 
     def _best_in(self, low: float, high: float, closed: bool) -> float:
         points = [low, *(step for step in self._grid if low < step < high), high]
         return least(self.msd, points if closed else sorted({*points, (low * high) ** 0.5}))
 
-    def best(self, settle: float | None = None) -> Found:
+    def best(self, settle: float | None = None) -> FoundStep:
         if not self.stable:
             return self.limits()[1]
         recursion, hops = self._recursion, self._hops
         if settle:
             if not (quick := self._intervals(SETTLED / settle)):
                 time = SETTLED / self._radius(self.fastest)
-                return Found(
+                return FoundStep(
                     np.nan,
                     f"no step settles within {settle:,.0f} iterations; "
                     f"the fastest, {self.fastest:.4g}, takes {np.ceil(time):,.0f}",
                 )
-            return Found(min((self._best_in(*ends, True) for ends in quick), key=self.msd))
-        falling = Found(
+            return FoundStep(min((self._best_in(*ends, True) for ends in quick), key=self.msd))
+        falling = FoundStep(
             np.nan, "the MSD falls all the way as the step goes to 0; give a settling time"
         )
         if recursion.drift is None and not hops.noise.any() and not hops.scaling:
-            silent = Found(np.nan, "nothing is noisy, so the MSD is 0 at every stable step")
+            silent = FoundStep(np.nan, "nothing is noisy, so the MSD is 0 at every stable step")
             return falling if recursion.noise_variances.any() else silent
         step = min((self._best_in(*ends, False) for ends in self.stable), key=self.msd)
         if step == self._grid[0]:
             step = least(self.msd, tiny := step * np.logspace(-4, 1, 6))
-            return falling if self.msd(tiny[0]) <= self.msd(step) * (1 + 1e-6) else Found(step)
-        return Found(step)
+            return falling if self.msd(tiny[0]) <= self.msd(step) * (1 + 1e-6) else FoundStep(step)
+        return FoundStep(step)
 
     def curve(self, *marks: float) -> tuple[np.ndarray, np.ndarray]:
         """The MSD over the stable range, closer together near its ends."""

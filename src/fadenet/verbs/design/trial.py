@@ -19,6 +19,8 @@ NAME = "trial"  # a user's name may hold dots, which keys cannot
 
 
 class Trial:
+    """What the searches compare. It is never changed, so what is worked out for it is kept."""
+
     def __init__(self, scenario: Scenario) -> None:
         self.scenario, self.estimator = scenario, scenario.estimators[NAME]
 

@@ -1,7 +1,6 @@
 """The course of one estimator's design: searches in turn, each kept only if it gains."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
@@ -97,10 +96,12 @@ class Tuner:
         self.gains[search], self.best = self.gains.get(search, 0.0) + gain, trial
 
     def offer(self, search: str, *trials: Trial) -> None:
+        """Keep the best of these trials, if it is better than `best`."""
         if trial := next(filter(self.prefers, sorted(trials, key=self.rank)), None):
             self.keep(search, trial)
 
-    def attempt(self, search: str, work: Callable[[], Any], applies: bool = True) -> None:
+    def attempt(self, search: str, work: Callable[[], object], applies: bool = True) -> None:
+        """Do the work of a search if it was asked for. If it cannot be done, note the reason."""
         if search not in self.request.wanted:
             return
         if not applies:
@@ -112,7 +113,7 @@ class Tuner:
         except (Skipped, NoTheory) as reason:
             self.skipped[search] = str(reason)
 
-    def along(self, build: Callable[[float], Trial], grid: Any) -> float:
+    def along(self, build: Callable[[float], Trial], grid: list[float] | np.ndarray) -> float:
         """The best value of one setting. It gives up no requirement that is now met."""
 
         def cost(value: float) -> float:

@@ -29,7 +29,7 @@ _STABILITY = {
 _SECOND_COLUMN = ("emse", "nees")
 
 
-def _shown(name: str, value: Any) -> str:
+def _shown(name: str, value: float) -> str:
     if name in (*METRICS, "bias"):
         return fixed(decibels(value) * (2 if name == "bias" else 1))
     return fixed(value, ".4g")
@@ -101,7 +101,7 @@ def _by_node(results: Results, everyone: dict[str, Sides]) -> Iterator[Any]:
         yield _filled(title, ["Node", *headers], rows)
 
 
-def _root_mean_square(values: Any) -> Any:
+def _root_mean_square(values: np.ndarray) -> np.ndarray:
     return np.sqrt(np.mean(np.square(values), axis=0))
 
 

@@ -65,6 +65,6 @@ class Case:
         return bool(self.simulation) and not self.simulation["diverged"]
 
 
-def nodes_where(graph: Graph, chosen: Any) -> str:
+def nodes_where(graph: Graph, chosen: np.ndarray) -> str:
     names = [graph.nodes.names[k] for k in np.flatnonzero(chosen).tolist()]
     return f"node{'s' * (len(names) != 1)} {listed(names)}"

@@ -111,10 +111,10 @@ def _worst_node(case: Case, freedom: int) -> Iterator[tuple[int, str]]:
 def consistency(case: Case) -> Iterator[Verdict]:
     if not (case.measured and isinstance(case.world, GenerativeStateSpace)):
         return
-    from fadenet.theory.tracking.freedom import most_freedom
+    from fadenet.theory.tracking.degrees_of_freedom import degrees_of_freedom
 
     simulation, checks = case.simulation, []
-    uncertain = min(uncertain_components(simulation), most_freedom(case.world.sensing))
+    uncertain = min(uncertain_components(simulation), degrees_of_freedom(case.world.sensing))
     for name, freedom in {"nees": uncertain, "nis": simulation["network_nis_dof"]}.items():
         value, stderr = (simulation[f"network_{name}{end}"] for end in ("", "_stderr"))
         if freedom > 0 and np.isfinite(value):

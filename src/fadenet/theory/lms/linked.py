@@ -11,21 +11,29 @@ from fadenet.theory.lms.recursion import Recursion
 from fadenet.theory.lms.stages import MomentStage, stages_of
 from fadenet.theory.lms.system import (
     ROUNDING,
-    Errors,
-    Growth,
     Moments,
     MomentSystem,
+    NodeErrors,
+    Stability,
     diagonal_blocks,
-    snapped,
     symmetrised,
     trace,
     trace_of_product,
+    zero_if_rounding,
 )
 
 _FAINT = 1e-4  # of the largest MSD
 
 
-class Stack(MomentSystem):
+class LinkedNodes(MomentSystem):
+    """The stacked errors x of a connected group, whose second moment follows
+
+        P ← B·P·Bᴴ + V(P) + C
+
+    B is the recursion of the mean, V what random regressors and links add, and C the noises. The
+    truth is a last block of x, since a gain other than 1 lets it into the errors.
+    """
+
     def __init__(self, recursion: Recursion) -> None:
         self._recursion, self.blocks = recursion, recursion.nodes + 1
         self.rows, self._kind = recursion.nodes * recursion.taps, recursion.parameter.dtype
@@ -43,6 +51,7 @@ class Stack(MomentSystem):
         return total[:-1].reshape(self.rows, -1)
 
     def passed(self, second: np.ndarray, forced: bool) -> np.ndarray:
+        """The second moment an iteration later. Unless `forced`, without the noises."""
         for stage in self.stages:
             second = stage.passed(second, forced)
         return second
@@ -62,7 +71,7 @@ class Stack(MomentSystem):
         return second[:-1, :, :-1].reshape(self.rows, self.rows)
 
     @functools.cached_property
-    def core(self) -> np.ndarray:
+    def mean_map(self) -> np.ndarray:
         """B − I, for the recursion B of the errors' means."""
         return self._mean_change(
             np.eye(self.rows + self._recursion.taps, self.rows, dtype=self._kind)
@@ -70,14 +79,14 @@ class Stack(MomentSystem):
 
     @functools.cached_property
     def _rounding(self) -> float:
-        return float(ROUNDING * max(1, abs(self.core).sum(axis=1).max()))
+        return float(ROUNDING * max(1, abs(self.mean_map).sum(axis=1).max()))
 
     @functools.cached_property
     def _operator(self) -> Operator:
         def change(x: np.ndarray) -> np.ndarray:
             return np.asarray(self.errors_only(self.passed(self.whole(x), forced=False)) - x)
 
-        return Operator(change, self.core, self._rounding)
+        return Operator(change, self.mean_map, self._rounding)
 
     @functools.cached_property
     def _strong(self) -> np.ndarray:
@@ -88,36 +97,38 @@ class Stack(MomentSystem):
         """NaN with one-way links: it spreads upstream, where the errors may well be finite."""
         return np.nan if self._strong.any() else np.inf
 
-    def growth(self, radius: bool) -> Growth:
+    def stability(self, radius: bool) -> Stability:
         # One-way links make the map block triangular and often defective. Its eigenvalues are
         # well conditioned only in the diagonal blocks: the sets of nodes that reach each other.
         if not self._strong.any():
-            return self._own_growth(radius)
+            return self._own_stability(radius)
         parts = groups(self._recursion, self._strong)
-        return Growth.worst([Stack(part)._own_growth(radius) for _, part in parts])
+        return Stability.worst([LinkedNodes(part)._own_stability(radius) for _, part in parts])
 
-    def _own_growth(self, radius: bool) -> Growth:
-        if not np.isfinite(np.linalg.norm(self.core)):
-            return Growth(False, np.inf, np.inf)
+    def _own_stability(self, radius: bool) -> Stability:
+        if not np.isfinite(np.linalg.norm(self.mean_map)):
+            return Stability(False, np.inf, np.inf)
         rounding = 4 * self._rounding
-        mean = snapped(self._operator.core_log_radius, rounding)
+        mean = zero_if_rounding(self._operator.mean_log_radius, rounding)
         stable = mean < 0 and self._operator.is_stable()
         square = (
-            snapped(self._operator.log_radius(), rounding) if radius or stable is None else np.nan
+            zero_if_rounding(self._operator.log_radius(), rounding)
+            if radius or stable is None
+            else np.nan
         )
         if stable is None and np.isnan(square):
             raise NoTheory("the test of mean-square stability did not converge")
         stable = square < 0 if stable is None else stable
-        return Growth(stable, mean, square if stable == (square < 0) else np.nan)
+        return Stability(stable, mean, square if stable == (square < 0) else np.nan)
 
     def steady_mean(self) -> np.ndarray:
         """Of the errors and the truth."""
         mean = np.append(np.zeros(self.rows), self._recursion.parameter)
         for _ in range(2 if self._recursion.hops().scaling else 0):  # the second time refines it
-            mean[: self.rows] -= np.linalg.solve(self.core, self._mean_change(mean))[:, 0]
+            mean[: self.rows] -= np.linalg.solve(self.mean_map, self._mean_change(mean))[:, 0]
         return mean
 
-    def settled(self) -> Errors:
+    def settled(self) -> NodeErrors:
         recursion, mean = self._recursion, self.steady_mean()
 
         def residual(errors: np.ndarray) -> np.ndarray:
@@ -137,17 +148,19 @@ class Stack(MomentSystem):
         sources = upstream(hops, errors[0] < _FAINT * errors[0].max())
         if sources.any() and not sources.all():
             heard = hops.only(np.flatnonzero(sources[hops.receivers]))
-            errors[:, sources] = Stack(recursion.among(np.flatnonzero(sources), heard)).settled()
-        return Errors(*errors)
+            errors[:, sources] = LinkedNodes(
+                recursion.among(np.flatnonzero(sources), heard)
+            ).settled()
+        return NodeErrors(*errors)
 
-    def advance(self, moments: Moments) -> tuple[Moments, Errors]:
+    def advance(self, moments: Moments) -> tuple[Moments, NodeErrors]:
         mean, second = moments.mean[..., None], self.passed(moments.second, forced=True)
         for stage in self.stages:
             mean = stage.moved(mean)
         before, after = diagonal_blocks(moments.second)[:-1], diagonal_blocks(second)[:-1]
         emse = trace_of_product(self._recursion.covariances, before)
         bias = np.linalg.norm(mean[:-1, :, 0], axis=1)
-        return Moments(mean[..., 0], second), Errors(trace(after), emse, bias)
+        return Moments(mean[..., 0], second), NodeErrors(trace(after), emse, bias)
 
     def work(self, iterations: float) -> float:
         recursion, calls = self._recursion, len(self._recursion.order.stages)

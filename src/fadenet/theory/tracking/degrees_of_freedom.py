@@ -17,7 +17,7 @@ def _spanning(columns: np.ndarray) -> np.ndarray:
     return np.asarray(sizes * vectors[:, lengths > _NO_LENGTH])
 
 
-def most_freedom(model: BoundStateSpace) -> int:
+def degrees_of_freedom(model: BoundStateSpace) -> int:
     """Those that the prior or the process noise reach. It is 0 where readings may be exact."""
     if model.noiseless:
         return 0
