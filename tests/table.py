@@ -16,6 +16,11 @@ ADAPTIVE_RULES = {
     "maximum-correntropy": {"step": 0.05, "bandwidth": 2.0},
     "zero-attracting-lms": {"step": 0.05, "attraction": 1e-4, "reweighting": 5.0},
     "rls": {"forgetting": 0.95, "initial_covariance": 1.0},
+    "bias-compensated-lms": {"step": 0.05, "variance": 0.1},
+    "least-mean-fourth": {"step": 0.005},
+    "variable-step-lms": {"step": 0.05, "gain": 0.001},
+    "proportionate-nlms": {"step": 0.2},
+    "affine-projection": {"step": 0.1, "order": 2, "regularisation": 0.1},
 }
 BAYESIAN_RULES = {
     "kalman": {},
@@ -101,8 +106,14 @@ def _with_links(pairs):
     ]
 
 
-# Every rule with every strategy, on links in turn, and then every link with a ring and with ATC.
-PAIRED = _with_links(ADAPTIVE + BAYESIAN)
+# Each kind of belief with every strategy, on links in turn. The other rules only have another
+# formula, and share the strategies out. Then comes every link with a ring and with ATC.
+_KINDS_OF_BELIEF = ("lms", "nlms", "rls")
+PAIRED = _with_links(
+    [pair for pair in ADAPTIVE if pair[0] in _KINDS_OF_BELIEF]
+    + [pair for pair in ADAPTIVE if pair[0] not in _KINDS_OF_BELIEF][::7]
+    + BAYESIAN
+)
 TRIPLES = PAIRED + [("lms", name, link) for name in ("incremental", "atc") for link in LINKS]
 
 

@@ -37,6 +37,12 @@ def data(steps, *nodes, taps=3):
             {"mu": 0.5, "eps": 0.1},
         ),
         ({"kind": "rls", "forgetting": 0.97}, "FilterRLS", {"mu": 0.97, "eps": 0.01}),
+        ({"kind": "least-mean-fourth", "step": 1e-4}, "FilterLMF", {"mu": 1e-4}),
+        (
+            {"kind": "affine-projection", "step": 0.3, "order": 3, "regularisation": 0.1},
+            "FilterAP",
+            {"mu": 0.3, "order": 3, "ifc": 0.1},
+        ),
     ],
 )
 def test_one_node_equals_padasip(rule, peer, settings, taps):
@@ -86,7 +92,7 @@ def test_rls_does_not_wind_up():
 
 
 def test_a_column_is_not_broadcast():
-    with pytest.raises(fadenet.InputError, match="found a matrix; expected a list of numbers"):
+    with pytest.raises(fadenet.InputError, match="found 2 rows; expected a list of numbers"):
         scenario(estimator("lms", "atc"), model=table.REGRESSION | {"parameter": [[1.0], [2.0]]})
 
 

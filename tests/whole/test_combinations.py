@@ -112,6 +112,7 @@ def strategies_of(rule, without=()):
     ]
 
 
+REMEMBERING_OWN_READINGS = ("rls", "variable-step-lms", "affine-projection")
 DETERMINISTIC = [*table.ADAPTIVE_RULES, "kalman", "extended-kalman", "unscented-kalman"]
 
 
@@ -152,7 +153,7 @@ def test_a_complete_graph_is_a_centre(rule):
         others = [estimator(rule, name) for name in ("atc", "random-exchange", "atc, means")]
     else:
         others = [estimator(rule, "atc") | {"measurements": "neighbours"}]
-        others += [] if rule == "rls" else [estimator(rule, "atc")]
+        others += [] if rule in REMEMBERING_OWN_READINGS else [estimator(rule, "atc")]
     case = scenario(estimator(rule, "centralized"), *others, network=table.COMPLETE)
     assert_same_curves(fadenet.simulate(case, device="numpy"))
 

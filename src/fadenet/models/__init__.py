@@ -8,6 +8,8 @@ from fadenet.models.bound import (
     Sampler,
     Scores,
 )
+from fadenet.models.detection import Detection
+from fadenet.models.logistic import Logistic
 from fadenet.models.model import Model
 from fadenet.models.noise import NoiseLaw
 from fadenet.models.regression.bound import GenerativeRegression, Row

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -92,6 +92,10 @@ class BoundModel(TreeNode):
         """The values and the regressors, or None, that `from_row` would make this sample of."""
         raise NotImplementedError
 
+    def with_row(self, sample: Any, values: np.ndarray, regressors: np.ndarray | None) -> Any:
+        """The sample with other numbers in its row, as an attacker or a noisy link leaves it."""
+        raise NotImplementedError
+
     def packed(self, sample: Any) -> Any:
         """A sample as the arrays that a live node sends, which must be finite."""
         return sample
@@ -174,7 +178,11 @@ class GenerativeModel(TreeNode):
     """A model with all that it takes to simulate it."""
 
     sensing: Any  # its `BoundModel`: what the estimators know of it
-    shares_truth: ClassVar[bool] = True  # all nodes have the same one
+
+    @property
+    def shares_truth(self) -> bool:
+        """Whether all nodes have the same one."""
+        return True
 
     @property
     def scale(self) -> float:

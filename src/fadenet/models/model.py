@@ -31,9 +31,13 @@ class Model(Part):
         """The logarithm of the sample's probability or density, if the truth were w."""
         raise self.lacking("log_likelihood")
 
+    def loss(self, w: np.ndarray, sample: Any) -> float:
+        """What the nodes try to make small on average: by default −log_likelihood."""
+        return -self.log_likelihood(w, sample)
+
     def gradient(self, w: np.ndarray, sample: Any) -> np.ndarray:
-        """Of the loss at w. By default the loss is −log_likelihood, and this is derived."""
-        return -linearise(lambda x: self.log_likelihood(x, sample), w)[1]
+        """Of the loss at w. By default it is derived."""
+        return linearise(lambda x: self.loss(x, sample), w)[1]
 
     def first_estimate(self) -> np.ndarray:
         """The prior that every algorithm starts from."""

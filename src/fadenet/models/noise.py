@@ -1,10 +1,12 @@
 """Laws of the measurement noise. A draw is scaled by the root of the model's noise variance."""
 
+from typing import Annotated
+
 import numpy as np
 
 from fadenet.engine import Generator
 from fadenet.errors import InputError, NoTheory
-from fadenet.parts import NonNegative, Part, Positive, Probability
+from fadenet.parts import NonNegative, Part, Positive, Probability, Profile
 
 
 class NoiseLaw(Part):
@@ -67,6 +69,34 @@ class Impulsive(NoiseLaw):
         calm = np.log1p(-self.probability) + _gaussian_log_density(square, size)
         struck = np.log(self.probability) + _gaussian_log_density(square, size, 1 + self.ratio)
         return np.maximum(calm, struck) + np.log1p(np.exp(-abs(calm - struck)))
+
+
+class AlphaStable(NoiseLaw):
+    """Symmetric α-stable noise, whose characteristic function is exp(−|σ·t / √2|^α).
+
+    σ² is the variance that the model states. At an `alpha` of 2 the noise is Gaussian with that
+    variance, and at 1 it is Cauchy. Under 2 its variance is infinite.
+    """
+
+    kind = "alpha-stable"
+    profile_name = "AlphaStable"
+    alpha: Annotated[float, Profile("a number from 0.5 to 2", lambda x: (x >= 0.5) & (x <= 2))]
+
+    def draw(self, rng: Generator, shape: int | tuple[int, ...], complex: bool) -> np.ndarray:
+        """A Gaussian draw, whose variance is a positive stable one of index α / 2."""
+        a, angle, wait = self.alpha / 2, np.pi * rng.random(), rng.standard_exponential()
+        inverse = 1 / np.sin(angle)
+        rest = np.maximum(np.sin((1 - a) * angle) * inverse / wait, 1e-30)
+        variance = np.sin(a * angle) * inverse * rest ** (1 / a - 1)
+        return np.sqrt(variance) * rng.white(shape, complex)
+
+    def variance(self) -> float:
+        if np.any(self.alpha < 2):
+            raise NoTheory("α-stable noise has infinite variance")
+        return 1.0
+
+    def nominal_variance(self) -> float:
+        return 1.0
 
 
 def _log_gamma(x: float) -> float:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -52,6 +52,9 @@ class OwnReading(Service):
 
     def gradient(self, w: np.ndarray) -> np.ndarray:
         return self._model.gradient(w, self._sample)
+
+    def loss(self, w: np.ndarray) -> float:
+        return self._model.loss(w, self._sample)
 
     def log_likelihood(self, w: np.ndarray) -> float:
         return self._model.log_likelihood(w, self._sample)
@@ -114,6 +117,10 @@ class BoundOwnModel(BoundModel):
         row, count = as_vector(sample.sample), self.regressor_count
         return row[count:], row[:count] if count else None
 
+    def with_row(self, sample: Drawn, values: np.ndarray, regressors: np.ndarray | None) -> Drawn:
+        row = values if regressors is None else np.concatenate([regressors, values])
+        return sample._replace(sample=as_tree(row, self._zeros))
+
     def sample_numbers(self, node: int) -> int:
         return count_numbers(self._zeros)
 
@@ -139,7 +146,6 @@ class BoundOwnModel(BoundModel):
 
 @dataclass
 class GenerativeOwnModel(GenerativeModel):
-    shares_truth: ClassVar[bool] = False
     sensing: BoundOwnModel
     nodes: int
     names: tuple[str, ...]  # of the model's own scores
@@ -156,6 +162,10 @@ class GenerativeOwnModel(GenerativeModel):
         for name in scores:
             require_free_name(name, f"{model.kind}.scores")
         return cls(bound, nodes, tuple(scores))
+
+    @property
+    def shares_truth(self) -> bool:
+        return False
 
     @property
     def scale(self) -> float:

@@ -28,6 +28,8 @@ def _fixed(array: np.ndarray) -> np.ndarray:
 class Nodes:
     names: Sequence[int | str]  # a range of numbers, or strings
     positions: np.ndarray | None = None
+    clusters: np.ndarray | None = None  # each node's, by a number from 0
+    links: tuple[np.ndarray, np.ndarray] | None = None  # the whole network's senders and receivers
 
     def __len__(self) -> int:
         return len(self.names)

@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from dataclasses import replace
 from typing import Annotated, Any, Self
 
 import numpy as np
@@ -12,7 +13,7 @@ from fadenet.errors import InputError, within
 from fadenet.network.failures import Failures, Outage, Reliability
 from fadenet.network.graph import MOST_NODES, Graph, Nodes
 from fadenet.network.topologies import Topology, within_radius
-from fadenet.parts import Matrix, OneOf, Part, remembered
+from fadenet.parts import Matrix, OneOf, Part, Seed, remembered
 
 
 def _nodes(value: Any) -> int | tuple[str, ...]:
@@ -70,6 +71,8 @@ class Network(Part):
     """A row of 1 to 3 coordinates for each node."""
     radius: Annotated[float, Field(ge=0)] | None = None
     """Links the nodes that are at most this far apart."""
+    clusters: tuple[Seed, ...] | None = None
+    """Each node's cluster, by a number from 0. A cluster's nodes have one task."""
     failures: Failures | None = None
     """Nodes that fail and recover at random."""
     outages: tuple[Outage, ...] = ()
@@ -113,6 +116,18 @@ class Network(Part):
             )
         return self
 
+    @model_validator(mode="after")
+    def _check_clusters(self) -> Self:
+        if self.clusters is None:
+            return self
+        if len(self.clusters) != self.count:
+            expected = f"one for each of the {self.count} nodes"
+            raise InputError(f"found {len(self.clusters)} values; expected {expected}", "clusters")
+        if max(self.clusters) >= (count := len({*self.clusters})):
+            expected = f"the {count} clusters to be numbered from 0 to {count - 1}"
+            raise InputError(f"found {max(self.clusters)}; expected {expected}", "clusters")
+        return self
+
     @property
     def count(self) -> int:
         return self.nodes if isinstance(self.nodes, int) else len(self.nodes)
@@ -122,7 +137,8 @@ class Network(Part):
         positions = self.positions
         if positions is None and self.topology:
             positions = self.topology.positions(self.count)
-        nodes = Nodes(range(self.nodes) if isinstance(self.nodes, int) else self.nodes, positions)
+        names = range(self.nodes) if isinstance(self.nodes, int) else self.nodes
+        nodes = Nodes(names, positions, np.array(self.clusters) if self.clusters else None)
         with within("topology" if self.topology else "edges" if self.radius is None else "radius"):
             if self.topology:
                 pairs, mutual = self.topology.pairs(self.count), self.topology.mutual
@@ -131,7 +147,8 @@ class Network(Part):
             else:
                 ends = [nodes.number(name) for edge in self.edges or () for name in edge]
                 pairs, mutual = np.array(ends), False
-            return Graph.of(nodes, pairs, self.directed and not mutual)
+            graph = Graph.of(nodes, pairs, self.directed and not mutual)
+        return replace(graph, nodes=replace(nodes, links=(graph.senders, graph.receivers)))
 
     def reliability(self, nodes: Nodes) -> Reliability | None:
         if not self.failures and not self.outages:

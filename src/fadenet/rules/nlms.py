@@ -38,18 +38,23 @@ class NLMS(Rule):
     def taken_over(self, belief: Normalised, handed: np.ndarray) -> Normalised:
         return belief._replace(estimate=handed)
 
+    def direction(self, w: np.ndarray, u: np.ndarray) -> np.ndarray:
+        """In which the estimate w moves."""
+        return np.conj(u)
+
     def adapt(
         self, belief: Normalised, reading: Row, weight: float, anchor: Normalised
     ) -> Normalised:
         u, gain = reading.u, weight * self.step * (reading.d - reading.u @ anchor.estimate)
-        square = np.vdot(u, u).real
+        direction = self.direction(anchor.estimate, u)
+        square = (u @ direction).real
         if self.regularisation is not None:
-            change = gain / (self.regularisation + square) * np.conj(u)
+            change = gain / (self.regularisation + square) * direction
             return belief._replace(estimate=belief.estimate + change)
         rows = anchor.rows + 1
         total, least = rows * square, _WEAKEST * anchor.energy
         total = np.where(total > least, total, least)
-        change = gain * np.where(total > 0, rows / total, 0.0) * np.conj(u)
+        change = gain * np.where(total > 0, rows / total, 0.0) * direction
         # A glitch must not raise the floor for good. So a row counts for a bounded multiple of
         # the mean, and a mean of the first few rows gives way to a row that is under its floor.
         most = _LOUDEST * anchor.energy / rows

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fadenet.engine import RandomStream, State, Table, Variable, loop, when
+from fadenet.engine import RandomStream, State, Table, Variable, loop, tree_map, when
 from fadenet.models.bound import (
     BoundModel,
     GenerativeModel,
@@ -16,17 +16,23 @@ from fadenet.models.bound import (
     deviation_scores,
 )
 from fadenet.models.noise import NoiseLaw
+from fadenet.models.regression.features import Features
 from fadenet.parts import Bound
 from fadenet.parts.covariance import colour, mean_power
 
 
 class Row(NamedTuple):
-    """One reading of a regression. `precision` is 1 over its noise variance, or 1 if unknown."""
+    """One reading of a regression: a row of regressors u, and its response d ≈ u·w."""
 
     u: np.ndarray
     d: np.ndarray  # one number
     present: bool | None = None  # None if no reading is ever missing
-    precision: float = None  # type: ignore[assignment]  # a sample has none; its reading does
+    precision: float = 1.0  # 1 over the noise variance, or 1 if that is unknown
+    regressor_noise: float = 0.0  # the variance of the noise in each entry of u
+
+    def loss(self, w: np.ndarray) -> float:
+        error = self.d - self.u @ w
+        return (error * np.conj(error)).real / 2
 
     def gradient(self, w: np.ndarray) -> np.ndarray:
         """Of the loss |d − u·w|² / 2, so that a step against it is that of LMS."""
@@ -39,9 +45,21 @@ class Row(NamedTuple):
         return halves / 2 * (np.log(halves * self.precision / (2 * np.pi)) - square)
 
 
+class Sample(NamedTuple):
+    """What a node senses. A `Row` is this, with what the model knows of the node."""
+
+    u: np.ndarray | None  # None if it is yet to be worked out from the inputs
+    d: np.ndarray
+    present: bool | None = None
+    inputs: np.ndarray | None = None  # of the model's features
+    clean: np.ndarray | None = None  # u without its noise, which only a simulation knows
+
+
 @dataclass
 class BoundRegression(BoundModel):
     precision: Table | None
+    regressor_noise: Table | None = None  # its variance at each node
+    features: Bound[Features] | None = None
 
     @property
     def width(self) -> int:
@@ -49,34 +67,56 @@ class BoundRegression(BoundModel):
 
     @property
     def regressor_count(self) -> int:
-        return self.size
+        return self.features.part.width if self.features else self.size
 
-    def from_row(self, values: np.ndarray, regressors: np.ndarray | None) -> Row:
-        assert regressors is not None
-        present = np.isfinite(values[0] + regressors.sum())
-        return Row(np.where(present, regressors, 0.0), np.where(present, values[0], 0.0), present)
+    def from_row(self, values: np.ndarray, regressors: np.ndarray | None) -> Sample:
+        present = np.isfinite(values[0] + (0 if regressors is None else regressors.sum()))
+        row = tree_map(lambda x: np.where(present, x, 0.0), (values, regressors))
+        return self.with_row(Sample(None, values[0], present), *row)
 
-    def as_row(self, sample: Row) -> tuple[np.ndarray, np.ndarray]:
-        return sample.d, sample.u
+    def as_row(self, sample: Sample) -> tuple[np.ndarray, np.ndarray | None]:
+        return np.reshape(sample.d, 1), sample.inputs if self.features else sample.u
+
+    def with_row(self, sample: Sample, values: np.ndarray, regressors: np.ndarray | None) -> Sample:
+        if self.features:
+            return sample._replace(u=None, d=values[0], inputs=regressors)
+        return sample._replace(u=regressors, d=values[0])
 
     def sample_numbers(self, node: int) -> int:
-        return (self.size + 1) * (2 if self.complex else 1)
+        return (self.regressor_count + 1) * (2 if self.complex else 1)
 
     def prior(self, node: int) -> np.ndarray:
         return np.zeros(self.size, complex if self.complex else float)
 
-    def readings(self, node: int, sample: Row, step: int) -> Iterator[Row]:
-        yield sample._replace(precision=self.precision[node] if self.precision else 1.0)
+    def regressor(self, node: int, sample: Sample) -> np.ndarray:
+        if sample.u is not None:
+            return sample.u
+        assert self.features
+        return self.features.at(node).regressor(sample.inputs)
 
-    def replay_scores(self, snapshot: NodeSnapshot, sample: Row) -> Scores:
-        error = sample.d - sample.u @ snapshot.algorithm.estimate(snapshot.state)
+    def readings(self, node: int, sample: Sample, step: int) -> Iterator[Row]:
+        yield Row(
+            self.regressor(node, sample),
+            sample.d,
+            sample.present,
+            self.precision[node] if self.precision else 1.0,
+            self.regressor_noise[node] if self.regressor_noise else 0.0,
+        )
+
+    def replay_scores(self, snapshot: NodeSnapshot, sample: Sample) -> Scores:
+        estimate = snapshot.algorithm.estimate(snapshot.state)
+        error = sample.d - self.regressor(snapshot.node, sample) @ estimate
         return {"square_innovation": (error * np.conj(error)).real}
 
 
 @dataclass
 class GenerativeRegression(GenerativeModel):
-    """All that it takes to draw d = u·w + v, or to work out its moments."""
+    """All that it takes to draw d = u·w + v, or to work out its moments.
 
+    u is Gaussian unless `sensing` has features. The node sees it plus any `regressor_noise` there.
+    """
+
+    sensing: BoundRegression
     nodes: int
     parameters: Table  # the first, then the one after each jump
     since: Table | None  # the iteration from which each holds
@@ -86,6 +126,20 @@ class GenerativeRegression(GenerativeModel):
     correlation: Table | None  # of a delay line's input
     deviation: Table  # of the noise, before its law
     noise: Bound[NoiseLaw]
+    # Each node's truth less `parameters`, which is then their mean: by jump, and then by node.
+    offsets: Table | None = None
+    missing: Table | None = None  # the chance that a node has no reading in a step
+
+    @property
+    def shares_truth(self) -> bool:
+        return self.offsets is None
+
+    def truths(self) -> np.ndarray:
+        """Before any drift: by jump, node and tap. If all nodes share one, that axis is 1 long."""
+        common = self.parameters.values[:, None]
+        if self.offsets is None:
+            return common
+        return common + self.offsets.values.reshape(len(common), self.nodes, -1)
 
     @property
     def scale(self) -> float:
@@ -96,7 +150,7 @@ class GenerativeRegression(GenerativeModel):
 
     @property
     def truth_power(self) -> float:
-        return float((abs(self.parameters.values) ** 2).sum(axis=1).max())
+        return float((abs(self.truths()) ** 2).sum(axis=-1).max())
 
     def noise_variances(self) -> np.ndarray:
         """E|v|² at each node. Raises `NoTheory` if it is infinite or unknown."""
@@ -120,14 +174,20 @@ class _Sampler(Sampler):
             RandomStream, ("regressors", "noise", "drift")
         )
         self._moved = Variable(kept=True) if world.drift or world.jumps else None
-        self._lines = State(world.nodes)
+        self._lines, self._jumps_made = State(world.nodes), 0
+        rare = {"regressor noise": world.sensing.regressor_noise, "missing": world.missing}
+        self._streams = {purpose: RandomStream(purpose) for purpose in rare if rare[purpose]}
 
-    def truth(self, node: int = 0) -> np.ndarray:
-        return self._moved.value if self._moved else self._world.parameters[0]
+    def truth(self, node: int) -> np.ndarray:
+        world = self._world
+        common = self._moved.value if self._moved else world.parameters[0]
+        if world.offsets is None:
+            return common
+        return common + world.offsets[self._jumps_made * world.nodes + node]
 
     def begin(self) -> None:
         world = self._world
-        for stream in (self._regressors, self._noise, self._drift):
+        for stream in (self._regressors, self._noise, self._drift, *self._streams.values()):
             stream.start()
         if self._moved:
             self._moved.value = world.parameters[0]
@@ -158,21 +218,42 @@ class _Sampler(Sampler):
             for jump in loop(1, world.jumps + 1):
                 for _ in when(step == world.since[jump]):
                     moved.value = world.parameters[jump]
-
-    def sample(self, node: int, step: int) -> Row:
-        world = self._world
-        if world.correlation:
-            u = self._shift(node)
-        else:  # conjugated, so that E[uᴴu] is the covariance
-            u = np.conj(
-                colour(world.regressors[node], self._regressors.white(self._size, self._complex))
+        if world.offsets and world.since:
+            self._jumps_made = sum(
+                (step >= world.since[k + 1]).astype(int) for k in range(world.jumps)
             )
-        v = world.deviation[node] * world.noise.at(node).draw(self._noise, (), self._complex)
-        return Row(u, u @ self.truth() + v)
 
-    def score_before(self, snapshot: NodeSnapshot, sample: Row) -> Scores:
-        error = sample.u @ (self.truth() - snapshot.algorithm.estimate(snapshot.state))
+    def _regressor(self, node: int) -> tuple[np.ndarray, np.ndarray | None]:
+        """u, and any inputs that it was made of."""
+        world = self._world
+        if world.sensing.features:
+            features = world.sensing.features.at(node)
+            inputs = features.draw(self._regressors)
+            return features.regressor(inputs), inputs
+        if world.correlation:
+            return self._shift(node), None
+        white = self._regressors.white(self._size, self._complex)
+        return np.conj(colour(world.regressors[node], white)), None  # so that E uᴴu is R
+
+    def sample(self, node: int, step: int) -> Sample:
+        world, (u, inputs) = self._world, self._regressor(node)
+        v = world.deviation[node] * world.noise.at(node).draw(self._noise, (), self._complex)
+        sample = Sample(u, u @ self.truth(node) + v, inputs=inputs)
+        if variances := world.sensing.regressor_noise:
+            white = self._streams["regressor noise"].white(self._size, self._complex)
+            sample = sample._replace(u=u + np.sqrt(variances[node]) * white, clean=u)
+        if world.missing:
+            taken = self._streams["missing"].random() >= world.missing[node]
+            sample = sample._replace(present=taken)
+        return sample
+
+    def _error(self, snapshot: NodeSnapshot) -> np.ndarray:
+        return self.truth(snapshot.node) - snapshot.algorithm.estimate(snapshot.state)
+
+    def score_before(self, snapshot: NodeSnapshot, sample: Sample) -> Scores:
+        u = self._world.sensing.regressor(snapshot.node, sample)
+        error = (u if sample.clean is None else sample.clean) @ self._error(snapshot)
         return {"emse": (error * np.conj(error)).real}
 
     def score_after(self, snapshot: NodeSnapshot) -> Scores:
-        return deviation_scores(self.truth() - snapshot.algorithm.estimate(snapshot.state))
+        return deviation_scores(self._error(snapshot))

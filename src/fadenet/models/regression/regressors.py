@@ -1,23 +1,23 @@
-"""Regressors and true parameters, described the way papers do."""
+"""Gaussian regressors, described the way papers do."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, Self
+from typing import Annotated, Any
 
 import numpy as np
-from pydantic import Field, GetJsonSchemaHandler, model_validator
+from pydantic import GetJsonSchemaHandler
 from pydantic.json_schema import JsonSchemaValue
 from pydantic_core import CoreSchema
 
 from fadenet.errors import InputError, within
 from fadenet.network import Nodes
-from fadenet.parts import Count, Numbers, Part, Positive, Profile, Seed
+from fadenet.parts import Part, Positive, Profile, Seed
 from fadenet.parts.covariance import Covariances
 from fadenet.parts.part import schema_of
 
-MOST_TAPS, MOST_COVARIANCE_ENTRIES = 4096, 200_000_000
+MOST_COVARIANCE_ENTRIES = 200_000_000
 
 
-def _require_room(nodes: int, taps: int) -> None:
+def require_room(nodes: int, taps: int) -> None:
     if nodes * taps**2 > MOST_COVARIANCE_ENTRIES:
         raise InputError(
             f"{nodes:,} matrices of {taps} taps pass the limit of "
@@ -38,7 +38,7 @@ class Spectrum(Part):
     seed: Seed = 0
 
     def covariances(self, nodes: Nodes, taps: int) -> np.ndarray:
-        _require_room(len(nodes), taps)
+        require_room(len(nodes), taps)
         with within("eigenvalue_spread"):
             values = np.linspace(
                 1, nodes.values_of(self.eigenvalue_spread, "Spectrum.spread"), taps, axis=1
@@ -59,44 +59,6 @@ class DelayLine(Part):
     variance: Positive = 1.0
 
 
-class RandomParameter(Part):
-    """A Gaussian draw of unit length, with only `nonzero` entries set if that is given."""
-
-    taps: Annotated[Count, Field(le=MOST_TAPS)]
-    nonzero: Count | None = None
-    seed: Seed = 0
-
-    @model_validator(mode="after")
-    def _check(self) -> Self:
-        if (self.nonzero or 0) > self.taps:
-            raise InputError(f"found {self.nonzero}; expected at most taps, {self.taps}", "nonzero")
-        return self
-
-    def draw(self, complex: bool) -> np.ndarray:
-        rng = np.random.default_rng(self.seed)
-        real, imaginary = rng.standard_normal((2, self.taps))
-        w = (real + 1j * imaginary if complex else real) * (
-            rng.permutation(self.taps) < (self.nonzero or self.taps)
-        )
-        return np.asarray(w / np.linalg.norm(w))
-
-
-class _Parameter(Numbers):
-    def validate(self, value: object) -> object:
-        if isinstance(value, Mapping | RandomParameter):
-            return RandomParameter.model_validate(value)
-        vector = super().validate(value)
-        if vector is not None and len(vector) > MOST_TAPS:
-            raise InputError(f"found {len(vector):,} taps; the limit is {MOST_TAPS:,}")
-        return vector
-
-    def __get_pydantic_json_schema__(
-        self, schema: CoreSchema, handler: GetJsonSchemaHandler
-    ) -> JsonSchemaValue:
-        listed = super().__get_pydantic_json_schema__(schema, handler)
-        return {"anyOf": [listed, schema_of(handler, RandomParameter)]}
-
-
 class _RegressorCovariance(Covariances):
     def validate(self, value: object) -> object:
         if isinstance(value, Spectrum) or (
@@ -112,5 +74,4 @@ class _RegressorCovariance(Covariances):
         return {"anyOf": [explicit, schema_of(handler, Spectrum)]}
 
 
-Parameter = Annotated[Any, _Parameter(1, complex_allowed=True)]
 RegressorCovariance = Annotated[Any, _RegressorCovariance(0, 1, 2, 3)]

@@ -10,19 +10,24 @@ from fadenet.errors import InputError, within
 from fadenet.models.bound import DataOutline
 from fadenet.models.model import Model
 from fadenet.models.noise import Gaussian, NoiseLaw
+from fadenet.models.parameter import Parameter, has_complex_entries, truth_of
 from fadenet.models.regression.bound import BoundRegression, GenerativeRegression
+from fadenet.models.regression.features import Features
 from fadenet.models.regression.regressors import (
     DelayLine,
-    Parameter,
-    RandomParameter,
     RegressorCovariance,
     Spectrum,
 )
 from fadenet.network import Nodes
-from fadenet.parts import Count, NonNegative, OneOf, Part, Profile, remembered
-from fadenet.parts.covariance import OneCovariance, mean_power, root_table
+from fadenet.parts import Bound, Count, NonNegative, OneOf, Part, Probability, Profile, remembered
+from fadenet.parts.covariance import OneCovariance, mean_power, root_table, square_root
 
 _ONE = Nodes(range(1))
+_ALTERNATIVES = (
+    ("noise_variance", "snr_db"),
+    ("regressor_covariance", "delay_line"),
+    *(("features", x) for x in ("regressor_covariance", "delay_line", "regressor_noise_variance")),
+)
 
 
 class Jump(Part):
@@ -39,13 +44,19 @@ class Regression(Model):
     metrics, figures = ("msd", "emse", "mse"), ("profiles",)
     profile_name = "Regression"
     parameter: Parameter = None
-    """The true w: a list, or `{ taps = … }` for a random one."""
+    """The true w: a list, a row for each node or cluster, or `{ taps = … }` for a random one."""
     complex: bool | None = None
     """Circular complex data. By default, if any of the model's numbers is complex."""
     regressor_covariance: RegressorCovariance = None
     """E uᴴu: a variance, a matrix, one of either a node, or a spectrum. By default I."""
     delay_line: DelayLine | None = None
     """Regressors that are shifts of one input, in place of independent ones."""
+    features: Annotated[Features | None, OneOf(Features)] = None
+    """Regressors that a node works out for itself, in place of Gaussian ones."""
+    regressor_noise_variance: NonNegative = None
+    """Of white noise in the u that a node sees. d is made from the clean u."""
+    missing: Probability = None
+    """The chance that a node has no reading in a simulated step."""
     noise_variance: NonNegative = None
     """Of v."""
     snr_db: Annotated[Any, Profile("a number from −300 to 300", lambda x: abs(x) <= 300)] = None
@@ -59,11 +70,13 @@ class Regression(Model):
 
     @model_validator(mode="after")
     def _check_keys(self) -> Self:
-        for keys in (("noise_variance", "snr_db"), ("regressor_covariance", "delay_line")):
+        for keys in _ALTERNATIVES:
             if all(getattr(self, key) is not None for key in keys):
                 raise InputError(f"give {keys[0]} or {keys[1]}, not both")
         if self.complex is False and self._has_complex_numbers():
             raise InputError("found false, but the model has complex numbers", "complex")
+        if self.features and self.parameter is None:
+            raise InputError("features need this, if only as { taps = … }", "parameter")
         if len({jump.iteration for jump in self.jumps}) < len(self.jumps):
             raise InputError("found two jumps at one iteration", "jumps")
         return self
@@ -71,27 +84,41 @@ class Regression(Model):
     def _has_complex_numbers(self) -> bool:
         arrays = [self.parameter, self.regressor_covariance, self.drift_covariance]
         arrays += [jump.parameter for jump in self.jumps]
-        return any(isinstance(array, np.ndarray) and np.iscomplexobj(array) for array in arrays)
+        return any(map(has_complex_entries, arrays))
 
     @property
     def is_complex(self) -> bool:
         return bool(self.complex) or self._has_complex_numbers()
 
-    def _vector(self, parameter: np.ndarray | RandomParameter) -> np.ndarray:
-        drawn = (
-            parameter.draw(self.is_complex) if isinstance(parameter, RandomParameter) else parameter
-        )
-        return np.asarray(drawn, complex if self.is_complex else float)
-
-    def _truth(self) -> np.ndarray:
+    def _truth(self, nodes: Nodes) -> np.ndarray:
         if self.parameter is None:
             raise InputError("this key is required, except to replay a log", "parameter")
-        return self._vector(self.parameter)
+        with within("parameter"):
+            return truth_of(self.parameter, nodes, self.is_complex)
+
+    def _table(self, key: str, nodes: Nodes) -> Table | None:
+        """A setting's value at each node, or None where it has no effect."""
+        if getattr(self, key) is None:
+            return None
+        with within(key):
+            table = Table(nodes.values_of(getattr(self, key), self.profile_label(key)))
+        return table if table.stored.any() else None
+
+    @remembered
+    def _features(self, nodes: Nodes) -> Bound[Features] | None:
+        if not self.features:
+            return None
+        taps = self._truth(nodes).shape[-1]
+        with within("features"):
+            return self.features.bind(nodes, taps)
 
     @remembered
     def _regressors(self, nodes: Nodes) -> tuple[Table, Table | None]:
         """The covariances' roots or, for a delay line, its input's deviation and correlation."""
-        taps, covariance = len(self._truth()), self.regressor_covariance
+        taps, covariance = self._truth(nodes).shape[-1], self.regressor_covariance
+        if features := self._features(nodes):
+            roots = square_root(features.everywhere().covariances())
+            return Table(np.broadcast_to(roots, (len(nodes), taps, taps))), None
         if self.delay_line:
             with within("delay_line"):
                 line = self.delay_line.bind(nodes)
@@ -108,20 +135,15 @@ class Regression(Model):
 
     def _signal_power(self, nodes: Nodes) -> np.ndarray:
         """E|u·w|² = wᴴ·R·w at each node. A delay line has Rᵢⱼ = σ²·ρ^|i − j|."""
-        (roots, correlation), w = self._regressors(nodes), self._truth()
+        (roots, correlation), w = self._regressors(nodes), self._truth(nodes)
         if correlation:
-            lags = np.correlate(w, w, "full").real
-            shape = (
-                np.polynomial.polynomial.polyval(correlation.values, 2 * lags[len(w) - 1 :])
-                - lags[len(w) - 1]
-            )
-            return np.asarray(roots.values**2 * shape)
-        projected = (
-            roots.values * np.linalg.norm(w)
-            if roots.values.ndim == 1
-            else np.linalg.norm(w.conj() @ roots.values, axis=1)
-        )
-        return np.asarray(projected**2)
+            halves = [np.correlate(x, x, "full").real[len(x) - 1 :] for x in np.atleast_2d(w)]
+            lags = np.transpose(halves)
+            series = np.polynomial.polynomial.polyval(correlation.values, 2 * lags, tensor=False)
+            return np.asarray(roots.values**2 * (series - lags[0]))
+        if roots.values.ndim == 1:
+            return np.asarray((roots.values * np.linalg.norm(w, axis=-1)) ** 2)
+        return np.asarray(np.linalg.norm(w.conj()[..., None, :] @ roots.values, axis=(1, 2)) ** 2)
 
     def _noise_variances(self, nodes: Nodes) -> np.ndarray:
         if self.snr_db is not None:
@@ -145,7 +167,7 @@ class Regression(Model):
         return self.parameter is not None and self._knows_noise()
 
     def has_regressors(self, nodes: Nodes) -> bool:
-        return True
+        return not self.features or self.features.width > 0
 
     def gradient_noise(self, nodes: Nodes) -> np.ndarray:
         power = 1.0 if self.parameter is None else mean_power(self._regressors(nodes)[0])
@@ -154,28 +176,43 @@ class Regression(Model):
     def bound_model(self, nodes: Nodes, outline: DataOutline) -> BoundRegression:
         variances = self._noise_variances(nodes) if self._knows_noise() else np.zeros(1)
         precision = Table(1 / variances) if variances.all() else None
-        return BoundRegression(
-            outline.width or len(self._truth()), outline.complex or self.is_complex, precision
-        )
+        features = self._features(nodes)
+        taps = (None if features else outline.width) or self._truth(nodes).shape[-1]
+        if features and outline.width not in (None, expected := features.part.width or 1):
+            raise InputError(
+                f"the log has {outline.width} columns for them; expected {expected}", "features"
+            )
+        complex = outline.complex or self.is_complex
+        noise = self._table("regressor_noise_variance", nodes)
+        return BoundRegression(taps, complex, precision, noise, features)
 
     def world(self, nodes: Nodes, outline: DataOutline) -> GenerativeRegression:
-        w, jumps = self._truth(), sorted(self.jumps, key=lambda jump: jump.iteration)
-        later = [self._vector(jump.parameter) for jump in jumps]
-        if any(vector.shape != w.shape for vector in later):
-            raise InputError(f"expected each new parameter to have {len(w)} taps", "jumps")
+        jumps = sorted(self.jumps, key=lambda jump: jump.iteration)
+        truths = [self._truth(nodes)]
+        with within("jumps"):
+            truths += [truth_of(jump.parameter, nodes, self.is_complex) for jump in jumps]
+        taps, offsets = truths[0].shape[-1], None
+        if any(truth.shape[-1] != taps for truth in truths):
+            raise InputError(f"expected each new parameter to have {taps} taps", "jumps")
+        each = np.array(np.broadcast_arrays(*truths))
+        common = each if each.ndim == 2 else each.mean(axis=1)
+        if each.ndim == 3:
+            offsets = Table((each - common[:, None]).reshape(-1, taps))
         with within("noise"):
             law = self.noise.bind(nodes)
         with within("drift_covariance"):
             drifting = self.drift_covariance is not None and np.any(self.drift_covariance)
-            drift = root_table(self.drift_covariance, _ONE, "drift", len(w)) if drifting else None
+            drift = root_table(self.drift_covariance, _ONE, "drift", taps) if drifting else None
         return GenerativeRegression(
             self.bound_model(nodes, outline),
             len(nodes),
-            Table([w, *later]),
+            Table(common),
             Table([0, *(jump.iteration for jump in jumps)]) if jumps else None,
             len(jumps),
             drift,
             *self._regressors(nodes),
             Table(np.sqrt(self._noise_variances(nodes))),
             law,
+            offsets,
+            self._table("missing", nodes),
         )

@@ -178,6 +178,9 @@ class BoundStateSpace(BoundModel):
     def as_row(self, sample: Values) -> tuple[np.ndarray, None]:
         return sample.y, None
 
+    def with_row(self, sample: Values, values: np.ndarray, regressors: np.ndarray | None) -> Values:
+        return sample._replace(y=np.where(np.isnan(sample.y), sample.y, values))
+
     def packed(self, sample: Values) -> tuple[np.ndarray, np.ndarray]:
         """A flag for each value stands in for NaN."""
         known = np.isfinite(sample.y) & sample.present

@@ -13,6 +13,7 @@ from fadenet.rules import LMS, GradientDescent
 from fadenet.runtime import Plan
 from fadenet.theory.lms.order import Order
 from fadenet.theory.lms.system import ROUNDING
+from fadenet.theory.options import require_covered
 
 MOST_COVARIANCE_ENTRIES = 50_000_000
 MOST_RELAYED = 5e9  # nodes times taps³, on a ring or at a centre
@@ -79,6 +80,7 @@ class Recursion:
             raise NoTheory(
                 f"the {what} is {plan.method.part.kind}; the theory is exact for plain lms only"
             )
+        require_covered(plan, world)
         order, taps = Order.of(plan), world.sensing.size
         if order.central and plan.channel.stages:
             raise NoTheory("the centre's links are not ideal")

@@ -91,6 +91,9 @@ def reordered(scenario: Scenario, order: np.ndarray) -> Scenario:
     """The node that was at `order[k]` comes k-th. Raises `Skipped` if it would not be the same."""
     if not isinstance(scenario.model, Regression):
         raise Skipped("only a regression runs round a ring")
+    world = scenario.world(scenario.network.graph(), iterations=1)
+    if not world.shares_truth or world.sensing.features or scenario.network.clusters:
+        raise Skipped("the nodes' truths, features or clusters go by their order")
     if scenario.data and scenario.data.stride:
         raise Skipped("the log's columns go by the order of the nodes")
     move = _Reordering(scenario, order)

@@ -11,7 +11,7 @@ from fadenet.engine import Launch, execute
 from fadenet.errors import InputError
 from fadenet.logs import Data, Log, read_log
 from fadenet.logs.log import require_room
-from fadenet.models import DataOutline, StateSpace
+from fadenet.models import DataOutline, Regression, StateSpace
 from fadenet.models.state_space.clock import grid_remark
 from fadenet.network import Graph
 from fadenet.results import Results
@@ -62,10 +62,11 @@ def _remarks(scenario: Scenario, log: Log) -> Iterator[str]:
         if remark := grid_remark(log.seconds, start, _period(scenario, log)):
             yield remark
     parameter = getattr(model, "parameter", None)
-    if isinstance(parameter, np.ndarray) and len(parameter) != log.width:
+    direct = isinstance(model, Regression) and not model.features
+    if direct and isinstance(parameter, np.ndarray) and parameter.shape[-1] != log.width:
         yield (
-            f"model.parameter has length {len(parameter)}, but the estimates take theirs from "
-            f"the log's regressors: {log.width}"
+            f"model.parameter has length {parameter.shape[-1]}, but the estimates take theirs "
+            f"from the log's regressors: {log.width}"
         )
 
 
