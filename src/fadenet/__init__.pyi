@@ -49,6 +49,8 @@ from .verbs.predict import predict as predict
 from .verbs.replay import Stream as Stream
 from .verbs.replay.api import replay as replay
 from .verbs.run.api import run as run
+from .verbs.run.formula.api import with_formula as with_formula
+from .verbs.run.latex import latex_table as latex_table
 from .verbs.sample import sample as sample
 from .verbs.simulate import simulate as simulate
 from .verbs.sweep.api import sweep as sweep

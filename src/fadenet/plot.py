@@ -1,5 +1,6 @@
 """Figures of scenarios and results. Each draws on `ax`, or new axes, and returns them."""
 
+from fadenet.report.page import journal
 from fadenet.verbs.design.figures import error_shares, step_range
 from fadenet.verbs.replay.figures import (
     replay_component,
@@ -18,6 +19,7 @@ __all__ = [
     "curve",
     "error_shares",
     "heat_map",
+    "journal",
     "learning_curves",
     "profile",
     "replay_component",

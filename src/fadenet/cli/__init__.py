@@ -3,10 +3,19 @@
 A command's file imports the library inside its function, so that `--help` starts at once.
 """
 
-import atexit
-import gc
-
-from fadenet.cli import design, examples, fit, live, node, predict, replay, schema, simulate, sweep
+from fadenet.cli import (
+    design,
+    examples,
+    fit,
+    live,
+    node,
+    predict,
+    replay,
+    schema,
+    simulate,
+    startup,
+    sweep,
+)
 from fadenet.cli.app import app
 from fadenet.cli.streams import watched_streams
 
@@ -24,8 +33,6 @@ app.command()(node.node)
 
 
 def main() -> None:
-    # Searching the libraries' objects for cycles, above all on exit, takes a fifth of a short run.
-    gc.set_threshold(10_000)
-    atexit.register(gc.freeze)
+    startup.begin()
     with watched_streams():
         app(prog_name="fadenet")

@@ -7,7 +7,7 @@ from typer import Option
 from fadenet.cli import options
 from fadenet.cli.failures import reporting
 from fadenet.cli.loading import read_scenario
-from fadenet.cli.presenting import present
+from fadenet.cli.presenting import present, read_page
 from fadenet.cli.progress import progress_bar
 
 Only = Annotated[
@@ -40,6 +40,9 @@ def design(
     plugins: options.Plugins = None,
     threads: options.Threads = None,
     device: options.Device = "cpu",
+    columns: options.Columns = None,
+    first_node: options.FirstNode = None,
+    labels: options.Labels = None,
 ) -> None:
     """Limits and best settings. With --out, also the improved scenario."""
     from fadenet.verbs.design import Design, Request, find_design
@@ -54,4 +57,5 @@ def design(
             only, skip, settle, curves=out is not None, device=device, threads=threads
         )
         scenario = read_scenario(file, settings, plugins, runs=runs, seed=seed)
-        present(design_report(out), work, json, out)
+        page = read_page(out, scenario.estimators, columns, first_node, labels)
+        present(design_report(out), work, json, out, page=page)

@@ -26,6 +26,29 @@ Plugins = Annotated[
         help="Run a Python file that defines your own parts. May be repeated.",
     ),
 ]
+Formula = Annotated[
+    Path | None,
+    Option(
+        "--formula",
+        metavar="FILE.py",
+        help="Judge this file's function formula(given) against the simulation, and draw it.",
+    ),
+]
+Columns = Annotated[
+    int | None, Option("--columns", metavar="1|2", help="Draw figures as wide as a journal's.")
+]
+FirstNode = Annotated[
+    int | None, Option("--first-node", metavar="0|1", help="Count nodes from this in figures.")
+]
+Labels = Annotated[
+    list[str] | None,
+    Option(
+        "--label",
+        metavar="NAME=TEXT",
+        help="Show an estimator so in figures and table.tex, with any $maths$. May be repeated.",
+    ),
+]
+Inset = Annotated[bool, Option("--inset", help="Magnify the steady state of learning curves.")]
 Runs = Annotated[int | None, Option("--runs", metavar="N", help="Replace simulation.runs.")]
 Seed = Annotated[int | None, Option("--seed", metavar="N", help="Replace simulation.seed.")]
 Precision = Annotated[

@@ -3,7 +3,7 @@
 from fadenet.cli import options
 from fadenet.cli.failures import reporting
 from fadenet.cli.loading import read_scenario
-from fadenet.cli.studying import conduct
+from fadenet.cli.studying import Output, conduct
 
 
 def predict(
@@ -12,9 +12,16 @@ def predict(
     out: options.Out = None,
     settings: options.Settings = None,
     plugins: options.Plugins = None,
+    formula: options.Formula = None,
+    columns: options.Columns = None,
+    first_node: options.FirstNode = None,
+    labels: options.Labels = None,
+    inset: options.Inset = False,
 ) -> None:
     """Each node's error by exact theory."""
-    with reporting(file):
+    output = Output(json, out, formula, columns, first_node, labels, inset)
+    with reporting(file), output.started():
         from fadenet.verbs.sweep import RunOptions
 
-        conduct(read_scenario(file, settings, plugins), RunOptions(), "theory", json, out, settings)
+        scenario = read_scenario(file, settings, plugins)
+        conduct(scenario, RunOptions(), "theory", output, settings, plugins)

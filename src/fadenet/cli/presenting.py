@@ -1,15 +1,50 @@
 """What all commands with a report share: doing the work, writing, and printing."""
 
-from collections.abc import Callable
+import functools
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
+from fadenet.cli.loading import key_and_text
 from fadenet.cli.output import output_folder, print_json, show
+from fadenet.errors import InputError, require_choice
 
 if TYPE_CHECKING:
+    from fadenet.report.page import Page
+    from fadenet.report.renderers import Renderers
     from fadenet.report.report import Report
 
 R = TypeVar("R")
+
+
+def read_page(
+    out: Path | None,
+    estimators: Collection[str],
+    columns: int | None,
+    first_node: int | None,
+    labels: list[str] | None,
+) -> "Page":
+    """The page that `--columns`, `--first-node` and `--label` describe."""
+    from fadenet.report.page import Page
+
+    for option, value in {
+        "--columns": columns,
+        "--first-node": first_node,
+        "--label": labels,
+    }.items():
+        require_out(out, option, value is not None)
+    texts = dict(key_and_text(label, "--label") for label in labels or ())
+    for name in texts:
+        require_choice(name, estimators, "--label")
+    try:
+        return Page(columns, first_node or 0, texts)
+    except InputError as error:
+        raise InputError(error.problem, f"--{error.key.replace('_', '-')}") from None
+
+
+def require_out(out: Path | None, option: str, given: bool) -> None:
+    if given and not out:
+        raise InputError("this is for the figures, so it needs --out DIR", option)
 
 
 def present(
@@ -18,15 +53,30 @@ def present(
     json: bool,
     out: Path | None,
     checkpoint: Path | None = None,
+    page: "Page | None" = None,
+    renderers: "Renderers | None" = None,
 ) -> None:
     """The folder is checked before the work. A `checkpoint` goes once the results are in."""
-    with output_folder(out, report.command, report.names) as folder:
-        if folder and checkpoint:
-            folder.superseded.append(checkpoint)
-        found = work()
-        if folder:
-            report.write(found, folder)
-    if json:
-        print_json(report.document(found))
+
+    def printing(found: R) -> Callable[[], None]:
+        if json:
+            return functools.partial(print_json, report.document(found))
+        return functools.partial(show, *report.tables(found))
+
+    if out is None:
+        print_all = printing(work())
     else:
-        show(*report.tables(found))
+        from fadenet.report.page import Page
+        from fadenet.report.renderers import Renderers
+
+        page, renderers = page or Page(), renderers or Renderers()
+        # The renderers stop first, or they could write to a folder that is being removed.
+        with output_folder(out, report.command, report.names) as folder, renderers:
+            assert folder
+            folder.superseded += [checkpoint] if checkpoint else []
+            report.begin(folder, page, renderers)
+            found = work()
+            report.write(found, folder, page, renderers)
+            print_all = printing(found)  # while they draw
+            renderers.finish()
+    print_all()

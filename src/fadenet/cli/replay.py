@@ -8,7 +8,7 @@ from typer import Argument, Option
 from fadenet.cli import options
 from fadenet.cli.failures import reporting
 from fadenet.cli.loading import read_scenario
-from fadenet.cli.presenting import present
+from fadenet.cli.presenting import present, read_page
 from fadenet.cli.progress import progress_bar
 
 Logs = Annotated[
@@ -31,6 +31,7 @@ def replay(
     plugins: options.Plugins = None,
     threads: options.Threads = None,
     device: options.Device = "cpu",
+    columns: options.Columns = None,
 ) -> None:
     """The estimators on a recorded log, with their scores."""
     from fadenet.results import Results
@@ -45,4 +46,5 @@ def replay(
 
     with reporting(file):
         scenario = read_scenario(file, settings, plugins, runs=runs, seed=seed)
-        present(replay_report(scenario), work, json, out)
+        page = read_page(out, scenario.estimators, columns, None, None)
+        present(replay_report(scenario), work, json, out, page=page)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from fadenet.cli import options
 from fadenet.cli.failures import reporting
 from fadenet.cli.loading import read_scenario
-from fadenet.cli.studying import conduct
+from fadenet.cli.studying import Output, conduct
 
 
 def _command(name: str, summary: str, with_theory: bool) -> Callable[..., None]:
@@ -23,8 +23,14 @@ def _command(name: str, summary: str, with_theory: bool) -> Callable[..., None]:
         confidence: options.Confidence = None,
         max_runs: options.MaxRuns = None,
         cluster: options.Cluster = None,
+        formula: options.Formula = None,
+        columns: options.Columns = None,
+        first_node: options.FirstNode = None,
+        labels: options.Labels = None,
+        inset: options.Inset = False,
     ) -> None:
-        with reporting(file):
+        output = Output(json, out, formula, columns, first_node, labels, inset)
+        with reporting(file), output.started(threads):
             from fadenet.verbs.sweep import RunOptions
 
             scenario = read_scenario(
@@ -32,7 +38,12 @@ def _command(name: str, summary: str, with_theory: bool) -> Callable[..., None]:
             )
             run_options = RunOptions(device, threads, confidence, max_runs, cluster=cluster)
             conduct(
-                scenario, run_options, None if with_theory else "simulation", json, out, settings
+                scenario,
+                run_options,
+                None if with_theory else "simulation",
+                output,
+                settings,
+                plugins,
             )
 
     command.__name__, command.__doc__ = name, summary

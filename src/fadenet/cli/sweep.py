@@ -7,7 +7,7 @@ from typer import Option
 from fadenet.cli import options
 from fadenet.cli.failures import reporting
 from fadenet.cli.loading import key_and_text, parse_value, read_scenario
-from fadenet.cli.studying import conduct
+from fadenet.cli.studying import Output, conduct
 from fadenet.errors import InputError, within
 
 Over = Annotated[
@@ -70,6 +70,9 @@ def sweep(
     confidence: options.Confidence = None,
     max_runs: options.MaxRuns = None,
     cluster: options.Cluster = None,
+    formula: options.Formula = None,
+    columns: options.Columns = None,
+    labels: options.Labels = None,
 ) -> None:
     """Theory and simulation over a grid of values."""
     with reporting(file):
@@ -79,4 +82,5 @@ def sweep(
         scenario = with_sweep(read_scenario(file, settings, plugins), _read_over(over))
         scenario = with_settings(scenario, runs=runs, seed=seed, precision=precision)
         run_options = RunOptions(device, threads, confidence, max_runs, cluster=cluster)
-        conduct(scenario, run_options, only, json, out, settings, curves)
+        output = Output(json, out, formula, columns, None, labels)
+        conduct(scenario, run_options, only, output, settings, plugins, curves)

@@ -17,7 +17,7 @@ Scores = dict[str, Any]
 _TAKEN = re.compile(
     "msd|emse|mse|rmse|bias|error|square_error|nees|nis|nis_dof|log_likelihood|discounted|lost|"
     "diverged|widening|messages|numbers|bits|runs|verdict|node|estimator|iteration|component|"
-    r"(network|theory|confidence)_.*|.*_(curve|stderr).*"
+    r"(network|theory|formula|given|confidence)_.*|.*_(curve|stderr).*"
 )
 
 

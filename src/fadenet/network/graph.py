@@ -129,11 +129,22 @@ class Graph:
         rows = np.ones(len(self)), self.senders, self.starts
         return csr_array(rows, shape=(len(self.nodes),) * 2, copy=True)
 
+    def _soon_reaches_all(self, starts: np.ndarray, ends: np.ndarray) -> bool:
+        """Whether node 0 is found to, along these links, in less time than SciPy's import."""
+        reached = np.arange(len(self.nodes)) == 0
+        for _ in range(min(len(self.nodes), 5_000_000 // (len(self) + 2000))):
+            reached[ends[reached[starts]]] = True
+            if reached.all():
+                return True
+        return False
+
     def components(self) -> np.ndarray:
         """A label for each node, the same for nodes that can reach each other."""
-        ring = self.ring()
-        if (self.find(ring.senders, ring.receivers) >= 0).all():
-            return np.zeros(len(self.nodes), int)  # the common case needs no SciPy import
+        ring, ends = self.ring(), (self.senders, self.receivers)
+        if (self.find(ring.senders, ring.receivers) >= 0).all() or (
+            self._soon_reaches_all(*ends) and self._soon_reaches_all(*ends[::-1])
+        ):
+            return np.zeros(len(self.nodes), int)  # the common cases need no SciPy import
         from scipy.sparse.csgraph import connected_components
 
         return np.asarray(connected_components(self.adjacency(), connection="strong")[1])

@@ -1,12 +1,13 @@
 """Results as CSV tables, with a row for each estimator, swept point, and node or iteration."""
 
 import itertools
+import operator
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
 
-from fadenet.report.spreadsheet import write_csv
+from fadenet.report.spreadsheet import as_text, write_rows
 from fadenet.results import Quantities, Results, swept
 
 # Each holds the quantities that have these dimensions, after any swept keys.
@@ -28,13 +29,21 @@ def _columns(quantities: Quantities, dimensions: tuple[str, ...]) -> dict[str, n
 def _rows(
     everyone: dict[str, dict[str, np.ndarray]], header: list[str], axes: list[Iterable[object]]
 ) -> Iterator[tuple[object, ...]]:
+    """With all text ready for a spreadsheet. The many numbers need not be looked at for that."""
+    axes = [list(map(as_text, axis)) for axis in axes]
     for name, columns in everyone.items():
         if columns:
             cells = (
-                columns[key].flat if key in columns else itertools.repeat("") for key in header
+                _cells(columns[key]) if key in columns else itertools.repeat("") for key in header
             )
-            for place, *row in zip(itertools.product([name], *axes), *cells, strict=False):
-                yield *place, *row
+            places = itertools.product([as_text(name)], *axes)
+            yield from map(operator.add, places, zip(*cells, strict=False))
+
+
+def _cells(column: np.ndarray) -> Iterable[object]:
+    if column.dtype.kind in "UO":
+        return map(as_text, column.flat)
+    return map(float, column.flat) if column.dtype == float else column.flat
 
 
 def write_sheet(results: Results, path: Path) -> None:
@@ -43,4 +52,4 @@ def write_sheet(results: Results, path: Path) -> None:
     everyone = {name: _columns(x, dimensions) for name, x in results.estimators.items()}
     if header := list(dict.fromkeys(key for columns in everyone.values() for key in columns)):
         axes = [results.coordinates[dimension] for dimension in dimensions]
-        write_csv(path, ["estimator", *dimensions, *header], _rows(everyone, header, axes))
+        write_rows(path, ["estimator", *dimensions, *header], _rows(everyone, header, axes))

@@ -16,8 +16,13 @@ def as_text(cell: object) -> object:
     return cell
 
 
-def write_csv(path: Path, header: Iterable[str], rows: Iterable[Iterable[object]]) -> None:
+def write_rows(path: Path, header: Iterable[str], rows: Iterable[Iterable[object]]) -> None:
+    """Rows whose text has been through `as_text`."""
     with path.open("w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file)
         writer.writerow(map(as_text, header))
-        writer.writerows(map(as_text, row) for row in rows)
+        writer.writerows(rows)
+
+
+def write_csv(path: Path, header: Iterable[str], rows: Iterable[Iterable[object]]) -> None:
+    write_rows(path, header, (map(as_text, row) for row in rows))

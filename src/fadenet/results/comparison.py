@@ -10,6 +10,13 @@ if TYPE_CHECKING:
     import xarray
 
 THEORY = "theory_"  # before the names of the theory's quantities, when both are present
+FORMULA = "formula_"  # before those of a user's formula
+GIVEN = "given_"  # before the scenario's own values, such as the drawn profiles
+
+
+def with_prefix(values: Mapping[str, Any], prefix: str) -> dict[str, Any]:
+    """Those whose names have it, by the rest of their names."""
+    return {name.removeprefix(prefix): x for name, x in values.items() if name.startswith(prefix)}
 
 
 class Sides(NamedTuple):
@@ -22,11 +29,12 @@ class Sides(NamedTuple):
     simulation: dict[str, Any]
 
     @classmethod
-    def of(cls, values: Mapping[Any, Any], verb: str) -> "Sides":
+    def of(cls, values: Mapping[str, Any], verb: str) -> "Sides":
+        values = {name: x for name, x in values.items() if not name.startswith((FORMULA, GIVEN))}
         if verb == "theory":
             return cls(dict(values), {})
         return cls(
-            {name.removeprefix(THEORY): x for name, x in values.items() if name.startswith(THEORY)},
+            with_prefix(values, THEORY),
             {name: x for name, x in values.items() if not name.startswith(THEORY)},
         )
 
@@ -42,11 +50,20 @@ def side_by_side(theory: Results, simulation: Results) -> Results:
     return Results("comparison", simulation.scenario, estimators, coordinates, attributes)
 
 
-def sides_of(results: Results) -> dict[str, Sides]:
+def values_of(results: Results) -> dict[str, dict[str, Any]]:
     return {
-        name: Sides.of({key: quantity.values for key, quantity in found.items()}, results.verb)
+        name: {key: quantity.values for key, quantity in found.items()}
         for name, found in results.estimators.items()
     }
+
+
+def sides_of(results: Results) -> dict[str, Sides]:
+    return {name: Sides.of(values, results.verb) for name, values in values_of(results).items()}
+
+
+def formulas_of(results: Results) -> dict[str, dict[str, Any]]:
+    """By estimator, what a user's formula gave. It is empty where there was none."""
+    return {name: with_prefix(values, FORMULA) for name, values in values_of(results).items()}
 
 
 def swept(dimensions: Iterable[Hashable]) -> list[str]:
@@ -62,8 +79,8 @@ def sides_at_a_point(dataset: "xarray.Dataset") -> dict[str, Sides]:
     return sides
 
 
-def sides_in(dataset: "xarray.Dataset") -> dict[str, Sides]:
-    """By estimator, the two sides of a dataset, or of any selection from one."""
+def values_in(dataset: "xarray.Dataset") -> dict[str, dict[str, Any]]:
+    """By estimator and name, the arrays of a dataset, or of any selection from one."""
     verb = getattr(dataset, "attrs", {}).get("verb")
     if verb not in ("theory", "simulation", "comparison"):
         found = f"results of kind {verb!r}" if verb else f"a {type(dataset).__name__}"
@@ -71,11 +88,20 @@ def sides_in(dataset: "xarray.Dataset") -> dict[str, Sides]:
     if "estimator" not in dataset.dims:
         dataset = dataset.expand_dims("estimator")
     arrays = {
-        key: array.transpose("estimator", ...).values
+        str(key): array.transpose("estimator", ...).values
         for key, array in dataset.data_vars.items()
         if "estimator" in array.dims
     }
     return {
-        str(name): Sides.of({key: array[k] for key, array in arrays.items()}, verb)
+        str(name): {key: array[k] for key, array in arrays.items()}
         for k, name in enumerate(dataset["estimator"].values)
     }
+
+
+def sides_in(dataset: "xarray.Dataset") -> dict[str, Sides]:
+    everyone = values_in(dataset)
+    return {name: Sides.of(values, dataset.attrs["verb"]) for name, values in everyone.items()}
+
+
+def formulas_in(dataset: "xarray.Dataset") -> dict[str, dict[str, Any]]:
+    return {name: with_prefix(values, FORMULA) for name, values in values_in(dataset).items()}

@@ -1,12 +1,13 @@
 """What a verb found out, before it becomes a dataset, JSON or a table."""
 
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fadenet.scenario import Scenario
+if TYPE_CHECKING:
+    from fadenet.scenario import Scenario
 
 METRICS = ("msd", "emse", "mse")  # the squared errors, which are shown in dB
 
@@ -39,7 +40,7 @@ class Results:
     """
 
     verb: str
-    scenario: Scenario
+    scenario: "Scenario"
     estimators: dict[str, Quantities]
     coordinates: dict[str, Any] = field(default_factory=dict)
     attributes: dict[str, Any] = field(default_factory=dict)

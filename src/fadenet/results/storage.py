@@ -10,11 +10,12 @@ from typing import TYPE_CHECKING
 from fadenet.errors import InputError, with_remedy, within
 from fadenet.results import netcdf
 from fadenet.results.dataset import FORMAT_VERSION
-from fadenet.scenario import Scenario
 from fadenet.storing import replacing
 
 if TYPE_CHECKING:
     import xarray
+
+    from fadenet.scenario import Scenario
 
 
 def _require_ours(dataset: "xarray.Dataset") -> None:
@@ -76,7 +77,9 @@ def save(dataset: "xarray.Dataset", path: str | os.PathLike[str]) -> None:
             raise InputError(problem, file=str(path)) from None
 
 
-def scenario_of(dataset: "xarray.Dataset") -> Scenario:
+def scenario_of(dataset: "xarray.Dataset") -> "Scenario":
     """The scenario that gave these results, with the runs and seed that were used."""
+    from fadenet.scenario import Scenario
+
     _require_ours(dataset)
     return Scenario.parse(json.loads(dataset.attrs["scenario"]))

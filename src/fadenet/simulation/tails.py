@@ -24,7 +24,10 @@ _SLOPE = 3  # for which 95% intervals cover the exact theory, from α = 2 down t
 
 def _tail_index(means: np.ndarray, stderrs: np.ndarray, tail: int, runs: int) -> float:
     """α, at most 2, from all the iterations that are at the level of the tail."""
-    level = np.median(means[-tail:])
+    ranked = np.sort(means[-tail:])  # np.median would import numpy.ma, at every start
+    if np.isnan(ranked[-1]):
+        return 2.0
+    level = ranked[(tail - 1) // 2 : tail // 2 + 1].mean()
     first = min(int(np.argmax(means <= level)), len(means) - tail)
     means, stderrs = means[first:], stderrs[first:]
     steady = abs(means - level) <= _SAME_LEVEL * stderrs

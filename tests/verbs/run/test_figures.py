@@ -31,7 +31,9 @@ def shows(ax, values):
 def test_steady_state(ring, ax):
     assert plot.steady_state(ring, "emse", ax=ax) is ax
     assert shows(ax, 10 * np.log10(ring.emse[0])) and shows(ax, 10 * np.log10(ring.theory_emse[0]))
-    assert shows(ax, 10 * np.log10(ring.emse[0] + 1.96 * ring.emse_stderr[0]))
+    (bars,) = ax.collections
+    tops = np.array(bars.get_segments())[:, 1, 1]
+    np.testing.assert_allclose(tops, 10 * np.log10(ring.emse[0] + 1.96 * ring.emse_stderr[0]))
 
 
 def test_learning_curves_of_a_selection(ring, ax):
@@ -190,7 +192,7 @@ def test_equal_estimators_both_show_and_are_joined(nodes, ax):
     marks = []
     for key in (keys[0], keys[3]):
         own = [line for line in ax.lines if line.get_color() == key.get_color()]
-        (joined,) = (line for line in own if line.get_linestyle() == key.get_linestyle() == ":")
+        (joined,) = (line for line in own if line.get_linestyle() == key.get_linestyle() == "-")
         np.testing.assert_allclose(joined.get_ydata().astype(float), level)
         marks += [line for line in own if line.get_marker() == key.get_marker()]
     below, above = marks

@@ -29,7 +29,8 @@ rule = { kind = "rls" }
 
 def assert_point(swept, at, alone):
     point = swept.sel(at, drop=True)
-    assert {*point} >= {name for name in alone if "_curve" not in name and name != "verdict"}
+    kept = {x for x in alone if "_curve" not in x and x != "verdict" and not x.startswith("given_")}
+    assert {*point} >= kept
     for name in {*point} & {*alone}:
         ours = point[name].sel({key: alone[key] for key in alone[name].dims})
         xarray.testing.assert_allclose(ours, alone[name], rtol=1e-7, atol=1e-12)

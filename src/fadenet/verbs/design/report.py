@@ -9,7 +9,7 @@ from fadenet.results import to_dataset
 from fadenet.scenario.writing import to_toml
 from fadenet.verbs.design.document import document
 from fadenet.verbs.design.estimators import Design
-from fadenet.verbs.design.figures import error_shares, step_range
+from fadenet.verbs.design.figures import error_shares, has_steps, step_range
 from fadenet.verbs.design.tables import tables
 
 if TYPE_CHECKING:
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 def _step(dataset: "Dataset") -> "Figure | None":
-    return figure_of(step_range(dataset, ax=panels()[0])) if "step_curve" in dataset else None
+    return figure_of(step_range(dataset, ax=panels()[0])) if has_steps(dataset) else None
 
 
 def _shares(dataset: "Dataset") -> "Figure | None":

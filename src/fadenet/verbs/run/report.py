@@ -1,15 +1,12 @@
-"""What predict, simulate and run show."""
+"""What predict, simulate and run print. `files` adds what they write."""
 
 import dataclasses
-from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from fadenet.report.report import Report
-from fadenet.report.sheets import SHEETS, write_sheet
 from fadenet.results import Results, single, to_dataset
-from fadenet.scenario import Scenario
 from fadenet.verbs.run.document import document
-from fadenet.verbs.run.figures import pages
+from fadenet.verbs.run.given import with_given
 from fadenet.verbs.run.tables import tables
 from fadenet.verbs.run.verdicts import Verdicts, judge
 from fadenet.verbs.sweep.tables import confidence_remarks
@@ -34,19 +31,11 @@ class Judged(NamedTuple):
         for name, found in self.results.estimators.items():
             texts = [verdict.text for verdict in self.verdicts.network + self.verdicts.on(name)]
             estimators[name] = found | {"verdict": single(" ".join(texts))}
-        return to_dataset(dataclasses.replace(self.results, estimators=estimators))
+        return to_dataset(with_given(dataclasses.replace(self.results, estimators=estimators)))
 
 
-def _sheet(judged: Judged, path: Path) -> None:
-    write_sheet(judged.results, path)
-
-
-def run_report(scenario: Scenario) -> Report[Judged]:
-    return Report(
-        "run",
-        tables=lambda judged: [*tables(*judged), *confidence_remarks(judged.results)],
-        document=lambda judged: document(*judged),
-        dataset=Judged.dataset,
-        files=dict.fromkeys(SHEETS, _sheet),
-        figures=pages(scenario),
-    )
+RUN_REPORT = Report[Judged](
+    "run",
+    tables=lambda judged: [*tables(*judged), *confidence_remarks(judged.results)],
+    document=lambda judged: document(*judged),
+)

@@ -1,15 +1,16 @@
 """Figures of a sweep: lines over one key, and heat maps over two."""
 
 import itertools
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from fadenet.errors import InputError, require_choice
 from fadenet.report import style
 from fadenet.report.series import CONFIDENCE, LONGEST_BAR, drawable, frame
+from fadenet.report.sources import SIMULATION, Sources, approximations, assumptions, theory_look
 from fadenet.report.text import decibels, listed, stderr_in_decibels
-from fadenet.results import METRICS, Sides, sides_in, swept
+from fadenet.results import METRICS, Sides, formulas_in, sides_in, swept
 from fadenet.verbs.sweep.tables import crossings, diverged, short_names, unstable
 
 if TYPE_CHECKING:
@@ -63,12 +64,16 @@ def _edges(values: np.ndarray, logarithmic: bool) -> np.ndarray:
 
 
 def _scale(ax: "Axes", axis: str, values: np.ndarray) -> bool:
-    from matplotlib.ticker import MaxNLocator
+    from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 
+    ticks = getattr(ax, f"{axis}axis")
     if logarithmic := _is_logarithmic(values):
         ax.set(**{f"{axis}scale": "log"})
+        if values[-1] < 100 * values[0]:  # where Matplotlib's labels would run into each other
+            ticks.set(major_locator=LogLocator(subs=(1, 2, 5)), major_formatter="{x:g}")
+            ticks.set_minor_formatter(NullFormatter())
     elif values.dtype.kind == "i":
-        getattr(ax, f"{axis}axis").set_major_locator(MaxNLocator("auto", integer=True))
+        ticks.set_major_locator(MaxNLocator("auto", integer=True))
     return logarithmic
 
 
@@ -78,10 +83,15 @@ def _level(sides: Sides, side: str, metric: str) -> np.ndarray:
     return np.where(diverged(sides) & (side == "simulation"), np.nan, level)
 
 
-def _series(
-    results: "xarray.Dataset", others: list[str], labels: style.Labels
-) -> list[tuple[str, Sides]]:
-    """A line for each estimator and each combination of the other keys' values."""
+class _Line(NamedTuple):
+    label: str
+    estimator: str  # its label alone
+    sides: Sides
+    formula: dict[str, Any]
+
+
+def _series(results: "xarray.Dataset", others: list[str], labels: style.Labels) -> list[_Line]:
+    """One for each estimator and each combination of the other keys' values."""
     count = np.prod([results.sizes.get(key, 1) for key in ("estimator", *others)])
     if count > MOST_LINES:
         raise InputError(
@@ -91,11 +101,12 @@ def _series(
     names, series = short_names(others), []
     for values in itertools.product(*(results[key].values for key in others)):
         chosen = dict(zip(others, values, strict=True))
-        everyone = sides_in(results.sel(chosen))
+        along = results.sel(chosen)
+        everyone, formulas = sides_in(along), formulas_in(along)
         for name, sides in everyone.items():
             words = [style.label(name, labels)] * (len(everyone) > 1 or not others)
             words += [style.literal(f"{names[k]} = {x:g}") for k, x in chosen.items()]
-            series.append((", ".join(words), sides))
+            series.append(_Line(", ".join(words), style.label(name, labels), sides, formulas[name]))
     return series
 
 
@@ -110,31 +121,37 @@ def sweep(
 ) -> "Axes":
     """The network's error over the key `x`, by default the one with the most values.
 
-    Theory is a line, simulation has 95% error bars, and a dotted line is where stability ends.
+    Theory is dashed, simulation has 95% error bars, and a dotted upright is where stability ends.
     """
     results, keys = _prepared(results, metric)
     x = _key(x or max(keys, key=lambda key: results.sizes[key]), keys, "x")
     results = results.sortby(x)
     series, values = _series(results, [key for key in keys if key != x], labels), results[x].values
     ax = style.axes(ax, style.literal(x, 60), f"{metric.upper()} (dB)")
-    logarithmic, names, kinds = _scale(ax, "x", values), [], {}
-    sound, wild = list[Any](), list[Any]()
-    for k, (label, sides) in enumerate(series):
+    logarithmic, sources = _scale(ax, "x", values), Sources(ax, bool(series[0].sides.simulation))
+    kinds = sources.kinds
+    sound, wild = list[np.ndarray](), list[np.ndarray]()
+    for k, (label, estimator, sides, formula) in enumerate(series):
         look = style.Look(color=style.colour(k))
         marks = style.hollow(k)
-        names.append((style.key(**look, **marks if sides.simulation else {}), label))
         exact, mean = (_level(sides, side, metric) for side in Sides._fields)
         if np.isfinite(exact).any():
-            ax.plot(values, exact, ".-", markersize=2, linewidth=1.2, **look)
-            kinds["theory"] = style.key()
+            sources.theory(values, exact, k, estimator, sides.theory)
             sound.append(exact)
+        if np.isfinite(own := drawable(decibels(formula.get(f"network_{metric}", np.nan)))).any():
+            sources.formula(values, own, k)
+            sound.append(own)
+        joined = style.Look(linestyle="" if np.isfinite(exact).any() else "-", linewidth=0.6)
+        key = style.key(
+            **look, **(joined | marks if sides.simulation else theory_look(sides.theory))
+        )
+        sources.names.append((key, label))
         if np.isfinite(mean).any():
             stderr, power = (sides.simulation[f"network_{metric}{end}"] for end in ("_stderr", ""))
             with np.errstate(all="ignore"):
                 bars = np.minimum(CONFIDENCE * stderr_in_decibels(stderr, power), LONGEST_BAR)
-            joined = "" if np.isfinite(exact).any() else "-"
-            ax.errorbar(values, mean, bars, linestyle=joined, linewidth=0.7, **look, **marks)
-            kinds["simulation, 95%"] = style.key(linestyle="", **style.hollow(0))
+            ax.errorbar(values, mean, bars, zorder=3.5, **joined, **look, **marks)
+            kinds[SIMULATION] = style.key(linestyle="", **style.hollow(0))
             wild.append(mean + np.outer([-1, 1], np.nan_to_num(bars)))
             sound.append(np.where(unstable(sides), np.nan, wild[-1]))
         if diverged(sides).any():
@@ -152,7 +169,7 @@ def sweep(
     if len(values) > 1:
         ax.set_xlim(*_edges(values, logarithmic)[[0, -1]])
     if legend:
-        style.legend(ax, names + [(key, label) for label, key in kinds.items()])
+        sources.explain()
     if not sound:
         style.note(ax, "No finite error to show")
     return ax
@@ -204,7 +221,9 @@ def heat_map(
     )
     ax.grid(False)
     ax.set_facecolor(_NO_LEVEL)
-    entries = [(style.key(linestyle=""), f"{style.literal(name)}, {source}")]
+    label, assumed = style.label(name, None), assumptions(sides.theory)
+    title = "approx. theory" if assumed and source == "theory" else source
+    entries = [(style.key(linestyle=""), f"{label}, {title}")]
     mesh = ax.pcolormesh(across, up, level.T, cmap="viridis", rasterized=True)
     if (finite := np.isfinite(level)).any():
         sound = finite & ~unstable(sides)
@@ -227,4 +246,6 @@ def heat_map(
         blank = style.key(linestyle="", marker="s", markersize=7, color=_NO_LEVEL)
         entries.append((blank, "diverged" if source == "simulation" else why))
     style.legend(ax, entries)
+    if segments or source == "theory":
+        style.footnote(ax, approximations((label, text) for text in assumed))
     return ax

@@ -7,29 +7,37 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from fadenet.errors import InputError, require_choice
-from fadenet.models import GenerativeRegression
-from fadenet.network import Graph
-from fadenet.parts.covariance import mean_power
 from fadenet.report import style
-from fadenet.report.series import MOST_POINTS, scenario_in
+from fadenet.report.series import MOST_POINTS
+from fadenet.results import scenario_of
+from fadenet.verbs.run.figures.layout import NetworkMap
 
 if TYPE_CHECKING:
-    import xarray
     from matplotlib.axes import Axes
+    from xarray import Dataset
 
     from fadenet.scenario import Scenario
 
-_MOST_NAMED, _MOST_LAID_OUT, _MOST_ARROWS, _MOST_LINES = 60, 300, 400, 200_000
-_DISC, _BESIDE = 13, 9  # in points: a named node's diameter, and how far off a name is put instead
+_MOST_NAMED = 60
+_DISC, _BESIDE = 11, 9  # in points: a named node's diameter, and how far off a name is put instead
 _LABELS = {
-    "noise": "Noise\n" r"$\sigma^2_{v,k}$",
-    "link_noise": "Link noise\n" r"$\sigma^2_{q,k}$",
-    "regressor_power": "Regressor power\n" r"$\mathrm{tr}\,R_{u,k}$",
+    "noise": "Noise\nvariance",
+    "link_noise": "Link noise\nvariance",
+    "regressor_power": "Regressor\npower, tr R",
 }
+
+
+def scenario_in(source: "Scenario | Dataset") -> "Scenario":
+    from fadenet.scenario import Scenario
+
+    return source if isinstance(source, Scenario) else scenario_of(source)
 
 
 def profiles(scenario: "Scenario") -> dict[str, np.ndarray]:
     """Link noise is the mean over the links that a node hears, for the first noisy estimator."""
+    from fadenet.models import GenerativeRegression
+    from fadenet.parts.covariance import mean_power
+
     graph = scenario.network.graph()
     world, count = scenario.world(graph, iterations=1), len(graph.nodes)
     if not isinstance(world, GenerativeRegression):
@@ -50,12 +58,20 @@ def profiles(scenario: "Scenario") -> dict[str, np.ndarray]:
 
 
 def profile(
-    source: "Scenario | xarray.Dataset", quantity: str = "noise", *, ax: "Axes | None" = None
+    source: "Scenario | Dataset", quantity: str = "noise", *, ax: "Axes | None" = None
 ) -> "Axes":
     """Each node's "noise" variance, "link_noise" variance, or "regressor_power", which is tr R."""
     require_choice(quantity, _LABELS, "quantity")
     scenario = scenario_in(source)
-    values, ax = profiles(scenario)[quantity], style.axes(ax, "Node", _LABELS[quantity])
+    return draw_profile(
+        scenario.network.graph().nodes.names, quantity, profiles(scenario)[quantity], ax
+    )
+
+
+def draw_profile(
+    names: Sequence[object], quantity: str, values: np.ndarray, ax: "Axes | None"
+) -> "Axes":
+    ax = style.axes(ax, "Node", _LABELS[quantity])
     places, colour = np.arange(len(values)), style.colour(0)
     if len(values) <= _MOST_NAMED:
         ax.vlines(places, 0, values, color=colour, linewidth=1)
@@ -65,45 +81,22 @@ def profile(
         ax.plot(places[shown], values[shown], ".", color=colour, markersize=1.5)
         ax.set_xlabel(f"Node (one in {stride:,})" if stride > 1 else "Node")
     ax.set_ylim(0, 1.12 * values.max() or 1)
-    ax.ticklabel_format(axis="y", scilimits=(-2, 4), useMathText=True)
-    ax.yaxis.get_offset_text().set_fontsize(style.FONT - 1)
-    style.node_axis(ax, scenario.network.graph().nodes.names)
+    if not 1e-3 <= values.max() < 1e4:  # only then, since the first mathematics is slow to set
+        ax.ticklabel_format(axis="y", scilimits=(0, 0), useMathText=True)
+        ax.yaxis.get_offset_text().set_fontsize(style.FONT - 1)
+    style.node_axis(ax, names)
     return ax
 
 
-def _layout(scenario: "Scenario", graph: Graph) -> np.ndarray:
-    """Where to draw nodes that have no positions."""
-    count, kind = len(graph.nodes), getattr(scenario.network.topology, "kind", "")
-    turns = np.pi / 2 - 2 * np.pi * np.arange(count) / count
-    circle = np.column_stack([np.cos(turns), np.sin(turns)])
-    if kind == "star":
-        circle[0] = 0
-    if kind in ("ring", "line", "complete", "star") or not 2 < count <= _MOST_LAID_OUT:
-        return circle
-    import networkx
-
-    drawn = networkx.empty_graph(count)
-    drawn.add_edges_from(zip(graph.senders.tolist(), graph.receivers.tolist(), strict=True))
-    hops = networkx.floyd_warshall_numpy(drawn)
-    hops[np.isinf(hops)] = hops[np.isfinite(hops)].max() + 1  # keep parts apart, but in sight
-    distances = {k: dict(enumerate(row)) for k, row in enumerate(hops)}
-    places = networkx.kamada_kawai_layout(drawn, distances, dict(enumerate(circle)))
-    return np.array([places[k] for k in range(count)])
-
-
-def draw_links(ax: "Axes", graph: Graph, places: np.ndarray, colour: str = style.GREY) -> None:
-    one_way = graph.find(graph.receivers, graph.senders) < 0
-    arrows = one_way & (one_way.sum() <= _MOST_ARROWS)
-    width = np.clip(12 / np.sqrt((one_way.sum() + len(one_way)) / 2 + 1), 0.15, 0.9)
-    head = style.Look(arrowstyle="-|>", mutation_scale=4 + 7 * width, shrinkA=7, shrinkB=7)
-    for start, end in zip(
-        places[graph.senders[arrows]], places[graph.receivers[arrows]], strict=True
-    ):
+def draw_links(
+    ax: "Axes", network: NetworkMap, places: np.ndarray, colour: str = style.GREY
+) -> None:
+    width = np.clip(12 / np.sqrt(len(network.arrows) + len(network.lines) + 1), 0.15, 0.9)
+    head = style.Look(arrowstyle="-|>", mutation_scale=4 + 7 * width, shrinkA=6, shrinkB=6)
+    for start, end in places[network.arrows]:
         look = style.Look(color=colour, linewidth=width, alpha=width / 0.9, **head)
         ax.annotate("", end, start, arrowprops=look, zorder=1)
-    lines = np.flatnonzero((one_way | (graph.senders < graph.receivers)) & ~arrows)
-    lines = lines[:: max(1, -(-len(lines) // _MOST_LINES))]  # more would be a solid blot
-    ends = places[graph.senders[lines]], places[graph.receivers[lines]]
+    ends = places[network.lines[:, 0]], places[network.lines[:, 1]]
     x, y = np.stack([*ends, np.full_like(ends[0], np.nan)], axis=1).reshape(-1, 2).T
     # The renderer refuses a path that crosses itself too often.
     for start in range(0, len(x), 3000):
@@ -111,11 +104,6 @@ def draw_links(ax: "Axes", graph: Graph, places: np.ndarray, colour: str = style
         ax.plot(
             x[piece], y[piece], color=colour, linewidth=width, zorder=1, rasterized=len(x) > 3e4
         )
-
-
-def plane(positions: np.ndarray) -> np.ndarray:
-    """Positions on a line, in the plane or in space, seen from above."""
-    return np.pad(positions.astype(float), [(0, 0), (0, 1)])[:, :2]
 
 
 def _label_offsets(points: np.ndarray) -> Iterator[np.ndarray]:
@@ -132,7 +120,11 @@ def _draw_nodes(
     ax: "Axes", names: Sequence[object], places: np.ndarray, colours: np.ndarray
 ) -> None:
     """Names go inside the nodes, unless they are too long or the nodes would overlap."""
-    labels = [style.literal(name, 14) for name in names] if len(names) <= _MOST_NAMED else []
+    labels = (
+        [style.literal(name, 14) for name in style.shown_nodes(names)]
+        if len(names) <= _MOST_NAMED
+        else []
+    )
     points = places * style.width(ax) / (np.ptp(places, axis=0).max() or 1)
     inside = bool(labels) and max(map(len, labels)) <= 2
     if inside:
@@ -153,19 +145,18 @@ def _draw_nodes(
         ax.annotate(label, place, offset, textcoords="offset points", **lettering)
 
 
-def topology(source: "Scenario | xarray.Dataset", *, ax: "Axes | None" = None) -> "Axes":
+def topology(source: "Scenario | Dataset", *, ax: "Axes | None" = None) -> "Axes":
     """The nodes and links, at their positions if they have any. Arrows are one-way links."""
+    return draw_topology(NetworkMap.of(scenario_in(source)), ax)
+
+
+def draw_topology(network: NetworkMap, ax: "Axes | None") -> "Axes":
     from matplotlib.colors import to_rgba_array
 
-    scenario = scenario_in(source)
-    graph = scenario.network.graph()
-    nodes, ax = graph.nodes, style.axes(ax, "$x$", "$y$")
-    places = _layout(scenario, graph) if nodes.positions is None else plane(nodes.positions)
-    draw_links(ax, graph, places)
-    parts = graph.components() if len(nodes) > 1 else np.zeros(1, int)
-    cut_off = parts != parts[np.bincount(parts)[parts].argmax()]
+    ax, places, cut_off = style.axes(ax, "$x$", "$y$"), network.places(), network.cut_off
+    draw_links(ax, network, places)
     colours = to_rgba_array([style.colour(0), style.colour(1)])
-    _draw_nodes(ax, nodes.names, places, colours[1 * cut_off] if cut_off.any() else colours[:1])
+    _draw_nodes(ax, network.names, places, colours[1 * cut_off] if cut_off.any() else colours[:1])
     if cut_off.any():
         key = style.key(color=colours[1], marker="o", linestyle="")
         style.legend(ax, [(key, "cut off from the largest part")])
@@ -173,6 +164,6 @@ def topology(source: "Scenario | xarray.Dataset", *, ax: "Axes | None" = None) -
     margin = 0.03 * np.ptp(places, axis=0).max() or 1
     ax.update_datalim([places.min(axis=0) - margin, places.max(axis=0) + margin])
     ax.grid(False)
-    if nodes.positions is None:
+    if network.positions is None:
         ax.set_axis_off()
     return ax

@@ -1,29 +1,48 @@
 """Figures of filters: one run's tracks, and whether their covariances are honest."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from fadenet import simulation
 from fadenet.errors import InputError, require_choice
 from fadenet.report import style
-from fadenet.report.series import drawable, line_key, mark_line, scenario_in
+from fadenet.report.series import drawable, line_key, mark_line
 from fadenet.report.statistics import chi_square_band, independent_nodes, uncertain_components
 from fadenet.report.text import evenly
-from fadenet.results import Quantities, sides_at_a_point
-from fadenet.scenario import with_settings
-from fadenet.verbs.run.figures.network import draw_links, plane
+from fadenet.results import Quantities
+from fadenet.verbs.run.figures.layout import NetworkMap
+from fadenet.verbs.run.figures.network import draw_links, scenario_in
+from fadenet.verbs.run.figures.shown import Shown
 
 if TYPE_CHECKING:
-    import xarray
     from matplotlib.axes import Axes
     from matplotlib.lines import Line2D
+    from xarray import Dataset
 
     from fadenet.scenario import Scenario
 
 _ELLIPSES, _STEPS, _MOST_CHECKS = 8, 100, 250
 _LEAST_RATIO, _MOST_RATIO = 0.01, 50
 _RADIUS = np.sqrt(-2 * np.log(0.05))  # in deviations, of the ellipse that holds 95%
+
+
+class Run(NamedTuple):
+    """The start of one simulated run at one node, as plain arrays."""
+
+    estimators: dict[str, Quantities]
+    network: NetworkMap
+
+    @classmethod
+    def of(
+        cls, scenario: "Scenario", node: int | str | None = None, iterations: int = _STEPS
+    ) -> "Run":
+        from fadenet.scenario import with_settings
+        from fadenet.simulation import sample
+
+        iterations = min(iterations, scenario.simulation.iterations)
+        network = NetworkMap.of(scenario)
+        short = with_settings(scenario, iterations=iterations, tail=1)
+        return cls(sample(short, [network.names[0] if node is None else node]).estimators, network)
 
 
 def _ellipses(ax: "Axes", means: np.ndarray, covariances: np.ndarray, colour: str) -> None:
@@ -49,22 +68,21 @@ def _over_time(ax: "Axes", found: dict[str, Quantities]) -> list[tuple["Line2D",
 
 
 def _over_network(
-    ax: "Axes", found: dict[str, Quantities], scenario: "Scenario", close: bool
+    ax: "Axes", found: dict[str, Quantities], network: NetworkMap, close: bool
 ) -> list[tuple["Line2D", str]]:
     for k, run in enumerate(found.values()):
         means = drawable(run["estimate"].values[:, 0, :2])
         ax.plot(*means.T, color=style.colour(k), linewidth=0.9, zorder=3)
         _ellipses(ax, means, run["covariance"].values[:, 0, :2, :2], style.colour(k))
-    truth, graph = drawable(run["truth"].values[:, :2]), scenario.network.graph()
+    truth, places = drawable(run["truth"].values[:, :2]), network.positions
     ax.plot(
         *truth.T, color=style.INK, linewidth=1.3, zorder=4, marker="o", markevery=[0], markersize=4
     )
-    if graph.nodes.positions is None:
+    if places is None:
         return []
     reach = ax.dataLim.frozen()
-    places = plane(graph.nodes.positions)
     look = style.Look(marker="^", color=style.GREY, linestyle="")
-    draw_links(ax, graph, places, "#d5d5d5")
+    draw_links(ax, network, places, "#d5d5d5")
     size = np.clip(50 / np.sqrt(len(places)), 0.5, 5)
     ax.plot(*places.T, markersize=size, zorder=2, rasterized=len(places) > 5000, **look)
     ax.grid(False)
@@ -74,7 +92,7 @@ def _over_network(
 
 
 def tracks(
-    source: "Scenario | xarray.Dataset",
+    source: "Scenario | Dataset",
     node: int | str | None = None,
     *,
     iterations: int = _STEPS,
@@ -93,16 +111,23 @@ def tracks(
     scenario = scenario_in(source)
     if "tracks" not in scenario.model.figures:
         raise InputError(f"found a {scenario.model.kind} model; tracks need a state-space one")
-    iterations = min(iterations, scenario.simulation.iterations)
-    scenario = with_settings(scenario, iterations=iterations, tail=1)
-    node = scenario.network.graph().nodes.names[0] if node is None else node
-    found = simulation.sample(scenario, [node]).estimators
+    return draw_tracks(Run.of(scenario, node, iterations), close, labels, legend, ax)
+
+
+def draw_tracks(
+    run: Run,
+    close: bool,
+    labels: style.Labels = None,
+    legend: bool = True,
+    ax: "Axes | None" = None,
+) -> "Axes":
+    found = run.estimators
     if next(iter(found.values()))["truth"].values.shape[1] == 1:
         ax = style.axes(ax, "Iteration", "$x_0$")
         others = _over_time(ax, found)
     else:
         ax = style.axes(ax, "$x_0$", "$x_1$")
-        others = _over_network(ax, found, scenario, close)
+        others = _over_network(ax, found, run.network, close)
         ax.set_aspect("equal", "datalim")
     names = [
         (style.key(color=style.colour(k)), style.label(name, labels))
@@ -113,7 +138,7 @@ def tracks(
 
 
 def consistency(
-    results: "xarray.Dataset",
+    results: "Dataset | Shown",
     statistic: str = "nees",
     *,
     labels: style.Labels = None,
@@ -124,15 +149,17 @@ def consistency(
     from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
     require_choice(statistic, ("nees", "nis"), "statistic")
-    everyone = {name: sides.simulation for name, sides in sides_at_a_point(results).items()}
-    if "network_nees_curve" not in results or "runs" not in results.attrs:
+    shown = Shown.of(results)
+    everyone = {name: x.simulation for name, x in shown.sides.items()}
+    if not (shown.runs and any("network_nees_curve" in found for found in everyone.values())):
         raise InputError("expected the results of simulating a state-space model")
     ax = style.axes(ax, "Iteration", f"{statistic.upper()} per degree of freedom")
     # Picked, not averaged, since the band is for single iterations.
-    picked = slice(None, None, -(-results.sizes["iteration"] // _MOST_CHECKS))
-    times, names = results["iteration"].values[picked], []
-    runs = int(results.attrs["runs"])
+    picked = slice(None, None, -(-len(shown.iterations) // _MOST_CHECKS))
+    times, runs, names = shown.iterations[picked], int(shown.runs), []
     for k, (name, found) in enumerate(everyone.items()):
+        if "network_nees_curve" not in found:  # an algorithm with no covariance
+            continue
         freedom = found["network_nis_dof_curve"][picked]
         if statistic == "nees":
             freedom = np.full(len(times), uncertain_components(found))
