@@ -5,6 +5,7 @@ from .links import Codec as Codec
 from .links import Effect as Effect
 from .links import Fading as Fading
 from .links import Links as Links
+from .links import Sparse as Sparse
 from .logs import InputWarning as InputWarning
 from .logs import Log as Log
 from .models import Model as Model
@@ -13,6 +14,7 @@ from .models import NoiseLaw as NoiseLaw
 from .models import Regression as Regression
 from .models import Sensor as Sensor
 from .models import StateSpace as StateSpace
+from .network import Attack as Attack
 from .network import Combiner as Combiner
 from .network import Network as Network
 from .parts import Fraction as Fraction
@@ -35,6 +37,7 @@ from .scenario import Simulation as Simulation
 from .scenario import json_schema as json_schema
 from .scenario import load as load
 from .scenario.writing import dump as dump
+from .strategies import Aggregate as Aggregate
 from .strategies import Algorithm as Algorithm
 from .strategies import Exchange as Exchange
 from .strategies import Local as Local

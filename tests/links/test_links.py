@@ -28,7 +28,7 @@ class Sending(Program):
 
             def step(self, i):
                 for link in loop(0, program.channel.count):
-                    x, arrived, sent, _ = channel.transmit(link, program.inputs[i])
+                    x, arrived, sent, *_ = channel.transmit(link, program.inputs[i])
                     program.heard.add(
                         i * program.channel.count + link, x.real, x.imag, arrived, sent
                     )

@@ -1,11 +1,12 @@
 """All the links of an estimator: their stages, and their memory in one run."""
 
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from fadenet.engine import RandomStream, State, Table, TreeNode, leaves, loop
+from fadenet.links.codec import Code, Sparse
 from fadenet.links.effect import PACKET, Effect, LinkMoments, NeedsValue, Signal, only_for_values
 from fadenet.parts import Bound
 
@@ -40,6 +41,19 @@ class Channel(TreeNode):
         return loss.table("probability").values < 1 if loss else True
 
 
+class Use(NamedTuple):
+    """When a link is used, and for what."""
+
+    exchange: str = ""  # none, for a packet
+    round: int = 0
+    epoch: int = 0
+    skipped: tuple[str, ...] = ()  # stages that this message does not meet
+
+
+def _as_seen_by(effect: Effect, value: Code) -> Any:
+    return value.values if isinstance(value, Sparse) and not effect.on_sparse else value
+
+
 class OpenChannel:
     """A channel during one run. Each stage has a random stream of its own.
 
@@ -57,7 +71,7 @@ class OpenChannel:
         shared = exchange == self._first or not self._channel.stages[stage].part.remembers_values
         return stage if shared else f"{stage} of {exchange}"
 
-    def begin(self, exchanges: dict[str, tuple[np.ndarray, int]]) -> None:
+    def begin(self, exchanges: dict[str, tuple[Code, int]]) -> None:
         """Given the vector that each analogue exchange would first send, and its rounds."""
         self._first, count = next(iter(exchanges)), self._channel.count
         for name, stage in self._channel.stages.items():
@@ -69,34 +83,36 @@ class OpenChannel:
                 self._memories[key] = memory = State(count * rounds)
                 for row in loop(0, count * rounds):
                     link = row % count if rounds > 1 else row
-                    memory[row] = stage.at(link).start(value, self._streams[name])
+                    seen = _as_seen_by(stage.part, value)
+                    memory[row] = stage.at(link).start(seen, self._streams[name])
 
     def lasting(self) -> dict[str, State | RandomStream]:
         streams = {f"link.{name}.random": stream for name, stream in self._streams.items()}
         return streams | {f"link.{name}.memory": state for name, state in self._memories.items()}
 
     def transmit(
-        self,
-        link: int,
-        value: np.ndarray | None = None,
-        open: bool = True,
-        use: tuple[str, int] | None = None,
+        self, link: int, value: Code | None = None, open: bool = True, use: Use | None = None
     ) -> Signal:
-        """Send an analogue value over a link or, with none, a packet. Unless `open`, it is lost.
-
-        `use` is the value's exchange and round.
-        """
-        signal = Signal(PACKET if value is None else value, arrived=open)
+        """Send an analogue value over a link or, with none, a packet. Unless `open`, it is lost."""
+        use = use or Use()
+        signal, exchange = Signal(PACKET, open, epoch=use.epoch), use.exchange or self._first
         for name, stage in self._channel.stages.items():
+            if name in use.skipped:
+                continue
             if value is not None:
-                signal = self._apply(name, link, signal, *(use or (self._first, 0)))
+                seen = _as_seen_by(stage.part, value)
+                signal = self._apply(name, link, signal._replace(value=seen), exchange, use.round)
+                whole = seen is value or not isinstance(value, Sparse)
+                value = signal.value if whole else Sparse(signal.value, value[1])
             elif stage.part.on_packets:
                 try:
                     signal = self._apply(name, link, signal._replace(value=PACKET), self._first, 0)
                 except NeedsValue:
                     if not self._channel.analogue:
                         raise only_for_values(stage.part) from None
-        return signal
+        if isinstance(value, Sparse):  # what was not sent has met no noise
+            value = value._replace(values=np.where(value.chosen, value.values, 0))
+        return signal if value is None else signal._replace(value=value)  # type: ignore[arg-type]
 
     def _apply(self, name: str, link: int, signal: Signal, exchange: str, round: int) -> Signal:
         stage, memory = (

@@ -8,23 +8,30 @@ from fadenet.engine import Generator, join
 from fadenet.links.effect import Effect, Signal
 from fadenet.parts import Positive, Profile
 
+Bits = Annotated[Any, Profile("a whole number from 1 to 52", lambda b: np.isin(b, range(1, 53)))]
+
+
+def quantised(x: np.ndarray, bits: float, reach: float, dither: bool, rng: Generator) -> np.ndarray:
+    """Each real number as the middle of its cell, of 2^bits equal ones between ±reach."""
+    if np.iscomplexobj(x):
+        return join(*(quantised(part, bits, reach, dither, rng) for part in (x.real, x.imag)))
+    half = np.rint(2.0 ** (bits - 1))  # cells on each side of 0
+    scaled = x * (half / reach) + (rng.random(x.shape) - 0.5 if dither else 0)
+    return (np.clip(np.floor(scaled), -half, half - 1) + 0.5) * (reach / half)
+
 
 class Quantiser(Effect):
     """Rounds each real number to the middle of one of 2^bits equal cells between ±range."""
 
     profile_name = "Quantiser"
     assumption = "messages are quantised"
-    bits: Annotated[Any, Profile("a whole number from 1 to 52", lambda b: np.isin(b, range(1, 53)))]
+    bits: Bits
     range: Positive = 1.0
     dither: bool = False
     """Add uniform noise of one cell first, which makes the rounding unbiased."""
 
     def distort(self, x: np.ndarray, rng: Generator) -> np.ndarray:
-        if np.iscomplexobj(x):
-            return join(self.distort(x.real, rng), self.distort(x.imag, rng))
-        half = np.rint(2.0 ** (self.bits - 1))  # cells on each side of 0
-        scaled = x * (half / self.range) + (rng.random(x.shape) - 0.5 if self.dither else 0)
-        return (np.clip(np.floor(scaled), -half, half - 1) + 0.5) * (self.range / half)
+        return quantised(x, self.bits, self.range, self.dither, rng)
 
 
 class Trigger(Effect):

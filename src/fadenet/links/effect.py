@@ -47,7 +47,12 @@ class Signal(NamedTuple):
     value: np.ndarray
     arrived: bool = True
     sent: bool = True  # false while an event trigger keeps the sender silent
-    gain: float = 1.0  # as the receiver knows it
+    gain: complex = 1.0  # as the receiver knows it
+    epoch: int = 0  # of a network whose nodes move
+
+    def now(self, setting: np.ndarray) -> np.ndarray:
+        """The present value of a setting that is one number, or has one for each epoch."""
+        return np.take(setting, self.epoch, mode="clip") if np.ndim(setting) else setting
 
 
 @dataclass(frozen=True)
@@ -61,10 +66,10 @@ class LinkMoments:
 
     arrival: float | np.ndarray = 1.0
     mean: float | np.ndarray = 1.0  # E g
-    square: float | np.ndarray = 1.0  # E g²
+    square: float | np.ndarray = 1.0  # E |g|²
     noise: float | np.ndarray = 0.0  # E q·qᴴ, a matrix a link
     floor: float | np.ndarray = 0.0  # the threshold on h² so far
-    # E[h^order; h² ≥ threshold] for the channel's own gain h.
+    # E[h^order; |h|² ≥ threshold] for the channel's own gain h. An even order is of |h|.
     partial: Callable[[int, float | np.ndarray], float | np.ndarray] = lambda order, threshold: (
         np.less_equal(threshold, 1) * 1.0
     )
@@ -78,6 +83,7 @@ class Effect(Part):
     """
 
     on_packets: ClassVar[bool] = False  # it also acts on messages that travel whole
+    on_sparse: ClassVar[bool] = False  # it takes a `Sparse` code whole, and not only its values
     # Why there is no theory, unless it has `moments`.
     assumption: ClassVar[str] = "a link has an effect whose moments are unknown"
 

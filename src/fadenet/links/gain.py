@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field
 
-from fadenet.engine import Generator
+from fadenet.engine import Generator, join
 from fadenet.errors import InputError, NoTheory
 from fadenet.links.effect import PACKET, Effect, LinkMoments, Signal
 from fadenet.links.fading import Fading
@@ -24,12 +24,10 @@ class PathLoss(Part):
     seed: Seed = 0
 
     def gains(self, graph: Graph) -> np.ndarray:
-        """The factor on each link's amplitude."""
-        positions = graph.nodes.positions
-        if positions is None:
+        """The factor on each link's amplitude, in a row for each epoch if the nodes move."""
+        if graph.nodes.positions is None:
             raise InputError("path loss needs network.positions")
-        distances = np.linalg.norm(positions[graph.senders] - positions[graph.receivers], axis=1)
-        ratios = np.maximum(distances / self.reference_distance, 1)  # the law is for the far field
+        ratios = np.maximum(graph.distances() / self.reference_distance, 1)  # the far field's law
         return ratios ** (-self.exponent / 2) * 10 ** (
             self.shadowing_db * self._shadows(graph) / 20
         )
@@ -42,7 +40,7 @@ class PathLoss(Part):
             ends = np.sort([of.senders, of.receivers], axis=0)
             return np.asarray(ends[0] * len(of.nodes) + ends[1])
 
-        known = np.union1d(pairs(network), pairs(network.ring()))
+        known = np.unique(np.concatenate([pairs(x) for x in (network, network.ring(), graph)]))
         return np.random.default_rng(self.seed).standard_normal(len(known))[
             np.searchsorted(known, pairs(graph))
         ]
@@ -53,7 +51,7 @@ class Fade(Effect):
 
     on_packets = True
     law: Fading
-    scale: float
+    scale: np.ndarray  # one number or, if the nodes move, one for each epoch
 
     def start(self, x: np.ndarray, rng: Generator) -> float | np.ndarray | None:
         return None if self.law.correlation is None else self.law.start(rng)
@@ -62,7 +60,7 @@ class Fade(Effect):
         gain, memory = (
             (self.law.draw(rng), None) if memory is None else self.law.evolve(memory, rng)
         )
-        gain = gain * self.scale
+        gain = gain * signal.now(self.scale)
         return signal._replace(
             value=PACKET if signal.value is PACKET else gain * signal.value, gain=gain
         ), memory
@@ -71,10 +69,33 @@ class Fade(Effect):
         if np.any(self.law.correlation):
             raise NoTheory("the fading is correlated in time")
 
+        if np.ndim(self.scale) > 1:
+            raise NoTheory("the gains follow nodes that move")
+
         def partial(order: int, threshold: float | np.ndarray) -> float | np.ndarray:
             return self.scale**order * self.law.moment(order, threshold / self.scale**2)
 
         return replace(before, mean=partial(1, 0.0), square=partial(2, 0.0), partial=partial)
+
+
+class Rotate(Effect):
+    """Turns a complex message by an angle that is uniform within ±`spread` radians."""
+
+    spread: float
+
+    def apply(self, signal: Signal, memory: None, rng: Generator) -> tuple[Signal, None]:
+        angle = self.spread * (2 * rng.random() - 1)
+        turn = join(np.cos(angle), np.sin(angle))
+        return signal._replace(value=turn * signal.value, gain=turn * signal.gain), memory
+
+    def moments(self, before: LinkMoments) -> LinkMoments:
+        """E exp(jθ) = sin(spread) / spread is real, and no magnitude changes."""
+        mean = np.where(self.spread < np.pi, np.sinc(self.spread / np.pi), 0.0)
+
+        def partial(order: int, threshold: float | np.ndarray) -> float | np.ndarray:
+            return before.partial(order, threshold) * (mean if order == 1 else 1)
+
+        return replace(before, mean=before.mean * mean, partial=partial)
 
 
 class Noise(Effect):
@@ -103,9 +124,9 @@ class Threshold(Effect):
     level: float
 
     def apply(self, signal: Signal, memory: None, rng: Generator) -> tuple[Signal, None]:
-        return signal._replace(
-            arrived=signal.arrived & (signal.gain * abs(signal.gain) >= self.level)
-        ), memory
+        gain = signal.gain  # a real one that pilots put under 0 is lost too
+        power = gain * (np.conj(gain) if np.iscomplexobj(gain) else abs(gain))
+        return signal._replace(arrived=signal.arrived & (power.real >= self.level)), memory
 
     def moments(self, before: LinkMoments) -> LinkMoments:
         kept = before.partial(0, self.level)

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from fadenet.engine import Generator, tree_map
+from fadenet.links.codec import Code
 from fadenet.links.effect import Effect, LinkMoments, Signal
 from fadenet.parts import Fraction, Probability
 
@@ -48,13 +49,14 @@ class Delay(Effect):
     """Delivers a message some steps late. Until the first one comes, nothing arrives."""
 
     assumption = "messages are delayed"
+    on_sparse = True
     steps: int
     longest: int
 
-    def start(self, x: np.ndarray, rng: Generator) -> tuple[np.ndarray, ...]:
+    def start(self, x: Code, rng: Generator) -> tuple[Code, np.ndarray, np.ndarray]:
         """A queue of values, one of whether each arrived, and one of whether each was sent."""
         return (
-            np.stack([x] * self.longest),
+            tree_map(lambda leaf: np.stack([leaf] * self.longest), x),
             np.zeros(self.longest, bool),
             np.ones(self.longest, bool),
         )
@@ -66,5 +68,5 @@ class Delay(Effect):
             return np.concatenate([np.expand_dims(new, 0), line])
 
         lines = tree_map(push, (signal.value, signal.arrived, signal.sent), memory)
-        late = (np.take(line, self.steps, axis=0, mode="clip") for line in lines)
-        return Signal(*late), tuple(line[:-1] for line in lines)
+        late = tree_map(lambda line: np.take(line, self.steps, axis=0, mode="clip"), lines)
+        return Signal(*late), tree_map(lambda line: line[:-1], lines)

@@ -12,10 +12,10 @@ from fadenet.links.effect import Effect, LinkMoments, Signal
 class Amplify(Effect):
     """Multiplies by a fixed factor: 1 over the mean gain."""
 
-    factor: np.ndarray
+    factor: np.ndarray  # one number or, if the nodes move, one for each epoch
 
-    def distort(self, x: np.ndarray, rng: Generator) -> np.ndarray:
-        return x * self.factor
+    def apply(self, signal: Signal, memory: None, rng: Generator) -> tuple[Signal, None]:
+        return signal._replace(value=signal.value * signal.now(self.factor)), memory
 
     def moments(self, before: LinkMoments) -> LinkMoments:
         power = self.factor**2
@@ -26,13 +26,17 @@ class Amplify(Effect):
 
 
 class Pilots(Effect):
-    """Replaces the known gain by its estimate from noisy pilots."""
+    """Replaces the known gain by its estimate: the mean of pilots, each the symbol 1 in noise.
+
+    With complex data that noise is complex, so the estimate's phase is off as well as its size.
+    """
 
     assumption = "the gains are estimated from pilots"
     deviation: float
 
     def apply(self, signal: Signal, memory: None, rng: Generator) -> tuple[Signal, None]:
-        return signal._replace(gain=signal.gain + self.deviation * rng.standard_normal()), memory
+        error = self.deviation * rng.white((), np.iscomplexobj(signal.value))
+        return signal._replace(gain=signal.gain + error), memory
 
 
 class Equalise(Effect):

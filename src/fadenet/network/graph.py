@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -65,6 +65,14 @@ class Nodes:
         return array
 
 
+class Epochs(NamedTuple):
+    """How a graph changes. Step i is in epoch (i // hold) % their number."""
+
+    present: np.ndarray  # a flag by epoch and link
+    hold: int
+    positions: np.ndarray | None  # by epoch, node and coordinate, if the nodes move
+
+
 @dataclass(frozen=True, eq=False)
 class Graph:
     """One-way links, sorted by receiver and then by sender."""
@@ -72,7 +80,8 @@ class Graph:
     nodes: Nodes
     senders: np.ndarray
     receivers: np.ndarray
-    whole: "Graph | None" = None  # for a ring, the network that it runs through
+    whole: "Graph | None" = None  # for a ring, a star or a part, the network that it is made from
+    epochs: Epochs | None = None
 
     @classmethod
     def of(cls, nodes: Nodes, pairs: np.ndarray, directed: bool) -> "Graph":
@@ -116,8 +125,38 @@ class Graph:
     def ring(self) -> "Graph":
         """The cycle through the nodes in their order: link k leads to node k."""
         receivers = _fixed(np.arange(len(self.nodes) if len(self.nodes) > 1 else 0))
-        # With a copy for its whole, the remembered ring does not keep this graph alive.
-        return Graph(self.nodes, _fixed(np.roll(receivers, 1)), receivers, whole=replace(self))
+        return self.rewired(_fixed(np.roll(receivers, 1)), receivers)
+
+    @remembered
+    def star(self, centre: int) -> "Graph":
+        """Links both ways between one node and each of the others."""
+        others = np.arange(len(self.nodes))
+        star = Graph.of(self.nodes, np.column_stack([np.full_like(others, centre), others]), False)
+        return self.rewired(star.senders, star.receivers)
+
+    def rewired(self, senders: np.ndarray, receivers: np.ndarray) -> "Graph":
+        """The nodes with other links, which are there in every epoch."""
+        always = np.broadcast_to(True, (self.epoch_count, len(senders)))
+        epochs = self.epochs and self.epochs._replace(present=always)
+        # With a copy for its whole, a remembered graph does not keep this one alive.
+        return Graph(self.nodes, senders, receivers, replace(self), epochs)
+
+    def part(self, kept: np.ndarray) -> "Graph":
+        """The fixed graph of the links whose flag is set."""
+        return Graph(self.nodes, self.senders[kept], self.receivers[kept], self)
+
+    @property
+    def epoch_count(self) -> int:
+        return len(self.epochs.present) if self.epochs else 1
+
+    def distances(self) -> np.ndarray:
+        """The length of each link: in one row or, if the nodes move, in one for each epoch."""
+        positions = self.nodes.positions
+        if positions is None:
+            raise InputError("this needs network.positions")
+        moving = self.epochs and self.epochs.positions
+        positions = positions[None] if moving is None else moving
+        return np.linalg.norm(positions[:, self.senders] - positions[:, self.receivers], axis=2)
 
     def describe(self, link: int) -> str:
         return f"{self.nodes.names[self.senders[link]]} → {self.nodes.names[self.receivers[link]]}"
@@ -181,6 +220,7 @@ class Graph:
         pairs, rows = np.reshape(ends, (-1, 2)), np.arange(len(table.per_link))
         network = self.whole or self
         unknown = (network.find(*pairs.T) < 0) & (network.ring().find(*pairs.T) < 0)
+        unknown &= self.find(*pairs.T) < 0
         if unknown.any():
             sender, receiver, _ = table.per_link[np.argmax(unknown)]
             raise InputError(f"the network has no link {sender} → {receiver}", "per_link")

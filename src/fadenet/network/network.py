@@ -10,10 +10,15 @@ from pydantic import Field, PlainValidator, model_validator
 
 from fadenet.engine import Table
 from fadenet.errors import InputError, within
+from fadenet.network.attacks import Attack
+from fadenet.network.changes import Mobility, Schedule, changing_graph, require_few_entries
+from fadenet.network.energy import Energy
 from fadenet.network.failures import Failures, Outage, Reliability
 from fadenet.network.graph import MOST_NODES, Graph, Nodes
-from fadenet.network.topologies import Topology, within_radius
+from fadenet.network.topologies import Geometric, Topology, within_radius
 from fadenet.parts import Matrix, OneOf, Part, Seed, remembered
+
+_WAYS_TO_LINK = ("topology", "edges", "schedule", "radius")
 
 
 def _nodes(value: Any) -> int | tuple[str, ...]:
@@ -54,7 +59,7 @@ def _require_inside_topology(network: dict[str, Any]) -> None:
 
 
 class Network(Part):
-    """Who hears whom: a topology, a list of edges, or positions and a radius.
+    """Who hears whom: a topology, a list of edges, positions and a radius, or a schedule.
 
     In Python, a networkx graph will do as well. Its nodes' `pos` attributes become positions.
     """
@@ -71,12 +76,20 @@ class Network(Part):
     """A row of 1 to 3 coordinates for each node."""
     radius: Annotated[float, Field(ge=0)] | None = None
     """Links the nodes that are at most this far apart."""
+    schedule: Schedule | None = None
+    """Lists of edges that take turns."""
+    mobility: Mobility | None = None
+    """How the nodes move."""
     clusters: tuple[Seed, ...] | None = None
     """Each node's cluster, by a number from 0. A cluster's nodes have one task."""
     failures: Failures | None = None
     """Nodes that fail and recover at random."""
     outages: tuple[Outage, ...] = ()
     """Nodes that are down at set steps."""
+    attackers: Annotated[Any, OneOf(Attack, several=True)] = ()
+    """Nodes that lie: one attack, or a list of them."""
+    energy: Energy | None = None
+    """What a bit costs. With this, simulation gives the `energy` that a step takes."""
 
     @model_validator(mode="wrap")
     @classmethod
@@ -95,13 +108,15 @@ class Network(Part):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        given = [key for key in ("topology", "edges", "radius") if getattr(self, key) is not None]
+        given = [key for key in _WAYS_TO_LINK if getattr(self, key) is not None]
         if len(given) > 1 or (not given and self.count > 1):
             found = " and ".join(given) or "none"
-            raise InputError(
-                f"expected one of topology, edges, or positions with radius; found {found}"
-            )
-        if self.radius is not None and self.positions is None:
+            ways = "topology, edges, schedule, or positions with radius"
+            raise InputError(f"expected one of {ways}; found {found}")
+        if self.schedule and self.mobility:
+            raise InputError("give schedule or mobility, not both")
+        placed = self.positions is not None or (self.mobility and self.mobility.path is not None)
+        if self.radius is not None and not placed:
             raise InputError("a radius needs the nodes' positions", "positions")
         if self.positions is not None and (
             len(self.positions) != self.count or self.positions.shape[1] > 3
@@ -137,18 +152,34 @@ class Network(Part):
         positions = self.positions
         if positions is None and self.topology:
             positions = self.topology.positions(self.count)
+        with within("mobility"):
+            path = self.mobility.positions(positions, self.count) if self.mobility else None
         names = range(self.nodes) if isinstance(self.nodes, int) else self.nodes
-        nodes = Nodes(names, positions, np.array(self.clusters) if self.clusters else None)
-        with within("topology" if self.topology else "edges" if self.radius is None else "radius"):
-            if self.topology:
-                pairs, mutual = self.topology.pairs(self.count), self.topology.mutual
-            elif self.radius is not None:
-                pairs, mutual = within_radius(self.positions, self.radius), True
-            else:
-                ends = [nodes.number(name) for edge in self.edges or () for name in edge]
-                pairs, mutual = np.array(ends), False
-            graph = Graph.of(nodes, pairs, self.directed and not mutual)
+        clusters = np.array(self.clusters) if self.clusters else None
+        nodes = Nodes(names, positions if path is None else path[0], clusters)
+        with within(next((key for key in _WAYS_TO_LINK if getattr(self, key) is not None), "")):
+            graph = self._linked(nodes, path)
         return replace(graph, nodes=replace(nodes, links=(graph.senders, graph.receivers)))
+
+    def _linked(self, nodes: Nodes, path: np.ndarray | None) -> Graph:
+        if self.schedule:
+            turns = self.schedule.pairs(nodes)
+            return changing_graph(nodes, turns, self.directed, self.schedule.hold, None)
+        radius = self.topology.radius if isinstance(self.topology, Geometric) else self.radius
+        directed = self.directed and radius is None and not (self.topology and self.topology.mutual)
+
+        def pairs(positions: np.ndarray | None) -> np.ndarray:
+            if radius is not None and positions is not None:
+                return within_radius(positions, radius)
+            if self.topology:
+                return self.topology.pairs(self.count)
+            return np.array([nodes.number(name) for edge in self.edges or () for name in edge])
+
+        first = pairs(nodes.positions)
+        if path is None or not self.mobility:
+            return Graph.of(nodes, first, directed)
+        require_few_entries(len(path), first.size)
+        return changing_graph(nodes, [*map(pairs, path)], directed, self.mobility.hold, path)
 
     def reliability(self, nodes: Nodes) -> Reliability | None:
         if not self.failures and not self.outages:

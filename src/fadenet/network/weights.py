@@ -43,6 +43,13 @@ class Uniform(Weights):
         return _in_proportion(graph, np.ones(len(graph.nodes)))
 
 
+class OthersEvenly(Weights):
+    """The same for each neighbour, and none for the node itself unless it has no neighbour."""
+
+    def on_links(self, graph: Graph, noise: Noise) -> np.ndarray:
+        return 1 / graph.degrees[graph.receivers]
+
+
 class Metropolis(Weights):
     """1 / (1 + the larger of the two degrees)."""
 
@@ -82,7 +89,10 @@ class Hastings(Weights):
 
 
 class WeightMatrix(Weights):
-    """Row k holds the weights that node k gives, and sums to 1."""
+    """Row k holds the weights that node k gives, and sums to 1.
+
+    A node keeps the weight of a link that is absent for now, or that leaves its cluster.
+    """
 
     kind = "matrix"
     rows: Matrix
@@ -99,7 +109,7 @@ class WeightMatrix(Weights):
             )
             raise InputError(f"the row of node {names[k]} sums to {sums[k]:.7g}; expected 1{hint}")
         receivers, senders = np.nonzero(self.rows)
-        stray = (graph.find(senders, receivers) < 0) & (senders != receivers)
+        stray = ((graph.whole or graph).find(senders, receivers) < 0) & (senders != receivers)
         if stray.any():
             listener, speaker = names[receivers[stray][0]], names[senders[stray][0]]
             raise InputError(
@@ -144,3 +154,27 @@ class AdaptiveWeights(Combiner):
         running = np.where(memory > 0, memory + self.rate * (distance - memory), distance)
         memory = np.where(distance > 0, running, memory)
         return np.where(memory > 0, 1 / memory, 0.0), memory
+
+
+class LossWeights(Combiner):
+    """In inverse proportion to the running loss of a neighbour's estimates on the own readings.
+
+    One that has done worse there than the node's own gets none. So an attacker can only be heard
+    by helping, and a neighbour with another task is left out.
+    """
+
+    kind = "loss"
+    profile_name = "LossWeights"
+    rate: Fraction = 0.05
+
+    def start(self) -> float:
+        return 0.0  # which stands for no reading so far
+
+    def running(self, loss: float, memory: float) -> np.ndarray:
+        mean = np.where(memory == 0, loss, memory + self.rate * (loss - memory))
+        return np.where(mean == mean, mean, np.inf)
+
+    def relative(self, loss: float, own: float) -> np.ndarray:
+        """The weight for a running loss, beside a weight of 1 for the node's own."""
+        ratio = np.where(loss > 0, own / np.maximum(loss, 1e-6 * own), 1.0)
+        return np.where((loss <= own) & (loss != 0) & (own < np.inf), ratio, 0.0)

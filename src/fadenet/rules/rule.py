@@ -83,6 +83,10 @@ class Rule(Part):
         """The belief after an exchange, from that weighted mean."""
         return belief._replace(estimate=mean)
 
+    def moved(self, belief: Any, mean: np.ndarray) -> Any:
+        """The belief with its estimate elsewhere, and all else as it was."""
+        return belief._replace(estimate=mean)
+
     def finish(self, belief: Any, rng: Generator) -> Any:
         """End the step."""
         return belief

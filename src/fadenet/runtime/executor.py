@@ -7,12 +7,12 @@ import numpy as np
 
 from fadenet.engine import RandomStream, State, Sum, Variable, loop, when
 from fadenet.engine.flattening import as_tree, as_vector, count_numbers
-from fadenet.links import BITS_A_NUMBER, OpenChannel
+from fadenet.links import BITS_A_NUMBER, OpenChannel, Sparse, Use
 from fadenet.models import NodeSnapshot
 from fadenet.network import Health
-from fadenet.runtime.messages import Coded, first_posted
 from fadenet.runtime.operations import NodeStep, Operation, Pass
 from fadenet.runtime.plan import Plan, Rounds, Route, each_once
+from fadenet.runtime.posting import Coded, first_posted
 from fadenet.strategies import Algorithm, Recipe
 
 Tree = TypeVar("Tree")
@@ -51,9 +51,34 @@ class Executor:
         self.states = State(1 if plan.central else plan.nodes)
         self.rng, self.choices = RandomStream("rule"), RandomStream("schedule")
         self.health = Health(plan.reliability) if plan.reliability else None
-        self.now: int = 0
+        self.attack_rng = RandomStream("attack") if plan.attackers else self.rng
+        self._now = self._epoch = 0
         self.round: int = 0  # within a `Repeat`
         self._named: dict[str, Any] = {}
+
+    @property
+    def now(self) -> int:
+        """The number of the step."""
+        return self._now
+
+    @now.setter
+    def now(self, step: int) -> None:
+        self._now = step
+        if self.plan.wiring.cycle:
+            hold, epochs, _ = self.plan.wiring.cycle[0]
+            self._epoch = step // hold % epochs
+
+    def link_row(self, link: int) -> int:
+        """Where a table that is by epoch has the link's value for this step."""
+        cycle = self.plan.wiring.cycle
+        return link + self._epoch * cycle[0][2] if cycle else link
+
+    def node_row(self, node: int) -> int:
+        return node + self._epoch * self.plan.nodes if self.plan.wiring.cycle else node
+
+    def uses(self, route: Route, link: int) -> bool:
+        """Whether the exchange goes over this link, in this step."""
+        return route.used[self.link_row(link)] if route.used else True
 
     def nodes(self, centre: bool = False) -> Iterator[int]:
         """A loop over the nodes that take part."""
@@ -92,19 +117,30 @@ class Executor:
         plan = self.plan
         self.rng.start()
         self.choices.start()
+        if plan.attackers:
+            self.attack_rng.start()
         for k in self.nodes(plan.central):
             self.states[k] = NodeStep(self, k).call(plan.start, plan.model.prior(k))
         first, values = NodeStep(self, 0), {}
         for route in plan.routes:
             if route.stage.analogue:
-                posted = first_posted(first, route)
-                value = as_vector(posted.code if isinstance(posted, Coded) else posted)
-                values[route.name] = value, route.depth
+                values[route.name] = self._first_value(first, route), route.depth
         self.channel.begin(values or {"": (first.algorithm.estimate(first.state), 1)})
         if self.health:
             self.health.begin()
         for operation in self._operations():
             operation.begin(self)
+
+    def _first_value(self, node: NodeStep, route: Route) -> np.ndarray | Sparse:
+        """What the links of an analogue exchange start their memories from."""
+        if route.stage.of_readings:
+            model = self.plan.model
+            return np.zeros(
+                model.width + model.regressor_count, complex if model.complex else float
+            )
+        posted = first_posted(node, route)
+        code = posted.code if isinstance(posted, Coded) else posted
+        return code if isinstance(code, Sparse) else as_vector(code)
 
     def lasting(self) -> dict[str, State | Variable | RandomStream]:
         """All that a later step needs. Saved streams and nodes hold it under these names."""
@@ -113,6 +149,7 @@ class Executor:
             "state": self.states,
             "rule.random": self.rng,
             "schedule.random": self.choices,
+            **({"attack.random": self.attack_rng} if self.plan.attackers else {}),
             **self.channel.lasting(),
             **(self.health.lasting() if self.health else {}),
             **{name: self._named[name] for name in names if name in self._named},
@@ -121,6 +158,7 @@ class Executor:
     def step(self, step: int) -> Traffic:
         self.now = step
         self._messages, self._numbers, self._saved_bits = Sum(), Sum(), Sum()
+        self.energy = Sum()  # that the step takes, if the network says what a bit costs
         if self.health:
             self.health.advance(step)
         for item in self.plan.schedule:
@@ -157,12 +195,19 @@ class Executor:
     def is_up(self, node: int) -> bool:
         return self.health.up[node] if self.health else True
 
-    def spend(self, sent: bool, numbers: float, bits: float | None = None) -> None:
+    def _can_send(self, link: int, sender: int) -> bool:
+        present = self.plan.wiring.present
+        return self.is_up(sender) & (present[self.link_row(link)] if present else True)
+
+    def spend(self, link: int, sent: bool, numbers: float, bits: float | None = None) -> None:
         """Count a message of so many numbers and, if they are not plain, bits, if it was sent."""
         self._messages.add(sent)
         self._numbers.add(sent * numbers)
         if bits is not None:
             self._saved_bits.add(sent * (numbers * BITS_A_NUMBER - bits))
+        if costs := self.plan.wiring.energy:
+            bits = numbers * BITS_A_NUMBER if bits is None else bits
+            self.energy.add(sent * bits * costs[self.link_row(link)])
 
     def send_packet(
         self,
@@ -172,11 +217,13 @@ class Executor:
         numbers: float,
         sent: bool = True,
         bits: float | None = None,
+        skipped: tuple[str, ...] = (),
     ) -> bool:
         """Put a message that travels whole on a link, if it is `sent`. Tells whether it arrived."""
-        sent = sent & self.is_up(sender)
-        self.spend(sent, numbers, bits)
-        return self.channel.transmit(link).arrived & sent & self.is_up(receiver)
+        sent = sent & self._can_send(link, sender)
+        self.spend(link, sent, numbers, bits)
+        signal = self.channel.transmit(link, use=Use(epoch=self._epoch, skipped=skipped))
+        return signal.arrived & sent & self.is_up(receiver)
 
     def send(
         self,
@@ -194,9 +241,14 @@ class Executor:
         """
         numbers, bits = size or (count_numbers(message), None)
         if not route.stage.analogue:
-            return message, self.send_packet(link, sender, receiver, numbers, sent, bits)
-        sent, quantised = sent & self.is_up(sender), self.plan.channel.bits
-        use = route.name, self.round if route.depth > 1 else 0
-        signal = self.channel.transmit(link, as_vector(message), sent & self.is_up(receiver), use)
-        self.spend(signal.sent & sent, numbers, numbers * quantised[link] if quantised else bits)
-        return as_tree(signal.value, message), signal.arrived & self.is_up(receiver)
+            ends = link, sender, receiver
+            return message, self.send_packet(*ends, numbers, sent, bits, route.skipped)
+        sent, quantised = sent & self._can_send(link, sender), self.plan.channel.bits
+        if quantised and "quantiser" not in route.skipped:
+            bits = numbers * quantised[link]
+        use = Use(route.name, self.round if route.depth > 1 else 0, self._epoch, route.skipped)
+        value = message if isinstance(message, Sparse) else as_vector(message)
+        signal = self.channel.transmit(link, value, sent & self.is_up(receiver), use)
+        self.spend(link, signal.sent & sent, numbers, bits)
+        heard: Any = signal.value if isinstance(message, Sparse) else as_tree(signal.value, message)
+        return heard, signal.arrived & self.is_up(receiver)

@@ -12,6 +12,7 @@ from fadenet.errors import InputError
 from fadenet.models import NodeSnapshot
 from fadenet.rules.readings import WeightedReading
 from fadenet.runtime.gathered import Arrival, Gathered, is_present
+from fadenet.runtime.lying import false_sample
 from fadenet.strategies import Algorithm, Call
 
 if TYPE_CHECKING:
@@ -60,6 +61,10 @@ class NodeStep:
             states = self.executor.states
             states.store(self._row, self._state, unchanged=self._stored)
             self._state = self._stored = refreshed(self._state, states[self._row])
+
+    def reload(self) -> None:
+        """Forget the state, which has been stored and may since have changed there."""
+        self._state = self._stored = None
 
     @contextlib.contextmanager
     def revising(self) -> Iterator[Variable]:
@@ -166,7 +171,9 @@ class Sense(Operation):
 
     def perform(self, node: NodeStep) -> None:
         executor = node.executor
-        sample = executor.driver.sample(node.index, executor.now)
+        sample = false_sample(
+            executor, node.index, executor.driver.sample(node.index, executor.now)
+        )
         if executor.health:
             sample = sample._replace(present=is_present(sample) & executor.is_up(node.index))
         node.sample = sample

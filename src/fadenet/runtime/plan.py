@@ -3,10 +3,12 @@
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
+import numpy as np
+
 from fadenet.engine import MOST_STATE_BYTES, Table, TreeNode, best_lanes
-from fadenet.links import Channel, Codec
+from fadenet.links import Channel, Codec, Effect
 from fadenet.models import BoundModel
-from fadenet.network import Reliability
+from fadenet.network import Attackers, Reliability
 from fadenet.parts import Bound
 from fadenet.runtime.recording import Score
 from fadenet.strategies import Algorithm, Call, Exchange, Local
@@ -17,15 +19,21 @@ _COPIES_OF_A_STATE = 4  # about, with the messages and the scores
 
 @dataclass
 class Wiring(TreeNode):
-    """Node k hears the links from starts[k] up to starts[k + 1]. On a ring, link k alone."""
+    """Node k hears the links from starts[k] up to starts[k + 1]. On a ring, link k alone.
+
+    On a graph that changes, these are all the links that it ever has. A table that is *by epoch*
+    then has the rows of each epoch in turn, which `Executor.link_row` and `node_row` find.
+    """
 
     starts: Table
     senders: Table
     weights: Table  # that each link's receiver gives it, by the estimator's own `weights`
     own_weights: Table
-    shares: Table  # 1 over how many nodes hear each one, with itself
-    most_links: int  # that a node hears, where an algorithm of a user's may need to know
+    most_links: int  # that a node hears, where the algorithm may need to know
     reverse: Table | None  # the link back, where nodes swap
+    cycle: Table | None = None  # one row: the steps of an epoch, the epochs, and the links
+    present: Table | None = None  # by epoch, a flag for each link, if some come and go
+    energy: Table | None = None  # by epoch, what a bit costs on each link
 
 
 @dataclass
@@ -34,11 +42,17 @@ class Route(TreeNode):
 
     name: str  # under which its messages are kept, saved and sent by live nodes
     stage: Exchange
-    weights: Table
+    weights: Table  # by epoch, as are the next two
     own_weights: Table
+    shares: Table  # 1 over how many nodes hear each one, with itself
     codec: Bound[Codec] | None  # over the nodes
     rounds: Table | None  # of a flood
     depth: int = 1  # how many rounds of a step its links must remember apart
+    used: Table | None = None  # by epoch, a flag for each link, unless it uses them all
+    skipped: tuple[str, ...] = ()  # the channel's stages that its messages do not meet
+    server: Table | None = None  # the only node that receives
+    summed: bool = False  # that node hears only the sum of the messages
+    shared_noise: Bound[Effect] | None = None  # which is added to that sum
 
 
 class Rounds(NamedTuple):
@@ -72,6 +86,15 @@ class Plan(TreeNode):
     reliability: Reliability | None
     scores: tuple[Bound[Score], ...] = ()  # that a simulation is to record
     traffic_curves: bool = False
+    attackers: Attackers | None = None
+
+    @property
+    def honest(self) -> np.ndarray:
+        """A flag at each node that counts in the network's results."""
+        return self.attackers.honest.values if self.attackers else np.ones(self.nodes, bool)
+
+    def is_honest(self, node: int) -> bool:
+        return self.attackers.honest[node] if self.attackers else True
 
     @property
     def routes(self) -> list[Route]:
@@ -112,4 +135,5 @@ class Plan(TreeNode):
         return min(algorithm.lanes or best_lanes(runs, light), 1 << max(room.bit_length() - 1, 0))
 
     def for_live_nodes(self) -> Self:
-        return replace(self, algorithm=Bound(self.algorithm.part.for_live_nodes()))
+        algorithm = Bound(self.algorithm.part.for_live_nodes())
+        return replace(self, algorithm=algorithm, wiring=replace(self.wiring, energy=None))

@@ -1,9 +1,10 @@
-"""The operation in which a node takes in the readings of others. They travel as packets."""
+"""The operation in which a node takes in the readings of others."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
-from fadenet.engine import Sum, choose, loop
+from fadenet.engine import Sum, choose, loop, when
 from fadenet.runtime import origins
 from fadenet.runtime.gathered import Arrival, Gathered, is_present
 from fadenet.runtime.operations import NodeStep, Operation
@@ -31,22 +32,33 @@ class TakeReadings(Operation):
 
     def _shared(self, node: NodeStep) -> Gathered:
         """The neighbourhood's. A missing one's weight goes to the node's own."""
-        executor, k, weights = node.executor, node.index, self.route.weights
+        executor, k, route, model = node.executor, node.index, self.route, node.executor.plan.model
         samples, delivered = executor.each_node("sample"), executor.scratch("delivered")
-        lost, sure = Sum(), True
+        rows, lost, sure = executor.scratch("rows heard"), Sum(), True
         for link, sender in executor.links(k):
-            numbers = executor.plan.model.sample_numbers(sender)
-            arrived = executor.send_packet(link, sender, k, numbers, is_present(samples[sender]))
-            if arrived is not True:
-                delivered[sender], sure = arrived, False
-                lost.add(choose(arrived, 0.0, weights[link]))
-        own_weight = self.route.own_weights[k] + lost.value
+            for _ in when(executor.uses(route, link)):
+                sample = samples[sender]
+                if route.stage.analogue:
+                    row, sent = model.as_row(sample), is_present(sample)
+                    rows[sender], arrived = executor.send(route, link, sender, k, row, sent)
+                else:
+                    numbers = model.sample_numbers(sender)
+                    arrived = executor.send_packet(link, sender, k, numbers, is_present(sample))
+                if arrived is not True:
+                    delivered[sender], sure = arrived, False
+                    lost.add(choose(arrived, 0.0, route.weights[executor.link_row(link)]))
+        own_weight = route.own_weights[executor.node_row(k)] + lost.value
+
+        def heard(sender: int) -> Any:
+            sample = samples[sender]._replace(present=True if sure else delivered[sender])
+            return model.with_row(sample, *rows[sender]) if route.stage.analogue else sample
 
         def arrivals() -> Iterator[Arrival]:
             yield Arrival(k, samples[k], own_weight, node.algorithm)
             for link, sender in executor.links(k):
-                sample = samples[sender]._replace(present=True if sure else delivered[sender])
-                yield Arrival(sender, sample, weights[link], node.algorithm)
+                for _ in when(executor.uses(route, link)):
+                    weight = route.weights[executor.link_row(link)]
+                    yield Arrival(sender, heard(sender), weight, node.algorithm)
 
         return Gathered(executor, arrivals)
 

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from fadenet.errors import InputError
-from fadenet.models.functions import UserFunction
 from fadenet.parts import Part
+from fadenet.parts.functions import UserFunction
 
 
 class Score(Part):

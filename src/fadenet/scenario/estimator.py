@@ -6,27 +6,32 @@ import numpy as np
 from pydantic import Field, field_validator, model_validator
 
 from fadenet.errors import InputError, within
-from fadenet.links import Links, PathLoss
+from fadenet.links import Links
 from fadenet.models import Model
 from fadenet.models.bound import require_free_name
-from fadenet.network import Combiner, Graph, Weights
-from fadenet.parts import OneOf, Part, PerLink
+from fadenet.network import Combiner, Graph, Nodes, Weights
+from fadenet.parts import Count, NonNegative, OneOf, Part, Probability
 from fadenet.rules import Rule
 from fadenet.runtime.recording import FunctionScore, Score, TrafficCurves
 from fadenet.strategies import (
     STRATEGIES,
+    Aggregate,
     Algorithm,
     Choices,
     Exchange,
-    Recipe,
     Repeat,
+    Server,
     Stage,
     Strategy,
     flattened,
 )
+from fadenet.strategies.aggregates import Mean
+from fadenet.strategies.recipe import OF_NEIGHBOURS_READINGS
 from fadenet.strategies.stages import MOST_ROUNDS
 
 MOST_FLOODED_NODES = 5000  # each keeps a bit for every other
+_OF_EXCHANGES = ("rounds", "every", "participation", "aggregate", "coupling")
+_OPTIONS = ("activity", *OF_NEIGHBOURS_READINGS, *_OF_EXCHANGES)  # that a strategy may refuse
 
 
 class Estimator(Part):
@@ -42,8 +47,26 @@ class Estimator(Part):
     """A name, or a matrix. By default `metropolis`, or `uniform` with one-way links."""
     measurements: Literal["own", "neighbours"] | None = None
     """By default `neighbours` for Bayesian `atc` and `random-exchange`, else `own`."""
+    measurement_weights: Annotated[Weights | None, OneOf(Weights, list_as=("matrix", "rows"))] = (
+        None
+    )
+    """Of the neighbours' readings, which this makes nodes use. By default `weights`."""
+    analogue_measurements: bool = False
+    """Nodes use their neighbours' readings, and those meet the links' gain and noise too."""
+    aggregate: Annotated[Aggregate | None, OneOf(Aggregate)] = None
+    """What a node makes of the estimates that it hears. By default their weighted mean."""
     rounds: Annotated[int, Field(ge=0, le=MOST_ROUNDS)] | None = None
-    """Of flooding or Bayesian consensus in a step. By default the network's diameter."""
+    """Of exchange in a step. By default 1, or the diameter for flooding and Bayesian consensus."""
+    every: Annotated[Count, Field(le=MOST_ROUNDS)] | None = None
+    """Nodes exchange estimates only on each n-th step."""
+    activity: Probability = None
+    """The chance that a node adapts in a step."""
+    participation: Probability = None
+    """The chance that a node sends its estimate in an exchange."""
+    coupling: NonNegative = None
+    """How strongly `multitask` draws neighbouring clusters together. By default not at all."""
+    server: Server | None = None
+    """Of federated rounds."""
     links: Links | None = None
     """In place of the scenario's. An empty table means ideal links, as a centre has by default."""
 
@@ -79,7 +102,7 @@ class Estimator(Part):
     @model_validator(mode="after")
     def _refuse_meaningless(self) -> Self:
         if self.algorithm:
-            for key in ("strategy", "rule", "measurements", "rounds"):
+            for key in ("strategy", "rule", "measurements", *self._options):
                 if getattr(self, key) is not None:
                     raise InputError("an algorithm has its own stages, so it takes none", key)
             if self.learns_weights:
@@ -91,13 +114,41 @@ class Estimator(Part):
             if getattr(self, key) is None:
                 raise InputError("this is required", key)
         recipe: Any = self.whole
-        if self.rounds is not None and not recipe.has_rounds:
-            raise InputError("only flooding and Bayesian consensus have rounds", "rounds")
+
         if recipe.has_covariance and recipe.rule.analogue and not self.analogue:
             raise InputError(
                 f'only "atc" can do with means; "{self.strategy}" cannot', "rule.sends"
             )
         return self
+
+    @model_validator(mode="after")
+    def _check_shared_readings(self) -> Self:
+        for key in self._options.keys() & OF_NEIGHBOURS_READINGS:
+            if self.measurements == "own":
+                raise InputError('this is for measurements = "neighbours"', key)
+            if self.method.has_covariance:
+                raise InputError("a Bayesian rule takes each reading whole, and in full", key)
+        if isinstance(self.measurement_weights, Combiner):
+            raise InputError("only those of estimates can be learned", "measurement_weights")
+        return self
+
+    @model_validator(mode="after")
+    def _check_server(self) -> Self:
+        if self.server and not self.has_server:
+            raise InputError('this is for the strategy "federated"', "server")
+        if self.over_the_air and "aggregate" in self._options:
+            raise InputError("over the air only the sum is heard, and no one estimate", "aggregate")
+        return self
+
+    @property
+    def _options(self) -> dict[str, object]:
+        """Those that ask for something other than what a strategy does without them."""
+        given = {key: getattr(self, key) for key in _OPTIONS}
+        return {
+            key: x
+            for key, x in given.items()
+            if not (x is None or x is False or isinstance(x, Mean))
+        }
 
     @property
     def whole(self) -> Algorithm:
@@ -105,9 +156,11 @@ class Estimator(Part):
         if self.algorithm:
             return self.algorithm
         assert self.rule and self.strategy
-        sharing = self.measurements and self.measurements == "neighbours"
+        options, sharing = self._options, self.measurements and self.measurements == "neighbours"
+        if options.keys() & OF_NEIGHBOURS_READINGS:
+            sharing = True
         combiner = self.weights if isinstance(self.weights, Combiner) else None
-        return STRATEGIES[self.strategy](Choices(self.rule, sharing, self.rounds, combiner))
+        return STRATEGIES[self.strategy](Choices(self.rule, sharing, combiner, options))
 
     @property
     def method_key(self) -> str:
@@ -150,8 +203,9 @@ class Estimator(Part):
     @property
     def combines(self) -> bool:
         """Whether they do so by the estimator's `weights`."""
-        exchanges = self.exchanges
-        return any(x.pattern == "neighbours" and x.send and x.weights is None for x in exchanges)
+        unweighted = ("pool unweighted", "sum shares")
+        means = (x for x in self.exchanges if x.send and x.does not in unweighted)
+        return any(x.pattern == "neighbours" and x.weights is None for x in means)
 
     @property
     def sharing(self) -> bool:
@@ -162,7 +216,24 @@ class Estimator(Part):
     def weighs(self) -> bool:
         """Whether its `weights` make any mean, of messages or of readings."""
         in_full = self.rule is not None and self.rule.adds_readings
-        return self.combines or (self.sharing and not in_full)
+        return self.combines or (self.sharing and not in_full and not self.measurement_weights)
+
+    @property
+    def has_server(self) -> bool:
+        return any(exchange.with_server for exchange in self.exchanges)
+
+    @property
+    def over_the_air(self) -> bool:
+        return bool(self.server and self.server.over_the_air)
+
+    def server_in(self, nodes: Nodes) -> int:
+        """The number of the node that is the server."""
+        with within("server.node"):
+            return (
+                nodes.number(self.server.node)
+                if self.server and self.server.node is not None
+                else 0
+            )
 
     @property
     def analogue(self) -> bool:
@@ -188,9 +259,11 @@ class Estimator(Part):
         """The links that it uses. Those to a centre are each written as a node's to itself."""
         if self.uploads:
             every = np.arange(len(network.nodes))
-            return Graph(network.nodes, every, every)
+            return network.rewired(every, every)
         if not self.sends:
             return Graph.of(network.nodes, np.empty((0, 2)), directed=True)
+        if self.has_server:
+            return network.star(self.server_in(network.nodes))
         return network.ring() if self.has_pattern("next") else network
 
     def require_few_nodes(self, count: int) -> None:
@@ -212,17 +285,3 @@ class Estimator(Part):
             kinds = [kind for kind, rule in Rule.kinds().items() if rule.has_covariance == needed]
             expected = f"expected one of: {', '.join(kinds)}"
             raise InputError(f"{method.kind} does not fit a {model.kind} model; {expected}", "rule")
-
-    def require_fit(self, links: Links) -> None:
-        """Refuse links that cannot act on this estimator's messages."""
-        by_pair = [key for key, x in links if isinstance(x, PerLink | PathLoss)]
-        if by_pair and self.uploads:
-            raise InputError(
-                "a centre has no place in the network; give a value a node", by_pair[0]
-            )
-        whole, exchanges = self.whole, self.exchanges
-        packets, remedy = "measurements" if self.sends_packets else "", ""
-        if any(x.packet for x in exchanges):
-            packets = "posteriors" if whole.has_covariance else "whole beliefs"
-            remedy = whole.analogue_remedy if isinstance(whole, Recipe) else ""
-        links.require_fit(self.analogue, packets, remedy)

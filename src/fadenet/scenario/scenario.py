@@ -12,14 +12,15 @@ from fadenet.links import Channel, Links
 from fadenet.logs import Data, InputWarning
 from fadenet.models import BoundModel, DataOutline, GenerativeModel, Model
 from fadenet.models.bound import is_own_score
-from fadenet.network import Graph, Network, Nodes
+from fadenet.network import Attackers, Graph, Network, Nodes
 from fadenet.parts import Count, OneOf, Part, Seed, remembered
 from fadenet.runtime import Plan
 from fadenet.runtime.recording import TrafficCurves
 from fadenet.scenario.estimator import Estimator
+from fadenet.scenario.fitting import require_fit
 from fadenet.scenario.keys import replaced, require_all_used
 from fadenet.scenario.live import Live
-from fadenet.scenario.planning import plan_of
+from fadenet.scenario.planning import Surroundings, plan_of
 from fadenet.scenario.references import resolve
 from fadenet.scenario.summary import summary
 from fadenet.scenario.sweep import Sweep
@@ -143,18 +144,26 @@ class Scenario(Part):
 
     def plans(self, graph: Graph, model: BoundModel) -> dict[str, Plan]:
         """Each estimator, bound to the network and the model."""
+        network, nodes, plans = self.network, graph.nodes, {}
         with within("network"):
-            reliability = self.network.reliability(graph.nodes)
-        plans = {}
+            reliability = network.reliability(nodes)
+        with within("network.attackers"):
+            attackers = Attackers.of(network.attackers, nodes, model) if network.attackers else None
         for name, estimator in self.estimators.items():
             key, links = f"estimators.{name}", self.links_of(name)
             with within(key):
                 estimator.require_model(self.model)
+                hops = estimator.hops(graph)
             with within("links" if estimator.links is None else f"{key}.links"):
-                estimator.require_fit(links)
-                channel = self.channel(name, graph, model)
+                require_fit(estimator, links)
+                channel, codec = self.channel(name, graph, model), links.bound_codec(nodes)
+            with within("network.energy"):
+                energy = network.energy.of_a_bit(hops) if network.energy else None
+            around = Surroundings(
+                graph, self.model, model, reliability, attackers, channel, codec, energy
+            )
             with within(key):
-                plans[name] = plan_of(estimator, graph, self.model, model, channel, reliability)
+                plans[name] = plan_of(estimator, around)
         return plans
 
     def channel(self, estimator: str, graph: Graph, model: BoundModel) -> Channel:

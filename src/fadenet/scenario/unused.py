@@ -20,7 +20,7 @@ Finding = tuple[str, str]  # a key, and why it is of no use
 
 
 def _of_links(links: Links, analogue: bool) -> Iterator[Finding]:
-    fades = links.fading or links.path_loss
+    fades = links.fading or links.path_loss or links.phase_deg is not None
     noisy = links.noise_variance is not None or links.noise_covariance is not None
     if links.receiver != "raw" and not analogue:
         yield "receiver", "only packets are sent, and they have no gain to undo"

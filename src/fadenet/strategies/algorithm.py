@@ -1,9 +1,12 @@
 """The contract for an algorithm: what a node remembers, and the stages of its step."""
 
+import itertools
+from collections.abc import Callable
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from fadenet.engine import leaves, tree_map
 from fadenet.errors import InputError, within
 from fadenet.network import Reach
 from fadenet.parts import Part
@@ -69,6 +72,23 @@ class Algorithm(Part):
     def recorded_state(self, state: Any) -> Any:
         """What a function in an estimator's `record` is given."""
         return state
+
+    def false_message(
+        self, send: Callable[[Any], Any], state: Any, lie: Callable[[np.ndarray], np.ndarray]
+    ) -> Any:
+        """What an attacker sends in place of `send(state)`. `lie` falsifies an estimate.
+
+        By default that is done to the message's first array of the estimate's shape, if it has one.
+        """
+        message, shape = send(state), np.shape(self.estimate(state))
+        first = next((k for k, x in enumerate(leaves(message)) if np.shape(x) == shape), None)
+        places = itertools.count()
+        return tree_map(lambda x: lie(x) if next(places) == first else x, message)
+
+    @property
+    def counts_neighbours(self) -> bool:
+        """Whether it may take an inbox's `stack` or `total`. If not, more graphs share a kernel."""
+        return True
 
     def state_numbers(self, size: int) -> int:
         """At least how many numbers the state holds, for an estimate of this size."""

@@ -21,7 +21,6 @@ class InformationConsensus(Recipe):
     With weights whose rows and columns sum to 1, that tends to the centre's posterior.
     """
 
-    has_rounds = True
     rounds: int | None = None
     counts: Positive = 1.0  # N: how many nodes the averaging can reach from this one
     lossy: bool = False
@@ -32,10 +31,16 @@ class InformationConsensus(Recipe):
             raise InputError(
                 'expected "own" under "consensus": they would count twice', "measurements"
             )
-        return cls.model_construct(rule=choices.rule, rounds=choices.rounds)
+        return cls.made(choices)
 
     def on_network(self, reach: Reach) -> Self:
         super().on_network(reach)
+        if reach.graph.epochs and not reach.graph.epochs.present.all():
+            raise InputError(
+                "consensus counts a reading once for each node that it can reach, which a graph "
+                'that changes does not tell; use "atc"',
+                "strategy",
+            )
         if not reach.doubly_stochastic():
             raise InputError(
                 "consensus needs weights whose columns sum to 1 as well, "

@@ -1,6 +1,6 @@
 """Strategies in which only readings travel, if anything does."""
 
-from fadenet.strategies.recipe import Choices, Recipe
+from fadenet.strategies.recipe import OF_NEIGHBOURS_READINGS, Choices, Recipe
 from fadenet.strategies.stages import Exchange, Stage
 
 
@@ -14,6 +14,10 @@ class Isolated(Recipe):
 class Centralized(Recipe):
     """One estimator takes in every node's reading."""
 
+    @classmethod
+    def of(cls, choices: Choices) -> Recipe:
+        return cls.made(choices, "activity", *OF_NEIGHBOURS_READINGS)
+
     def own_stages(self) -> list[Stage]:
         return [Exchange(None, self.adapt, "centre", does="adapt")]
 
@@ -21,12 +25,11 @@ class Centralized(Recipe):
 class Flooding(Recipe):
     """Nodes forward new readings for some rounds, and then each uses all that it has, once."""
 
-    has_rounds = True
     rounds: int | None = None
 
     @classmethod
     def of(cls, choices: Choices) -> Recipe:
-        return cls.model_construct(rule=choices.rule, rounds=choices.rounds)
+        return cls.made(choices, *OF_NEIGHBOURS_READINGS)
 
     def own_stages(self) -> list[Stage]:
         return [Exchange(None, self.adapt, "flood", rounds=self.rounds, does="adapt")]

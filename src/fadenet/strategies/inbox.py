@@ -38,7 +38,8 @@ class Inbox(Service, Generic[Message]):
     """The messages of one exchange at one node. They cross their links as it is read, so once.
 
     `deliveries` starts a loop over the links. `memory` has a row for each, if the exchange keeps
-    any. A node has at most `most` of them. None stands for exactly one, and no loop.
+    any. A node has at most `most` of them. None stands for exactly one, and no loop. With `air`,
+    the messages add up on their way, and that gives their sum as it is heard.
     """
 
     def __init__(
@@ -49,18 +50,21 @@ class Inbox(Service, Generic[Message]):
         deliveries: Callable[[], Iterator[Delivery]],
         most: int | None = None,
         memory: State | None = None,
+        air: Callable[[Message], Message] | None = None,
     ) -> None:
         self._own, self._own_weight, self._own_share = own, own_weight, own_share
         self._deliveries, self._most, self._memory = deliveries, most, memory
         self._squares: tuple[float, float] | None = None
-        self.was_read = False
+        self._air, self.was_read = air, False
 
     @property
     def own(self) -> Message:
         """The message that this node sent, as it was before any codec or link."""
         return self._own()
 
-    def _read(self) -> Iterator[Delivery]:
+    def _read(self, summing: bool = False) -> Iterator[Delivery]:
+        if self._air and not summing:
+            raise InputError("over the air, only the sum is heard; use inbox.sum()")
         if self.was_read:
             raise InputError("an inbox can be read once; take its stack() to use it twice")
         self.was_read = True
@@ -105,7 +109,18 @@ class Inbox(Service, Generic[Message]):
             total.value = choose(heard.arrived, _plus(before, share, heard.message), before)
         return total.value
 
-    def stack(self) -> tuple[Message, np.ndarray]:
+    def sum(self) -> tuple[Message, float]:
+        """The plain sum of the messages that arrived, without the own, and how many those are."""
+        total, count = Variable(tree_map(np.zeros_like, self.own)), Sum()
+        for heard, *_ in self._read(summing=True):
+            before = total.value
+            total.value = choose(heard.arrived, _plus(before, 1.0, heard.message), before)
+            count.add(choose(heard.arrived, 1.0, 0.0))
+        return self._air(total.value) if self._air else total.value, count.value
+
+    def stack(
+        self, align: Callable[[Message, Message], Message] | None = None
+    ) -> tuple[Message, np.ndarray]:
         """All messages along a new first axis, with the node's own first, and which arrived.
 
         The axis is as long as the largest neighbourhood. Where nothing came, it holds the own.
@@ -114,8 +129,9 @@ class Inbox(Service, Generic[Message]):
         rows, own = State(length), self.own
         for slot in loop(0, length):
             rows[slot] = own, slot == 0
-        for heard, _, slot, _ in self._read():
-            rows[1 + slot] = choose(heard.arrived, heard.message, own), heard.arrived
+        for (message, arrived, *_), _, slot, _ in self._read():
+            message = align(message, own) if align else message
+            rows[1 + slot] = choose(arrived, message, own), arrived
         return rows.stacked()
 
     def fold(self, step: Callable[..., Any], first: Total) -> Total:

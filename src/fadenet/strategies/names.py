@@ -5,7 +5,11 @@ from typing import Literal
 
 from fadenet.strategies.consensus import InformationConsensus
 from fadenet.strategies.diffusion import AdaptThenCombine, CombineThenAdapt, GradientConsensus
+from fadenet.strategies.exact import ExactDiffusion, GradientTracking
+from fadenet.strategies.federated import Federated
 from fadenet.strategies.gathering import Centralized, Flooding, Isolated
+from fadenet.strategies.multitask import Multitask
+from fadenet.strategies.push_sum import PushSum
 from fadenet.strategies.recipe import Choices, Recipe
 from fadenet.strategies.relaying import Incremental, RandomExchange
 
@@ -24,5 +28,10 @@ STRATEGIES: dict[str, Callable[[Choices], Recipe]] = {
     "isolated": Isolated.of,
     "flooding": Flooding.of,
     "random-exchange": RandomExchange.of,
+    "exact-diffusion": ExactDiffusion.of,
+    "gradient-tracking": GradientTracking.of,
+    "push-sum": PushSum.of,
+    "multitask": Multitask.of,
+    "federated": Federated.of,
 }
 Strategy = Literal[*STRATEGIES]  # type: ignore[valid-type]

@@ -1,18 +1,32 @@
 """What the built-in strategies share: each is an algorithm made from a `Rule`."""
 
 from collections.abc import Callable
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from fadenet.engine import Generator, State
+from fadenet.engine import Generator, State, choose
 from fadenet.errors import InputError, within
-from fadenet.network import Combiner, Reach
-from fadenet.parts import Binding
+from fadenet.network import Combiner, Reach, Weights
+from fadenet.parts import Binding, Probability
 from fadenet.rules import Rule
 from fadenet.rules.readings import Readings, Total, WeightedReading
 from fadenet.strategies.algorithm import Algorithm
-from fadenet.strategies.stages import Exchange, Local, Stage, flattened
+from fadenet.strategies.stages import Among, Exchange, Local, Stage, flattened
+
+OF_NEIGHBOURS_READINGS = ("measurement_weights", "analogue_measurements")
+_MEANS = "strategies that take a mean of their neighbours' estimates"
+_WHOSE = {
+    "rounds": f"only flooding, push-sum and {_MEANS} have rounds",
+    "every": f"only federated rounds, push-sum and {_MEANS} can leave steps out; exact "
+    "diffusion and Bayesian consensus cannot, since they correct for an exchange in every step",
+    "participation": f"this is for federated rounds and {_MEANS}, but not Bayesian consensus",
+    "aggregate": f"this is for federated rounds and {_MEANS}, but not Bayesian consensus",
+    "activity": "a centre has no nodes that could rest; use model.missing, or lose their readings",
+    "measurement_weights": "this is for nodes that adapt on their neighbours' readings",
+    "analogue_measurements": "this is for nodes that adapt on their neighbours' readings",
+    "coupling": 'this is for the strategy "multitask"',
+}
 
 
 class Choices(NamedTuple):
@@ -20,8 +34,9 @@ class Choices(NamedTuple):
 
     rule: Rule
     sharing: bool | None = None  # nodes adapt on their neighbours' readings too
-    rounds: int | None = None
     combiner: Combiner | None = None
+    # Each of these goes by its key, and is refused by a strategy that has no such setting.
+    options: dict[str, object] = {}  # noqa: RUF012  # which nothing changes
 
 
 class RecipeState(NamedTuple):
@@ -35,17 +50,23 @@ class RecipeState(NamedTuple):
 
 
 class _ForRule:
-    """Readings, each with the rule that takes it in, and counted `times` if that is given."""
+    """Readings, each with the rule that takes it in, and counted `times` if that is given.
 
-    def __init__(self, readings: Readings, times: float | None) -> None:
-        self._readings, self._times, self.single = readings, times, readings.single
+    Unless the node is `active`, it is as if none were present.
+    """
+
+    def __init__(self, readings: Readings, times: float | None, active: bool) -> None:
+        self._readings, self._times, self._active = readings, times, active
+        self.single = readings.single
 
     def fold(
         self, step: Callable[[Total, WeightedReading], Total], first: Total, costly: bool = False
     ) -> Total:
         def with_rule(total: Total, taken: WeightedReading) -> Total:
             weight = taken.weight if self._times is None else self._times
-            return step(total, taken._replace(settings=taken.settings.rule, weight=weight))
+            present = taken.present if self._active is True else taken.present & self._active
+            taken = taken._replace(settings=taken.settings.rule, weight=weight, present=present)
+            return choose(self._active, step(total, taken), total)
 
         return self._readings.fold(with_rule, first, costly)
 
@@ -61,20 +82,39 @@ class Recipe(Algorithm):
     readings too.
     """
 
-    has_rounds: ClassVar[bool] = False
     rule: Rule
     sharing: bool = False
+    measurement_weights: Weights | None = None
+    analogue_measurements: bool = False
+    activity: Probability = None  # the chance that a node adapts in a step
+    weighs_readings: bool = False  # once bound, this tells that there were `measurement_weights`
 
     @classmethod
     def of(cls, choices: Choices) -> "Recipe":
         """Raises `InputError` for choices that have no meaning under this strategy."""
-        return cls.model_construct(rule=choices.rule, sharing=bool(choices.sharing))
+        return cls.made(choices, sharing=bool(choices.sharing))
+
+    @classmethod
+    def made(cls, choices: Choices, *refused: str, **settings: object) -> Self:
+        """With these settings, the chosen rule, and those options that it has a field for."""
+        for key in choices.options:
+            if key in refused or key not in cls.model_fields:
+                raise InputError(_WHOSE[key], key)
+        given: dict[str, Any] = {"rule": choices.rule, **choices.options, **settings}
+        return cls.model_construct(**given)
 
     @staticmethod
     def require_adaptive(rule: Rule, strategy: str) -> None:
         if rule.has_covariance:
             raise InputError(
                 f'"{strategy}" is for adaptive rules; a Bayesian one diffuses by "atc"', "strategy"
+            )
+
+    @staticmethod
+    def require_gradient(rule: Rule, strategy: str, remedy: str = "atc") -> None:
+        if rule.adds_readings or rule.has_covariance:
+            raise InputError(
+                f'{strategy} adds a gradient, and {rule.kind} has none; use "{remedy}"', "strategy"
             )
 
     @property
@@ -98,10 +138,13 @@ class Recipe(Algorithm):
         first = [Local(self.predict, does="nothing")] if self.rule.overrides("predict") else []
         return [*first, *self.own_stages(), Local(self.finish, does="nothing")]
 
-    def adapting(self) -> Stage:
+    def adapting(self, among: Among | None = None) -> Stage:
         """The stage that takes in the node's own reading, or its neighbourhood's."""
         if self.sharing:
-            return Exchange(None, self.adapt, does="adapt")
+            weights, packet = self.measurement_weights, not self.analogue_measurements
+            return Exchange(
+                None, self.adapt, weights=weights, packet=packet, among=among, does="adapt"
+            )
         return Local(self.adapt, does="adapt")
 
     def start(self, prior: Any, rng: Generator) -> RecipeState:  # type: ignore[override]
@@ -122,12 +165,17 @@ class Recipe(Algorithm):
         self, state: RecipeState, readings: Readings, anchor: Any, rng: Generator
     ) -> RecipeState:
         """The state after these readings, with any gradient taken at the belief `anchor`."""
-        weighed = _ForRule(readings, self.reading_count())
+        active = self.activity is None or rng.random() < self.activity
+        weighed = _ForRule(readings, self.reading_count(), active)
         return state.believing(self.rule.adapt_all(state.belief, weighed, anchor, rng))
 
     def reading_count(self) -> Any:
         """How many times each reading counts, or None for a weighted mean of them."""
-        return 1.0 if self.rule.adds_readings else None
+        return 1.0 if self.rule.adds_readings and not self.weighs_readings else None
+
+    def at(self, state: RecipeState, estimate: np.ndarray, **notes: Any) -> RecipeState:
+        """The state with its estimate elsewhere."""
+        return state.believing(self.rule.moved(state.belief, estimate), **notes)
 
     def send(self, state: RecipeState) -> Any:
         return self.rule.message(state.belief)
@@ -140,6 +188,19 @@ class Recipe(Algorithm):
     @property
     def lanes(self) -> int | None:  # type: ignore[override]
         return self.rule.lanes
+
+    @property
+    def counts_neighbours(self) -> bool:
+        return False
+
+    def false_message(
+        self,
+        send: Callable[[RecipeState], Any],
+        state: RecipeState,
+        lie: Callable[[np.ndarray], np.ndarray],
+    ) -> Any:
+        now = self.prediction(state) if self.has_covariance else self.estimate(state)
+        return send(self.at(state, lie(now)))
 
     @property
     def has_covariance(self) -> bool:
@@ -162,7 +223,7 @@ class Recipe(Algorithm):
 
     def shifted(self, state: RecipeState, offset: np.ndarray) -> RecipeState:
         """The same belief about another origin of the model's state."""
-        return state.believing(self._bayesian.moved(state.belief, self.prediction(state) + offset))
+        return self.at(state, self.prediction(state) + offset)
 
     def recorded_state(self, state: RecipeState) -> Any:
         return state.belief
@@ -179,4 +240,5 @@ class Recipe(Algorithm):
             rule = self.rule.bind(*to)
         if any(isinstance(x, Exchange) and x.send for x in flattened(self.own_stages())):
             rule = rule.replace(**self.rule.pooling_tables(to.model))
-        return {"rule": rule}
+        weighing = self.measurement_weights is not None
+        return {"rule": rule, "measurement_weights": None, "weighs_readings": weighing}

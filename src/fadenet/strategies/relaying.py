@@ -19,7 +19,7 @@ class Incremental(Recipe):
             raise InputError(
                 'expected "own" under "incremental": a ring has no neighbourhoods', "measurements"
             )
-        return cls.model_construct(rule=choices.rule.on_ring())
+        return cls.made(choices, rule=choices.rule.on_ring())
 
     @property
     def analogue_remedy(self) -> str:
@@ -44,7 +44,7 @@ class RandomExchange(Recipe):
     @classmethod
     def of(cls, choices: Choices) -> Recipe:
         sharing = choices.rule.has_covariance if choices.sharing is None else choices.sharing
-        return cls.model_construct(rule=choices.rule, sharing=sharing)
+        return cls.made(choices, sharing=sharing)
 
     def for_live_nodes(self) -> Self:
         return self.model_copy(update={"summarising": self.rule.is_bulky})

@@ -13,7 +13,17 @@ from fadenet.network import Weights
 
 Pattern = Literal["neighbours", "next", "partner", "flood", "centre"]
 # What a stage does to the estimates, as far as the exact theory needs to know.
-Meaning = Literal["unknown", "nothing", "adapt", "combine", "combine and adapt", "learn weights"]
+Meaning = Literal[
+    "unknown",
+    "nothing",
+    "adapt",
+    "combine",
+    "combine and adapt",
+    "learn weights",
+    "pool unweighted",
+    "sum shares",
+]
+Among = Literal["cluster", "other clusters", "to server", "from server"]
 MOST_ROUNDS = 100_000
 _ALWAYS = ("rng", "step", "node")
 _READING = ("reading", "weight", "readings")
@@ -57,6 +67,12 @@ class Exchange(TreeNode):
     | "partner" | A neighbour that it chose at random, and each one that chose it |
     | "flood" | The readings of all nodes within `rounds` hops, by default the diameter |
     | "centre" | All readings. The nodes then share one state, which is the centre's |
+
+    | `among` | Of the links between neighbours, it uses |
+    |---|---|
+    | "cluster", "other clusters" | Those within a cluster, or those between two |
+    | "to server" | One from each node to the estimator's `server`, and only that node receives |
+    | "from server" | Those back, which are ideal |
     """
 
     send: Any
@@ -64,9 +80,13 @@ class Exchange(TreeNode):
     pattern: Pattern = "neighbours"
     weights: Any = None  # a name or a matrix, in place of the estimator's
     codec: Codec | None = None
-    packet: bool = False  # it arrives whole or not at all, so links can lose it but not distort it
+    # It arrives whole or not at all, so links can lose it but not distort it. By default,
+    # readings do and messages do not.
+    packet: bool | None = None
     memory: Any = None  # a method that gives what `inbox.fold` first remembers of each link
     rounds: int | None = None
+    among: Among | None = field(default=None, kw_only=True)
+    speaks: Any = field(default=None, kw_only=True)  # a method that tells whether to send now
     does: Meaning = field(default="unknown", kw_only=True)
 
     @property
@@ -75,7 +95,17 @@ class Exchange(TreeNode):
 
     @property
     def analogue(self) -> bool:
-        return not (self.packet or self.of_readings)
+        return not (self.of_readings if self.packet is None else self.packet)
+
+    @property
+    def can_be_coded(self) -> bool:
+        """Whether `links.entries` and `links.codec` act on its messages."""
+        between = self.pattern in ("neighbours", "next") and self.among != "from server"
+        return between and self.analogue and not self.of_readings
+
+    @property
+    def with_server(self) -> bool:
+        return self.among in ("to server", "from server")
 
 
 @dataclass
@@ -88,6 +118,11 @@ class Repeat(TreeNode):
 
 
 Stage = Local | Exchange | Repeat
+
+
+def repeated(exchange: Exchange, times: int, every: int) -> Stage:
+    """A `Repeat` of it, unless that is once in each step."""
+    return exchange if times == every == 1 else Repeat(times, [exchange], every)
 
 
 def flattened(stages: Iterable[Stage]) -> list[Local | Exchange]:
@@ -131,10 +166,15 @@ def _checked_exchange(stage: Exchange, owner: object) -> Exchange:
     if stage.pattern in (messages_only if stage.of_readings else readings_only):
         what = "messages, so it needs" if stage.of_readings else "readings, so it takes None for"
         raise InputError(f'"{stage.pattern}" carries {what} a method to send', "pattern")
-    for key in ("codec", "memory", "weights"):
-        is_used = stage.pattern == "neighbours" and (key == "weights" or not stage.of_readings)
+    if stage.among is not None:
+        require_choice(stage.among, get_args(Among), "among")
+    for key in ("codec", "memory", "speaks", "weights", "among"):
+        for_readings = key == "weights" or (key == "among" and not stage.with_server)
+        is_used = stage.pattern == "neighbours" and (for_readings or not stage.of_readings)
         if getattr(stage, key) is not None and not is_used:
             raise InputError("this is for messages between neighbours", key)
+    if stage.analogue and stage.pattern in readings_only:
+        raise InputError(f'"{stage.pattern}" carries readings only as packets', "packet")
     if stage.rounds is not None and stage.pattern != "flood":
         raise InputError("only a flood has them; put other exchanges in a Repeat", "rounds")
     if not isinstance(stage.codec, Codec | None):
@@ -144,6 +184,7 @@ def _checked_exchange(stage: Exchange, owner: object) -> Exchange:
         send=stage.send and as_call(stage.send, owner),
         receive=as_call(stage.receive, owner, ("inbox", "readings") if stage.send else _READING),
         memory=stage.memory and as_call(stage.memory, owner),
+        speaks=stage.speaks and as_call(stage.speaks, owner),
         weights=None if stage.weights is None else Weights.named(stage.weights),
     )
 
@@ -180,6 +221,8 @@ def checked(stages: object, owner: object) -> tuple[Stage, ...]:
     patterns = [x.pattern for x in exchanges]
     if len(exchanges) > 1 and (alone := {"next", "centre"} & {*patterns}):
         raise InputError(f'an exchange by "{alone.pop()}" must be the only one in its step')
+    if len({x.with_server for x in exchanges}) > 1:
+        raise InputError("a step with a server has no exchange but those to it and from it")
     if patterns.count("partner") > 1 or sum(x.of_readings for x in exchanges) > 1:
         raise InputError("a step has at most one exchange of readings, and one with a partner")
     return found

@@ -6,9 +6,9 @@ import numpy as np
 
 from fadenet.engine import Cycle, Table, linearise, root
 from fadenet.errors import InputError, within
-from fadenet.models.functions import UserFunction, call
 from fadenet.parts import Binding, Numbers, Part
 from fadenet.parts.covariance import OneCovariance, square_root
+from fadenet.parts.functions import UserFunction, call
 
 Matrices = Annotated[Any, Numbers(0, 2, 3)]
 Density = Annotated[Any, OneCovariance(0, 1)]

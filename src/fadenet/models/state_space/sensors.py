@@ -7,7 +7,6 @@ from pydantic import Field, model_validator
 
 from fadenet.engine import Table, linearise, vector
 from fadenet.errors import InputError, within
-from fadenet.models.functions import UserFunction, call
 from fadenet.models.noise import Gaussian, NoiseLaw
 from fadenet.network import Nodes
 from fadenet.parts import (
@@ -22,6 +21,7 @@ from fadenet.parts import (
     Real,
 )
 from fadenet.parts.covariance import Covariances
+from fadenet.parts.functions import UserFunction, call
 
 Components = tuple[Annotated[int, Field(ge=0)], ...]
 

@@ -10,6 +10,7 @@ from fadenet.rules import ExtendedKalman
 from fadenet.runtime import Plan
 from fadenet.runtime.plan import Rounds, Route, each_once
 from fadenet.strategies.recipe import Recipe
+from fadenet.theory.options import require_covered
 
 MOST_JOINT_SIZE = 1024  # nodes × components, where the nodes' errors are coupled
 
@@ -37,6 +38,7 @@ def _require_fixed_gains(plan: Plan) -> None:
         raise NoTheory("outlier handling makes the gains depend on the readings")
     if plan.channel.stages:
         raise NoTheory(f"the links are not ideal ({', '.join(plan.channel.stages)})")
+    require_covered(plan)
     if plan.reliability:
         raise NoTheory("nodes fail")
 

@@ -10,10 +10,12 @@ from fadenet.engine.array import unwrap
 from fadenet.engine.scalar import cast
 from fadenet.engine.trace import current
 from fadenet.links import OpenChannel
+from fadenet.links.codec import Code
 from fadenet.runtime import Executor, Plan
 from fadenet.runtime.executor import Driver
-from fadenet.runtime.messages import Swap, message_of
+from fadenet.runtime.messages import Swap
 from fadenet.runtime.operations import NodeStep
+from fadenet.runtime.posting import message_of, told
 from fadenet.verbs.live.slots import DIRECT, LOST, BundleSlot, MessageSlot, Port, SampleSlot
 
 
@@ -90,7 +92,7 @@ class _Reception(OpenChannel):
         self._executor, self.counts = executor, State(executor.plan.channel.count)
         self.heard: Any = None
 
-    def begin(self, exchanges: dict[str, tuple[np.ndarray, int]]) -> None:
+    def begin(self, exchanges: dict[str, tuple[Code, int]]) -> None:
         super().begin(exchanges)
         for row in loop(0, self._executor.plan.channel.count):
             self.counts[row] = np.zeros(2)
@@ -99,7 +101,7 @@ class _Reception(OpenChannel):
         return super().lasting() | {"deliveries": self.counts}
 
     def transmit(
-        self, link: int, value: np.ndarray | None = None, open: bool = True, use: Any = None
+        self, link: int, value: Code | None = None, open: bool = True, use: Any = None
     ) -> Any:
         row = link - self._executor.first_link
         signal = super().transmit(row, value, (self.heard != LOST) & open, use)
@@ -140,7 +142,7 @@ class NodeExecutor(Executor):
     def each_link(self, name: str) -> State:
         return self._named.setdefault(name, _LinkRows(self))
 
-    def spend(self, sent: bool, numbers: float, bits: float | None = None) -> None: ...
+    def spend(self, link: int, sent: bool, numbers: float, bits: float | None = None) -> None: ...
 
     def begin(self) -> None:
         # For its links and particles, node k draws as run k would, and so unlike any other node.
@@ -159,7 +161,8 @@ class NodeExecutor(Executor):
             self.choices.random()
 
     def _offer(self, swap: Swap) -> None:
-        self._named[swap.hears].slot.put(message_of(NodeStep(self, self.index), swap.route))
+        node = NodeStep(self, self.index)
+        self._named[swap.hears].slot.put(told(node, swap.route, message_of(node, swap.route)))
 
     def plan_swaps(self, swap: Swap, swaps: Accumulator) -> None:
         """Tell for each link whether this node chose it, and whether its other end did."""

@@ -22,9 +22,10 @@ from fadenet.errors import InputError
 from fadenet.links import Channel
 from fadenet.models import NodeSnapshot
 from fadenet.runtime import Executor, Plan
-from fadenet.runtime.messages import Swap, first_posted
+from fadenet.runtime.messages import Swap
 from fadenet.runtime.operations import NodeStep
 from fadenet.runtime.plan import each_once
+from fadenet.runtime.posting import first_posted
 from fadenet.verbs.live.executor import NodeExecutor
 from fadenet.verbs.live.slots import Port
 from fadenet.verbs.live.wire import LARGEST_PAYLOAD

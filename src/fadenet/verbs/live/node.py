@@ -34,7 +34,7 @@ from fadenet.verbs.replay.stream import open_ended_plan
 _SAVE_SECONDS = 1.0
 _GLANCE = 1.0  # seconds between looks at the clock while waiting
 _CODING = ("trigger", "quantiser", "hold")  # the stages of a link that are no faults
-_FAULTS = "link.", "failures."  # begin the names of what simulated faults add to the state
+_FAULTS = "link.", "failures.", "attack."  # begin the names of what simulated faults add to a state
 
 
 def _chosen(scenario: Scenario, estimator: str | None) -> str:
@@ -53,10 +53,14 @@ def _with_faults(plan: Plan, wanted: bool | None, live: Live) -> Plan:
     if wanted or (wanted is None and addresses.on_one_computer(live)):
         return plan
     stages = {name: x for name, x in plan.channel.stages.items() if name in _CODING}
-    if wanted is None and (plan.reliability or len(stages) < len(plan.channel.stages)):
+    if wanted is None and (
+        plan.reliability or plan.attackers or len(stages) < len(plan.channel.stages)
+    ):
         message = "between hosts, the scenario's faults are not simulated; --faults adds them"
         warnings.warn(message, InputWarning, stacklevel=3)
-    return replace(plan, channel=replace(plan.channel, stages=stages), reliability=None)
+    return replace(
+        plan, channel=replace(plan.channel, stages=stages), reliability=None, attackers=None
+    )
 
 
 def _count(given: ArrayLike | None) -> int:

@@ -1,4 +1,4 @@
-"""A user's own f and h."""
+"""A plain function of a user's as a setting, and calling it with the arguments that it names."""
 
 import functools
 import inspect
@@ -36,10 +36,15 @@ UserFunction = Annotated[
 
 
 def call(function: Callable[..., Any], x: np.ndarray, **offered: Any) -> np.ndarray:
-    """function(x) as a vector, with those of the offered arguments that it names."""
+    """function(x) as a real vector, with those of the offered arguments that it names."""
+    return vector(result_of(function, x, **offered))
+
+
+def result_of(function: Callable[..., Any], x: np.ndarray, **offered: Any) -> Any:
+    """As `call`, but whatever the function returns."""
     offered = {k: np.array(v)[()] if isinstance(v, int | float) else v for k, v in offered.items()}
     name = getattr(getattr(function, "func", function), "__name__", type(function).__name__)
-    return vector(call_own(name, _with_what_it_names, function, x, offered))
+    return call_own(name, _with_what_it_names, function, x, offered)
 
 
 def _bound(function: Any) -> set[str]:
