@@ -99,6 +99,7 @@ class Attackers(TreeNode):
 
     attacks: tuple[tuple[Table, Bound[Attack]], ...]
     honest: Table  # a flag at each node that makes none
+    count: int  # of the others
 
     @classmethod
     def of(cls, attacks: Attack | tuple[Attack, ...], nodes: Nodes, model: Any) -> "Attackers":
@@ -118,7 +119,7 @@ class Attackers(TreeNode):
             honest &= ~flags
         if not honest.any():
             raise InputError("found every node; expected an honest one, whose error is to count")
-        return cls(tuple(bound), Table(honest))
+        return cls(tuple(bound), Table(honest), int((~honest).sum()))
 
     def on(self, target: Target) -> list[tuple[Table, Bound[Attack]]]:
         return [(flags, attack) for flags, attack in self.attacks if attack.part.on == target]

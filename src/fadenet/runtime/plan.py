@@ -93,6 +93,15 @@ class Plan(TreeNode):
         """A flag at each node that counts in the network's results."""
         return self.attackers.honest.values if self.attackers else np.ones(self.nodes, bool)
 
+    @property
+    def honest_count(self) -> int:
+        return self.nodes - (self.attackers.count if self.attackers else 0)
+
+    @property
+    def traffic_names(self) -> tuple[str, ...]:
+        """What is counted of all that the network sends."""
+        return ("messages", "numbers", "bits", *(["energy"] if self.wiring.energy else []))
+
     def is_honest(self, node: int) -> bool:
         return self.attackers.honest[node] if self.attackers else True
 

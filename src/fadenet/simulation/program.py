@@ -21,7 +21,7 @@ from fadenet.engine import (
 from fadenet.errors import InputError
 from fadenet.models import GenerativeModel, NodeSnapshot, Scores
 from fadenet.parts.covariance import mean_power
-from fadenet.runtime import Executor, Plan, Traffic
+from fadenet.runtime import Executor, Plan
 from fadenet.simulation.growth import follows_the_truth
 
 MOST_CURVE_NUMBERS = 1 << 24  # beyond which only the network's learning curves are kept
@@ -55,15 +55,13 @@ class Layouts:
         if clashes := world.score_shapes().keys() & own:
             raise InputError(f"the model has a score named {clashes.pop()!r} already", "record")
         self.shapes = shapes = world.score_shapes() | dict.fromkeys(own, ())
-        banded = [
-            *world.banded_scores(),
-            *own,
-            *(Traffic._fields if plan.traffic_curves else ()),
-        ]
+        self.traffic = plan.traffic_names
+        self.traffic_curves = [x for x in self.traffic if plan.traffic_curves or x == "energy"]
+        banded = [*world.banded_scores(), *own, *self.traffic_curves]
         scalars = {name: shape for name, shape in shapes.items() if not shape}
         self.scalars = list(scalars)
         self.node_curves = Columns(shapes, banded)
-        self.network_curves = Columns(scalars | dict.fromkeys(Traffic._fields, ()), banded)
+        self.network_curves = Columns(scalars | dict.fromkeys(self.traffic, ()), banded)
         self.nodes = Columns(shapes | dict.fromkeys(world.run_scores(), ()), [*scalars, "error"])
         self.network = Columns(scalars | {"diverged": ()}, scalars)
 
@@ -136,6 +134,7 @@ class _Run(Process):
             Variable(),
         )
         self._early: Scores = {}
+        self._honest = program.plan.honest_count
         self._one_sweep = len(program.plan.schedule) == 1
 
     def begin(self) -> None:
@@ -152,10 +151,9 @@ class _Run(Process):
         traffic = self._executor.step(i)
         if self._program.following:
             self._executor.shift(-self._sampler.take_origin())
-        means = tree_map(lambda total: total * (1 / self._count), self._network.value)
-        self._program.network_curves.add(
-            i, *self._layouts.network_curves.terms(means | traffic._asdict())
-        )
+        means = tree_map(lambda total: total * (1 / self._honest), self._network.value)
+        sent = traffic._asdict() | {"energy": self._executor.energy.value}
+        self._program.network_curves.add(i, *self._layouts.network_curves.terms(sent | means))
 
     def sample(self, node: Any, step: Any) -> Any:
         return self._sampler.sample(node, step)
@@ -181,7 +179,8 @@ class _Run(Process):
             program.node_curves.add(
                 snapshot.step * self._count + node, *self._layouts.node_curves.terms(scores)
             )
-        self._network.value = _add(self._network.value, scores)
+        for _ in when(program.plan.is_honest(node)):
+            self._network.value = _add(self._network.value, scores)
         for _ in when(snapshot.step >= program.tail[0]):
             self._tails[node] = _add(self._tails[node], scores)
 
@@ -193,7 +192,8 @@ class _Run(Process):
             program.nodes.add(
                 node, *self._layouts.nodes.terms(means | self._sampler.score_run(means))
             )
-            self._network.value = _add(self._network.value, means)
-        means = tree_map(lambda total: total / self._count, self._network.value)
+            for _ in when(program.plan.is_honest(node)):
+                self._network.value = _add(self._network.value, means)
+        means = tree_map(lambda total: total / self._honest, self._network.value)
         diverged = ~(np.sqrt(means["msd"]) <= program.limit[0])
         program.network.add(0, *self._layouts.network.terms(means | {"diverged": diverged}))

@@ -9,7 +9,6 @@ from fadenet.errors import NoTheory
 from fadenet.models import GenerativeModel, GenerativeRegression, GenerativeStateSpace
 from fadenet.models.noise import Gaussian
 from fadenet.results import Quantities, Quantity, single
-from fadenet.runtime import Traffic
 from fadenet.simulation.program import Columns, Layouts, SimulationProgram
 from fadenet.simulation.resolution import require_resolved
 from fadenet.simulation.tails import widening
@@ -90,7 +89,7 @@ def summarise(
         noise = np.full(count, np.nan)
         with contextlib.suppress(NoTheory):  # without a finite noise variance there is no MSE
             noise = program.world.noise_variances()
-    mean_noise = None if noise is None else noise.mean()
+    mean_noise = None if noise is None else noise[program.plan.honest].mean()
     with np.errstate(all="ignore"):  # diverged runs stay in the means, and may overflow them
         curves = _curves(layouts.network_curves, sums[program.network_curves], runs)
         factor = widening(curves["msd"], curves["msd_stderr"], int(program.tail.values[1]), runs)
@@ -106,13 +105,15 @@ def summarise(
         quantities["diverged"] = single(round(float(network.pop("diverged")) * runs))
         quantities |= {
             name: single(float(curves[name][program.tail.values[0] :].mean()))
-            for name in Traffic._fields
+            for name in layouts.traffic
         }
         traffic = {
-            x: curves.pop(x) for x in list(curves) if x.removesuffix("_stderr") in Traffic._fields
+            x: curves.pop(x) for x in list(curves) if x.removesuffix("_stderr") in layouts.traffic
         }
-        if program.plan.traffic_curves:
-            quantities |= _named(traffic, "{}_curve", "iteration")
+        kept = {
+            x: traffic[x] for x in traffic if x.removesuffix("_stderr") in layouts.traffic_curves
+        }
+        quantities |= _named(kept, "{}_curve", "iteration")
         quantities |= _named(network, "network_{}") | _named(
             curves, "network_{}_curve", "iteration"
         )

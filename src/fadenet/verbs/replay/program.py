@@ -15,11 +15,12 @@ from fadenet.engine import (
     loop,
     mahalanobis,
     vector,
+    when,
 )
 from fadenet.logs import Log
 from fadenet.models import BoundStateSpace, NodeSnapshot, Scores
 from fadenet.models.state_space.sensors import Components, wrap
-from fadenet.runtime import Executor, Plan, Traffic
+from fadenet.runtime import Executor, Plan
 from fadenet.verbs.replay.samples import LogReadings, as_reals
 
 _LATE_SUMS = ("discounted", "nees")  # known only at the end of a step
@@ -87,7 +88,7 @@ class ReplayProgram(Program):
             Accumulator(_STRETCHES, 2),
             Accumulator(plan.nodes, len(sum_names(plan))),
             Accumulator(plan.nodes + 1, 2 * len(SPREAD)),
-            Accumulator(1, len(Traffic._fields) + 1),
+            Accumulator(1, len(plan.traffic_names) + 1),
         )
 
     def process(self) -> Process:
@@ -111,16 +112,14 @@ class _Run(Process):
 
     def begin(self) -> None:
         self._executor.begin()
-        self._traffic.value = Traffic(0.0, 0.0, 0.0)
+        self._traffic.value = np.zeros(len(self._plan.traffic_names))
         for node in loop(0, self._plan.nodes):
             self._sums[node] = {x: 0.0 for x in sum_names(self._plan) if x not in _LATE_SUMS}
             self._late[node] = 0.0, 0.0, 0.0
 
     def step(self, i: int) -> None:
-        sent = self._executor.step(i)
-        self._traffic.value = Traffic(
-            *(a + b for a, b in zip(self._traffic.value, sent, strict=True))
-        )
+        sent = (*self._executor.step(i), self._executor.energy.value)
+        self._traffic.value = self._traffic.value + np.stack(sent[: len(self._traffic.value)])
 
     def sample(self, node: int, step: int) -> Any:
         return self._program.readings.sample(self._plan.model, step * self._plan.nodes + node)
@@ -132,7 +131,8 @@ class _Run(Process):
         counts = sample.present & (snapshot.step >= self._program.first[0])
         scores = {name: np.where(counts, score, 0.0) for name, score in scores.items()}
         stretch = self._program.stretch[snapshot.step]
-        self._program.curve.add(stretch, scores["square_innovation"], scores["scored"])
+        for _ in when(self._plan.is_honest(snapshot.node)):
+            self._program.curve.add(stretch, scores["square_innovation"], scores["scored"])
         scores["readings"] = np.where(sample.present, 1.0, 0.0)
         self._sums[snapshot.node] = {
             name: x + scores[name] for name, x in self._sums[snapshot.node].items()
@@ -180,14 +180,15 @@ class _Run(Process):
             rmse = np.sqrt(error / program.first[1])
             outcome = np.stack([rmse, np.sqrt(sums["square_innovation"] / sums["scored"])])
             program.outcomes.add(node, outcome, outcome**2)
-            network.value = network.value + np.stack(
-                [rmse, sums["square_innovation"], sums["scored"]]
-            )
+            for _ in when(self._plan.is_honest(node)):
+                network.value = network.value + np.stack(
+                    [rmse, sums["square_innovation"], sums["scored"]]
+                )
             last = self._executor.algorithm(node).estimate(
                 self._executor.states[0 if self._plan.central else node]
             )
             diverged.value = diverged.value | ~np.isfinite(_squared(last).sum())
         rmse, square, scored = network.value
-        outcome = np.stack([rmse / count, np.sqrt(square / scored)])
+        outcome = np.stack([rmse / self._plan.honest_count, np.sqrt(square / scored)])
         program.outcomes.add(count, outcome, outcome**2)
         program.traffic.add(0, *self._traffic.value, diverged.value)

@@ -5,7 +5,6 @@ import numpy as np
 from fadenet.engine import Accumulator
 from fadenet.logs import Log
 from fadenet.results import Quantities, Quantity, by_node, single
-from fadenet.runtime import Traffic
 from fadenet.verbs.replay.program import SPREAD, ReplayProgram, stretches, sum_names
 from fadenet.verbs.replay.samples import from_reals
 from fadenet.verbs.replay.verdict import verdict
@@ -24,11 +23,12 @@ def _deviation(
 
 
 def _checks(sums: dict[str, np.ndarray], program: ReplayProgram) -> Quantities:
-    whole = {name: values.sum() for name, values in sums.items()}
+    honest = program.plan.honest
+    whole = {name: values[honest].sum() for name, values in sums.items()}
     found, nees = {}, np.nan
     if program.errors:
         by_value = sums["nees"] / (program.first.values[1] * len(program.components))
-        found = {"nees": by_node(by_value), "network_nees": single(nees := by_value.mean())}
+        found = {"nees": by_node(by_value), "network_nees": single(nees := by_value[honest].mean())}
     rule = program.plan.method.part
     handles_outliers = bool(getattr(rule, "outliers", None))
     return found | {
@@ -102,10 +102,10 @@ def summarise(
         found |= _checks(sums, program)
     elif "log_likelihood" in sums:
         found["log_likelihood"] = by_node(sums["log_likelihood"])
-        found["network_log_likelihood"] = single(sums["log_likelihood"].sum())
+        found["network_log_likelihood"] = single(sums["log_likelihood"][plan.honest].sum())
     *traffic, diverged = totals[program.traffic][0]
     found |= {
-        name: single(x / runs / steps) for name, x in zip(Traffic._fields, traffic, strict=True)
+        name: single(x / runs / steps) for name, x in zip(plan.traffic_names, traffic, strict=True)
     }
     found["diverged"] = single(int(diverged))
     if diverged:
