@@ -100,7 +100,7 @@ def scenario(settings, **simulation):
     }
     for key, value in settings.items():
         owner, _, name = key.rpartition(".")
-        tables[owner][name] = value
+        (tables if key in tables else tables[owner])[name] = value
     with warnings.catch_warnings(action="ignore", category=fadenet.InputWarning):
         return table.scenario(tables.pop(""), **tables, **simulation)
 

@@ -36,7 +36,10 @@ FADED = {"fading": "rayleigh", "threshold": 0.1}
 EQUALISED = FADED | {"receiver": "equalise", "noise_variance": 0.01}
 # For each key: the links without it, and its value.
 LINKS = {
+    "entries": ({}, 1),
+    "codec": ({}, {"kind": "differential", "bits_each": 2}),
     "trigger": ({}, 10.0),
+    "phase_deg": ({}, 30),
     "quantiser": ({}, {"bits": 2}),
     "fading": ({"threshold": 0.5}, "rayleigh"),
     "path_loss": ({"threshold": 0.5}, {"exponent": 0.5}),
@@ -50,8 +53,23 @@ LINKS = {
     "pilots": (EQUALISED, 1),
     "delay": ({}, 1),
 }
-ESTIMATOR = {"weights": "relative-degree", "rounds": 1}
-NETWORK = {"failures": {"probability": 0.5, "recovery": 0.5}, "outages": [{"node": 0}]}
+ESTIMATOR = {
+    "weights": "relative-degree",
+    "measurement_weights": "uniform",
+    "analogue_measurements": True,
+    "aggregate": "median",
+    "rounds": 0,
+    "every": 2,
+    "activity": 0.5,
+    "participation": 0.5,
+    "coupling": 1.0,
+    "server": {"node": 1},
+}
+NETWORK = {
+    "failures": {"probability": 0.5, "recovery": 0.5},
+    "outages": [{"node": 0}],
+    "attackers": {"nodes": [0], "kind": "sign-flip", "on": "readings"},
+}
 RULES = {
     "rls": {
         "forgetting": 0.5,

@@ -46,7 +46,7 @@ NOT_DEFINITE = [[1, 2, 0], [2, 1, 0], [0, 0, 1]]
             "node 0 gives weight to node 2, which it does not",
         ),
         ("estimators.0.weights", 0.9 * np.eye(5), "sums to 0.9"),
-        ("estimators.0.rounds", 2, "only flooding"),
+        ("estimators.0.coupling", 2, "this is for the strategy"),
         ("model.parameter", [1, np.nan, 0], r"found nan at \[1\]; expected a finite number"),
         ("model.parameter", [1, "1+2i", 0], 'such as 0.5 or "1.2j"'),
         ("model.parameter", np.ones(5000), "the limit is 4,096"),

@@ -5,8 +5,10 @@ import random
 
 import numpy as np
 import pytest
+import table
 from families import OPTIONS, STRATEGIES, home_of, meaningful, scenario, settings_of
 from plain_networks import PlainNetwork
+from platforms import needs_unix
 from tracks import noise
 
 import fadenet
@@ -116,3 +118,58 @@ def assert_a_saved_stream_goes_on(settings, path):
     resumed = fadenet.Stream.resume(scenario(settings), path)
     for d, u in zip(D[4:], U[4:], strict=True):
         np.testing.assert_array_equal(resumed.step(d, u), unbroken.step(d, u))
+
+
+@each_mixture
+def test_compiled_equals_untraced(case):
+    long = {"model.parameter": {"taps": 27}, "model.complex": True, "links.noise_variance": 1e-3}
+    assert_compiles_to_the_same(settings_of(*case) | (long if case in MIXTURES[:2] else {}))
+
+
+@each_mixture
+def test_it_compiles_for_the_gpu(case):
+    assert_compiles_for_the_gpu(settings_of(*case))
+
+
+@needs_unix
+@pytest.mark.parametrize("case", [MIXTURES[0], MIXTURES[2], MIXTURES[3]], ids=lambda case: case[0])
+def test_live_nodes_equal_a_replay(case):
+    assert_live_nodes_equal_a_replay(settings_of(*case))
+
+
+@pytest.mark.parametrize("case", [MIXTURES[1], MIXTURES[5]], ids=lambda case: case[0])
+def test_a_saved_stream_goes_on(case, tmp_path):
+    assert_a_saved_stream_goes_on(settings_of(*case), tmp_path / "state.npz")
+
+
+def predicted(settings):
+    return fadenet.predict(scenario(settings), curves=False).network_msd.item()
+
+
+OF_THE_MODEL_AND_THE_RADIO = {
+    "own truths": {"model.parameter": noise(5, 3)},
+    "noisy regressors": {"model.regressor_noise_variance": 0.1},
+    "missing": {"model.missing": 0.3},
+    "random features": {"model.features": {"kind": "random-features", "inputs": 2}},
+    "graph signal": {"model.features": "graph-signal"},
+    "alpha-stable": {"model.noise": {"kind": "alpha-stable", "alpha": 1.5}},
+    "phase": {"links.phase_deg": 20},
+}
+
+
+@pytest.mark.parametrize("name", [*STRATEGIES[4:], *OPTIONS, *OF_THE_MODEL_AND_THE_RADIO])
+def test_predict_never_gives_the_number_of_the_scenario_without_it(name):
+    added = (OPTIONS | OF_THE_MODEL_AND_THE_RADIO).get(name, {"strategy": name})
+    without = settings_of(home_of(name) if name in OPTIONS else "atc")
+    without |= {"model.regressor_covariance": None, "model.complex": name == "phase"}
+    if "server" in added:  # which only the links' noise tells apart
+        without["links.noise_variance"] = [1e-3, 2e-3, 3e-3, 4e-3, 5e-3]
+    assert predicted(without | added) != pytest.approx(predicted(without), rel=1e-6)
+
+
+@pytest.mark.parametrize(
+    "option", ["activity", "participation", "every", "false readings", "flipped sign", "schedule"]
+)
+def test_nor_does_it_for_a_kalman_filter(option):
+    kalman = settings_of("atc") | {"rule": "kalman", "model": table.TRACKING}
+    assert predicted(kalman | OPTIONS[option]) != pytest.approx(predicted(kalman), rel=1e-6)

@@ -6,6 +6,7 @@ from fadenet.errors import NoTheory
 from fadenet.links import Partial
 from fadenet.models import GenerativeModel, GenerativeRegression
 from fadenet.runtime import Plan
+from fadenet.runtime.plan import Rounds
 from fadenet.strategies import Recipe
 
 
@@ -30,6 +31,8 @@ def _of_plan(plan: Plan) -> Iterator[tuple[str, str]]:
         yield "activity", "nodes adapt at random"
     if isinstance(algorithm, Recipe) and algorithm.weighs_readings:
         yield "measurement weights", "readings have weights of their own"
+    if any(isinstance(stage, Rounds) and stage.every > 1 for stage in plan.stages):
+        yield "every", "nodes exchange only on some steps"
     for route in plan.routes:
         stage = route.stage
         if stage.with_server:
