@@ -31,14 +31,14 @@ def adaptive(**tables):
     return ring(REGRESSION, {"kind": "lms", "step": 0.01}, **tables)
 
 
-def readings(steps):
-    return {"time": np.arange(steps).repeat(NODES), "node": np.tile(np.arange(NODES), steps)}
+def readings(steps, nodes=NODES):
+    return {"time": np.arange(steps).repeat(nodes), "node": np.tile(np.arange(nodes), steps)}
 
 
-def messages(steps):
+def messages(steps, nodes=NODES):
     """One link from each node."""
-    sequence, sender = readings(steps).values()
-    return {"sequence": sequence, "sender": sender, "receiver": (sender + 1) % NODES}
+    sequence, sender = readings(steps, nodes).values()
+    return {"sequence": sequence, "sender": sender, "receiver": (sender + 1) % nodes}
 
 
 def profiles(rng):
@@ -141,11 +141,11 @@ def fading(rng):
     return log, adaptive(), "fading", script
 
 
-def bursts(rng):
+def bursts(rng, nodes=NODES, steps=2_000):
     """Gilbert's chain by the forward recursion, given that the good state loses nothing."""
-    log = messages(steps := 2_000)
-    bad = np.zeros((steps, NODES), bool)
-    for k, turn in enumerate(rng.random((steps - 1, NODES))):
+    log = messages(steps, nodes)
+    bad = np.zeros((steps, nodes), bool)
+    for k, turn in enumerate(rng.random((steps - 1, nodes))):
         bad[k + 1] = np.where(bad[k], turn > 0.1, turn < 0.03)
     log["delivered"] = 1 - (bad.ravel() & (rng.random(bad.size) < 0.7))
 
@@ -164,7 +164,7 @@ def bursts(rng):
         keys = (f"links.bursts.{key}" for key in ("enter", "leave", "loss"))
         return dict(zip(keys, special.expit(best).T, strict=True))
 
-    return log, adaptive(), "bursts", script
+    return log, adaptive(network={"nodes": nodes, "topology": "ring"}), "bursts", script
 
 
 def row(what, case, tolerance=0.1):
@@ -195,3 +195,4 @@ def rows():
     yield row("Noise, 10,000 ranges; an extended Kalman filter in NumPy", ranging, tolerance=1)
     yield row("Law of fading, 100,000 gains on 10 links; scipy.stats", fading)
     yield row("Bursts, 20,000 messages on 10 links; the forward recursion", bursts)
+    yield row("The same, 2,000 on each of 477 links", lambda rng: bursts(rng, 477))

@@ -12,6 +12,7 @@ from fadenet import InputError, Scenario
 from fadenet.verbs.fit.fading import MeasuredGains
 from fadenet.verbs.fit.link_rows import DELIVERED, LOST, UNKNOWN
 from fadenet.verbs.fit.losses import Losses, _Likelihood
+from fadenet.verbs.fit.newton import maximise_each
 
 COUNT = 20_000
 SCENARIO = Scenario.parse(
@@ -53,10 +54,26 @@ def test_the_likelihood_is_the_sum_over_all_paths(fates):
             arrives = 0.9 * (0.4 if bad else 1)
             chance *= {LOST: 1 - arrives, DELIVERED: arrives, UNKNOWN: 1}[fate]
         total += chance
-    found = _Likelihood(np.array(fates))(np.array([Losses(0.5), law]))
+    likelihood = _Likelihood([np.zeros(9, int), np.array(fates), np.ones(1, int)])
+    laws = np.array([[Losses(0.5), law]] * 3)
+    (found,) = likelihood(np.array([1]), laws[:1])
+    np.testing.assert_allclose(likelihood(np.arange(3), laws)[1], found)
     assert found == pytest.approx(
         [np.log(0.5) * (len(fates) - fates.count(UNKNOWN)), np.log(total)]
     )
+
+
+def test_many_maxima_are_found_at_once_and_within_the_edge():
+    tops = np.random.default_rng(1).uniform(-4, 4, (50, 3))
+    mixing = np.array([[1.0, 0, 0], [0, 2, 1], [0, 1, 1]])
+
+    def objective(problems, points):
+        return -np.log1p((((points - tops[problems, None]) @ mixing) ** 2).sum(axis=2))
+
+    tops[:5, 0] = 7
+    found = maximise_each(objective, np.zeros((50, 3)), edge=5)
+    np.testing.assert_allclose(found.point, tops.clip(-5, 5), atol=0.02)
+    np.testing.assert_allclose(found.curvature[-1], 2 * mixing @ mixing, atol=0.02)
 
 
 def test_independent_losses_stay_within_the_theory(recovers):

@@ -6,6 +6,7 @@ from scipy import integrate, optimize, special, stats
 
 import fadenet
 from fadenet import InputError, Log, Scenario
+from fadenet.verbs.fit.innovations import InnovationFilter
 from fadenet.verbs.fit.robust import mixture
 
 POSITIONS = [[0, 0, 3], [20, 0, 2], [0, 20, 3], [20, 20, 2]]
@@ -287,3 +288,26 @@ def test_a_few_spikes_do_not_spoil_the_fitted_scenario(by, spikes):
     assert any("outliers: 2 of 6,000 readings" in note for note in found.notes) == bool(spikes)
     assert (found.scenario.estimators["atc"].rule.outliers is not None) == bool(spikes)
     assert fadenet.replay(found.scenario, log).network_nees.item() < 1.2
+
+
+@pytest.mark.parametrize("still", [0, 1000], ids=["alike", "still-at-first"])
+def test_a_long_log_has_the_same_peak_whether_or_not_its_head_goes_first(monkeypatch, still):
+    rng = np.random.default_rng(1)
+    moves = 0.1 * rng.standard_normal((5000, 1, 2))
+    moves[:still] *= 0.02
+    offsets = 10 + moves.cumsum(axis=0) - np.array(POSITIONS)[:, :2]
+    distances = np.hypot(np.linalg.norm(offsets, axis=2), np.array(POSITIONS)[:, 2] - 1)
+    log, guess = Log.of(rng.normal(distances, 0.5)[..., None]), scenario({"kind": "range"}, 1e3)
+    lengths, whole = [], InnovationFilter.__call__
+
+    def counted(self, model):
+        lengths.append(len(self.steps))
+        return whole(self, model)
+
+    monkeypatch.setattr(InnovationFilter, "__call__", counted)
+    quick = fadenet.fit(guess, log).values
+    assert min(lengths) < 20_000 and (still or lengths.count(20_000) < 30)
+    monkeypatch.setattr("fadenet.verbs.fit.noise._HEAD_SHARE", np.inf)
+    for key, slow in fadenet.fit(guess, log).values.items():
+        assert quick[key].value == pytest.approx(slow.value, abs=0.1 * slow.stderr)
+        assert quick[key].stderr == pytest.approx(slow.stderr, rel=0.02)

@@ -77,6 +77,14 @@ def test_links_and_delay_lines_are_given():
     np.testing.assert_allclose(results.given_weights, ring)
 
 
+def test_each_node_is_given_its_own_truth():
+    truths = [[1.0, 0.0], [0.0, 1.0], [2.0, 2.0], [3.0, 1.0]]
+    changes = {"model.parameter": truths, "model.regressor_noise_variance": 0.1}
+    results = fadenet.run(scenario(RING, changes), runs=2).isel(estimator=0)
+    np.testing.assert_allclose(results.given_parameter, truths, atol=1e-15)
+    np.testing.assert_allclose(results.given_regressor_noise_variance, 0.1)
+
+
 def test_large_matrices_are_left_out_of_the_results():
     large = scenario(RING, {"network.nodes": 600, "model.noise_variance": 0.01})
     results = fadenet.run(large, runs=2, curves=False)

@@ -1,5 +1,6 @@
 """A compiled central filter that records how well it foresaw each reading, and the truth."""
 
+import copy
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -131,7 +132,16 @@ class InnovationFilter:
         settle = scenario.data.settle if scenario.data else 0.0
         scored = known & (log.seconds >= log.seconds[0] + settle)[:, None]
         self._scored, self._rows = np.flatnonzero(scored), scored.size
-        self.steps = self._scored // scored.shape[1]
+        self.steps, self._length = self._scored // scored.shape[1], len(log.times)
+
+    def head(self, count: int) -> "InnovationFilter":
+        """The same on the start of the log, up to the step that gives so many errors."""
+        short = copy.copy(self)
+        short._length = int(self.steps[count - 1]) + 1
+        short._rows = self._rows // self._length * short._length
+        within = self.steps < short._length
+        short.steps, short._scored = self.steps[within], self._scored[within]
+        return short
 
     def __call__(self, model: StateSpace) -> ForecastErrors:
         log = self._log
@@ -148,5 +158,5 @@ class InnovationFilter:
             log.components,
             errors,
         )
-        found = execute(program, Launch(1, len(log.times)))[errors]
+        found = execute(program, Launch(1, self._length))[errors]
         return ForecastErrors(*(column[self._scored] for column in found.T))

@@ -12,7 +12,7 @@ from fadenet.scenario import Scenario
 from fadenet.verbs.fit.fading import FEWEST_GAINS, LAWS, MeasuredGains
 from fadenet.verbs.fit.link_log import History, Messages
 from fadenet.verbs.fit.link_rows import UNKNOWN
-from fadenet.verbs.fit.losses import bursty_loss, mean_loss, reported_loss
+from fadenet.verbs.fit.losses import bursty_losses, mean_loss, reported_loss
 from fadenet.verbs.fit.outcome import Fit, Fitted, rounded
 
 _FEWEST_MESSAGES = 10
@@ -93,11 +93,13 @@ def fit_losses(fit: Fit, messages: Messages, bursts: bool) -> None:
     owners = _owners(fit)
     graph, count = fit.scenario.network.graph(), len(messages.links)
     found: dict[Ends, ArrayLike] = {}
+    counted = [x for x in messages.links if np.sum(x.fates != UNKNOWN) >= _FEWEST_MESSAGES]
+    fates = [link.fates for link in counted]
+    laws = bursty_losses(fates, count) if bursts else map(mean_loss, fates)
+    found.update(zip(map(_ends, counted), laws, strict=True))
     for link in messages.links:
         if link.ratios is not None and len(link.ratios):
             found[_ends(link)] = reported_loss(link.ratios)
-        elif np.sum(link.fates != UNKNOWN) >= _FEWEST_MESSAGES:
-            found[_ends(link)] = bursty_loss(link.fates, count) if bursts else mean_loss(link.fates)
     if not found:
         raise InputError(f"found no link with {_FEWEST_MESSAGES} messages, which a fit needs")
     if not messages.flagged:

@@ -1,15 +1,17 @@
-"""One link's losses: independent, or Gilbert and Elliott's two hidden states."""
+"""Each link's losses: independent, or Gilbert and Elliott's two hidden states."""
 
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from fadenet.verbs.fit.link_rows import DELIVERED, LOST, UNKNOWN
+from fadenet.verbs.fit.newton import maximise_each
 from fadenet.verbs.fit.uncertainty import total_error
 
 _FEWEST = 10  # of lost messages and of delivered ones, for bursts to be looked for
 _EDGE = 12.0  # of a logit, where a chance counts as 0 or 1
-_FOR_GRADIENT, _FOR_CURVATURE = 1e-6, 0.01  # nudges of a logit
+_TOGETHER = 150_000  # messages of the links that are fitted at once, so that all stays in the cache
 
 
 class Losses(NamedTuple):
@@ -21,8 +23,17 @@ class Losses(NamedTuple):
     bad_loss: float = 1.0
 
 
+class _Level(NamedTuple):
+    """The distinct products of two matrices of the level below, in the order of their links."""
+
+    links: np.ndarray
+    left: np.ndarray
+    right: np.ndarray  # −1 for the identity, after a link's last matrix
+    counts: np.ndarray  # how often each occurs
+
+
 class _Likelihood:
-    """The log-likelihood of a link's fates under a chain with a good and a bad state.
+    """The log-likelihood of each link's fates under a chain with a good and a bad state.
 
         likelihood = π·M(fate₁)·M(fate₂)⋯M(fateₙ)·1,    M(fate)ᵢⱼ = P(i → j)·P(fate | j)
 
@@ -30,32 +41,49 @@ class _Likelihood:
     again, and so on. Equal pairs are multiplied once, and most are equal at the first levels.
     """
 
-    def __init__(self, fates: np.ndarray) -> None:
-        self._levels: list[tuple[np.ndarray, ...]] = []
-        symbols, kinds = fates.astype(np.int64), 3
-        while len(symbols) > 1:  # the symbol `kinds` stands for the identity
-            symbols = np.append(symbols, [kinds] * (len(symbols) % 2)).astype(np.int64)
-            pairs, symbols = np.unique(
-                symbols[::2] * (kinds + 1) + symbols[1::2], return_inverse=True
-            )
-            self._levels.append((*np.divmod(pairs, kinds + 1), np.bincount(symbols)))
-            kinds = len(pairs)
+    def __init__(self, fates: Sequence[np.ndarray]) -> None:
+        lengths = np.array(list(map(len, fates)))
+        self._count, self._levels = len(fates), list[_Level]()
+        links = np.arange(self._count).repeat(3)  # of each distinct matrix: at first, one a fate
+        symbols = np.concatenate(fates) + 3 * np.arange(self._count).repeat(lengths)
+        while not self._levels or lengths.max() > 1:
+            symbols = np.insert(symbols, np.cumsum(lengths)[lengths % 2 == 1], -1)
+            lengths, base = (lengths + 1) // 2, len(links) + 1
+            pairs, symbols = np.unique(symbols[::2] * base + symbols[1::2] + 1, return_inverse=True)
+            left, right = np.divmod(pairs, base)
+            links = links[left]
+            self._levels.append(_Level(links, left, right - 1, np.bincount(symbols)))
 
-    def __call__(self, laws: np.ndarray) -> np.ndarray:
-        """Of several laws at once, each a row of `Losses`."""
-        loss, enter, leave, bad_loss = laws.T
+    def _levels_of(self, links: np.ndarray) -> Iterator[_Level]:
+        """As if there were only these links."""
+        if len(links) == self._count:
+            yield from self._levels
+            return
+        wanted = np.isin(range(self._count), links)
+        kept = wanted.repeat(3)
+        for level in self._levels:
+            places, kept = np.append(np.cumsum(kept) - 1, -1), wanted[level.links]
+            left, right = places[level.left[kept]], places[level.right[kept]]
+            yield _Level(level.links[kept], left, right, level.counts[kept])
+
+    def __call__(self, links: np.ndarray, laws: np.ndarray) -> np.ndarray:
+        """By link and law. `laws` has those axes and then the fields of `Losses`."""
+        loss, enter, leave, bad_loss = np.moveaxis(laws, -1, 0)
         moves = np.array([[1 - enter, enter], [leave, 1 - leave]])
         arrives = np.array([1 - loss, (1 - loss) * (1 - bad_loss)])
-        # By row, column, symbol and law.
-        products = moves[:, :, None] * np.stack([1 - arrives, arrives, np.ones_like(arrives)], 1)
-        identity, total = np.eye(2)[..., None, None] * np.ones(len(laws)), 0.0
-        for left, right, counts in self._levels:
-            products = np.concatenate([products, identity], axis=2)
-            products = np.einsum("ijsl,jksl->iksl", products.take(left, 2), products.take(right, 2))
+        chances = np.stack([1 - arrives, arrives, np.ones_like(arrives)], axis=2)
+        # By row, column, matrix and law.
+        products = (moves[:, :, :, None] * chances).reshape(2, 2, -1, laws.shape[1])
+        total = np.zeros(loss.shape)
+        for level in self._levels_of(links):
+            left, right = products.take(level.left, 2), products.take(level.right, 2)
+            right[:, :, level.right < 0] = np.eye(2)[..., None, None]
+            products = np.einsum("ijml,jkml->ikml", left, right)
             sizes = products.sum(axis=(0, 1))
-            products /= sizes
-            total += counts @ np.log(sizes)
-        from_good, from_bad = products[:, :, 0].sum(axis=1)
+            products *= 1 / sizes
+            starts = np.searchsorted(level.links, links)
+            total += np.add.reduceat(level.counts[:, None] * np.log(sizes), starts)
+        from_good, from_bad = products.sum(axis=1)
         return np.asarray(total + np.log((leave * from_good + enter * from_bad) / (enter + leave)))
 
 
@@ -85,63 +113,69 @@ def _clustered(fates: np.ndarray, loss: float) -> bool:
     return any(sums[k - 1] > 3 * np.sqrt(k / np.sum(fates != UNKNOWN)) for k in (1, 8, 32))
 
 
-class _ChainFit:
-    """The likeliest law with these settings free, and the others as they start."""
+class _Chains(NamedTuple):
+    """For each link, the likeliest law of one form."""
 
-    def __init__(self, likelihood: _Likelihood, start: Losses, free: list[int]) -> None:
-        from scipy.optimize import minimize
-        from scipy.special import logit
+    laws: np.ndarray
+    errors: np.ndarray  # standard ones, from the likelihood's curvature
+    log_likelihoods: np.ndarray
 
-        self._likelihood, self._start, self.free = likelihood, start, free
-        bounds = [(-_EDGE, _EDGE)] * len(free)
-        best = minimize(self._cost, logit(np.array(start)[free]), jac=True, bounds=bounds)
-        self._logits, self.log_likelihood = best.x, -best.fun
+    @classmethod
+    def fit(cls, likelihood: _Likelihood, starts: np.ndarray, free: list[int]) -> "_Chains":
+        """These fields of `Losses` are free, as logits, and the others stay as they start."""
 
-    def _laws(self, logits: np.ndarray) -> np.ndarray:
-        laws = np.tile(self._start, (len(logits), 1))
-        laws[:, self.free] = 1 / (1 + np.exp(-logits))
-        return laws
+        def laws_at(links: np.ndarray, logits: np.ndarray) -> np.ndarray:
+            laws = starts[links, None].repeat(logits.shape[1], axis=1)
+            laws[..., free] = 1 / (1 + np.exp(-logits))
+            return laws
 
-    def _cost(self, logits: np.ndarray) -> tuple[float, np.ndarray]:
-        """The negative log-likelihood, and its gradient by forward differences."""
-        nudges = _FOR_GRADIENT * np.eye(len(logits) + 1, len(logits), -1)
-        costs = -self._likelihood(self._laws(logits + nudges))
-        return costs[0], (costs[1:] - costs[0]) / _FOR_GRADIENT
-
-    def outcome(self) -> tuple[Losses, Losses]:
-        """The law, and its standard errors from the likelihood's curvature."""
-        nudges = _FOR_CURVATURE * np.eye(len(self.free))
-
-        def costs(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-            return np.array([-self._likelihood(self._laws(self._logits + x + b)) for x in a])
-
-        differences = costs(nudges, nudges) - costs(nudges, -nudges)
-        differences -= costs(-nudges, nudges) - costs(-nudges, -nudges)
-        variances = np.diagonal(np.linalg.pinv(differences)) * 4 * _FOR_CURVATURE**2
-        (law,), errors = self._laws(self._logits[None]), np.full(4, np.nan)
-        errors[self.free] = np.sqrt(np.where(variances > 0, variances, np.nan))
-        return Losses(*law), Losses(*(errors * law * (1 - law)))
+        logits = np.log(starts[:, free] / (1 - starts[:, free]))
+        best = maximise_each(lambda links, x: likelihood(links, laws_at(links, x)), logits, _EDGE)
+        laws = laws_at(np.arange(len(starts)), best.point[:, None])[:, 0]
+        variances = np.diagonal(np.linalg.pinv(best.curvature), axis1=1, axis2=2)
+        errors = np.full(laws.shape, np.nan)
+        errors[:, free] = np.sqrt(np.where(variances > 0, variances, np.nan))
+        return cls(laws, errors * laws * (1 - laws), best.value)
 
 
-def bursty_loss(fates: np.ndarray, links: int) -> tuple[Losses, Losses]:
-    """The law with the least BIC, and its standard errors.
+def _least_bic(fates: Sequence[np.ndarray], links: int) -> Iterator[tuple[Losses, Losses] | None]:
+    """For each of these links, the best chain, or None if independent losses are better still."""
+    lost, delivered = (np.array([np.sum(x == fate) for x in fates]) for fate in (LOST, DELIVERED))
+    bursts = np.array([np.sum((x[:-1] == LOST) & (x[1:] != LOST)) for x in fates])
+    loss, leave = lost / (lost + delivered), np.clip(bursts / lost, 1e-4, 0.9)
+    enter = np.minimum(leave * loss / (1 - loss), 0.9)
+    forms = [  # a first guess at `Losses`, and its free fields
+        ((0.0, enter, leave, 1.0), [1, 2]),
+        ((0.0, enter / 2, leave / 3, 0.7), [1, 2, 3]),
+        ((loss / 3, enter / 3, leave / 2, 1.0), [0, 1, 2]),
+        ((loss / 3, enter / 5, leave / 4, 0.7), [0, 1, 2, 3]),
+    ]
+    likelihood, penalty = _Likelihood(fates), np.log(lost + delivered) / 2
+    fits, merits = [], []
+    for guess, free in forms:
+        fits.append(_Chains.fit(likelihood, np.column_stack(np.broadcast_arrays(*guess)), free))
+        merits.append(fits[-1].log_likelihoods - penalty * len(free))
+    independent = lost * np.log(loss) + delivered * np.log1p(-loss) - penalty
+    for k, form in enumerate(np.argmax(merits, axis=0)):
+        bursty = merits[form][k] > independent[k] + np.log(links)
+        yield (Losses(*fits[form].laws[k]), Losses(*fits[form].errors[k])) if bursty else None
+
+
+def bursty_losses(fates: Sequence[np.ndarray], links: int) -> list[tuple[Losses, Losses]]:
+    """For each link's fates, the law with the least BIC, and its standard errors.
 
     The more `links` a log has, the more evidence bursts need, or chance would give some to one.
     """
-    plain = mean_loss(fates)
-    lost, delivered, loss = np.sum(fates == LOST), np.sum(fates == DELIVERED), plain[0].loss
-    if min(lost, delivered) < _FEWEST or not _clustered(fates, loss):
-        return plain
-    likelihood, penalty = _Likelihood(fates), np.log(lost + delivered) / 2
-    leave = np.clip(np.sum((fates[:-1] == LOST) & (fates[1:] != LOST)) / lost, 1e-4, 0.9)
-    enter = min(leave * loss / (1 - loss), 0.9)
-    candidates = [
-        _ChainFit(likelihood, Losses(0.0, enter, leave), [1, 2]),
-        _ChainFit(likelihood, Losses(0.0, enter / 2, leave / 3, 0.7), [1, 2, 3]),
-        _ChainFit(likelihood, Losses(loss / 3, enter / 3, leave / 2), [0, 1, 2]),
-        _ChainFit(likelihood, Losses(loss / 3, enter / 5, leave / 4, 0.7), [0, 1, 2, 3]),
+    found = list(map(mean_loss, fates))
+    suspects = [
+        k
+        for k, x in enumerate(fates)
+        if min(np.sum(x == LOST), np.sum(x == DELIVERED)) >= _FEWEST
+        and _clustered(x, found[k][0].loss)
     ]
-    merits = [x.log_likelihood - penalty * len(x.free) for x in candidates]
-    if max(merits) <= likelihood(np.array([plain[0]]))[0] - penalty + np.log(links):
-        return plain
-    return candidates[np.argmax(merits)].outcome()
+    groups = np.cumsum([len(fates[k]) for k in suspects]) // _TOGETHER
+    for group in np.unique(groups):
+        together = np.array(suspects)[groups == group].tolist()
+        for k, chain in zip(together, _least_bic([fates[k] for k in together], links), strict=True):
+            found[k] = chain or found[k]
+    return found

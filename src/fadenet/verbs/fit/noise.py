@@ -14,10 +14,13 @@ from fadenet.parts import Range
 from fadenet.verbs.fit.innovations import InnovationFilter
 from fadenet.verbs.fit.outcome import Fit, Fitted, rounded
 from fadenet.verbs.fit.robust import Mixture, heed_outliers, mixture
-from fadenet.verbs.fit.search import VAGUE, maximise
+from fadenet.verbs.fit.search import VAGUE, Head, maximise
+from fadenet.verbs.fit.uncertainty import Terms
 
 MOST_UNKNOWNS = 256
 _READINGS_EACH = 10  # that an unknown needs
+# A log is searched by its head first, of so many errors an unknown, if it is so many times as long.
+_HEAD_EACH, _HEAD_SHARE = 800, 8
 _NAMES = ("noise_density", "turn_noise_density", "noise_variance", "noise_covariance")
 Setting = float | np.ndarray
 
@@ -105,12 +108,17 @@ def fit_noise(fit: Fit, log: Log, parts: Sequence[str], by_truth: bool) -> None:
         whitening = errors.log_densities + (squares + errors.sizes * np.log(2 * np.pi)) / 2
         return found._replace(log_density=found.log_density + np.where(sound, whitening, 0))
 
-    def terms(logs: np.ndarray) -> np.ndarray:
-        return judged(logs, innovations).log_density
+    def terms_of(innovations: InnovationFilter) -> Terms:
+        return lambda logs: judged(logs, innovations).log_density
+
+    head, enough = None, _HEAD_EACH * (count + 1)
+    if len(innovations.steps) >= _HEAD_SHARE * enough:
+        short = innovations.head(enough)
+        head = Head(terms_of(short), short.steps)
 
     groups = np.concatenate([[x.part] * (x.factors.stop - x.factors.start) for x in unknowns])
     with np.errstate(all="ignore"):  # a trial may overflow the filter
-        best, (errors, reached) = maximise(terms, groups, innovations.steps)
+        best, (errors, reached) = maximise(terms_of(innovations), groups, innovations.steps, head)
         # The filter discounts wild readings, so its true errors do not show them.
         readings = InnovationFilter(fit.scenario, log, by_truth=False) if by_truth else innovations
         found = judged(best, readings) if len(readings.steps) else None

@@ -3,6 +3,7 @@
 import functools
 import itertools
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,6 +16,13 @@ _FLAT = 0.5  # a difference of log-likelihoods that decides nothing
 _NUDGE = 0.25  # of a logarithm: wide, since a filter's likelihood is rough at a finer scale
 _ROUNDS = 5
 Cost = Callable[[np.ndarray], float]
+
+
+class Head(NamedTuple):
+    """The start of a long log."""
+
+    terms: Terms
+    steps: np.ndarray
 
 
 def _best_decade(cost: Callable[[int], float]) -> int:
@@ -68,8 +76,42 @@ def _descend(cost: Cost, start: np.ndarray, count: int) -> np.ndarray:
     )
 
 
-def maximise(terms: Terms, groups: np.ndarray, steps: np.ndarray) -> tuple[np.ndarray, Peak]:
+def _refined(
+    terms: Terms, steps: np.ndarray, head: Head, groups: np.ndarray
+) -> tuple[np.ndarray, Peak] | None:
+    """The peak near that of the log's head, or None unless the head is plainly like the whole.
+
+    Most trials of a search are far from the peak, and a short log refutes those as well as a long
+    one. The head's standard errors then scale the descent, which needs few trials on the whole.
+    """
+    from scipy.optimize import minimize
+
+    start, rough = maximise(head.terms, groups, head.steps)
+    if not (rough.reached and (rough.errors < VAGUE / 2).all()):
+        return None
+    units = rough.errors * np.sqrt(len(head.steps) / len(steps))
+    total = functools.cache(lambda *moves: float(terms(start + units * moves).sum()))
+    first = total(*np.zeros(len(start)))
+    if (
+        not first / len(steps) > head.terms(start).mean() - _FLAT
+    ):  # as when it loses the track later
+        return None
+    bounds, options = [(-VAGUE / x, VAGUE / x) for x in units], {"eps": 1e-3, "gtol": 0.02}
+    found = minimize(
+        lambda x: first - total(*x), np.zeros(len(start)), bounds=bounds, options=options
+    )
+    if abs(found.x * units).max() > 0.99 * VAGUE:
+        return None
+    best = start + units * found.x
+    return (best, top) if (top := peak(terms, best, steps, _NUDGE)).reached else None
+
+
+def maximise(
+    terms: Terms, groups: np.ndarray, steps: np.ndarray, head: Head | None = None
+) -> tuple[np.ndarray, Peak]:
     """The logarithms of the factors. At first, those with one label in `groups` move together."""
+    if head and (refined := _refined(terms, steps, head, groups)):
+        return refined
 
     @functools.cache
     def cost_at(*logs: float) -> float:

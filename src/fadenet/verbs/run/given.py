@@ -24,6 +24,7 @@ _PAIRS = ("node", "sender")
 _DIMENSIONS = {
     "parameter": ("node", "component"),
     "noise_variance": ("node",),
+    "regressor_noise_variance": ("node",),
     "regressor_power": ("node",),
     "regressor_covariance": ("node", "component", "other_component"),
     "weights": _PAIRS,
@@ -95,9 +96,7 @@ class Given:
     @property
     def parameter(self) -> np.ndarray:
         """Each node's truth at the start."""
-        return np.array(
-            np.broadcast_to(self._regression.parameters.values[0], (self.nodes, self.taps))
-        )
+        return np.array(np.broadcast_to(self._regression.truths()[0], (self.nodes, self.taps)))
 
     @property
     def noise_variance(self) -> np.ndarray:
@@ -106,6 +105,12 @@ class Given:
             return self._regression.noise_variances()
         except NoTheory:
             raise AttributeError from None
+
+    @property
+    def regressor_noise_variance(self) -> np.ndarray:
+        """Of the white noise that a node sees on its regressors."""
+        noise = self._regression.sensing.regressor_noise
+        return np.array(noise.values) if noise else np.zeros(self.nodes)
 
     @property
     def regressor_power(self) -> np.ndarray:
