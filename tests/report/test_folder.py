@@ -2,6 +2,7 @@ import contextlib
 import csv
 import errno
 import json
+import os
 import subprocess
 import sys
 import time
@@ -15,6 +16,7 @@ from hypothesis import strategies as st
 from platforms import needs_links
 
 from fadenet import InputError, storing
+from fadenet.report import folder as folders
 from fadenet.report.folder import MANIFEST, OutputFolder
 from fadenet.report.spreadsheet import as_text, write_csv
 from fadenet.report.strict_json import dumps
@@ -214,3 +216,17 @@ def test_only_a_dead_run_loses_its_hidden_folder(tmp_path):
         assert len(list(tmp_path.glob(".fadenet-*/"))) == 3
         write(tmp_path, {"a": "1"})
     assert contents(tmp_path) == {"a": "1", "b": "whole", mine.name: {"claim": "mine"}}
+
+
+def test_an_old_file_is_read_once_unless_it_is_edited_during_the_work(tmp_path, monkeypatch):
+    write(tmp_path, {"a.csv": "one", "b.csv": "one"})
+    for name in ("a.csv", "b.csv"):
+        os.utime(tmp_path / name, (1e9, 1e9))
+    read, digest = [], folders._digest
+    monkeypatch.setattr(folders, "_digest", lambda path: read.append(path) or digest(path))
+    with OutputFolder(tmp_path, "run", ["a.csv", "b.csv"]) as folder:
+        (tmp_path / "b.csv").write_text("own")
+        for name in ("a.csv", "b.csv"):
+            (folder / name).write_text("two")
+    assert contents(tmp_path) == {"a.csv": "two", "b.csv": "own", "b-2.csv": "two"}
+    assert (read.count(tmp_path / "a.csv"), read.count(tmp_path / "b.csv")) == (1, 2)

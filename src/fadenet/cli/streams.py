@@ -6,7 +6,7 @@ import io
 import os
 import sys
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, TextIO
 
 from fadenet.cli.failures import BAD_INPUT
 from fadenet.errors import with_remedy
@@ -18,7 +18,7 @@ _READER_GONE = errno.EPIPE, errno.EINVAL  # the second is Windows' word for it
 class _Watched:
     """A text stream that notes a failure to write, in place of raising it in the midst of work."""
 
-    def __init__(self, stream: Any) -> None:
+    def __init__(self, stream: TextIO | None) -> None:
         if stream is None:  # it was closed from the start. Every write to this one fails too
             stream = os.fdopen(os.open(os.devnull, os.O_RDONLY), "w")
         if isinstance(stream, io.TextIOWrapper):

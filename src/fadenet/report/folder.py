@@ -5,9 +5,11 @@ import hashlib
 import itertools
 import json
 import os
+import time
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 from fadenet.errors import InputError, with_remedy
 from fadenet.storing import locked, move, replacing, staging
@@ -15,6 +17,7 @@ from fadenet.storing import locked, move, replacing, staging
 MANIFEST, MANIFEST_VERSION = ".fadenet-manifest.json", 1
 RESCUED = "new-results"  # the folder for finished files that cannot take their places
 _COMMIT_SECONDS = 60.0  # to wait for another command that is moving its files in
+_COARSEST_CLOCK = 3.0  # seconds, for a file's times. FAT keeps them to 2
 
 _Entries = dict[str, dict[str, str]]  # of the manifest, by name
 
@@ -22,6 +25,19 @@ _Entries = dict[str, dict[str, str]]  # of the manifest, by name
 def _digest(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _digests(paths: Iterable[Path]) -> list[str]:
+    with ThreadPoolExecutor() as pool:  # hashlib lets go of the interpreter
+        return list(pool.map(_digest, paths))
+
+
+def _stamp(path: Path) -> tuple[object, ...] | None:
+    """What any later edit of the file changes, or None if one at this moment might not."""
+    status = path.stat()
+    if time.time() - status.st_mtime < _COARSEST_CLOCK:
+        return None
+    return path.name, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 def _move_all(moves: Iterable[tuple[Path, Path]]) -> None:
@@ -47,6 +63,7 @@ class OutputFolder:
         self.written: dict[str, str] = {}  # the name that each file got
         self.superseded: list[Path] = []  # to remove once they are in, such as a checkpoint
         self._owner, self._names = owner, list(names)
+        self._known: dict[tuple[object, ...], str] = {}  # digests, by the files' stamps
 
     def __truediv__(self, name: str) -> Path:
         return self._staging / name
@@ -67,7 +84,7 @@ class OutputFolder:
             self._cleanup = stack.pop_all()
         return self
 
-    def __exit__(self, kind: Any, error: BaseException | None, traceback: Any) -> None:
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         with self._cleanup:
             if error is None:
                 self._finish()
@@ -115,6 +132,15 @@ class OutputFolder:
         with locked(self.path, "manifest", _COMMIT_SECONDS):
             yield self._untouched()
 
+    def _current_digests(self, names: Iterable[str]) -> dict[str, str]:
+        """A file that has not changed since it was read before the work is not read again."""
+        stamps = {name: _stamp(path) for name in names if (path := self.path / name).is_file()}
+        found = {name: self._known[x] for name, x in stamps.items() if x in self._known}
+        unknown = [name for name in stamps if name not in found]
+        found.update(zip(unknown, _digests(self.path / name for name in unknown), strict=True))
+        self._known = {stamp: found[name] for name, stamp in stamps.items() if stamp}
+        return found
+
     def _untouched(self) -> _Entries:
         manifest = self.path / MANIFEST
         if not manifest.exists():
@@ -123,13 +149,9 @@ class OutputFolder:
         try:
             stored = json.loads(manifest.read_bytes())
             if stored["version"] == MANIFEST_VERSION:
-                return {
-                    entry["name"]: entry
-                    for entry in stored["files"]
-                    if entry["name"] in present
-                    and (self.path / entry["name"]).is_file()
-                    and entry["sha256"] == _digest(self.path / entry["name"])
-                }
+                listed = [x for x in stored["files"] if x["name"] in present]
+                now = self._current_digests({entry["name"] for entry in listed})
+                return {x["name"]: x for x in listed if (x["name"], x["sha256"]) in now.items()}
         except (ValueError, KeyError, TypeError):
             pass
         raise InputError(
@@ -165,8 +187,8 @@ class OutputFolder:
         # A file of the user's may have appeared during the work. Then both are kept.
         staged = {self._free_name(path, ours): path for path in sorted(self._staging.iterdir())}
         new = {
-            name: {"name": name, "owner": self._owner, "sha256": _digest(path)}
-            for name, path in staged.items()
+            name: {"name": name, "owner": self._owner, "sha256": digest}
+            for name, digest in zip(staged, _digests(staged.values()), strict=True)
         }
         # Both are ours, should the moves be cut short.
         self._record([*ours.values(), *new.values()])
