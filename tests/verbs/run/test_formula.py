@@ -125,6 +125,13 @@ def test_a_wrong_formula_is_found_out(alone, formula, kind, words):
     assert found.formula_agreement.item() == kind and words in found.formula_verdict.item()
 
 
+def test_the_networks_mean_leaves_attackers_out():
+    attack = {"network.attackers": {"nodes": [3], "kind": "constant", "value": [5, 5]}}
+    study = scenario(RING, attack | {"estimators.ring.strategy": "atc"})
+    found = fadenet.with_formula(fadenet.predict(study, False), lambda _: {"msd": [1, 2, 3, 100]})
+    assert found.formula_network_msd.item() == 2
+
+
 def test_it_is_not_judged_without_enough_simulation():
     study = scenario(RING, ALONE)
     for results in (fadenet.predict(study), fadenet.simulate(study, runs=4)):

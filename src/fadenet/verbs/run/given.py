@@ -77,7 +77,7 @@ class Given:
             raise AttributeError(name)
         if name in _DIMENSIONS:
             raise AttributeError(f"this scenario gives {self.estimator!r} no finite {name}")
-        known = "estimator", "strategy", "rule", "nodes", "taps", "iteration"
+        known = "estimator", "strategy", "rule", "nodes", "taps", "iteration", "honest"
         listed = ", ".join([*known, *self._settings, *_DIMENSIONS])
         raise AttributeError(f"{self.estimator!r} is given no {name!r}; expected one of: {listed}")
 
@@ -92,6 +92,11 @@ class Given:
     def iteration(self) -> np.ndarray:
         """0, 1, … Each point of a learning curve is the error after that iteration's update."""
         return np.arange(self._scenario.simulation.iterations)
+
+    @property
+    def honest(self) -> np.ndarray:
+        """False at each attacker, which the network's results leave out."""
+        return np.array(self._plan.honest)
 
     @property
     def parameter(self) -> np.ndarray:

@@ -50,7 +50,8 @@ def _at_a_point(formula: Formula, given: Given, metrics: tuple[str, ...]) -> Qua
             found[name] = Quantity(forms[name], _numbers(value, {x: sizes[x] for x in forms[name]}))
     for name, (dimensions, values) in list(found.items()):
         if "node" in dimensions:
-            found.setdefault(f"network_{name}", Quantity(dimensions[:-1], values.mean(axis=-1)))
+            mean = values[..., given.honest].mean(axis=-1)
+            found.setdefault(f"network_{name}", Quantity(dimensions[:-1], mean))
     return found
 
 
