@@ -8,6 +8,7 @@ from fadenet.verbs.replay.figures import (
     replay_predictions,
     replay_tracks,
 )
+from fadenet.verbs.run.figures.cost import cost
 from fadenet.verbs.run.figures.errors import communication, curve, learning_curves, steady_state
 from fadenet.verbs.run.figures.network import profile, topology
 from fadenet.verbs.run.figures.tracking import consistency, tracks
@@ -16,6 +17,7 @@ from fadenet.verbs.sweep.figures import heat_map, sweep
 __all__ = [
     "communication",
     "consistency",
+    "cost",
     "curve",
     "error_shares",
     "heat_map",

@@ -15,7 +15,7 @@ Over = Annotated[
     Option(
         "--over",
         metavar="KEY=VALUES",
-        help="Sweep a key over 0.1,0.2,0.5 or LOW:HIGH:COUNT or LOW:HIGH:COUNT:log. "
+        help="Sweep a key over 0.1,0.2,0.5 or atc,cta or LOW:HIGH:COUNT or LOW:HIGH:COUNT:log. "
         "Repeat it for a grid.",
     ),
 ]

@@ -25,12 +25,14 @@ def _require(holder: Any, place: Place, optional: bool, numeric: bool = True) ->
     for step in place:
         if holder is None and optional:
             return
-        if isinstance(holder, Part) and isinstance(step, str):
+        if isinstance(holder, Part) and holder.kind and step == "kind":
+            holder = holder.kind
+        elif isinstance(holder, Part) and isinstance(step, str):
             if step not in (fields := type(holder).model_fields):
                 raise InputError(f"found the unknown key {step!r}; {suggest(step, fields)}")
             is_flag = fields[step].annotation in (bool, bool | None)  # which would take 0 and 1
             if numeric and is_flag:
-                raise InputError("it holds true or false; expected a key that holds a number")
+                raise InputError("found numbers; expected true or false")
             holder = getattr(holder, step)
         elif isinstance(step, int) and (isinstance(holder, tuple | list) or np.ndim(holder)):
             if step >= len(holder):
@@ -40,10 +42,10 @@ def _require(holder: Any, place: Place, optional: bool, numeric: bool = True) ->
             kind = "list" if isinstance(step, int) else "table"
             raise InputError(f"the scenario has no {kind} here to hold {step!r}")
     if numeric and isinstance(holder, str):
-        raise InputError(f"it holds {holder!r}; expected a key that holds a number")
+        raise InputError(f"found numbers; expected names, such as {holder!r}")
 
 
-def _in_estimators(scenario: "Scenario", key: str, numeric: bool = True) -> list[Place]:
+def _in_estimators(scenario: "Scenario", key: str, numeric: bool) -> list[Place]:
     estimators = scenario.estimators
     if key.startswith("*."):
         place, having, faults = place_of(key[2:]), [], []
@@ -62,9 +64,9 @@ def _in_estimators(scenario: "Scenario", key: str, numeric: bool = True) -> list
         raise InputError(f"found the estimator {name!r}; {suggest(name, [*estimators, '*'])}")
     name = max(names, key=len)  # a name may have dots of its own
     place = place_of(key[len(name) :])
-    if place[:1] == ("links",) and estimators[name].links is None:
+    if place[:1] == ("links",) and place[1:] and estimators[name].links is None:
         raise InputError(f"{name} has no links of its own; give it some, or sweep the shared ones")
-    _require(estimators[name], place, optional=True)
+    _require(estimators[name], place, optional=True, numeric=numeric)
     return [("estimators", name, *place)]
 
 
@@ -101,16 +103,17 @@ def require_all_used(scenario: "Scenario", settings: Mapping[str, object]) -> No
                 _require_used(scenario, key)
 
 
-def swept_places(scenario: "Scenario", key: str) -> list[Place]:
-    """Of a number: one place or, with `estimators.*.`, one in each estimator that has it."""
+def swept_places(scenario: "Scenario", key: str, numeric: bool) -> list[Place]:
+    """One place or, with `estimators.*.`, one in each estimator that has it."""
     if key.startswith("estimators."):
-        return _in_estimators(scenario, key.removeprefix("estimators."))
+        return _in_estimators(scenario, key.removeprefix("estimators."), numeric)
     _require_whole(scenario, key)
     _require_used(scenario, key)
     place = place_of(key)
-    if len(place) < 2 or place[0] == "sweep":
-        raise InputError("expected the whole key of a number, such as links.loss")
-    _require(scenario, place, optional=True)
+    is_table = key in ("network", "model", "links") and not numeric
+    if not is_table and (len(place) < 2 or place[0] == "sweep"):
+        raise InputError("expected the whole key of a setting, such as links.loss")
+    _require(scenario, place, optional=True, numeric=numeric)
     return [place]
 
 

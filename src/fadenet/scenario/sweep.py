@@ -2,7 +2,8 @@
 
 import math
 import numbers
-from collections.abc import Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Annotated, Any, Self
 
 import numpy as np
@@ -12,11 +13,12 @@ from pydantic_core import core_schema
 
 from fadenet.errors import InputError, join_keys, within
 from fadenet.parts import Part
-from fadenet.parts.numbers import as_array
+from fadenet.parts.numbers import as_array, as_plain
 from fadenet.parts.part import schema_of
 
 MOST_POINTS, MOST_KEYS = 100_000, 16
-_EXPECTED = "expected a list of numbers, or a table with low, high and count"
+_LONGEST_TEXT = 60
+_EXPECTED = "expected a list of values, or a table with low, high and count"
 
 
 class Span(Part):
@@ -60,27 +62,80 @@ def _flattened(table: Mapping[Any, Any], outer: str = "") -> Iterator[tuple[str,
             yield join_keys(outer, str(key)), value
 
 
-def _values(given: Any) -> list[float]:
+def are_numbers(values: Sequence[object]) -> bool:
+    return all(isinstance(x, numbers.Real) and not isinstance(x, bool) for x in values)
+
+
+def _plain(value: Any) -> Any:
+    """As JSON would hold it."""
+    if isinstance(value, Part):
+        given = {key: x for key, x in value if key in value.model_fields_set}
+        value = {"kind": value.kind} | given if value.kind else given
+    if isinstance(value, Mapping):
+        return {str(key): _plain(x) for key, x in value.items()}
+    if isinstance(value, list | tuple):
+        return [*map(_plain, value)]
+    if isinstance(value, np.ndarray | np.generic | complex):
+        return as_plain(np.asarray(value))
+    if isinstance(value, str | int | float | None):
+        return value
+    return getattr(value, "__qualname__", None) or str(value)
+
+
+def text_of(value: object) -> str:
+    """A value in few words, as in `median`, `0.1` or `trimmed-mean(trim=1)`."""
+    plain = _plain(value)
+    if isinstance(plain, dict):
+        settings = ", ".join(f"{key}={text_of(x)}" for key, x in plain.items() if key != "kind")
+        return f"{plain.get('kind', '')}({settings})" if settings else str(plain.get("kind", "()"))
+    if isinstance(plain, list):
+        return f"[{', '.join(map(text_of, plain))}]"
+    if isinstance(plain, bool | None):
+        return str(plain).lower()
+    return plain if isinstance(plain, str) else f"{plain:g}"
+
+
+def coordinate_of(values: list[Any]) -> list[Any]:
+    """What results know these values by: numbers by themselves, and any others by a short text.
+
+    Texts that are cut short, or that are alike, end in their place in the list.
+    """
+    if are_numbers(values):
+        return values
+    texts = [*map(text_of, values)]
+    counts = Counter(texts)
+    return [
+        x if len(x) <= _LONGEST_TEXT and counts[x] == 1 else f"{x[:_LONGEST_TEXT]} #{k}"
+        for k, x in enumerate(texts)
+    ]
+
+
+def _values(given: Any) -> list[Any]:
     if isinstance(given, Mapping | Span):
         given = Span.parse(given).values()
-    if isinstance(given, str) or not hasattr(given, "__len__") or getattr(given, "ndim", 1) != 1:
+    if isinstance(given, str) or not hasattr(given, "__len__") or not getattr(given, "ndim", 1):
         raise InputError(f"found {given!r:.60}; {_EXPECTED}")
     if not 0 < len(given) <= MOST_POINTS:
         raise InputError(f"found {len(given):,} values; expected from 1 to {MOST_POINTS:,}")
     items = np.asarray(given).tolist() if hasattr(given, "ndim") else list(given)
+    if not are_numbers(items):
+        counts = Counter(repr(_plain(item)) for item in items if not callable(item))
+        if twice := [text for text, count in counts.items() if count > 1]:
+            raise InputError(f"found {twice[0]:.60} twice; expected each value once")
+        return items
     values = as_array(items, (1,)).tolist()
     if all(isinstance(item, numbers.Integral) and abs(int(item)) < 2**63 for item in items):
         values = [int(item) for item in items]
-    distinct, counts = np.unique(values, return_counts=True)
-    if counts.max() > 1:
-        raise InputError(f"found {distinct[counts.argmax()]:g} twice; expected each value once")
+    distinct, times = np.unique(values, return_counts=True)
+    if times.max() > 1:
+        raise InputError(f"found {distinct[times.argmax()]:g} twice; expected each value once")
     return list(values)
 
 
 class _Axes:
     """Marks the field that takes a `[sweep]`, and holds it as a list of values for each key."""
 
-    def _validate(self, table: Any) -> dict[str, list[float]] | None:
+    def _validate(self, table: Any) -> dict[str, list[Any]] | None:
         if not isinstance(table, Mapping | None):
             raise InputError(f"found {table!r:.60}; expected a table of keys and their values")
         axes = {}
@@ -96,12 +151,13 @@ class _Axes:
     def __get_pydantic_core_schema__(
         self, source: type, handler: GetCoreSchemaHandler
     ) -> core_schema.CoreSchema:
-        return core_schema.no_info_plain_validator_function(self._validate)
+        dump = core_schema.plain_serializer_function_ser_schema(_plain)
+        return core_schema.no_info_plain_validator_function(self._validate, serialization=dump)
 
     def __get_pydantic_json_schema__(
         self, schema: core_schema.CoreSchema, handler: GetJsonSchemaHandler
     ) -> JsonSchemaValue:
-        listed = {"type": "array", "minItems": 1, "items": {"type": "number"}}
+        listed = {"type": "array", "minItems": 1}
         options = [listed, schema_of(handler, Span), {"type": "object"}]
         return {"type": "object", "additionalProperties": {"anyOf": options}}
 

@@ -11,6 +11,7 @@ from fadenet.report.series import CONFIDENCE, LONGEST_BAR, drawable, frame
 from fadenet.report.sources import SIMULATION, Sources, approximations, assumptions, theory_look
 from fadenet.report.text import decibels, listed, stderr_in_decibels
 from fadenet.results import METRICS, Sides, formulas_in, sides_in, swept
+from fadenet.scenario.sweep import text_of
 from fadenet.verbs.sweep.tables import crossings, diverged, short_names, unstable
 
 if TYPE_CHECKING:
@@ -63,10 +64,32 @@ def _edges(values: np.ndarray, logarithmic: bool) -> np.ndarray:
     return np.exp(middles) if logarithmic else middles
 
 
-def _scale(ax: "Axes", axis: str, values: np.ndarray) -> bool:
+def _is_named(results: "xarray.Dataset", key: str) -> bool:
+    return results[key].dtype.kind in "UO"
+
+
+def by_fitness(results: "xarray.Dataset", keys: list[str]) -> list[str]:
+    """In the order in which they suit an axis: numbers before names, and the longest first."""
+    return sorted(keys, key=lambda key: (_is_named(results, key), -results.sizes[key]))
+
+
+def _in_order(results: "xarray.Dataset", keys: list[str]) -> "xarray.Dataset":
+    """Names stay in the order of the sweep."""
+    numeric = [key for key in keys if not _is_named(results, key)]
+    return results.sortby(numeric) if numeric else results
+
+
+def _scale(ax: "Axes", axis: str, results: "xarray.Dataset", key: str) -> tuple[np.ndarray, bool]:
+    """Sets the axis up. Gives where the key's values lie, and whether it is logarithmic."""
     from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 
-    ticks = getattr(ax, f"{axis}axis")
+    ticks, values = getattr(ax, f"{axis}axis"), results[key].values
+    if _is_named(results, key):
+        names = [style.literal(name) for name in values]
+        crowded = axis == "x" and len(names) * max(map(len, names)) > 60
+        slanted = {"rotation": 25, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
+        ticks.set_ticks(range(len(names)), names, **slanted)
+        return np.arange(len(names)), False
     if logarithmic := _is_logarithmic(values):
         ax.set(**{f"{axis}scale": "log"})
         if values[-1] < 100 * values[0]:  # where Matplotlib's labels would run into each other
@@ -74,7 +97,7 @@ def _scale(ax: "Axes", axis: str, values: np.ndarray) -> bool:
             ticks.set_minor_formatter(NullFormatter())
     elif values.dtype.kind == "i":
         ticks.set_major_locator(MaxNLocator("auto", integer=True))
-    return logarithmic
+    return values, logarithmic
 
 
 def _level(sides: Sides, side: str, metric: str) -> np.ndarray:
@@ -105,7 +128,7 @@ def _series(results: "xarray.Dataset", others: list[str], labels: style.Labels) 
         everyone, formulas = sides_in(along), formulas_in(along)
         for name, sides in everyone.items():
             words = [style.label(name, labels)] * (len(everyone) > 1 or not others)
-            words += [style.literal(f"{names[k]} = {x:g}") for k, x in chosen.items()]
+            words += [style.literal(f"{names[k]} = {text_of(x)}") for k, x in chosen.items()]
             series.append(_Line(", ".join(words), style.label(name, labels), sides, formulas[name]))
     return series
 
@@ -119,16 +142,17 @@ def sweep(
     legend: bool = True,
     ax: "Axes | None" = None,
 ) -> "Axes":
-    """The network's error over the key `x`, by default the one with the most values.
+    """The network's error over the key `x`, by default the one with the most numbers.
 
     Theory is dashed, simulation has 95% error bars, and a dotted upright is where stability ends.
     """
     results, keys = _prepared(results, metric)
-    x = _key(x or max(keys, key=lambda key: results.sizes[key]), keys, "x")
-    results = results.sortby(x)
-    series, values = _series(results, [key for key in keys if key != x], labels), results[x].values
+    x = _key(x or by_fitness(results, keys)[0], keys, "x")
+    results = _in_order(results, [x])
+    series = _series(results, [key for key in keys if key != x], labels)
     ax = style.axes(ax, style.literal(x, 60), f"{metric.upper()} (dB)")
-    logarithmic, sources = _scale(ax, "x", values), Sources(ax, bool(series[0].sides.simulation))
+    values, logarithmic = _scale(ax, "x", results, x)
+    sources = Sources(ax, bool(series[0].sides.simulation))
     kinds = sources.kinds
     sound, wild = list[np.ndarray](), list[np.ndarray]()
     for k, (label, estimator, sides, formula) in enumerate(series):
@@ -159,7 +183,7 @@ def sweep(
             heights = np.full(len(lost), 0.98 - 0.025 * (k % 10))
             ax.plot(lost, heights, "x", markersize=4, transform=ax.get_xaxis_transform(), **look)
             kinds["diverged"] = style.key(linestyle="", marker="x")
-        for pair in crossings(values, sides):
+        for pair in crossings(results[x].values, sides):
             ax.axvline(_edges(np.array(pair), logarithmic)[1], linestyle=":", linewidth=1.2, **look)
             kinds["stability boundary"] = style.key(linestyle=":")
     frame(ax, sound if any(np.isfinite(level).any() for level in sound) else wild, 1.0)
@@ -208,7 +232,7 @@ def heat_map(
         )
     x = _key(x or keys[0], keys, "x")
     (y,) = set(keys) - {x}
-    results = results.sortby(keys).transpose(..., x, y)
+    results = _in_order(results, keys).transpose(..., x, y)
     ((name, sides),) = sides_in(results).items()
     levels = {side: _level(sides, side, metric) for side, x in sides._asdict().items() if x}
     source = source or max(levels, key=lambda side: np.isfinite(levels[side]).any())
@@ -216,9 +240,7 @@ def heat_map(
     shape = results.sizes[x], results.sizes[y]
     level = np.broadcast_to(levels[source], shape)
     ax = style.axes(ax, style.literal(x, 48), style.literal(y, 48))
-    across, up = (
-        _edges(v, _scale(ax, a, v)) for a, v in (("x", results[x].values), ("y", results[y].values))
-    )
+    across, up = _edges(*_scale(ax, "x", results, x)), _edges(*_scale(ax, "y", results, y))
     ax.grid(False)
     ax.set_facecolor(_NO_LEVEL)
     label, assumed = style.label(name, None), assumptions(sides.theory)

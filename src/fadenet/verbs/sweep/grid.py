@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from fadenet.errors import InputError, within
 from fadenet.scenario import Scenario
 from fadenet.scenario.keys import Place, swept_places, with_value
+from fadenet.scenario.sweep import are_numbers, coordinate_of, text_of
 
 MOST_NUMBERS = 1 << 28  # in a sweep's results
 _PER_NODE, _PER_ITERATION = 16, 10  # about how many an estimator has
@@ -31,30 +32,36 @@ def _require_apart(targets: dict[str, list[Place]]) -> None:
             raise InputError(f"{key} sets this too; expected each value to be swept once", other)
 
 
+def _dimension(key: str) -> str:
+    """Results know a swept key by its dot, and NetCDF takes no slash."""
+    return key.replace("/", "_") if "." in key else f"{key}.*"
+
+
 class SweepGrid:
     """Every combination of the swept values, the last key changing fastest; or the one scenario."""
 
     def __init__(self, scenario: Scenario, curves: bool) -> None:
         axes = scenario.sweep or {}
-        self.axes = {key.replace("/", "_"): values for key, values in axes.items()}  # for NetCDF
+        self.axes = {_dimension(key): coordinate_of(values) for key, values in axes.items()}
         self.shape = tuple(map(len, axes.values()))
         self._targets: dict[str, list[Place]] = {}
         with within("sweep"):
             for key in axes:
                 with within(key):
-                    self._targets[key] = swept_places(scenario, key)
+                    self._targets[key] = swept_places(scenario, key, are_numbers(axes[key]))
             _require_apart(self._targets)
             self.points = [scenario]
             if axes:
                 fixed = with_value(scenario, ("sweep",), None)
                 # The point of the largest values often takes most room, and may be minutes away.
-                self._fitting(self._point(fixed, tuple(map(max, axes.values()))), curves)
+                largest = tuple(max(x) if are_numbers(x) else x[-1] for x in axes.values())
+                self._fitting(self._point(fixed, largest), curves)
                 self.points = [
                     self._fitting(self._point(fixed, values), curves)
                     for values in itertools.product(*axes.values())
                 ]
 
-    def _point(self, tables: object, values: tuple[float, ...]) -> Scenario:
+    def _point(self, tables: object, values: tuple[object, ...]) -> Scenario:
         for targets, value in zip(self._targets.values(), values, strict=True):
             for place in targets:
                 tables = with_value(tables, place, value)
@@ -62,7 +69,7 @@ class SweepGrid:
             return Scenario.parse(tables)
         except InputError as error:
             pairs = zip(self._targets, values, strict=True)
-            where = ", ".join(f"{key} = {value:g}" for key, value in pairs)
+            where = ", ".join(f"{key} = {text_of(value):.60}" for key, value in pairs)
             raise InputError(f"at {where}: {error}") from None
 
     def _fitting(self, point: Scenario, curves: bool) -> Scenario:

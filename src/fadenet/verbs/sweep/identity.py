@@ -69,7 +69,7 @@ def own_code(points: Iterable[Scenario]) -> dict[str, str] | None:
     digests: dict[str, str] = {}
     for point in points:
         if not any(True for _ in own_code_in(point)):
-            break  # points differ only in numbers
+            continue
         experiment, moments = _moments(point)
         try:
             tapes = [list(_tapes(program)) for program in experiment.programs.values()]

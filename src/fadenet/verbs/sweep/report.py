@@ -8,7 +8,8 @@ from fadenet.report.sheets import write_sheet
 from fadenet.report.style import HEIGHT, figure_of, literal, panels
 from fadenet.report.text import evenly
 from fadenet.results import Results, sides_in, to_dataset
-from fadenet.verbs.sweep.figures import MOST_LINES, heat_map, sweep, varying
+from fadenet.scenario.sweep import text_of
+from fadenet.verbs.sweep.figures import MOST_LINES, by_fitness, heat_map, sweep, varying
 from fadenet.verbs.sweep.tables import confidence_remarks, document, tables
 
 if TYPE_CHECKING:
@@ -25,7 +26,7 @@ def _planes(source: str | None, dataset: "Dataset") -> "Figure | None":
     """
     if len(keys := varying(dataset)) < 2:
         return None
-    x, y, *others = sorted(keys, key=lambda key: -dataset.sizes[key])
+    x, y, *others = by_fitness(dataset, keys)
     plane = dataset.isel(dict.fromkeys(others, 0)).isel(estimator=slice(_MOST_PANELS))
     few, everyone = evenly(plane.sizes[y], _LINES_IN_A_PANEL), sides_in(plane)
     if source and not any(getattr(sides, source) for sides in everyone.values()):
@@ -39,7 +40,7 @@ def _planes(source: str | None, dataset: "Dataset") -> "Figure | None":
             sweep(plane.sel(estimator=name).isel({y: few}), x=x, ax=ax)
             ax.set_ylabel(f"MSD of {literal(name)} (dB)")
     figure = figure_of(stacked[0])
-    if fixed := "\n".join(literal(f"{key} = {plane[key].item():g}", 64) for key in others):
+    if fixed := "\n".join(literal(f"{key} = {text_of(plane[key].item())}", 64) for key in others):
         figure.suptitle(fixed, fontsize="small")
     return figure
 

@@ -20,6 +20,7 @@ from fadenet.report.text import (
     table,
 )
 from fadenet.results import Results, Sides, sides_of, swept, without_curves
+from fadenet.scenario.sweep import text_of
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -38,7 +39,9 @@ def short_names(keys: Sequence[str]) -> dict[str, str]:
         return ".".join(key.split(".")[-steps:])
 
     def shortest(key: str) -> str:
-        lengths = range(1 + key.endswith((".mean", ".low", ".high")), key.count(".") + 1)
+        lengths = range(
+            1 + key.endswith((".mean", ".low", ".high", ".kind", ".*")), key.count(".") + 1
+        )
         unique = (n for n in lengths if sum(end(k, n) == end(key, n) for k in keys) == 1)
         return end(key, next(unique, 0))
 
@@ -66,6 +69,8 @@ def _apart(sides: Sides) -> np.ndarray:
 
 def crossings(values: np.ndarray, sides: Sides) -> list[tuple[float, float]]:
     """The neighbouring values of one key between which theory's stability changes."""
+    if values.dtype.kind in "UO":  # nothing lies between two names
+        return []
     order = np.argsort(values)
     stable = np.broadcast_to(sides.theory.get("stable", np.nan), values.shape)[order].astype(float)
     return [
@@ -140,7 +145,7 @@ def _remarks(sides: Sides, axes: dict[str, Any]) -> Iterator[str]:
     elif np.isfinite(msd).any():
         best = np.unravel_index(np.nanargmin(msd), msd.shape)
         where = ", ".join(
-            f"{names[key]} = {axes[key][k]:g}" for key, k in zip(axes, best, strict=True)
+            f"{names[key]} = {text_of(axes[key][k])}" for key, k in zip(axes, best, strict=True)
         )
         doubt = "" if source == "theory" else _rivals(msd, stderr, best)
         yield f"the least MSD by {source} is {fixed(decibels(msd[best]))} dB, at {where}{doubt}."
@@ -171,7 +176,7 @@ def tables(results: Results) -> Iterator["RenderableType"]:
     places = list(np.ndindex(*map(len, axes.values())))
     count = min(len(places), max(_MOST_ROWS // len(everyone), 10))
     shown = [places[k] for k in evenly(len(places), count)]
-    labels = [[f"{x[k]:g}" for x, k in zip(axes.values(), at, strict=True)] for at in shown]
+    labels = [[text_of(x[k]) for x, k in zip(axes.values(), at, strict=True)] for at in shown]
     for name, sides in everyone.items():
         cells = [_cells(sides, at) for at in shown]
         keys = list(cells[0])

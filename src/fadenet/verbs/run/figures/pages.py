@@ -8,6 +8,7 @@ from fadenet.report.renderers import Drawing
 from fadenet.report.style import HEIGHT, figure_of, panels
 from fadenet.results import Results
 from fadenet.verbs.run.figures import errors, network, tracking
+from fadenet.verbs.run.figures.cost import cost
 from fadenet.verbs.run.figures.layout import NetworkMap
 from fadenet.verbs.run.figures.shown import Shown, known
 
@@ -73,6 +74,11 @@ def _communication(results: Results) -> Drawing | None:
     return _page(partial(errors.communication, shown)) if any(measured) and measured[1:] else None
 
 
+def _cost(unit: str, results: Results) -> Drawing | None:
+    shown = Shown.of(results).only(f"{unit}_curve", "network_msd_curve")
+    return _page(partial(cost, shown, unit=unit)) if shown.has(f"{unit}_curve") else None
+
+
 def _tracks(run: Callable[[], tracking.Run], close: bool, results: Results) -> Drawing | None:
     if results.verb == "theory" or (close and run().network.positions is None):
         return None
@@ -103,6 +109,8 @@ def result_pages(scenario: "Scenario", inset: bool) -> dict[str, Prepare]:
         pages[f"steady_state_{metric}"] = partial(_steady_state, metric)
     for name in scenario.own_curves():
         pages[f"curve_{name}"] = partial(_own_curve, name)
+    spent = {"bits": "bits" in scenario.own_curves(), "energy": scenario.network.energy}
+    pages |= {f"cost_{unit}": partial(_cost, unit) for unit in spent if spent[unit]}
     run = cache(partial(tracking.Run.of, scenario))
     by_model: dict[str, Prepare] = {
         "consistency": _consistency,
