@@ -1,4 +1,11 @@
+import os
+import tempfile
+
 from hypothesis import HealthCheck, settings
+
+if "PYTEST_XDIST_WORKER" not in os.environ:  # one new cache, which the workers inherit
+    _CACHE = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
+    os.environ["FADENET_CACHE"] = _CACHE.name
 
 settings.register_profile(
     "seeded",

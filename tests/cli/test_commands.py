@@ -120,14 +120,14 @@ def test_failing_midway_leaves_nothing(command, monkeypatch, error, status, word
     def fail(*arguments, **options):
         raise error
 
-    monkeypatch.setattr("fadenet.verbs.sweep.batches.execute", fail)
+    monkeypatch.setattr("fadenet.verbs.sweep.batches.execute_together", fail)
     assert words in command("run", "ring.toml", "--out", "a/b", status=status).stderr
     assert not Path("a").exists()
 
 
 def test_a_users_file_is_noticed_before_the_work(command, monkeypatch):
     monkeypatch.setattr(
-        "fadenet.verbs.sweep.batches.execute", lambda *_, **__: pytest.fail("it began")
+        "fadenet.verbs.sweep.batches.execute_together", lambda *_, **__: pytest.fail("it began")
     )
     Path("results.nc").write_text("mine")
     assert "results.nc" in command("run", "ring.toml", "--out", ".", status=2).stderr

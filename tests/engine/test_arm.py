@@ -9,7 +9,7 @@ import table
 from llvmlite import binding
 from table import estimator, scenario
 
-from fadenet.engine import Launch, execute
+from fadenet.engine import Launch, Target, execute
 from fadenet.engine.assembly import optimise
 from fadenet.engine.kernel import trace_module
 from fadenet.engine.layout import Layout
@@ -33,9 +33,9 @@ int main() {{
 def test_neon(rule, strategy, links, tmp_path):
     case = scenario(estimator(rule, strategy), links=table.LINKS[links])
     (program,) = Experiment(case, curves=True).programs.values()
-    launch = Launch(11, 12, lanes=program.plan.algorithm.lanes or 8)
+    launch = Launch(11, 12, lanes=program.plan.algorithm.part.lanes or 8)
     expected, layout = execute(program, launch), Layout(program, "float64")
-    source = trace_module(program, launch.target())
+    source = trace_module(program, Target(launch.lanes))
     arm = binding.Target.from_triple("aarch64-linux-gnu")
     machine = arm.create_target_machine("neoverse-n1", reloc="pic", codemodel="small")
     (tmp_path / "kernel.o").write_bytes(machine.emit_object(optimise(source, machine)))

@@ -8,7 +8,7 @@ import table
 from table import estimator, scenario
 
 import fadenet
-from fadenet.engine import Launch, execute, execute_on_gpu
+from fadenet.engine import Launch, execute, execute_together
 from fadenet.simulation.program import SimulationProgram
 
 HAS_CUPY = importlib.util.find_spec("cupy") is not None
@@ -72,7 +72,7 @@ def test_programs_fill_the_card_together():
         SimulationProgram.of(plan, world, 12, 4, True)
         for plan in case.plans(graph, world.sensing).values()
     ]
-    together = execute_on_gpu(programs, Launch(300, 12, device="cuda", first=7))
+    together = execute_together(programs, Launch(300, 12, device="cuda", first=7))
     for program, sums in zip(programs, together, strict=True):
         for totals, expected in execute(program, Launch(300, 12, first=7)).items():
             np.testing.assert_allclose(sums[totals], expected, rtol=1e-8, atol=1e-10)

@@ -131,5 +131,5 @@ def test_llvm_s_passes_are_freed_once(target, mended, monkeypatch):
     monkeypatch.setattr(binding.NewPassManager, "_dispose", counted)
     if mended:  # as llvmlite would be, with its base classes in the other order
         monkeypatch.setattr(binding.ModulePassManager, "_dispose", counted)
-    assembly.assemble.__wrapped__(trace_module(PROGRAM, target))
+    assembly._translated(trace_module(PROGRAM, target))
     assert len(freed) == 1

@@ -52,7 +52,7 @@ def test_extreme_bits(word):
     from fadenet.engine import Generator
 
     class Stuck(Generator):
-        def words(self, count):
+        def _words(self, count):
             return [np.uint32(word)] * count
 
     assert 0 < Stuck().rayleigh() < 6.67

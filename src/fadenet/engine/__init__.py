@@ -4,6 +4,7 @@ from fadenet.engine import ordering, signals, spectral  # which add their functi
 from fadenet.engine.array import detached, vector
 from fadenet.engine.assembly import instruction_set
 from fadenet.engine.derivative import linearise
+from fadenet.engine.execution import Totals, execute, execute_together
 from fadenet.engine.functions import join
 from fadenet.engine.indexing import tally
 from fadenet.engine.kernel import Process, Program, compile_program, traced
@@ -12,8 +13,6 @@ from fadenet.engine.launch import (
     Launch,
     best_lanes,
     cores,
-    execute,
-    execute_on_gpu,
 )
 from fadenet.engine.linalg import invert, mahalanobis, root
 from fadenet.engine.protocol import Service

@@ -1,6 +1,6 @@
 """Loops and branches on scalars. Each is a generator whose body is traced once."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -80,3 +80,19 @@ def repeat(pending: Any) -> Iterator[None]:
         yield
     builder.cbranch(_in_any_lane(pending()), body, after)
     builder.position_at_end(after)
+
+
+def later(write: Callable[[], None]) -> None:
+    """Leave room here for code that `write` emits once all else is traced. It must use no array."""
+    trace = current()
+    builder = trace.builder
+    room, after = builder.append_basic_block(), builder.append_basic_block()
+    builder.branch(room)
+    builder.position_at_end(after)
+
+    def fill() -> None:
+        builder.position_at_end(room)
+        write()
+        builder.branch(after)
+
+    trace.postponed.append(fill)

@@ -4,7 +4,8 @@ import contextlib
 import functools
 import gc
 import weakref
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,13 +14,15 @@ from llvmlite import ir
 
 from fadenet.engine import cuda, flow
 from fadenet.engine.array import wrap
-from fadenet.engine.assembly import ARGUMENTS, TracedModule, assemble
-from fadenet.engine.region import ALIGNMENT, Region
+from fadenet.engine.assembly import TracedModule, assemble, function, stored_trace
+from fadenet.engine.buffer import BUFFERED, HEADER_BYTES, refiller
+from fadenet.engine.cache import one_digest
+from fadenet.engine.region import Region
 from fadenet.engine.reuse import Outline
 from fadenet.engine.scalar import Value, cast
 from fadenet.engine.state import loop, when
 from fadenet.engine.table import Accumulator, Table
-from fadenet.engine.trace import BYTE, I64, Target, Trace, entered
+from fadenet.engine.trace import BYTE, I64, Target
 from fadenet.engine.tree import TreeNode, leaves
 
 
@@ -49,6 +52,7 @@ class Kernel:
     code: Any  # a C function, or PTX text
     heap_bytes: int  # for a block of runs
     target: Target
+    refillers: tuple[Any, ...] = ()  # the C function for each `BUFFERED` distribution that it uses
 
 
 def buffers(program: Program) -> list[Table | Accumulator]:
@@ -57,43 +61,33 @@ def buffers(program: Program) -> list[Table | Accumulator]:
 
 
 def trace_module(program: Program, target: Target) -> TracedModule:
-    module, pointer = ir.Module(), ir.PointerType()
-    signature = ir.FunctionType(
-        ir.VoidType(), [pointer] * 3 + [I64] * (len(ARGUMENTS) + 3 * target.gpu)
-    )
-    function = ir.Function(module, signature, "kernel")
-    for argument in function.args[:3]:
-        argument.add_attribute("noalias")
-    heap, totals, tables = function.args[:3]
-    numbers = [Value(argument, np.int64) for argument in function.args[3:]]
-    first, blocks, runs, start, stop, steps, *key = numbers[: len(ARGUMENTS)]
-    entry, body = function.append_basic_block(), function.append_basic_block()
-    builder = ir.IRBuilder(entry)
-    trace = Trace(builder, target, heap, key=tuple(Value(word.ir, np.uint64) for word in key))
-    with entered(trace), trace.exits:
-        if target.gpu:
-            lane, totals, tables = cuda.enter(function)
-        else:
-            function.attributes.add("nounwind")  # llvmlite writes no alignment without another
-            function.attributes.alignstack = ALIGNMENT  # or spilled vectors straddle cache lines
-            vector = ir.Constant(ir.VectorType(I64, target.lanes), list(range(target.lanes)))
-            lane = Value(vector if target.lanes > 1 else I64(0), np.int64)
-        offsets = Region(tables, np.dtype(np.int64), shared=True)
-        for k, buffer in enumerate(buffers(program)):
-            base = tables if isinstance(buffer, Table) else totals
-            trace.addresses[id(buffer)] = builder.gep(base, [offsets.load(k).ir], source_etype=BYTE)
-        builder.branch(body)
-        builder.position_at_end(body)
+    with function(target) as (trace, pointers, numbers):
+        builder, (_, totals, tables) = trace.builder, pointers
+        first, blocks, runs, start, stop, steps, *key = numbers
+        trace.key = tuple(Value(word.ir, np.uint64) for word in key)
+        if target.draws_ahead:
+            trace.heap_bytes = HEADER_BYTES
+        with builder.goto_entry_block():
+            if target.gpu:
+                lane, totals, tables = cuda.enter(builder.function)
+            else:
+                vector = ir.Constant(ir.VectorType(I64, target.lanes), list(range(target.lanes)))
+                lane = Value(vector if target.lanes > 1 else I64(0), np.int64)
+            offsets = Region(tables, np.dtype(np.int64), shared=True)
+            for k, buffer in enumerate(buffers(program)):
+                base = tables if isinstance(buffer, Table) else totals
+                address = builder.gep(base, [offsets.load(k).ir], source_etype=BYTE)
+                trace.addresses[id(buffer)] = address
         for block in flow.count(0, blocks):
             run = first + block * target.lanes + lane
-            trace.run, trace.active = cast(run, np.uint64), run < runs
+            trace.run, trace.active = cast(run, np.uint64), not target.padded or run < runs
             perform(program, wrap(start, "i"), wrap(stop, "i"), wrap(steps, "i"))
+        with builder.goto_block(builder.block):
+            for fill in trace.postponed:
+                fill()
         for registers, resting in trace.kept:
             registers.rest_in(resting)
-    builder.ret_void()
-    return TracedModule(
-        str(module), target, trace.heap_bytes, trace.has_large_arrays, (*trace.premises.values(),)
-    )
+    return TracedModule.of(trace)
 
 
 def perform(program: Program, start: Any, stop: Any, steps: Any) -> None:
@@ -137,13 +131,31 @@ def traced(program: Program, target: Target) -> TracedModule:
         old, source = known.get("last", (None, None))
         if not old or not outline.keeps(source.premises, old):
             with _without_garbage_collection():
-                source = trace_module(program, target)
+                trace = functools.partial(trace_module, program, target)
+                source = stored_trace(outline.key, target, trace) if outline.built_in else trace()
             known["last"] = outline, source
         known[id(program)] = source
         weakref.finalize(program, known.pop, id(program), None)
     return known[id(program)]
 
 
+def compile_programs(programs: Sequence[Program], targets: Sequence[Target]) -> list[Kernel]:
+    """LLVM works on one while the next is traced."""
+    sources, kernels = [], []
+    with ThreadPoolExecutor(1) as pool, one_digest():
+        for program, target in zip(programs, targets, strict=True):
+            # Equal text needs no second assembly.
+            sources.append(traced(program, target)._replace(premises=()))
+            if len(programs) > 1:
+                pool.submit(assemble, sources[-1])
+        for source in sources:
+            refillers = tuple(
+                refiller(x, source.target.lanes) if x.name in source.buffered else None
+                for x in BUFFERED
+            )
+            kernels.append((source, refillers))
+    return [Kernel(assemble(x), x.heap_bytes, x.target, refillers) for x, refillers in kernels]
+
+
 def compile_program(program: Program, target: Target) -> Kernel:
-    source = traced(program, target)._replace(premises=())  # equal text needs no second assembly
-    return Kernel(assemble(source), source.heap_bytes, target)
+    return compile_programs([program], [target])[0]

@@ -6,17 +6,11 @@ import numpy as np
 
 from fadenet.engine.array import kind_of
 from fadenet.engine.kernel import Program, buffers
-from fadenet.engine.region import ALIGNMENT, padded
+from fadenet.engine.region import aligned, padded
 from fadenet.engine.table import Accumulator, Table
 from fadenet.engine.trace import dtype_of
 
 _WORTH_BORROWING = 1 << 20  # bytes
-
-
-def aligned(size: int) -> np.ndarray:
-    memory = np.zeros(size + ALIGNMENT, np.uint8)
-    start = -memory.ctypes.data % ALIGNMENT
-    return memory[start : start + size]
 
 
 class Layout:

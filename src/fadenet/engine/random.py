@@ -4,8 +4,10 @@ A stream is xoshiro128++. A loop of many draws forks SplitMix64 streams from it,
 lets the loop vectorise. Draws have single precision's resolution: normals end at 6.66σ.
 """
 
+import functools
 import hashlib
 import math
+import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -14,33 +16,25 @@ import numpy as np
 from fadenet.engine import flow
 from fadenet.engine.array import unroll, unwrap, wrap
 from fadenet.engine.assembly import full_lanes
-from fadenet.engine.elementary import polynomial, split_exponent
+from fadenet.engine.buffer import BUFFERED, MOST_CALLS, Buffer
+from fadenet.engine.distributions import (
+    BITS,
+    EXPONENTIAL,
+    NORMAL,
+    RAYLEIGH,
+    UNIFORM,
+    Distribution,
+    xoshiro,
+)
 from fadenet.engine.functions import join
-from fadenet.engine.region import Cell
-from fadenet.engine.scalar import Value, cast, multiply_add, reinterpret, select
+from fadenet.engine.region import Cell, Registers
+from fadenet.engine.scalar import cast, select
 from fadenet.engine.state import columnwise
 from fadenet.engine.trace import CONTEXT, current, dtype_of, tracing
 
-_U32, _U64, _F32 = np.uint32, np.uint64, np.float32
+_U32, _U64 = np.uint32, np.uint64
 _GOLDEN = 0x9E3779B97F4A7C15
 _WORDS_A_FORK = 1 << 20
-_MOST_CALLS = 8  # more draws than this go in a loop, which compiles faster
-
-# Chebyshev interpolants, good to single precision: −2·log(1 + x)/x for √½ ≤ 1 + x ≤ √2,
-# and sin(√x)/√x and cos(√x) for √x ≤ π/2.
-_LOGARITHM = (
-    -2.0,
-    0.99999994,
-    -0.66668385,
-    0.50002694,
-    -0.39911807,
-    0.331562,
-    -0.2995571,
-    0.28537202,
-    -0.1706215,
-)
-_SINE = (1.0, -0.16666658, 0.00833305, -0.00019809014, 2.6051018e-06)
-_COSINE = (0.99999994, -0.49999905, 0.041663572, -0.0013853627, 2.3152352e-05)
 
 
 def _mix(z: Any) -> Any:
@@ -53,61 +47,31 @@ def _halves(word: Any) -> list[Any]:
     return [cast(word >> 32, _U32), cast(word, _U32)]
 
 
-def _rotate(x: Any, k: int) -> Any:
-    return (x << k) | (x >> (32 - k))
-
-
-def _twice_exponential(bits: Any) -> Any:
-    """−2·log(u) for u = bits / 2³², kept off both 0 and 1."""
-    mantissa, exponent = split_exponent(cast(bits | 1, _F32))
-    x = mantissa - 1
-    whole = multiply_add(cast(32 - exponent, _F32), math.log(4), 2.0**-31)
-    return multiply_add(x, polynomial(x, _LOGARITHM), whole)
-
-
-def _root(x: Any) -> Any:
-    if not tracing() or not current().target.gpu:
-        return np.sqrt(x)
-    # One Newton step rounds correctly. The GPU's own root also branches for special values.
-    inverse = Value(current().call("llvm.nvvm.rsqrt.approx.ftz.f", x.ir.type, x.ir), _F32)
-    guess = x * inverse
-    return multiply_add(multiply_add(-guess, guess, x), inverse * 0.5, guess)
-
-
-def _box_muller(first: Any, second: Any) -> list[Any]:
-    radius = _root(_twice_exponential(first))
-    radius = reinterpret(reinterpret(radius, _U32) ^ (second << 31), _F32)
-    angle = cast(reinterpret(second, np.int32), _F32) * _F32(np.pi / 2**32)
-    square = angle * angle
-    return [radius * angle * polynomial(square, _SINE), radius * polynomial(square, _COSINE)]
-
-
 class Generator:
     """Draws in the manner of `numpy.random.Generator`, traced or not."""
 
-    def words(self, count: int) -> list[Any]:
+    def _words(self, count: int) -> list[Any]:
         """Of 32 random bits each."""
         raise NotImplementedError
 
+    def _draws(self, law: Distribution, calls: int) -> list[Any]:
+        """The scalars that so many calls give."""
+        words, each = self._words(calls * law.words), law.words
+        return [x for k in range(0, len(words), each) for x in law.transform(*words[k : k + each])]
+
     def standard_normal(self, size: Any = ()) -> Any:
-        return self._fill(size, 2, _box_muller)
+        return self._fill(size, NORMAL)
 
     def standard_exponential(self, size: Any = ()) -> Any:
-        return self._fill(size, 1, lambda word: [_twice_exponential(word) * _F32(0.5)])
+        return self._fill(size, EXPONENTIAL)
 
     def rayleigh(self, size: Any = ()) -> Any:
         """Of unit scale, and never 0."""
-        return self._fill(size, 1, lambda word: [_root(_twice_exponential(word))])
+        return self._fill(size, RAYLEIGH)
 
     def random(self, size: Any = ()) -> Any:
         """Uniform, and never 0 or 1."""
-        real = dtype_of("f")
-        digits = min(32, np.finfo(real).nmant)
-
-        def draw(word: Any) -> list[Any]:
-            return [(cast(word >> (32 - digits), real) + 0.5) * 2.0**-digits]
-
-        return self._fill(size, 1, draw)
+        return self._fill(size, UNIFORM)
 
     def white(self, size: Any = (), complex: bool = False) -> Any:
         """Gaussian with E|x|² = 1, and circular if complex."""
@@ -122,7 +86,7 @@ class Generator:
         d = select(a < 1, a + 1, a) - 1 / 3
         c, key = 1 / np.sqrt(9 * d), Cell(_U64, self._key())
         result, pending = Cell(real, 0.0), Cell(bool, True)
-        boost = _Fork(key.get()).standard_exponential()
+        first = key.get()
         for _ in flow.repeat(pending.get):
             key.set(key.get() + _U64(_GOLDEN * _WORDS_A_FORK % 2**64))
             attempt = _Fork(key.get())
@@ -132,7 +96,8 @@ class Generator:
             rejected = (v <= 0) | (-e >= z * z / 2 + d * (1 - v + np.log(v)))
             pending.set(pending.get() & rejected)
         for _ in flow.branch(a < 1):
-            result.set(result.get() * select(a < 1, np.exp(-unwrap(boost) / a), 1.0))
+            boost = unwrap(_Fork(first).standard_exponential())
+            result.set(result.get() * select(a < 1, np.exp(-boost / a), 1.0))
         return wrap(result.get(), "f")
 
     def forks(self) -> Callable[[Any], "Generator"]:
@@ -141,22 +106,18 @@ class Generator:
         return lambda k: _Fork(key + cast(unwrap(k), _U64) * _U64(_GOLDEN * _WORDS_A_FORK % 2**64))
 
     def _key(self) -> Any:
-        high, low = self.words(2)
+        high, low = self._draws(BITS, 2)
         return (cast(high, _U64) << 32) | cast(low, _U64)
 
-    def _fill(self, size: Any, each: int, draw: Callable[..., list[Any]]) -> Any:
-        """An array of this size, from a function that turns `each` words into as many scalars."""
+    def _fill(self, size: Any, law: Distribution) -> Any:
         shape = tuple(np.atleast_1d(size).astype(int).tolist())
         count = math.prod(shape)
-        calls = -(-count // each)
-        if calls > _MOST_CALLS:
+        calls = -(-count // law.words)
+        if calls > MOST_CALLS:
             fork = self.forks()
-            drawn = columnwise(lambda k: _gather(draw(*fork(k).words(each)), (each,)), calls)
+            drawn = columnwise(lambda k: _gather(fork(k)._draws(law, 1), (law.words,)), calls)
             return drawn.reshape(-1)[:count].reshape(shape)
-        words = self.words(calls * each)
-        return _gather(
-            [x for k in range(0, count, each) for x in draw(*words[k : k + each])], shape
-        )
+        return _gather(self._draws(law, calls), shape)
 
 
 def _gather(scalars: list[Any], shape: tuple[int, ...]) -> Any:
@@ -172,7 +133,7 @@ class _Fork(Generator):
     def __init__(self, key: Any) -> None:
         self._counter, self._spare = key, list[Any]()
 
-    def words(self, count: int) -> list[Any]:
+    def _words(self, count: int) -> list[Any]:
         while len(self._spare) < count:
             self._counter = self._counter + _U64(_GOLDEN)
             self._spare += _halves(_mix(self._counter))
@@ -185,33 +146,66 @@ def fixed_generator() -> Generator:
 
 
 class RandomStream(Generator):
-    """The draws of one run for one purpose. A program calls `start` when it begins."""
+    """The draws of one run for one purpose. A program calls `start` when it begins.
+
+    Where the target allows it, a stream that gives only one distribution makes its draws ahead, in
+    a `Buffer`. They are the same draws. Since that is known only when the trace ends, the code of
+    each draw is written then.
+    """
 
     def __init__(self, purpose: str) -> None:
         self._purpose = np.frombuffer(
             hashlib.blake2b(purpose.encode(), digest_size=16).digest(), "<u8"
         )
+        self._laws: set[Distribution] = set()
+        self._ahead = tracing() and current().target.draws_ahead
+
+    @functools.cached_property
+    def _buffer(self) -> Buffer | None:
+        usable = self._ahead and len(self._laws) == 1 and self._laws <= {*BUFFERED}
+        return Buffer(*self._laws) if usable else None
+
+    @functools.cached_property
+    def _cells(self) -> list[Cell]:
         # A wider state would fill the registers, and LLVM spills it worse than we store it.
         wide = tracing() and current().target.lanes > full_lanes()
-        self._cells = [Cell(_U32, home="heap" if wide else "kept") for _ in range(4)]
+        return [Cell(_U32, home="heap" if wide else "kept") for _ in range(4)]
 
     def start(self) -> None:
         context = CONTEXT.get()
         keys = zip(context.key, self._purpose, strict=True)
         words = [_mix(_mix(key ^ purpose) + context.run * _U64(_GOLDEN)) for key, purpose in keys]
-        for cell, word in zip(self._cells, _halves(words[0]) + _halves(words[1]), strict=True):
+        state = _halves(words[0]) + _halves(words[1])
+
+        def store() -> None:
+            (self._buffer.start if self._buffer else self._set)(state)
+
+        (flow.later if self._ahead else operator.call)(store)
+
+    def _set(self, state: list[Any]) -> None:
+        for cell, word in zip(self._cells, state, strict=True):
             cell.set(word)
 
     def regions(self) -> Any:
         """Where the four words of its state lie."""
         return tuple(cell.registers for cell in self._cells)
 
-    def words(self, count: int) -> list[Any]:
-        words, (s0, s1, s2, s3) = [], (cell.get() for cell in self._cells)
-        for _ in range(count):
-            words.append(_rotate(s0 + s3, 7) + s0)
-            s2, s3 = s2 ^ s0, s3 ^ s1
-            s0, s1, s2, s3 = s0 ^ s3, s1 ^ s2, s2 ^ (s1 << 9), _rotate(s3, 11)
-        for cell, word in zip(self._cells, (s0, s1, s2, s3), strict=True):
-            cell.set(word)
+    def _words(self, count: int) -> list[Any]:
+        words, state = xoshiro([cell.get() for cell in self._cells], count)
+        self._set(state)
         return words
+
+    def _draws(self, law: Distribution, calls: int) -> list[Any]:
+        if not self._ahead or not calls:
+            return super()._draws(law, calls)
+        self._laws.add(law)
+        dtype = np.float32 if law in BUFFERED else _U32 if law is BITS else dtype_of("f")
+        drawn = Registers(calls * law.words, np.dtype(dtype), kept=False)
+
+        def draw() -> None:
+            found = self._buffer.take(calls) if self._buffer else Generator._draws(self, law, calls)
+            for k, x in enumerate(found):
+                drawn.store(x, 0, k)
+
+        flow.later(draw)
+        return [drawn.load(0, k) for k in range(calls * law.words)]

@@ -27,6 +27,15 @@ def _unrolls(shape: Shape, inner: Shape) -> bool:
     return is_small(shape) and is_small(inner) and is_small(shape + inner, most=256)
 
 
+def _combined(ufunc: Any, terms: list[Any], alone: bool) -> Any:
+    """One long sum `alone` would wait on each addition, so it goes in several chains."""
+    chains = min(len(terms) // 4, 4) if alone and ufunc is np.add and len(terms) >= 8 else 1
+    combine = functools.partial(operate, ufunc)
+    return functools.reduce(
+        combine, [functools.reduce(combine, terms[k::chains]) for k in range(chains)]
+    )
+
+
 def _fold(ufunc: Any, kind: str, shape: Shape, inner: Shape, term: Callable[..., Any]) -> Array:
     """An array whose every element combines term(its index, j) over all indices j of `inner`."""
 
@@ -36,7 +45,7 @@ def _fold(ufunc: Any, kind: str, shape: Shape, inner: Shape, term: Callable[...,
                 [term(i, j) for j in np.ndindex(inner)] or [convert(ufunc.identity, kind)]
                 for i in wanted
             ]
-            return [functools.reduce(functools.partial(operate, ufunc), row) for row in terms]
+            return [_combined(ufunc, row, alone=len(terms) == 1) for row in terms]
         firsts = [
             term(i, (0,) * len(inner)) if ufunc.identity is None else ufunc.identity for i in wanted
         ]

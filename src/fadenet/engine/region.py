@@ -19,6 +19,12 @@ def padded(size: int) -> int:
     return -(-size // ALIGNMENT) * ALIGNMENT
 
 
+def aligned(size: int) -> np.ndarray:
+    memory = np.zeros(size + ALIGNMENT, np.uint8)
+    start = -memory.ctypes.data % ALIGNMENT
+    return memory[start : start + size]
+
+
 class Region:
     place: tuple[int, int] | None = None  # on the heap: the first byte, and how many
 

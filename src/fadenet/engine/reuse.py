@@ -20,7 +20,14 @@ class Outline:
         self.others: list[Any] = []
         self._alive: list[Any] = []  # so that no other object gets their ids
         self._numbers: dict[int, int] = {}
+        self._types: set[type] = set()
         self.key = self._describe(program, False)
+
+    @property
+    def built_in(self) -> bool:
+        """Whether it has no other code, so that its key means the same in any process."""
+        modules = {kind.__module__.partition(".")[0] for kind in self._types}
+        return not self._alive and not self.others and modules <= {"fadenet", "builtins"}
 
     def keeps(self, premises: tuple[Any, ...], old: "Outline") -> bool:
         """Whether the premises of a trace with an equal outline cover all other code, and hold."""
@@ -35,6 +42,7 @@ class Outline:
             return x.signature(), self._numbers.setdefault(id(x), len(self._numbers))
         if type(x) is np.ndarray and x.dtype != object:
             return x.shape, x.dtype, x.tobytes()
+        self._types.add(type(x))
         if isinstance(x, tuple) or type(x) is list:
             return type(x), *(self._describe(item, guarded) for item in x)
         if type(x) is dict:

@@ -8,8 +8,10 @@ import numpy as np
 
 from fadenet.engine.kernel import Process, Program, compile_program, trace_module
 from fadenet.engine.launch import MOST_STATE_BYTES, Launch, fitting
-from fadenet.engine.layout import Layout, aligned
+from fadenet.engine.layout import Layout
+from fadenet.engine.region import aligned
 from fadenet.engine.table import Accumulator, Table
+from fadenet.engine.trace import Target
 from fadenet.engine.tree import named_leaves
 from fadenet.errors import InputError
 
@@ -32,7 +34,7 @@ class Session:
 
     def __init__(self, program: Program, seed: int = 0) -> None:
         launch = Launch(runs=1, steps=0, seed=seed)
-        self._program, self._kernel = program, compile_program(program, launch.target())
+        self._program, self._kernel = program, compile_program(program, Target())
         fitting(self._kernel, 1, MOST_STATE_BYTES)
         self._layout = Layout(program, launch.precision)
         self._heap = aligned(self._kernel.heap_bytes)

@@ -14,6 +14,7 @@ from llvmlite import ir
 from fadenet.errors import InputError
 
 BYTE, I32, I64 = ir.IntType(8), ir.IntType(32), ir.IntType(64)
+POINTER = ir.PointerType()
 WARP = 32
 _LIBRARIES = {"fadenet", "numpy", "scipy", "llvmlite", "pydantic", *sys.stdlib_module_names}
 
@@ -47,6 +48,8 @@ class Target:
     lanes: int = 1
     precision: str = "float64"
     gpu: bool = False
+    padded: bool = True  # the last block may have more lanes than runs, which costs about 5%
+    draws_ahead: bool = False  # as in `buffer`. The state of such a stream cannot be saved
 
     @property
     def block(self) -> int:
@@ -69,6 +72,8 @@ class Trace:
     # What a user's code did: each has its `subject`, and tells whether it still `holds`.
     premises: dict[Any, Any] = field(default_factory=dict)
     exits: contextlib.ExitStack = field(default_factory=contextlib.ExitStack)  # left as it ends
+    postponed: list[Any] = field(default_factory=list)  # as in `flow.later`
+    buffered: set[Any] = field(default_factory=set)  # the distributions that are drawn ahead
     heap_bytes: int = 0
     has_large_arrays: bool = False
     scope: tuple[Any, ...] = ()  # the open loops and branches

@@ -16,7 +16,8 @@ Scores = dict[str, Any]
 # Results use these, and what they make of any name.
 _TAKEN = re.compile(
     "msd|emse|mse|rmse|bias|error|square_error|nees|nis|nis_dof|log_likelihood|discounted|lost|"
-    "diverged|widening|messages|numbers|bits|energy|runs|verdict|node|estimator|iteration|component|"
+    "diverged|widening|messages|numbers|bits|energy|runs|verdict|node|estimator|iteration|"
+    "component|paired_db|baseline|"
     r"(network|theory|formula|given|confidence)_.*|.*_(curve|stderr).*"
 )
 

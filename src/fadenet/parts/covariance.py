@@ -95,7 +95,9 @@ def root_table(covariance: Any, places: Places, label: str, size: int) -> Table:
     if stored.ndim == 3 and stored.shape[1] != size:
         raise InputError(f"found {stored.shape[1]}×{stored.shape[1]}; expected {size}×{size}")
     roots = np.sqrt(stored) if stored.ndim == 1 else square_root(stored)
-    return Table(np.broadcast_to(roots, values.values.shape), skip_zeros=stored.ndim == 3)
+    return Table(
+        np.broadcast_to(roots, values.values.shape), skip_zeros=stored.ndim == 3, skip_ones=True
+    )
 
 
 def colour(root: Any, white: Any) -> Any:

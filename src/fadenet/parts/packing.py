@@ -1,6 +1,8 @@
 """Pickling work for another interpreter, together with the user's own code in it."""
 
 import contextlib
+import io
+import pkgutil
 import sys
 import sysconfig
 import threading
@@ -9,6 +11,8 @@ from pathlib import Path
 from pickle import PicklingError
 from types import ModuleType
 from typing import Any
+
+import numpy as np
 
 from fadenet.errors import InputError
 from fadenet.parts.part import Part, family
@@ -39,6 +43,16 @@ def packer(receivers: str) -> Callable[[Any], bytes]:
     modules = _users_modules()
     kinds = [kind for kind in family(Part) if vars(kind).get(_LOCALS)]
 
+    class Pickler(cloudpickle.Pickler):
+        def reducer_override(self, x: Any) -> Any:
+            """Pickle names a ufunc by the first module that has it, which may be the user's."""
+            if isinstance(x, np.ufunc):
+                for name, module in list(sys.modules.items()):
+                    held = getattr(module, "__dict__", {}).get(own := x.__name__)
+                    if held is x and module not in modules and name != "__main__":
+                        return pkgutil.resolve_name, (f"{name}:{own}",)
+            return super().reducer_override(x)
+
     def pack(work: Any) -> bytes:
         with _REGISTRY, contextlib.ExitStack() as undo:
             already = cloudpickle.list_registry_pickle_by_value()
@@ -50,7 +64,8 @@ def packer(receivers: str) -> Callable[[Any], bytes]:
                 undo.callback(setattr, kind, _LOCALS, getattr(kind, _LOCALS))
                 setattr(kind, _LOCALS, None)
             try:
-                return bytes(cloudpickle.dumps(work))
+                Pickler(packed := io.BytesIO()).dump(work)
+                return packed.getvalue()
             except (PicklingError, TypeError, ValueError, RuntimeError) as error:
                 raise InputError(f"cannot send your own parts to {receivers}: {error}") from None
 

@@ -135,13 +135,11 @@ class Plan(TreeNode):
         numbers = self.state_numbers * (1 + self.model.complex)
         return 8 * numbers * (1 if self.central else self.nodes)
 
-    def lanes(self, runs: int) -> int:
-        """How many of so many runs to compute side by side."""
-        size, algorithm = self.model.size, self.algorithm.part
-        vector = self.state_numbers == size  # the state has no matrix
-        light = vector and size * (1 + self.model.complex) <= 8 and self.nodes <= 1000
+    def lanes(self, runs: int, sharing: bool = False) -> int:
+        """How many of so many runs to compute side by side, as in `best_lanes`."""
+        best = best_lanes(runs, self.state_numbers * (1 + self.model.complex), sharing)
         room = MOST_STATE_BYTES // (_COPIES_OF_A_STATE * self.state_bytes)
-        return min(algorithm.lanes or best_lanes(runs, light), 1 << max(room.bit_length() - 1, 0))
+        return min(self.algorithm.part.lanes or best, 1 << max(room.bit_length() - 1, 0))
 
     def for_live_nodes(self) -> Self:
         algorithm = Bound(self.algorithm.part.for_live_nodes())

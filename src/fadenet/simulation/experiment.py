@@ -1,11 +1,15 @@
 """Simulating every estimator of a scenario on the same data."""
 
+import operator
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from itertools import repeat
 from typing import Any
 
-from fadenet.engine import Launch, execute
-from fadenet.results import Results
+from fadenet.engine import Launch, Totals, cores, execute_together
+from fadenet.results import Quantities, Results
 from fadenet.scenario import Scenario
+from fadenet.simulation.pairing import paired
 from fadenet.simulation.program import SimulationProgram
 from fadenet.simulation.summary import summarise
 
@@ -29,9 +33,26 @@ class Experiment:
             for name, plan in scenario.plans(graph, world.sensing).items()
         }
         self.coordinates = {"node": graph.nodes.names, "iteration": range(settings.iterations)}
+        self.coordinates["baseline"] = list(self.programs)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Experiment, (self.scenario, self.curves)  # which is far smaller than its tables
+
+    def lanes(self, runs: int) -> list[int]:
+        """How many of so many runs each estimator computes side by side."""
+        sharing = len(self.programs) > 2
+        return [program.plan.lanes(runs, sharing) for program in self.programs.values()]
+
+    def summaries(
+        self, totals: list[Totals], runs: int, threads: int | None = 1
+    ) -> dict[str, Quantities]:
+        """From each estimator's sums. Long curves take a while, in which NumPy lets others work."""
+        programs = list(self.programs.values())
+        long = len(programs) > 1 and any(program.node_curves for program in programs)
+        with ThreadPoolExecutor(threads or cores()) as pool:
+            found = list((pool.map if long else map)(summarise, programs, totals, repeat(runs)))
+        pairs = paired([sums[x.groups] for x, sums in zip(programs, totals, strict=True)], found)
+        return dict(zip(self.programs, map(operator.or_, found, pairs), strict=True))
 
     def launch(self, **options: Any) -> Launch:
         """Of all the scenario's runs, unless the options say which."""
@@ -51,19 +72,12 @@ def simulate(
 ) -> Results:
     """`progress` is told, from any thread, each further fraction of the work that is done."""
     settings, experiment = scenario.simulation, Experiment(scenario, curves)
-
-    def advance(fraction: float) -> None:
-        if progress:
-            progress(fraction / len(experiment.programs))
-
-    estimators = {}
-    for name, program in experiment.programs.items():
-        launch = experiment.launch(
-            device=device,
-            threads=threads,
-            lanes=program.plan.lanes(settings.runs),
-            progress=advance,
-        )
-        estimators[name] = summarise(program, execute(program, launch), settings.runs)
+    launch = experiment.launch(
+        device=device, threads=threads, progress=progress or (lambda _: None)
+    )
+    found = execute_together(
+        [*experiment.programs.values()], launch, experiment.lanes(settings.runs)
+    )
+    estimators = experiment.summaries(found, settings.runs, threads)
     attributes = {"runs": settings.runs, "seed": settings.seed}
     return Results("simulation", scenario, estimators, experiment.coordinates, attributes)

@@ -23,13 +23,14 @@ from fadenet.models import GenerativeModel, NodeSnapshot, Scores
 from fadenet.parts.covariance import mean_power
 from fadenet.runtime import Executor, Plan
 from fadenet.simulation.growth import follows_the_truth
+from fadenet.simulation.pairing import GROUPS
 
 MOST_CURVE_NUMBERS = 1 << 24  # beyond which only the network's learning curves are kept
 DIVERGED = 1e6  # times the model's scale of squared errors
 
 
 class Columns:
-    """Named arrays side by side in the rows of a `Accumulator`, some of them with their squares."""
+    """Named arrays side by side in the rows of an `Accumulator`, some with their squares."""
 
     def __init__(self, shapes: dict[str, tuple[int, ...]], squared: Any) -> None:
         self.squared = [name for name in shapes if name in squared]
@@ -84,6 +85,7 @@ class SimulationProgram(Program):
     network_curves: Accumulator
     nodes: Accumulator
     network: Accumulator
+    groups: Accumulator  # as in `pairing`
     following: bool  # the truth is the origin after each step
     precision: str = "float64"
 
@@ -108,6 +110,7 @@ class SimulationProgram(Program):
             Accumulator(iterations, layouts.network_curves.width),
             Accumulator(plan.nodes, layouts.nodes.width),
             Accumulator(1, layouts.network.width),
+            Accumulator(GROUPS, 2, by_run=True),
             follows_the_truth(plan),
             precision,
         )
@@ -195,5 +198,6 @@ class _Run(Process):
             for _ in when(program.plan.is_honest(node)):
                 self._network.value = _add(self._network.value, means)
         means = tree_map(lambda total: total / self._honest, self._network.value)
+        program.groups.add_to_own_row(means["msd"], 1.0)
         diverged = ~(np.sqrt(means["msd"]) <= program.limit[0])
         program.network.add(0, *self._layouts.network.terms(means | {"diverged": diverged}))

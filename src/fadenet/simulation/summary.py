@@ -26,11 +26,12 @@ def _statistics(columns: Columns, sums: np.ndarray, runs: int) -> dict[str, np.n
             return np.full_like(mean_square, np.nan)
         return np.sqrt(np.maximum(mean_square - square_mean, 0) / (runs - 1))
 
-    means = columns.split(sums / runs)
+    parts = columns.split(sums)
+    means = {name: x / runs for name, x in parts.items() if name != "error"}
     for name in columns.squared:
-        means[f"{name}_stderr"] = stderr(means.pop(f"{name}²"), means[name] ** 2)
-    if "error" in means:
-        square = _square_length(means.pop("error"))
+        means[f"{name}_stderr"] = stderr(means.pop(f"{name}²"), (parts[name] / runs) ** 2)
+    if "error" in parts:
+        square = _square_length(parts["error"]) / runs**2
         means["bias"] = np.sqrt(square)
         # The RMS error of the mean vector, which is also what an unbiased estimator shows as bias.
         if "error_stderr" in means:

@@ -13,7 +13,6 @@ from small_scenarios import RING, TRACKER, scenario
 
 import fadenet
 from fadenet.engine import execute, kernel
-from fadenet.verbs.sweep import workers
 
 STEP, LOSS = "estimators.ring.rule.step", "links.loss"
 OTHERS = """
@@ -122,19 +121,18 @@ def test_threads_change_no_bit_and_progress_adds_up(ring, small_batches):
 def test_the_points_go_to_a_gpu_together(ring, monkeypatch):
     batches = []
 
-    def on_the_processor(programs, launch):
+    def on_the_processor(programs, launch, lanes):
         batches.append(len(programs))
         plain = type(launch)(launch.runs, launch.steps, launch.seed, first=launch.first)
         return [execute(program, plain) for program in programs]
 
-    monkeypatch.setattr(workers, "execute_on_gpu", on_the_processor)
     two = ring.replace(
         {"estimators.b": {"strategy": "incremental", "rule": ring.estimators["ring"].rule}}
     )
     axes = {"simulation.seed": [1, 2], STEP: [0.02, 0.05, 0.1]}
-    xarray.testing.assert_allclose(
-        fadenet.sweep(two, axes, device="cuda"), fadenet.sweep(two, axes)
-    )
+    expected = fadenet.sweep(two, axes)
+    monkeypatch.setattr("fadenet.verbs.sweep.batches.execute_together", on_the_processor)
+    xarray.testing.assert_allclose(fadenet.sweep(two, axes, device="cuda"), expected)
     assert batches == [6, 6]
 
 

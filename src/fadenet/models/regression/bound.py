@@ -252,7 +252,9 @@ class _Sampler(Sampler):
 
     def score_before(self, snapshot: NodeSnapshot, sample: Sample) -> Scores:
         u = self._world.sensing.regressor(snapshot.node, sample)
-        error = (u if sample.clean is None else sample.clean) @ self._error(snapshot)
+        u = u if sample.clean is None else sample.clean
+        # As two products, which the sample and most rules have already computed.
+        error = u @ self.truth(snapshot.node) - u @ snapshot.algorithm.estimate(snapshot.state)
         return {"emse": (error * np.conj(error)).real}
 
     def score_after(self, snapshot: NodeSnapshot) -> Scores:

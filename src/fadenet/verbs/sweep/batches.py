@@ -1,4 +1,4 @@
-"""The pieces into which a simulation is cut.
+"""The batches into which a simulation is cut.
 
 They depend on the study alone, not on who runs them. Since their sums are added in order, neither
 threads nor interruptions change a bit of the result.
@@ -6,26 +6,25 @@ threads nor interruptions change a bit of the result.
 
 import math
 import threading
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from fadenet.engine import Accumulator, Launch, compile_program, execute
-from fadenet.engine.kernel import Kernel
+from fadenet.engine import Accumulator, Launch, execute_together
+from fadenet.engine.kernel import Kernel, compile_programs
 from fadenet.results import Quantities
 from fadenet.simulation.experiment import Experiment
 from fadenet.simulation.program import SimulationProgram
-from fadenet.simulation.summary import summarise
 
 Sums = list[list[np.ndarray]]  # for each estimator, what each of its `totals` holds
 
 _BLOCK = 32  # the most runs that a processor takes side by side
-_PIECES = 256  # in a study, to share among many cores, if that does not make them too small
+_BATCHES = 256  # in a study, to share among many cores, if that does not make them too small
 _LEAST_EFFORT, _MOST_EFFORT = 1 << 25, 1 << 28  # roughly nanoseconds
-# Each node's learning curves make a piece dear to set up and add, so there are fewer and longer.
-_PIECES_WITH_CURVES, _EFFORT_PER_SUM = 32, 2048
+# Each node's learning curves make a batch dear to set up and add, so there are fewer and longer.
+_BATCHES_WITH_CURVES, _EFFORT_PER_SUM = 32, 2048
 _WORTH_TWO_KERNELS = 5000  # runs
 GPU_RUNS = 1 << 18  # that fill a card
 _COMPILING = threading.Lock()
@@ -36,10 +35,10 @@ def totals(program: SimulationProgram) -> list[Accumulator]:
 
 
 def summaries(experiment: Experiment, sums: Sums, runs: int) -> dict[str, Quantities]:
-    return {
-        name: summarise(program, dict(zip(totals(program), arrays, strict=True)), runs)
-        for (name, program), arrays in zip(experiment.programs.items(), sums, strict=True)
-    }
+    pairs = zip(experiment.programs.values(), sums, strict=True)
+    return experiment.summaries(
+        [dict(zip(totals(x), held, strict=True)) for x, held in pairs], runs
+    )
 
 
 @dataclass(frozen=True)
@@ -54,46 +53,68 @@ class Batch:
     total: int  # of all points
     device: str
 
-    def launches(self, program: SimulationProgram, **options: Any) -> list[Launch]:
-        """All pieces share a kernel. A long study takes a narrower one for the odd runs."""
+    def launches(self, **options: Any) -> list[tuple[Launch, list[int]]]:
+        """With each estimator's lanes. A long study takes narrower kernels for the odd runs."""
         whole = self.experiment.launch(
-            first=self.first, runs=self.runs, device=self.device, threads=1, **options
+            first=self.first,
+            runs=self.runs,
+            device=self.device,
+            threads=1,
+            any_runs=True,
+            **options,
         )
         if self.device != "cpu" or self.total < _WORTH_TWO_KERNELS or self.widest < _BLOCK:
-            return [replace(whole, lanes=program.plan.lanes(self.widest))]
-        lanes = program.plan.lanes(self.total)
-        rest = self.runs % lanes if self.runs % lanes <= lanes // 2 else 0
-        bulk = replace(whole, runs=self.runs - rest, lanes=lanes)
-        narrow = replace(whole, first=bulk.end, runs=rest, lanes=min(lanes, 8 if rest <= 8 else 16))
-        return [launch for launch in (bulk, narrow) if launch.runs]
+            return [(whole, self.experiment.lanes(self.widest))]
+        lanes = self.experiment.lanes(self.total)
+        rest = self.runs % max(lanes) if self.runs % max(lanes) <= max(lanes) // 2 else 0
+        bulk = replace(whole, runs=self.runs - rest), lanes
+        narrow = (
+            replace(whole, first=bulk[0].end, runs=rest),
+            [min(x, max(lanes) // 2 or 1) for x in lanes],
+        )
+        return [(launch, x) for launch, x in (bulk, narrow) if launch.runs]
 
-    def kernels(self, known: Container[Kernel] = ()) -> list[Kernel]:
-        """Each estimator's widest. Its narrower one is compiled too, unless the widest is `known`.
-
-        Ask for them before running pieces side by side, or each compiles them for itself.
-        """
-        found = []
+    def kernels(self) -> list[Kernel]:
+        """Ask for them before running batches side by side, or each compiles them for itself."""
+        programs = list(self.experiment.programs.values())
         with _COMPILING:
-            for program in self.experiment.programs.values():
-                widest, *narrower = self.launches(program)
-                found.append(compile_program(program, widest.target()))
-                for launch in () if found[-1] in known else narrower:
-                    compile_program(program, launch.target())
-        return found
+            return [
+                kernel
+                for launch, lanes in self.launches()
+                for kernel in compile_programs(programs, list(map(launch.target, lanes)))
+            ]
+
+    def draws(self) -> tuple[object, ...]:
+        """What batches must have in common to run together, and so share their draws."""
+        settings = self.experiment.scenario.simulation
+        runs = [(launch.first, launch.runs) for launch, _ in self.launches()]
+        return *runs, settings.iterations, settings.seed, settings.precision
 
     def queue(self) -> int:
         """How many like it to have waiting for each thread: more if they are small."""
         effort = sum(map(_effort, self.experiment.programs.values())) * max(self.runs, 64)
         return min(max(2 * _MOST_EFFORT // effort, 3), 32)
 
-    def __call__(self, heed: Callable[[float], None] = lambda fraction: None) -> Sums:
-        """`heed` is called many times a second, and may raise to give the piece up."""
-        sums = []
-        for program in self.experiment.programs.values():
-            first, *more = (execute(program, x) for x in self.launches(program, progress=heed))
-            with np.errstate(all="ignore"):  # diverged runs may overflow
-                sums.append([sum((x[part] for x in more), first[part]) for part in totals(program)])
-        return sums
+    def __call__(self) -> Sums:
+        return run_together([self])[0]
+
+
+def run_together(
+    batches: list[Batch], heed: Callable[[float], None] = lambda fraction: None
+) -> list[Sums]:
+    """Of batches with the same `draws`. `heed` is called often, and may raise to give them up."""
+    programs = [program for batch in batches for program in batch.experiment.programs.values()]
+    first, *more = (
+        execute_together(programs, same[0][0], [x for _, lanes in same for x in lanes])
+        for same in zip(*(batch.launches(progress=heed) for batch in batches), strict=True)
+    )
+    with np.errstate(all="ignore"):  # diverged runs may overflow
+        sums = [
+            [sum((x[k][part] for x in more), first[k][part]) for part in totals(program)]
+            for k, program in enumerate(programs)
+        ]
+    each = len(programs) // len(batches)
+    return [sums[k : k + each] for k in range(0, len(sums), each)]
 
 
 def _effort(program: SimulationProgram) -> int:
@@ -104,12 +125,12 @@ def _effort(program: SimulationProgram) -> int:
 
 
 def cut(experiment: Experiment, runs: range, points: int, device: str) -> Iterator[range]:
-    """The runs in pieces. Their length is the same wherever `runs` starts."""
+    """The runs in batches. Their length is the same wherever `runs` starts."""
     programs = experiment.programs.values()
     effort = sum(map(_effort, programs))
     curves = sum(math.prod(p.node_curves.shape) for p in programs if p.node_curves)
     most = max(_MOST_EFFORT, _EFFORT_PER_SUM * curves) // effort
-    even = runs.stop * points // (_PIECES_WITH_CURVES if curves else _PIECES)
+    even = runs.stop * points // (_BATCHES_WITH_CURVES if curves else _BATCHES)
     length = max(min(even, most), _LEAST_EFFORT // effort, 1)
     block = max(program.plan.algorithm.part.lanes or _BLOCK for program in programs)
     length = GPU_RUNS if device == "cuda" else -(-length // block) * block

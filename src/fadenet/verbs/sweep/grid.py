@@ -88,4 +88,9 @@ class SweepGrid:
         largest = max(self.points, key=lambda point: point.network.count)
         iterations = max(point.simulation.iterations for point in self.points)
         nodes = largest.network.graph().nodes.names
-        return {**self.axes, "node": nodes, "iteration": range(iterations)}
+        return {
+            **self.axes,
+            "node": nodes,
+            "iteration": range(iterations),
+            "baseline": list(largest.estimators),
+        }

@@ -1,7 +1,8 @@
-"""Working through the points that a ledger still lacks."""
+"""Working through the points that a study still lacks."""
 
 import contextlib
-from collections.abc import Callable, Iterable, Iterator
+import itertools
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,7 +13,7 @@ from fadenet.simulation.experiment import Experiment
 from fadenet.verbs.sweep.batches import Batch, Sums, cut, summaries
 from fadenet.verbs.sweep.confidence import Confidence
 from fadenet.verbs.sweep.work_done import PartialPoint, WorkDone
-from fadenet.verbs.sweep.workers import Done
+from fadenet.verbs.sweep.workers import SHARING, Done
 
 _OPEN_ITERATIONS = 1 << 21  # over all the unfinished points, whose sums grow with them
 
@@ -104,15 +105,22 @@ class SweepRunner:
             wanted = self.confidence.cap  # nothing is known yet of how many it will take
         return runs / wanted
 
-    def _batches(self, points: Iterable[int], device: str) -> Iterator[Batch]:
+    def _batches(self, points: list[int], device: str) -> Iterator[Batch]:
+        """A few neighbouring points advance together, so that they can share their draws."""
         widest = max(point.simulation.runs for point in self.points)
         widest = self.confidence.cap if self.confidence else widest
         total = widest * len(self.points)
-        for point in points:
+        window = max(SHARING // len(self.points[0].estimators), 1)
+
+        def of(point: int) -> Iterator[Batch]:
             experiment = Experiment(self.points[point], self.kept_curves.nodes)
             done, wanted, _ = self._tally(point)
             for runs in cut(experiment, range(done, wanted), len(self.points), device):
                 yield Batch(point, experiment, runs.start, len(runs), widest, total, device)
+
+        for start in range(0, len(points), window):
+            for same_runs in itertools.zip_longest(*map(of, points[start : start + window])):
+                yield from filter(None, same_runs)
 
     def _add(self, batch: Batch, sums: Sums) -> None:
         tally, confidence = self._tally(batch.point).plus(batch.runs, sums), self.confidence

@@ -19,7 +19,10 @@ class PartialPoint(NamedTuple):
     def plus(self, runs: int, sums: Sums) -> "PartialPoint":
         if self.sums:
             with np.errstate(all="ignore"):  # diverged runs may overflow
-                sums = [list(map(np.add, *pair)) for pair in zip(self.sums, sums, strict=True)]
+                sums = [
+                    [*map(np.add, old, new), *new[len(old) :]]  # format 1 had no groups of runs
+                    for old, new in zip(self.sums, sums, strict=True)
+                ]
         return PartialPoint(self.runs + runs, self.wanted, sums)
 
 
