@@ -1,13 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-windows wheels lint bench
+.PHONY: demo test test-export test-windows wheels lint bench
 
 demo: .venv/installed-core
 	$(BIN)/fadenet run src/fadenet/examples/fading_ring.toml --out results/demo
 
 test: .venv/installed-test
 	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto --maxprocesses 8
+
+test-export: .venv/installed-test
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto --maxprocesses 8 tests/verbs/export/matrix.py
 
 test-windows:
 	PYTHON=$(PYTHON) .ci/windows $(ARGS)

@@ -45,6 +45,7 @@ from .strategies import Repeat as Repeat
 from .verbs.design.api import design as design
 from .verbs.design.api import improve as improve
 from .verbs.design.api import improved_scenario as improved_scenario
+from .verbs.export.api import export as export
 from .verbs.fit.api import fit as fit
 from .verbs.live import Node as Node
 from .verbs.live.api import live as live

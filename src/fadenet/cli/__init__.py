@@ -6,6 +6,7 @@ A command's file imports the library inside its function, so that `--help` start
 from fadenet.cli import (
     design,
     examples,
+    export,
     fit,
     live,
     node,
@@ -30,6 +31,7 @@ app.command()(replay.replay)
 app.command()(fit.fit)
 app.command()(live.live)
 app.command()(node.node)
+app.command()(export.export)
 
 
 def main() -> None:

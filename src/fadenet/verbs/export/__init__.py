@@ -1,0 +1,1 @@
+"""Writing one estimator as C99, for microcontrollers."""
