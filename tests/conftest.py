@@ -7,6 +7,8 @@ if "PYTEST_XDIST_WORKER" not in os.environ:  # one new cache, which the workers 
     _CACHE = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
     os.environ["FADENET_CACHE"] = _CACHE.name
 
+os.environ["MPLBACKEND"] = "agg"  # on a desktop, pyplot would load a toolkit for windows
+
 settings.register_profile(
     "seeded",
     derandomize=True,
