@@ -167,7 +167,7 @@ def test_commands_that_end_together_neither_mix_nor_forget_their_files(tmp_path)
 
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(work, "abcd"))
-    found = contents(tmp_path)
+    found = {path.name: path.read_text() for path in tmp_path.glob("[!.]*")}
     assert len({found[name] for name in "123456"}) == 1
     write(tmp_path, dict.fromkeys(found, "all were ours"))
 

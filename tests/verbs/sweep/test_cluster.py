@@ -83,11 +83,13 @@ def own_cluster(tmp_path, monkeypatch):
 
 @pytest.fixture(autouse=True)
 def deadline():
+    """Against a hang. Under Wine, on a busy machine, a worker takes a minute to start."""
+
     def expire(number, frame):
-        pytest.fail("the cluster took over two minutes")
+        pytest.fail("the cluster took over ten minutes")
 
     before = signal.signal(signal.SIGTERM, expire)  # Windows has no SIGALRM
-    alarm = threading.Timer(120, _thread.interrupt_main, [signal.SIGTERM])
+    alarm = threading.Timer(600, _thread.interrupt_main, [signal.SIGTERM])
     alarm.start()
     yield
     alarm.cancel()
