@@ -35,6 +35,11 @@ def adaptive(rule, strategy, u, w, order=range(5), **more):
         "maximum-correntropy": {"step": 0.05 / u**2, "bandwidth": 2 * error},
         "zero-attracting-lms": {"step": 0.05 / u**2, "attraction": 1e-4 * w, "reweighting": 5 / w},
         "rls": {"initial_covariance": w**2},
+        "bias-compensated-lms": {"step": 0.05 / u**2, "variance": 0.1 * u**2},
+        "least-mean-fourth": {"step": 0.005 / (u * error) ** 2},
+        "variable-step-lms": {"step": 0.05 / u**2, "gain": 0.001 / (u * error) ** 2},
+        "proportionate-nlms": {},
+        "affine-projection": {"regularisation": 0.1 * u**2},
     }[rule]
     model = {
         "kind": "regression",
