@@ -77,9 +77,12 @@ class PlainNetwork:
         if "top_k" in codec:
             chosen = (np.arange(len(x)) == np.argmax(abs(change))) & (change != 0)
             code = code * chosen
-        if speaks := speaks and np.linalg.norm(x - q) > codec.get("silence", -1):
+        news, feedback = x - q + error, codec.get("error_feedback", 0)
+        if speaks and np.linalg.norm(news) <= codec.get("silence", -1):
+            speaks, self.late[name, sender] = False, (q, news * feedback)
+        if speaks:
             q = self.decoded(q, code)
-            self.late[name, sender] = q, (change - code) * codec.get("error_feedback", 0)
+            self.late[name, sender] = q, (change - code) * feedback
         return code, chosen, speaks, q
 
     def decoded(self, q, code):

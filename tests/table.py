@@ -156,7 +156,7 @@ def estimator(rule, strategy, **settings):
 
 def scenario(*estimators, model=None, network=MESH, links=None, **simulation):
     """The estimators are named 0, 1, …"""
-    rule = estimators[0]["rule"]
+    rule = estimators[0].get("rule")
     bayesian = isinstance(rule, dict) and rule["kind"] in BAYESIAN_RULES
     return fadenet.Scenario.parse(
         {

@@ -182,6 +182,29 @@ def test_pilots_estimate_the_gain_with_their_variance():
     assert_mean((1e6 / values - 1) ** 2, 1e-4 / 4)
 
 
+def test_complex_pilots_are_off_in_phase_as_much_as_in_size():
+    links = {"noise_variance": 1e-4, "receiver": "equalise", "pilots": 4}
+    error = 1e6 / send(links, 1e6 * ONES + 0j)[0] - 1
+    assert_mean(np.column_stack([error.real, error.imag]) ** 2, 1e-4 / 8)
+
+
+@pytest.mark.parametrize(
+    "links",
+    [
+        {"phase_deg": 180},
+        {"phase_deg": 70, "threshold": 0.3, "receiver": "mean-gain"},
+        {"phase_deg": 180, "threshold": 0.3, "receiver": "equalise"},
+    ],
+)
+def test_the_moments_of_complex_gains_agree_with_the_sampler(links):
+    links = {"fading": "rayleigh", "noise_variance": 0.1} | links
+    values, arrived, _ = send(links, 2j * ONES)
+    expected = fadenet.Links.parse(links).channel(PAIR, 1, True).moments()
+    assert_mean(arrived, expected.arrival)
+    assert_mean(values[arrived], 2j * expected.mean)
+    assert_mean(abs(values[arrived]) ** 2, 4 * expected.square + np.ravel(expected.noise))
+
+
 def test_path_loss_and_shadowing():
     graph = fadenet.Network(nodes=400, topology={"kind": "grid", "spacing": 10}).graph()
     law = {"exponent": 3, "reference_distance": 2, "shadowing_db": 4}

@@ -43,6 +43,21 @@ def test_each_node_reads_and_is_scored_by_its_own_truth():
     np.testing.assert_allclose(fadenet.simulate(case(model, runs=1)).msd_curve[0], expected)
 
 
+@pytest.mark.parametrize(
+    "regressors",
+    [
+        {"regressor_covariance": {"eigenvalue_spread": 9, "trace": [1, 2, 3, 4, 5]}},
+        {"delay_line": {"correlation": [-0.5, 0, 0.5, 0.3, 0.1], "variance": [1, 2, 3, 4, 5]}},
+    ],
+    ids=["matrices", "delay lines"],
+)
+def test_at_the_common_target_the_network_s_gradient_is_0(regressors):
+    run = sample({"parameter": ROWS, "target": "common"} | regressors, 20_000)
+    errors = run.response - (run.regressors * run.truth).sum("component")
+    assert_mean((errors * run.regressors).sum("node").values[::10], 0)
+    assert np.ptp(run.truth.values, axis=1).max() == 0
+
+
 def test_all_truths_drift_together():
     moved = sample({"parameter": ROWS, "drift_covariance": 0.1}).truth.values[-1] - ROWS
     assert abs(moved).min() > 0

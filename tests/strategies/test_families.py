@@ -148,6 +148,7 @@ def predicted(settings):
 
 OF_THE_MODEL_AND_THE_RADIO = {
     "own truths": {"model.parameter": noise(5, 3)},
+    "common target": {"model.target": "common"},
     "noisy regressors": {"model.regressor_noise_variance": 0.1},
     "missing": {"model.missing": 0.3},
     "random features": {"model.features": {"kind": "random-features", "inputs": 2}},
@@ -162,6 +163,8 @@ def test_predict_never_gives_the_number_of_the_scenario_without_it(name):
     added = (OPTIONS | OF_THE_MODEL_AND_THE_RADIO).get(name, {"strategy": name})
     without = settings_of(home_of(name) if name in OPTIONS else "atc")
     without |= {"model.regressor_covariance": None, "model.complex": name == "phase"}
+    if name == "common target":
+        without |= OF_THE_MODEL_AND_THE_RADIO["own truths"]
     if "server" in added:  # which only the links' noise tells apart
         without["links.noise_variance"] = [1e-3, 2e-3, 3e-3, 4e-3, 5e-3]
     assert predicted(without | added) != pytest.approx(predicted(without), rel=1e-6)

@@ -78,10 +78,11 @@ def test_the_reference_is_current():
     assert "| `estimators` | table of names, each with [Estimator]" in generated
 
 
+GALLERY = runpy.run_path(str(ROOT / "docs" / "make_gallery.py"))["FIGURES"]  # with tests of its own
 SIMULATED = [
     path
     for path in sorted(EXAMPLES.glob("*.toml"))
-    if "file = " not in path.read_text(encoding="utf-8")
+    if "file = " not in path.read_text(encoding="utf-8") and path.stem not in GALLERY
 ]
 
 

@@ -83,7 +83,8 @@ class Differential(Codec):
     """Sends nothing while the difference is no longer than this."""
     error_feedback: bool = False
     """Adds what compression left out to the next difference."""
-    damping: Fraction = 1.0
+    damping: Fraction = None
+    """By default 1. Error feedback with `top_k` would then diverge, and has top_k / length."""
     leak: Probability = 0.0
     """The share of q that both ends forget with each message. It lets them agree again after
     noise or a loss, which would otherwise stay in the receiver's q for good."""
@@ -96,6 +97,11 @@ class Differential(Codec):
 
     def start(self, x: np.ndarray) -> Reference:
         return Reference(x, np.zeros_like(x) if self.error_feedback else None)
+
+    def _damping(self, size: int) -> float:
+        if self.damping is not None:
+            return self.damping
+        return min(self.top_k / size, 1.0) if self.top_k and self.error_feedback else 1.0
 
     def _rounded(self, x: np.ndarray, rng: Generator) -> np.ndarray:
         largest = np.maximum(abs(x.real), abs(x.imag)).max().astype(np.float32).astype(float)
@@ -111,16 +117,18 @@ class Differential(Codec):
         values = change if self.bits_each is None else self._rounded(change, rng)
         chosen = _largest(change, self.top_k) if self.top_k else np.ones(len(x), bool)
         if self.silence is not None:
-            news = x - memory.value
+            news = change - self.leak * memory.value
             chosen = chosen & ~(np.vdot(news, news).real <= self.silence**2)
         values = np.where(chosen, values, 0).copy()
         code = Sparse(values, chosen) if self.top_k else values
         q, _ = self.decode(code, memory)
-        after = Reference(q, None if memory.error is None else change - values)
-        return code, choose(self.silent(code), memory, after)
+        error = change - values
+        if self.silence is not None:  # nothing leaks without a message
+            q, error = choose(self.silent(code), (memory.value, news), (q, error))
+        return code, Reference(q, None if memory.error is None else error)
 
     def decode(self, code: Code, memory: Reference) -> tuple[np.ndarray, Reference]:
-        q = (1 - self.leak) * memory.value + self.damping * _values(code)
+        q = (1 - self.leak) * memory.value + self._damping(len(memory.value)) * _values(code)
         return q, memory._replace(value=q)
 
     def own(self, x: np.ndarray, memory: Reference) -> np.ndarray:

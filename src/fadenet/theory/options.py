@@ -13,6 +13,8 @@ from fadenet.strategies import Recipe
 def _of_regression(world: GenerativeRegression) -> Iterator[tuple[str, str]]:
     if world.offsets:
         yield "own truths", "the nodes have truths of their own"
+    if world.common_target:
+        yield "common target", "errors are measured against the minimiser of all nodes' errors"
     if world.sensing.regressor_noise:
         yield "regressor noise", "the regressors are seen in noise"
     if world.missing:

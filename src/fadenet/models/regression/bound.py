@@ -126,9 +126,10 @@ class GenerativeRegression(GenerativeModel):
     correlation: Table | None  # of a delay line's input
     deviation: Table  # of the noise, before its law
     noise: Bound[NoiseLaw]
-    # Each node's truth less `parameters`, which is then their mean: by jump, and then by node.
+    # Each node's truth less `parameters`, which is then a mean of them: by jump, and then by node.
     offsets: Table | None = None
     missing: Table | None = None  # the chance that a node has no reading in a step
+    common_target: bool = False  # `msd` and `bias` are against `parameters`, despite the offsets
 
     @property
     def shares_truth(self) -> bool:
@@ -178,9 +179,15 @@ class _Sampler(Sampler):
         rare = {"regressor noise": world.sensing.regressor_noise, "missing": world.missing}
         self._streams = {purpose: RandomStream(purpose) for purpose in rare if rare[purpose]}
 
+    def _common(self) -> np.ndarray:
+        return self._moved.value if self._moved else self._world.parameters[0]
+
     def truth(self, node: int) -> np.ndarray:
-        world = self._world
-        common = self._moved.value if self._moved else world.parameters[0]
+        return self._common() if self._world.common_target else self._own_truth(node)
+
+    def _own_truth(self, node: int) -> np.ndarray:
+        """The one that its readings come from."""
+        world, common = self._world, self._common()
         if world.offsets is None:
             return common
         return common + world.offsets[self._jumps_made * world.nodes + node]
@@ -238,7 +245,7 @@ class _Sampler(Sampler):
     def sample(self, node: int, step: int) -> Sample:
         world, (u, inputs) = self._world, self._regressor(node)
         v = world.deviation[node] * world.noise.at(node).draw(self._noise, (), self._complex)
-        sample = Sample(u, u @ self.truth(node) + v, inputs=inputs)
+        sample = Sample(u, u @ self._own_truth(node) + v, inputs=inputs)
         if variances := world.sensing.regressor_noise:
             white = self._streams["regressor noise"].white(self._size, self._complex)
             sample = sample._replace(u=u + np.sqrt(variances[node]) * white, clean=u)
@@ -247,15 +254,14 @@ class _Sampler(Sampler):
             sample = sample._replace(present=taken)
         return sample
 
-    def _error(self, snapshot: NodeSnapshot) -> np.ndarray:
-        return self.truth(snapshot.node) - snapshot.algorithm.estimate(snapshot.state)
-
     def score_before(self, snapshot: NodeSnapshot, sample: Sample) -> Scores:
         u = self._world.sensing.regressor(snapshot.node, sample)
         u = u if sample.clean is None else sample.clean
         # As two products, which the sample and most rules have already computed.
-        error = u @ self.truth(snapshot.node) - u @ snapshot.algorithm.estimate(snapshot.state)
+        estimate = snapshot.algorithm.estimate(snapshot.state)
+        error = u @ self._own_truth(snapshot.node) - u @ estimate
         return {"emse": (error * np.conj(error)).real}
 
     def score_after(self, snapshot: NodeSnapshot) -> Scores:
-        return deviation_scores(self._error(snapshot))
+        estimate = snapshot.algorithm.estimate(snapshot.state)
+        return deviation_scores(self.truth(snapshot.node) - estimate)

@@ -1,6 +1,6 @@
 """The regression model d = u·w + v, as a scenario describes it."""
 
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from pydantic import model_validator
@@ -17,10 +17,11 @@ from fadenet.models.regression.regressors import (
     DelayLine,
     RegressorCovariance,
     Spectrum,
+    require_room,
 )
 from fadenet.network import Nodes
 from fadenet.parts import Bound, Count, NonNegative, OneOf, Part, Probability, Profile, remembered
-from fadenet.parts.covariance import OneCovariance, mean_power, root_table, square_root
+from fadenet.parts.covariance import OneCovariance, mean_power, root_table, square_root, squared
 
 _ONE = Nodes(range(1))
 _ALTERNATIVES = (
@@ -45,6 +46,9 @@ class Regression(Model):
     profile_name = "Regression"
     parameter: Parameter = None
     """The true w: a list, a row for each node or cluster, or `{ taps = … }` for a random one."""
+    target: Literal["own", "common"] = "own"
+    """Where truths differ, what `msd` and `bias` are measured against: each node's own, or the one
+    w that minimises the sum of all nodes' mean squared errors."""
     complex: bool | None = None
     """Circular complex data. By default, if any of the model's numbers is complex."""
     regressor_covariance: RegressorCovariance = None
@@ -145,6 +149,19 @@ class Regression(Model):
             return np.asarray((roots.values * np.linalg.norm(w, axis=-1)) ** 2)
         return np.asarray(np.linalg.norm(w.conj()[..., None, :] @ roots.values, axis=(1, 2)) ** 2)
 
+    def _common(self, nodes: Nodes, truths: np.ndarray) -> np.ndarray:
+        """(Σ Rₖ)⁻¹·Σ Rₖ·wₖ, of truths by jump and node. Where all Rₖ are blind, it is the mean."""
+        (roots, correlation), taps = self._regressors(nodes), truths.shape[-1]
+        with within("target"):
+            require_room(len(nodes), taps)
+        covariances = squared(roots.values, taps)
+        if correlation:
+            lags = abs(np.arange(taps)[:, None] - np.arange(taps))
+            covariances = covariances[:, :1, :1] * correlation.values[:, None, None] ** lags
+        mean = truths.mean(axis=1)
+        pulls = np.einsum("kab,jkb->aj", covariances, truths - mean[:, None])
+        return mean + np.linalg.lstsq(covariances.sum(axis=0), pulls)[0].T
+
     def _noise_variances(self, nodes: Nodes) -> np.ndarray:
         if self.snr_db is not None:
             with within("snr_db"):
@@ -194,9 +211,9 @@ class Regression(Model):
         taps, offsets = truths[0].shape[-1], None
         if any(truth.shape[-1] != taps for truth in truths):
             raise InputError(f"expected each new parameter to have {taps} taps", "jumps")
-        each = np.array(np.broadcast_arrays(*truths))
-        common = each if each.ndim == 2 else each.mean(axis=1)
+        common = each = np.array(np.broadcast_arrays(*truths))
         if each.ndim == 3:
+            common = self._common(nodes, each) if self.target == "common" else each.mean(axis=1)
             offsets = Table((each - common[:, None]).reshape(-1, taps))
         with within("noise"):
             law = self.noise.bind(nodes)
@@ -215,4 +232,5 @@ class Regression(Model):
             law,
             offsets,
             self._table("missing", nodes),
+            offsets is not None and self.target == "common",
         )
