@@ -11,7 +11,7 @@ from fadenet.engine.complex import Complex
 from fadenet.engine.protocol import LISTENER, Traced, dispatch
 from fadenet.engine.region import Region
 from fadenet.engine.scalar import ZERO, Scalar, cast
-from fadenet.engine.storage import Formula, Index, Shape, View, is_small
+from fadenet.engine.storage import MOST_UNROLLED, Formula, Index, Shape, View, is_small
 from fadenet.engine.trace import TraceError, current, dtype_of, tracing
 from fadenet.engine.tree import tree_map
 
@@ -53,9 +53,22 @@ class Array(Traced):
             return self
         if (values := self.constant()) is not None:
             return Array(self.shape, self.kind, View.whole(Region.constant(values), self.shape))
-        stored = evaluate(self.shape, self.kind, self.at, looped=not self.unrolled)
-        if not self.unrolled and self.scope is stored.scope:
+        if self.unrolled:
+            return self._scattered()
+        stored = evaluate(self.shape, self.kind, self.at)
+        if self.scope is stored.scope:
             self.source = stored.source  # later uses need not compute it again
+        return stored
+
+    def _scattered(self) -> "Array":
+        """Unrolled elements in memory. Many zeros, as a Jacobian has, are written by a loop."""
+        cells = dict(np.ndenumerate(self.source))
+        others = {i: x for i, x in cells.items() if isinstance(x, Scalar) or x != 0}
+        if len(cells) - len(others) <= MOST_UNROLLED:
+            return evaluate(self.shape, self.kind, self.at, looped=False)
+        stored = evaluate(self.shape, self.kind, lambda _: ZERO)
+        for index, x in others.items():
+            stored.source.put(index, x)
         return stored
 
     def constant(self) -> np.ndarray | None:
@@ -207,6 +220,27 @@ def rearrange(function: Callable[..., Any], *operands: Any) -> Array:
     return result
 
 
+def _few_of_a_formula(a: Array, chosen: np.ndarray) -> bool:
+    """As a triangle is. With one lane, looking them up would keep the loop from vectorising."""
+    few = chosen.ndim == 1 and a.ndim == 2 and 3 * chosen.size < 2 * a.size
+    return few and isinstance(a.source, Formula) and current().target.lanes > 1
+
+
+def _gathered(a: Array, chosen: np.ndarray) -> Array:
+    """The elements at these flat positions. The others are never computed."""
+    source = a.source
+    axes = [
+        View.whole(Region.constant(x.astype(np.int64)), x.shape)
+        for x in np.unravel_index(chosen, a.shape)
+    ]
+    formula = Formula(
+        lambda index: source.at(tuple(axis.at(index) for axis in axes)),
+        source.cost + 1,
+        dict.fromkeys(source.reads, False),
+    )
+    return Array(chosen.shape, a.kind, formula)
+
+
 def _moved(function: Callable[..., Any], arrays: list[Array]) -> Array:
     kind = common_kind(*arrays)
     arrays = [a if a.kind == kind else a.astype(dtype_of(kind)) for a in arrays]
@@ -217,6 +251,8 @@ def _moved(function: Callable[..., Any], arrays: list[Array]) -> Array:
     moved = np.asarray(function(*(n.copy() for n in numbers)))
     padded = not moved.all()
     if not is_small(moved.shape):
+        if len(arrays) == 1 and not padded and _few_of_a_formula(arrays[0], moved):
+            return _gathered(arrays[0], moved - 1)
         if len(arrays) == 1 and not padded:
             stored = arrays[0].in_memory().source
             view = View(stored.region, stored.offsets.ravel()[moved - 1], stored.start)

@@ -16,7 +16,7 @@ from fadenet.engine import cuda
 from fadenet.engine.cache import cached, code_digest
 from fadenet.engine.region import ALIGNMENT
 from fadenet.engine.scalar import Value
-from fadenet.engine.trace import I64, POINTER, Target, Trace, entered
+from fadenet.engine.trace import I64, POINTER, Target, Trace, current, dtype_of, entered
 
 # A call of a kernel works on `blocks` blocks of runs from run `first`, from step `start` to `stop`.
 ARGUMENTS = ("first", "blocks", "runs", "start", "stop", "steps", "key0", "key1")
@@ -85,6 +85,21 @@ def instruction_set() -> str:
 def full_lanes() -> int:
     """How many 32-bit words fill one of this processor's vectors, or two of the narrowest."""
     return 16 if instruction_set() == "AVX-512" else 8
+
+
+def native_lanes() -> int:
+    """How many of the trace's lanes one of the processor's vectors holds real numbers for."""
+    return min(full_lanes() * 4 // dtype_of("f").itemsize, current().target.lanes)
+
+
+def register_count() -> int:
+    return 32 if instruction_set() in ("AVX-512", "NEON") else 16
+
+
+def vector_registers() -> int:
+    """How many real numbers, in all of the trace's lanes, fit in the registers."""
+    target = current().target
+    return 32 if target.gpu else register_count() * native_lanes() // target.lanes
 
 
 def optimise(source: TracedModule, machine: Any) -> Any:

@@ -10,6 +10,7 @@ import numpy as np
 
 from fadenet.engine.array import asarray, convert, unroll
 from fadenet.engine.scalar import COMPARISONS, ZERO, Scalar, cast, operate, select
+from fadenet.engine.storage import is_small
 from fadenet.engine.trace import OWN_CODE, current, tracing
 
 # The slope by each argument, from the result r and the arguments.
@@ -68,6 +69,13 @@ def _step(x: Any, y: Any) -> Any:
     return select(x > y, 1.0, select(x == y, 0.5, 0.0))
 
 
+def _chained(outer: Any, inner: Any) -> Any:
+    """The chain rule's product. A sum of n terms would multiply by 1 some n²/2 times."""
+    if not isinstance(outer, Scalar) and outer == 1:
+        return inner
+    return _times(outer, inner) if OWN_CODE.get() else outer * inner
+
+
 def _times(a: Any, b: Any) -> Any:
     """The product of two slopes. What does not move, or has no effect, gives 0 even beside ∞."""
     for x, y in ((a, b), (b, a)):
@@ -101,7 +109,7 @@ class Dual(Scalar):
             if isinstance(x, Dual):
                 outer = rule(result, *values)
                 for k, inner in x.slopes.items():
-                    term = _times(outer, inner) if OWN_CODE.get() else outer * inner
+                    term = _chained(outer, inner)
                     slopes[k] = operate(np.add, slopes.get(k, ZERO), term)
         return Dual(result, slopes)
 
@@ -131,4 +139,6 @@ def linearise(function: Callable[[Any], Any], x: Any) -> tuple[Any, Any]:
         "f",
         lambda i: convert(_lift(duals[i[:-1]]).slopes.get(i[-1], ZERO), "f"),
     )
-    return (value, slopes) if tracing() else (value.constant(), slopes.constant())
+    if not tracing():
+        return value.constant(), slopes.constant()
+    return value, slopes if is_small(slopes.shape) else slopes.in_memory()

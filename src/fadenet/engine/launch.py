@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fadenet.engine.assembly import full_lanes, instruction_set
+from fadenet.engine.assembly import full_lanes, register_count
 from fadenet.engine.kernel import Kernel
 from fadenet.engine.storage import MOST_UNROLLED
 from fadenet.engine.trace import Target
@@ -65,7 +65,7 @@ def best_lanes(runs: int, numbers: int = 0, sharing: bool = False) -> int:
     Two vectors of doubles hide each other's latency, and make draws at full width. One is better
     where two would spill badly or, if programs are `sharing` their draws, spill at all.
     """
-    full, registers = full_lanes(), 16 if instruction_set() == "AVX2" else 32
+    full, registers = full_lanes(), register_count()
     crowded = numbers <= MOST_UNROLLED and (numbers > 24 or (sharing and 2 * numbers >= registers))
     most = full // 2 if crowded else full if runs > 8 * cores() else 8
     return min(most, 1 << (runs - 1).bit_length())

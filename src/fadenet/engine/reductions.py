@@ -14,12 +14,14 @@ from fadenet.engine.functions import failed
 from fadenet.engine.protocol import FUNCTIONS
 from fadenet.engine.region import Cell
 from fadenet.engine.scalar import operate, select
-from fadenet.engine.storage import Index, Shape, indices, is_small
+from fadenet.engine.storage import Formula, Index, Shape, indices, is_small
+from fadenet.engine.tiles import tiled
 from fadenet.engine.trace import TraceError, current, dtype_of
 
 _ON_FLAGS = {np.logical_or: np.bitwise_or, np.logical_and: np.bitwise_and}
 _ALONG = {np.add: "sum", np.multiply: "prod", np.maximum: "max amax", np.minimum: "min amin"}
 _ALONG |= {np.logical_or: "any", np.logical_and: "all"}
+_MOST_FUSED_TERMS = 4  # of a large product that is computed where it is used
 _IN_ANY_ORDER = (np.add, np.multiply, np.maximum, np.minimum, np.fmax, np.fmin, np.logaddexp)
 
 
@@ -36,11 +38,13 @@ def _combined(ufunc: Any, terms: list[Any], alone: bool) -> Any:
     )
 
 
-def _fold(ufunc: Any, kind: str, shape: Shape, inner: Shape, term: Callable[..., Any]) -> Array:
+def _fold(
+    ufunc: Any, kind: str, shape: Shape, inner: Shape, term: Callable[..., Any], unrolled: bool
+) -> Array:
     """An array whose every element combines term(its index, j) over all indices j of `inner`."""
 
     def together(wanted: list[Index]) -> list[Any]:
-        if _unrolls(shape, inner):
+        if unrolled:
             terms = [
                 [term(i, j) for j in np.ndindex(inner)] or [convert(ufunc.identity, kind)]
                 for i in wanted
@@ -59,6 +63,8 @@ def _fold(ufunc: Any, kind: str, shape: Shape, inner: Shape, term: Callable[...,
         return [total.get() for total in totals]
 
     if not is_small(shape):
+        if current().target.lanes > 1:  # with one lane, LLVM vectorises the inner loop instead
+            return tiled(shape, kind, together)
         return evaluate(shape, kind, lambda index: together([index])[0])
     results = iter(together(list(np.ndindex(shape))))
     return unroll(shape, kind, lambda _: next(results))
@@ -96,7 +102,7 @@ def _reduce(ufunc: Any, a: Any, axis: Any, *, keepdims: bool = False, where: Any
     def term(i: Index, j: Index) -> Any:
         return convert(a.at(tuple((i + j)[k] for k in order)), kind)
 
-    result = _fold(ufunc, kind, shape, inner, term)
+    result = _fold(ufunc, kind, shape, inner, term, _unrolls(shape, inner))
     return np.expand_dims(result, tuple(axes)) if keepdims else result
 
 
@@ -169,7 +175,11 @@ def _einsum(subscripts: str, *operands: Any, optimize: Any = False) -> Array:
     summed = "".join(name for name in sizes if name not in output)
     shape, inner = (tuple(sizes[name] for name in names) for names in (output, summed))
     kind = common_kind(*arrays)
-    if not _unrolls(shape, inner):  # what is read more than once is computed once
+    # Operands in memory have no zeros to skip, and a loop over them compiles far sooner.
+    looping = not is_small(shape + inner) and not all(a.unrolled for a in arrays)
+    if not (
+        unrolled := _unrolls(shape, inner) and not looping
+    ):  # what is read more than once is computed once
         arrays = [
             a.in_memory()
             if a.unrolled or (len(set(names)) < len(sizes) and not is_small(shape))
@@ -187,7 +197,19 @@ def _einsum(subscripts: str, *operands: Any, optimize: Any = False) -> Array:
             functools.partial(operate, np.multiply), (convert(x, kind) for x in factors)
         )
 
-    return _fold(np.add, kind, shape, inner, term)
+    if not is_small(shape) and 0 < math.prod(inner) <= _MOST_FUSED_TERMS:
+        views = [a.source for a in arrays]
+        arrays = [Array(a.shape, a.kind, a.source) for a in arrays]  # as they are now
+        return Array(
+            shape,
+            kind,
+            Formula(
+                lambda i: _combined(np.add, [term(i, j) for j in np.ndindex(inner)], False),
+                math.prod(inner) * (1 + sum(view.cost for view in views)),
+                {region: False for view in views for region in view.reads},
+            ),
+        )
+    return _fold(np.add, kind, shape, inner, term, unrolled)
 
 
 def _matmul(a: Any, b: Any) -> Array:

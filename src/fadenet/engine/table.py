@@ -8,7 +8,7 @@ from llvmlite import ir
 
 from fadenet.engine import cuda
 from fadenet.engine.array import Array, asarray, convert, kind_of, sparse, unroll, unwrap
-from fadenet.engine.assembly import full_lanes
+from fadenet.engine.assembly import native_lanes
 from fadenet.engine.flow import INDEX, count
 from fadenet.engine.region import Region
 from fadenet.engine.scalar import Value, lower, select
@@ -148,7 +148,7 @@ class Accumulator:
 
     def _add(self, position: Any, scalars: list[Any]) -> None:
         trace = current()
-        group = _GROUP if trace.target.lanes == 1 else _native_width()
+        group = _GROUP if trace.target.lanes == 1 else native_lanes()
         scalars = _in_active_lanes(scalars)
         for start in range(0, len(scalars), group):
             operands = [lower(x, dtype_of("f"), wide=True) for x in scalars[start : start + group]]
@@ -161,11 +161,6 @@ class Accumulator:
 def _in_active_lanes(scalars: list[Any]) -> list[Any]:
     """With −0 in the lanes that only pad a block. Adding that changes nothing, as LLVM knows."""
     return [select(current().active, x, -0.0) for x in scalars]
-
-
-def _native_width() -> int:
-    """How many of the lanes' real numbers one of the processor's vectors holds."""
-    return min(full_lanes() * 4 // dtype_of("f").itemsize, current().target.lanes)
 
 
 def _add_over_lanes(pointer: Any, operands: list[Any]) -> None:
@@ -194,7 +189,7 @@ def _add_over_lanes(pointer: Any, operands: list[Any]) -> None:
         for k, operand in enumerate(operands):
             sums = builder.insert_element(sums, operand, I32(k))
     else:
-        width, stride, vectors = _native_width(), 1, operands
+        width, stride, vectors = native_lanes(), 1, operands
         while vectors[0].type.count > width:
             vectors = [fold_halves(vector) for vector in vectors]
         while len(vectors) > 1:
