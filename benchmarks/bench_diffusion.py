@@ -7,10 +7,10 @@ import numpy as np
 import fadenet
 from benchmarks.baselines import diffusion
 from benchmarks.measure import (
-    Row,
-    duration,
+    growth,
     import_libraries,
     in_fresh_process,
+    megabytes,
     peak_megabytes,
     race,
     require_same_error,
@@ -107,11 +107,5 @@ def rows():
     (short, small), (long, large) = (
         in_fresh_process(on_a_grid, nodes) for nodes in (10_000, 100_000)
     )
-    yield Row(
-        "Time: a grid of 100,000 nodes over 10,000",
-        duration(long),
-        duration(short),
-        long / short,
-        "≈ 10",
-    )
-    yield Row("Memory: the same", f"{large:.0f} MB", f"{small:.0f} MB", large / small, "≈ 10")
+    yield growth("A grid of 100,000 nodes beside one of 10,000", long, short)
+    yield growth("Their memory", large, small, megabytes)

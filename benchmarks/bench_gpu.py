@@ -6,7 +6,7 @@ import numpy as np
 
 import fadenet
 from benchmarks.baselines import diffusion_ekf, ring_lms
-from benchmarks.measure import Row, case, duration, race, require_same_error, speedup
+from benchmarks.measure import case, race, require_same_error, speedup
 
 
 def rows():
@@ -36,5 +36,4 @@ def rows():
         lambda: fadenet.simulate(scenario, 128 * 1024, device="cuda", curves=False),
     )
     swept, whole = race(contestants)
-    what = "Time: a sweep of 128 points of 1,024 runs, over one ring of as many"
-    yield Row(what, duration(swept), duration(whole), swept / whole)
+    yield speedup("A sweep of 128 points of 1,024 runs, beside one ring of as many", swept, whole)

@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 
 import fadenet
-from benchmarks.measure import Row, duration
+from benchmarks.measure import Row, duration, growth, megabytes
 
 TAPS, STEPS, ROUNDS, LONG, WARM, PATIENCE = 4, 3000, 3, 100_000, 10_000, 300
 
@@ -125,8 +125,8 @@ def own_megabytes(process):
 
 
 def memory_row(what, early, late):
-    what = f"{what}: memory {LONG:,} steps later, over that at step {WARM:,}"
-    return Row(what, f"{late:.2f} MB", f"{early:.2f} MB", late / early, "≤ 1.01")
+    what = f"{what}: memory {LONG:,} steps later, beside that at step {WARM:,}"
+    return growth(what, late, early, megabytes)
 
 
 def lockstep_memory():

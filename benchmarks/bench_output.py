@@ -10,10 +10,9 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.bench_startup import best_times, fadenet, install
-from benchmarks.measure import CASES, ROOT, speedup
+from benchmarks.bench_study import SCRIPT, STUDY
+from benchmarks.measure import ROOT, speedup
 
-STUDY = CASES / "comparison.toml"
-SCRIPT = "-m", "benchmarks.baselines.five_estimators", STUDY
 SIMULATE = fadenet("simulate", STUDY)
 
 
@@ -34,13 +33,12 @@ def rows():
         install(folder := Path(name))
         require_same_errors(folder)  # which also makes each of the timed calls a second one
         cases = {
-            "`simulate --json`": (("--json",), 3.5),
             "`simulate --out`: 9 figures as PNG and PDF, and 6 files": (("--out", "out"), 0.7),
             "The same at one column, with insets": (
                 ("--out", "out", "--columns", "1", "--inset"),
                 None,
             ),
-            "The same as the second, on one core": (("--out", "out", "--threads", "1"), None),
+            "The same as the first, on one core": (("--out", "out", "--threads", "1"), None),
         }
         commands = [(*SIMULATE, *options) for options, _ in cases.values()]
         script, *times = best_times(folder, 3, SCRIPT, *commands)

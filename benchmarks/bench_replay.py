@@ -10,7 +10,14 @@ from pathlib import Path
 import numpy as np
 
 import fadenet
-from benchmarks.measure import Row, duration, in_fresh_process, peak_megabytes, race, speedup
+from benchmarks.measure import (
+    growth,
+    in_fresh_process,
+    megabytes,
+    peak_megabytes,
+    race,
+    speedup,
+)
 
 TAPS, STEP, UPDATES, CSV_ROWS, NODES = 4, 0.01, 1_000_000, 10_000_000, 10
 F = np.eye(4) + 0.1 * np.eye(4, k=2)
@@ -132,22 +139,9 @@ def file_rows():
             3,
         )
     for what, ours in (("the command", printed), ("the command with --out", written)):
-        what = f"10 million rows of CSV: time of {what} over pandas' to read them"
-        yield Row(what, duration(ours), duration(pandas), ours / pandas, "≤ 3")
-    yield Row(
-        "time for 4 times the rows",
-        duration(large[0]),
-        duration(small[0]),
-        large[0] / small[0],
-        "≤ 4",
-    )
-    yield Row(
-        "memory for 4 times the rows",
-        f"{large[1]:.0f} MB",
-        f"{small[1]:.0f} MB",
-        large[1] / small[1],
-        "≤ 4",
-    )
+        yield speedup(f"10 million rows of CSV: {what}; pandas' read alone", ours, pandas, 0.33)
+    yield growth("Replaying them, beside a quarter of them", large[0], small[0])
+    yield growth("Their memory", large[1], small[1], megabytes)
 
 
 def rows():

@@ -8,6 +8,7 @@ from benchmarks.measure import (
     CASES,
     Row,
     duration,
+    growth,
     in_fresh_process,
     peak_megabytes,
     race,
@@ -150,19 +151,18 @@ def rows():
     time, megabytes = in_fresh_process(large_network, 500)
     paper = fadenet.load(CASES / "paper.toml")
     with_curves, without = race([lambda: predict(paper), lambda: steady(paper)], 10)
-    what = "The paper's ring: with 2,000 iterations of curves, over the steady state alone"
-    yield Row(what, duration(with_curves), duration(without), with_curves / without)
+    what = "The paper's ring: with 2,000 iterations of curves, beside the steady state alone"
+    yield growth(what, with_curves, without)
 
     rings = [study("incremental", nodes, 4) for nodes in (100, 1000, 10_000)]
     times = race([lambda ring=ring: steady(ring) for ring in rings])
     for nodes, small, large in zip((1000, 10_000), times, times[1:], strict=False):
-        what = f"Ring of {nodes:,} nodes, 4 taps: time over that of {nodes // 10:,}"
-        yield Row(what, duration(large), duration(small), large / small, "about 10")
+        what = f"Ring of {nodes:,} nodes, 4 taps, beside one of {nodes // 10:,}"
+        yield growth(what, large, small)
 
     wide, narrow = study("incremental", 20, 64, 0.005), study("incremental", 20, 4, 0.005)
     large, small = race([lambda: steady(wide), lambda: steady(narrow)])
-    what = "Ring of 20 nodes, 64 taps: time over that of 4 taps"
-    yield Row(what, duration(large), duration(small), large / small)
+    yield growth("Ring of 20 nodes, 64 taps beside 4", large, small)
 
     lossy = study("incremental", 160, 4).replace({"links.loss": 0.2})
     lms = arrays(lossy)
@@ -178,5 +178,5 @@ def rows():
         "ATC, 20 nodes, 4 taps, with stability: beside a dense Kronecker solve", *times, 50
     )
 
-    what = "ATC, 500 nodes, 4 taps, with stability: peak memory over the allowance"
-    yield Row(what, f"{megabytes:,.0f} MB in {duration(time)}", "4,000 MB", megabytes / 4000, "≤ 1")
+    what = "ATC, 500 nodes, 4 taps, with stability: time and peak memory"
+    yield Row(what, f"{duration(time)}, {megabytes:,.0f} MB", "")

@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 import resource
 import subprocess
 import sys
@@ -15,12 +16,12 @@ CASES = ROOT / "tests" / "cases"
 
 
 class Row(NamedTuple):
-    """One comparison. `ratio` is baseline over fadenet for speed, unless `what` says otherwise."""
+    """One comparison. `ratio` is how many times faster fadenet is, and None in any other row."""
 
     what: str
     fadenet: str
     baseline: str
-    ratio: float
+    ratio: float | None = None
     floor: str = ""
 
 
@@ -54,6 +55,15 @@ def speedup(what, ours, theirs, floor=None):
     return Row(what, duration(ours), duration(theirs), theirs / ours, f"≥ {floor}" if floor else "")
 
 
+def growth(what, large, small, unit=duration):
+    """What a larger job of fadenet's takes, beside a smaller one."""
+    return Row(what, unit(large), unit(small))
+
+
+def megabytes(count):
+    return f"{count:,.1f} MB" if count < 100 else f"{count:,.0f} MB"
+
+
 def first_and_warm(what, first, warm, theirs):
     return Row(
         what, f"{duration(warm)} (first call {duration(first)})", duration(theirs), theirs / warm
@@ -72,7 +82,8 @@ def in_fresh_process(function, *arguments):
     call += f"print(json.dumps(f(*{arguments!r})))"
     # Started by a shell, since a process inherits the peak memory of the one that forks it.
     command = ["sh", "-c", '"$@"; exit', "sh", sys.executable, "-c", call]
-    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+    uncached = os.environ | {"FADENET_CACHE": ""}
+    done = subprocess.run(command, cwd=ROOT, env=uncached, capture_output=True, text=True)
     if done.returncode:
         raise RuntimeError(done.stderr)
     return json.loads(done.stdout.splitlines()[-1])

@@ -11,19 +11,38 @@ from pathlib import Path
 import numpy as np
 
 
-def with_numpy(scenario):
-    """The network's MSD by iteration and estimator, for a scenario like `comparison.toml`."""
-    nodes, runs = scenario["network"]["nodes"], scenario["simulation"]["runs"]
+def unpack(scenario):
+    nodes = scenario["network"]["nodes"]
     linked = np.zeros((nodes, nodes))
     linked[tuple(np.transpose(scenario["network"]["edges"]))] = 1
     linked += linked.T
     weights = linked / (1 + np.maximum.outer(linked.sum(0), linked.sum(0)))
     weights += np.diag(1 - weights.sum(1))
     steps = [estimator["rule"]["step"] for estimator in scenario["estimators"].values()]
-    wo, noise = (
-        np.array(scenario["model"]["parameter"]),
-        np.sqrt(scenario["model"]["noise_variance"]),
+    model = scenario["model"]
+    return np.array(model["parameter"]), np.sqrt(model["noise_variance"]), weights, steps
+
+
+def with_c(scenario):
+    """A function that gives what `with_numpy` does."""
+    from scipy.sparse import csr_array
+
+    from benchmarks.baselines import vectorised
+
+    wo, noise, weights, steps = unpack(scenario)
+    sparse, size = csr_array(weights), scenario["simulation"]
+    rows = sparse.indptr.astype(np.intc), sparse.indices.astype(np.intc), sparse.data
+    simulate, shape = vectorised.compiled("five_estimators", len(wo)), (size["iterations"], 5)
+    study = vectorised.on_all_cores(
+        simulate, size["runs"], len(weights), shape, wo, noise, *rows, steps
     )
+    return lambda: study() / len(weights)
+
+
+def with_numpy(scenario):
+    """The network's MSD by iteration and estimator, for a scenario like `comparison.toml`."""
+    wo, noise, weights, steps = unpack(scenario)
+    nodes, runs = len(weights), scenario["simulation"]["runs"]
 
     def mix(w):
         return (weights @ w.reshape(nodes, -1)).reshape(w.shape)

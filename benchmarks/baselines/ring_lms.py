@@ -88,6 +88,14 @@ def with_numba(scenario, runs):
     return simulate
 
 
+def with_c(scenario, runs):
+    from benchmarks.baselines import vectorised
+
+    wo, root, *settings, iterations = unpack(scenario)
+    simulate, nodes = vectorised.compiled("ring", len(wo)), len(root)
+    return vectorised.on_all_cores(simulate, runs, nodes, (iterations, nodes), wo, root, *settings)
+
+
 def with_jax(scenario, runs):
     import jax
     import jax.numpy as jnp

@@ -1,5 +1,6 @@
 import _thread
 import re
+import signal
 import threading
 import time
 
@@ -40,7 +41,9 @@ def test_progress_adds_up_to_one():
     assert sum(reports) == pytest.approx(1)
 
 
-def test_an_interrupt_stops_endless_work():
+def test_an_interrupt_stops_endless_work(request):
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # background jobs ignore it
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     timer = threading.Timer(0.2, _thread.interrupt_main)
     first = threading.Lock()
 
