@@ -5,6 +5,7 @@ import itertools
 import numpy as np
 
 import fadenet
+from fadenet.scenario.estimator import Estimator
 
 ADAPTIVE_RULES = {
     "lms": {"step": 0.05},
@@ -89,9 +90,20 @@ ADAPTIVE = [
 BAYESIAN = list(itertools.product(BAYESIAN_RULES, BAYESIAN_STRATEGIES))
 
 
+def estimator(rule, strategy, **settings):
+    """The table of an estimator, from the names of a rule and a strategy above."""
+    bayesian = rule in BAYESIAN_RULES
+    table = dict((BAYESIAN_STRATEGIES if bayesian else ADAPTIVE_STRATEGIES)[strategy])
+    own = {"sends": table.pop("sends")} if "sends" in table else {}
+    return table | {
+        "rule": {"kind": rule, **(ADAPTIVE_RULES | BAYESIAN_RULES)[rule], **own, **settings}
+    }
+
+
 def is_analogue(rule, strategy):
-    pooling = strategy in ("incremental", "atc", "cta", "consensus", "cta, adaptive")
-    return pooling and rule in ADAPTIVE_RULES and (rule, strategy) != ("rls", "incremental")
+    """Whether all that it sends are values, which any link can carry."""
+    parsed = Estimator.parse(estimator(rule, strategy))
+    return parsed.analogue and not parsed.sends_packets
 
 
 def _with_links(pairs):
@@ -142,16 +154,6 @@ TRACKING = {
     },
     "prior": {"mean": [1.0, 0.0, -1.0], "covariance": [2.0, 1.0, 1.0]},
 }
-
-
-def estimator(rule, strategy, **settings):
-    """The table of an estimator, from the names of a rule and a strategy above."""
-    bayesian = rule in BAYESIAN_RULES
-    table = dict((BAYESIAN_STRATEGIES if bayesian else ADAPTIVE_STRATEGIES)[strategy])
-    own = {"sends": table.pop("sends")} if "sends" in table else {}
-    return table | {
-        "rule": {"kind": rule, **(ADAPTIVE_RULES | BAYESIAN_RULES)[rule], **own, **settings}
-    }
 
 
 def scenario(*estimators, model=None, network=MESH, links=None, **simulation):

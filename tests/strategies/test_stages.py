@@ -1,5 +1,7 @@
 """Each thing that a stage, an inbox and a codec offer, and each slip that they explain."""
 
+from typing import NamedTuple
+
 import numpy as np
 import pytest
 import table
@@ -62,6 +64,15 @@ def test_a_user_s_copy_of_a_strategy_gives_the_same_numbers(strategy, taps):
         study(estimator("lms", strategy), copy, links=links, network=network, model=model)
     )
     assert_same_curves(result, ("msd_curve", "emse_curve", "bits", "messages"))
+
+
+def test_a_stage_may_take_all_readings_at_once():
+    def at_once(self, w, readings):
+        return readings.fold(lambda x, t: x - t.weight * self.step * t.reading.gradient(w), w)
+
+    own = with_stages(lambda s: [Exchange(None, s.at_once)], at_once=at_once)
+    built_in = estimator("lms", "isolated") | {"measurements": "neighbours"}
+    assert_same_curves(fadenet.simulate(study(built_in, own), device="numpy"))
 
 
 @pytest.mark.parametrize("pattern", ["neighbours", "flood", "centre"])
@@ -248,6 +259,58 @@ def test_slips_are_explained(build, message):
 
     with pytest.raises(fadenet.InputError, match=message):
         fadenet.simulate(study(with_stages(build, **slips, forget=forget)))
+
+
+class Counted(NamedTuple):
+    estimate: np.ndarray
+    steps: float
+
+
+class Counting(fadenet.Rule):
+    def start(self, prior, rng):
+        return Counted(prior, 0.0)
+
+    def adapt(self, belief, reading, weight, anchor):
+        return belief
+
+
+@pytest.mark.parametrize("device", ["cpu", "numpy"])
+@pytest.mark.parametrize(
+    ("method", "slip", "message"),
+    [
+        ("start", lambda s, prior, rng: (prior, 0.0), "start gave no field `estimate`"),
+        ("adapt", lambda s, b, *_: tuple(b), r"adapt gave a plain tuple; .* Return Counted\("),
+        ("pool", lambda s, b, mean, rng: mean, r"pool gave \[3\]; expected a belief like"),
+        ("finish", lambda s, b, rng: list(b), "finish gave a plain list"),
+    ],
+)
+def test_a_rule_that_gives_no_belief_is_told_so(method, slip, message, device):
+    rule = type("Own", (Counting,), {method: slip, "__module__": __name__})()
+    with pytest.raises(fadenet.InputError, match=message):
+        fadenet.simulate(study({"strategy": "exact-diffusion", "rule": rule}), device=device)
+
+
+def test_a_stage_that_gives_a_plain_tuple_is_told_so():
+    methods = {"start": lambda s, prior: Counted(prior, 0.0), "strip": lambda s, x: tuple(x)}
+    with pytest.raises(fadenet.InputError, match=r"strip gave a plain tuple; .* state._replace"):
+        fadenet.simulate(study(with_stages(lambda s: [Local(s.strip)], **methods)))
+
+
+@pytest.mark.parametrize("name", ["0", "*"])
+@pytest.mark.parametrize(
+    ("own", "key", "meant"),
+    [
+        (Diffusion(step=0.1), "rule.step", "algorithm.step"),
+        (Diffusion(step=0.1), "step", "algorithm.step"),
+        (estimator("lms", "atc"), "algorithm.step", "rule.step"),
+        (estimator("lms", "atc"), "step", "rule.step"),
+    ],
+)
+def test_a_setting_under_the_wrong_key_is_told_the_right_one(name, own, key, meant):
+    with pytest.raises(fadenet.InputError, match=f"did you mean {meant}"):
+        fadenet.sweep(study(own), {f"estimators.{name}.{key}": [0.1, 0.2]})
+    with pytest.raises(fadenet.InputError, match=f"did you mean {meant}"):
+        study(own).replace({f"estimators.{name}.{key}": 0.2})
 
 
 def test_an_algorithm_stands_in_place_of_a_strategy_and_a_rule():

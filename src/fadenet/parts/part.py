@@ -172,6 +172,10 @@ class Part(BaseModel, TreeNode, metaclass=_Explaining):
         """Whether a class below the first to have this method has its own."""
         return sum(method in vars(base) for base in cls.__mro__) > 1
 
+    @classmethod
+    def _check_return(cls, method: str, result: Any, first: Any) -> None:
+        """Raise `InputError` if a user's method cannot give this for that first argument."""
+
     def lacking(self, method: str) -> InputError:
         """To raise from a method that each subclass must write."""
         return InputError(f"the class {type(self).__name__} needs a method `{method}`")

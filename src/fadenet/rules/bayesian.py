@@ -51,7 +51,7 @@ class BayesianRule(Rule):
         """The components that the model may tie exactly to the ones before them."""
         return tuple(vars(self).get("determined_components", ()))
 
-    def pooling_tables(self, model: BoundStateSpace) -> dict[str, object]:
+    def tables_for_pool(self, model: BoundStateSpace) -> dict[str, object]:
         return {"determined_components": determined_components(model)}
 
     def covariance(self, belief: Any) -> np.ndarray:

@@ -5,8 +5,12 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from fadenet.engine import Generator
+from fadenet.errors import InputError
 from fadenet.parts import Part
+from fadenet.parts.returns import require_like
 from fadenet.rules.readings import Readings, WeightedReading
+
+_GIVING_BELIEFS = ("predict", "adapt", "adapt_all", "taken_over", "pool", "moved", "finish")
 
 
 class Rule(Part):
@@ -27,7 +31,7 @@ class Rule(Part):
         """Whether a message is one vector, which links can distort, rather than a packet."""
         return True
 
-    def pooling_tables(self, model: Any) -> dict[str, object]:
+    def tables_for_pool(self, model: Any) -> dict[str, object]:
         """What a bound rule must know besides, under a strategy that calls `pool`."""
         return {}
 
@@ -93,3 +97,12 @@ class Rule(Part):
 
     def estimate(self, belief: Any) -> np.ndarray:
         return belief.estimate
+
+    @classmethod
+    def _check_return(cls, method: str, result: Any, first: Any) -> None:
+        if method in _GIVING_BELIEFS:
+            require_like(f"{cls.kind}: {method}", result, first, "belief")
+        elif method == "start" and not (cls.overrides("estimate") or hasattr(result, "estimate")):
+            raise InputError(
+                f"{cls.kind}: start gave no field `estimate`; expected a named tuple with one"
+            )

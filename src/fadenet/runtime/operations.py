@@ -5,11 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
-import numpy as np
-
-from fadenet.engine import TreeNode, Variable, refreshed, tree_map
-from fadenet.errors import InputError
+from fadenet.engine import TreeNode, Variable, refreshed
 from fadenet.models import NodeSnapshot
+from fadenet.parts.returns import require_like
 from fadenet.rules.readings import WeightedReading
 from fadenet.runtime.gathered import Arrival, Gathered, is_present
 from fadenet.runtime.lying import false_sample
@@ -18,11 +16,6 @@ from fadenet.strategies import Algorithm, Call
 if TYPE_CHECKING:
     from fadenet.runtime.executor import Executor
     from fadenet.runtime.messages import ReceiveToken
-
-
-def _outline(state: Any) -> object:
-    """Its structure, with the shape of each array."""
-    return tree_map(lambda x: list(np.shape(x)), state)
 
 
 class NodeStep:
@@ -90,11 +83,7 @@ class NodeStep:
     ) -> Any:
         """Call a method that returns a new state, and check that it is shaped like the old."""
         new = self.call(call, state, algorithm, **offered)
-        if (found := _outline(new)) != (expected := _outline(state)):
-            raise InputError(
-                f"{self.executor.plan.method.part.kind}: {call.method} gave {found}; "
-                f"expected a state like the first, {expected}"
-            )
+        require_like(f"{self.executor.plan.method.part.kind}: {call.method}", new, state, "state")
         return new
 
     def own_readings(self) -> Gathered:

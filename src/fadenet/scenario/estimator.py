@@ -1,5 +1,6 @@
 """An `[estimators.NAME]` table: what it says, and what follows from its stages."""
 
+from collections.abc import Container, Mapping
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
@@ -30,8 +31,23 @@ from fadenet.strategies.recipe import OF_NEIGHBOURS_READINGS
 from fadenet.strategies.stages import MOST_ROUNDS
 
 MOST_FLOODED_NODES = 5000  # each keeps a bit for every other
+_METHOD_KEYS = ("rule", "algorithm")
 _OF_EXCHANGES = ("rounds", "every", "participation", "aggregate", "coupling")
 _OPTIONS = ("activity", *OF_NEIGHBOURS_READINGS, *_OF_EXCHANGES)  # that a strategy may refuse
+
+
+def require_in_method(
+    place: tuple[str | int, ...], method_key: str, settings: Container[object]
+) -> None:
+    """Refuse an estimator's key that is meant for the `settings` of its rule or algorithm."""
+    first, *rest = place or ("",)
+    if rest and first in _METHOD_KEYS and first != method_key:
+        problem, meant = f"this estimator has no {first}", rest[0]
+    elif first not in Estimator.model_fields and first in settings:
+        problem, meant = f"this is a setting of its {method_key}", first
+    else:
+        return
+    raise InputError(f"{problem}; did you mean {method_key}.{meant}?")
 
 
 class Estimator(Part):
@@ -72,6 +88,20 @@ class Estimator(Part):
 
     record: Annotated[Any, OneOf(Score, several=True)] = ()
     """Further curves: `traffic`, and your own functions of a node's state and the truth."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_misplaced_settings(cls, data: Any) -> Any:
+        """Such as an override of `rule.step` makes, where there is an algorithm."""
+        tables = data if isinstance(data, Mapping) else {}
+        for method_key in _METHOD_KEYS:
+            method = tables.get(method_key)
+            if isinstance(method, Part) or (isinstance(method, Mapping) and "kind" in method):
+                for key, value in tables.items():
+                    inner = value if isinstance(value, Mapping) and "kind" not in value else ()
+                    with within(str(key)):
+                        require_in_method((key, *inner), method_key, dict(method))
+        return data
 
     @field_validator("record", mode="before")
     @classmethod
@@ -196,13 +226,13 @@ class Estimator(Part):
         return isinstance(self.weights, Combiner)
 
     @property
-    def pooling(self) -> bool:
+    def mixes_messages(self) -> bool:
         """Whether nodes mix the estimates or posteriors that they hear with their own."""
         return any(x.pattern in ("neighbours", "next") and x.send for x in self.exchanges)
 
     @property
-    def combines(self) -> bool:
-        """Whether they do so by the estimator's `weights`."""
+    def mixes_by_weights(self) -> bool:
+        """Whether they mix them by the estimator's `weights`, as a ring or a median does not."""
         unweighted = ("pool unweighted", "sum shares")
         means = (x for x in self.exchanges if x.send and x.does not in unweighted)
         return any(x.pattern == "neighbours" and x.weights is None for x in means)
@@ -213,10 +243,12 @@ class Estimator(Part):
         return any(x.pattern == "neighbours" and x.of_readings for x in self.exchanges)
 
     @property
-    def weighs(self) -> bool:
+    def uses_weights(self) -> bool:
         """Whether its `weights` make any mean, of messages or of readings."""
         in_full = self.rule is not None and self.rule.adds_readings
-        return self.combines or (self.sharing and not in_full and not self.measurement_weights)
+        return self.mixes_by_weights or (
+            self.sharing and not in_full and not self.measurement_weights
+        )
 
     @property
     def has_server(self) -> bool:

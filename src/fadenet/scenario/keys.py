@@ -8,6 +8,7 @@ import numpy as np
 
 from fadenet.errors import InputError, join_keys, listing, suggest, within
 from fadenet.parts import Part
+from fadenet.scenario.estimator import require_in_method
 
 if TYPE_CHECKING:
     from fadenet.scenario.scenario import Scenario
@@ -51,6 +52,7 @@ def _in_estimators(scenario: "Scenario", key: str, numeric: bool) -> list[Place]
         place, having, faults = place_of(key[2:]), [], []
         for name, estimator in estimators.items():
             try:
+                require_in_method(place, estimator.method_key, dict(estimator.method))
                 _require(estimator, place, optional=False, numeric=numeric)
                 having.append(("estimators", name, *place))
             except InputError as fault:
@@ -66,6 +68,7 @@ def _in_estimators(scenario: "Scenario", key: str, numeric: bool) -> list[Place]
     place = place_of(key[len(name) :])
     if place[:1] == ("links",) and place[1:] and estimators[name].links is None:
         raise InputError(f"{name} has no links of its own; give it some, or sweep the shared ones")
+    require_in_method(place, estimators[name].method_key, dict(estimators[name].method))
     _require(estimators[name], place, optional=True, numeric=numeric)
     return [("estimators", name, *place)]
 

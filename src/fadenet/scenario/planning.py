@@ -69,7 +69,7 @@ class _Planner:
     @functools.cached_property
     def _weights(self) -> Weights | None:
         """The estimator's own, if it uses any."""
-        if not self._estimator.weighs:
+        if not self._estimator.uses_weights:
             return None
         return self._estimator.weights or (Metropolis if self._hops.two_way else Uniform)()
 

@@ -32,9 +32,9 @@ def _of_links(links: Links, analogue: bool) -> Iterator[Finding]:
 
 def _of_estimator(estimator: Estimator) -> Iterator[Finding]:
     rule, under = estimator.rule, f'under "{estimator.strategy or estimator.method.kind}"'
-    if estimator.weights is not None and not estimator.weighs:
+    if estimator.weights is not None and not estimator.uses_weights:
         yield "weights", f"{rule.kind if rule else 'a node'} {under} takes no weighted mean"
-    elif estimator.learns_weights and not estimator.pooling:
+    elif estimator.learns_weights and not estimator.mixes_messages:
         yield "weights", f"no estimate is heard {under}, so readings are weighed evenly"
     if estimator.measurements is not None and estimator.has_pattern("centre", "flood"):
         yield "measurements", f"every node's are used {under}"

@@ -56,7 +56,7 @@ class InformationConsensus(Recipe):
     def own_stages(self) -> list[Stage]:
         averaging = Exchange(self.send, self.average, packet=True, does="combine")
         return [
-            self.adapting(),
+            self.adapt_stage(),
             Repeat(self.rounds, [averaging]),
             Local(self.conclude, does="nothing"),
         ]

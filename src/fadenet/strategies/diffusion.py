@@ -58,7 +58,7 @@ class Diffusion(Recipe):
     def counts_neighbours(self) -> bool:
         return self.aggregate is not None
 
-    def combining(
+    def combine_stage(
         self,
         receive: Callable[..., RecipeState] | None = None,
         does: Meaning = "combine",
@@ -90,12 +90,12 @@ class Diffusion(Recipe):
             return {}
         return {"before": self.rule.estimate(belief), "trust": self.combiner.start()}
 
-    def adapted(
+    def adapt_at(
         self, state: RecipeState, readings: Readings, anchor: Any, rng: Generator
     ) -> RecipeState:
         if self.combiner:  # it judges what it hears against the estimate last adapted from
             state = state.believing(state.belief, before=self.rule.estimate(anchor))
-        return super().adapted(state, readings, anchor, rng)
+        return super().adapt_at(state, readings, anchor, rng)
 
     def mean(self, inbox: Inbox[Message]) -> Message:
         """By the fixed weights, or the aggregate in its place."""
@@ -132,7 +132,7 @@ class AdaptThenCombine(Diffusion):
         return 'rule.sends = "mean"' if self.rule.has_covariance else ""
 
     def own_stages(self) -> list[Stage]:
-        return [self.adapting(), self.combining()]
+        return [self.adapt_stage(), self.combine_stage()]
 
 
 class CombineThenAdapt(Diffusion):
@@ -144,7 +144,7 @@ class CombineThenAdapt(Diffusion):
         return super().of(choices)
 
     def own_stages(self) -> list[Stage]:
-        return [self.combining(), self.adapting()]
+        return [self.combine_stage(), self.adapt_stage()]
 
 
 class GradientConsensus(Diffusion):
@@ -163,13 +163,13 @@ class GradientConsensus(Diffusion):
 
     def own_stages(self) -> list[Stage]:
         if self._at_once:
-            return [self.combining(self.combine_and_adapt, "combine and adapt")]
-        return [Local(self.keep_anchor), self.combining(), self.adapting()]
+            return [self.combine_stage(self.combine_and_adapt, "combine and adapt")]
+        return [Local(self.keep_anchor), self.combine_stage(), self.adapt_stage()]
 
     def combine_and_adapt(
         self, state: RecipeState, inbox: Inbox, readings: Readings, rng: Generator
     ) -> RecipeState:
-        return self.adapted(self.combine(state, inbox, rng), readings, state.belief, rng)
+        return self.adapt_at(self.combine(state, inbox, rng), readings, state.belief, rng)
 
     def first_notes(self, belief: Any) -> dict[str, Any]:
         return super().first_notes(belief) | ({} if self._at_once else {"anchor": belief})
@@ -178,4 +178,4 @@ class GradientConsensus(Diffusion):
         return state.believing(state.belief, anchor=state.belief)
 
     def adapt(self, state: RecipeState, readings: Readings, rng: Generator) -> RecipeState:
-        return self.adapted(state, readings, state.notes["anchor"], rng)
+        return self.adapt_at(state, readings, state.notes["anchor"], rng)

@@ -49,7 +49,7 @@ class ExactDiffusion(_Correcting):
         return cls.made(choices, "every")
 
     def own_stages(self) -> list[Stage]:
-        return [self.adapting(), self.combining(self.go_halfway, "unknown")]
+        return [self.adapt_stage(), self.combine_stage(self.go_halfway, "unknown")]
 
     def first_notes(self, belief: Any) -> dict[str, Any]:
         return {"adapted": self.rule.estimate(belief)}
@@ -77,7 +77,7 @@ class GradientTracking(_Correcting):
         return cls.made(choices)
 
     def own_stages(self) -> list[Stage]:
-        return [self.adapting(), self.combining(self.mix, "unknown")]
+        return [self.adapt_stage(), self.combine_stage(self.mix, "unknown")]
 
     def first_notes(self, belief: Any) -> dict[str, Any]:
         return dict.fromkeys(("tracker", "increment"), np.zeros_like(self.rule.estimate(belief)))

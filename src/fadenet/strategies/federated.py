@@ -58,7 +58,7 @@ class Federated(Recipe):
             speaks=speaks and self.has_news,
             does="pool unweighted",
         )
-        return [self.adapting(), Repeat(1, [up, down], self.every)]
+        return [self.adapt_stage(), Repeat(1, [up, down], self.every)]
 
     def first_notes(self, belief: Any) -> dict[str, Any]:
         return {} if self.participation is None else {"news": False}

@@ -8,7 +8,7 @@ class Isolated(Recipe):
     """Each node keeps its own estimate."""
 
     def own_stages(self) -> list[Stage]:
-        return [self.adapting()]
+        return [self.adapt_stage()]
 
 
 class Centralized(Recipe):

@@ -32,7 +32,7 @@ class Multitask(Diffusion):
         return super().of(choices)
 
     def own_stages(self) -> list[Stage]:
-        own = [self.adapting("cluster"), self.combining(among="cluster")]
+        own = [self.adapt_stage("cluster"), self.combine_stage(among="cluster")]
         if self.coupling is None:
             return own
         across = Exchange(

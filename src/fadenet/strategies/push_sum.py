@@ -32,7 +32,7 @@ class PushSum(Recipe):
 
     def own_stages(self) -> list[Stage]:
         pushing = Exchange(self.send, self.add_shares, does="sum shares")
-        return [self.adapting(), repeated(pushing, self.rounds, self.every)]
+        return [self.adapt_stage(), repeated(pushing, self.rounds, self.every)]
 
     def first_notes(self, belief: Any) -> dict[str, Any]:
         return {"mass": 1.0}

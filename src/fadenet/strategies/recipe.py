@@ -80,6 +80,8 @@ class Recipe(Algorithm):
     The strategy says who hears what, and in which order. The rule does all the arithmetic on the
     belief, so any rule serves any strategy. With `sharing`, a node adapts on its neighbours'
     readings too.
+
+    A method `…_stage` builds a stage, and the method named without that ending does its work.
     """
 
     rule: Rule
@@ -87,7 +89,7 @@ class Recipe(Algorithm):
     measurement_weights: Weights | None = None
     analogue_measurements: bool = False
     activity: Probability = None  # the chance that a node adapts in a step
-    weighs_readings: bool = False  # once bound, this tells that there were `measurement_weights`
+    has_measurement_weights: bool = False  # for a bound one, whose plan has taken those over
 
     @classmethod
     def of(cls, choices: Choices) -> "Recipe":
@@ -138,7 +140,7 @@ class Recipe(Algorithm):
         first = [Local(self.predict, does="nothing")] if self.rule.overrides("predict") else []
         return [*first, *self.own_stages(), Local(self.finish, does="nothing")]
 
-    def adapting(self, among: Among | None = None) -> Stage:
+    def adapt_stage(self, among: Among | None = None) -> Stage:
         """The stage that takes in the node's own reading, or its neighbourhood's."""
         if self.sharing:
             weights, packet = self.measurement_weights, not self.analogue_measurements
@@ -159,9 +161,9 @@ class Recipe(Algorithm):
         return state.believing(self.rule.predict(state.belief, motion, rng))
 
     def adapt(self, state: RecipeState, readings: Readings, rng: Generator) -> RecipeState:
-        return self.adapted(state, readings, state.belief, rng)
+        return self.adapt_at(state, readings, state.belief, rng)
 
-    def adapted(
+    def adapt_at(
         self, state: RecipeState, readings: Readings, anchor: Any, rng: Generator
     ) -> RecipeState:
         """The state after these readings, with any gradient taken at the belief `anchor`."""
@@ -171,7 +173,7 @@ class Recipe(Algorithm):
 
     def reading_count(self) -> Any:
         """How many times each reading counts, or None for a weighted mean of them."""
-        return 1.0 if self.rule.adds_readings and not self.weighs_readings else None
+        return 1.0 if self.rule.adds_readings and not self.has_measurement_weights else None
 
     def at(self, state: RecipeState, estimate: np.ndarray, **notes: Any) -> RecipeState:
         """The state with its estimate elsewhere."""
@@ -239,6 +241,6 @@ class Recipe(Algorithm):
         with within("rule"):
             rule = self.rule.bind(*to)
         if any(isinstance(x, Exchange) and x.send for x in flattened(self.own_stages())):
-            rule = rule.replace(**self.rule.pooling_tables(to.model))
+            rule = rule.replace(**self.rule.tables_for_pool(to.model))
         weighing = self.measurement_weights is not None
-        return {"rule": rule, "measurement_weights": None, "weighs_readings": weighing}
+        return {"rule": rule, "measurement_weights": None, "has_measurement_weights": weighing}

@@ -29,7 +29,7 @@ class Incremental(Recipe):
         packet = not self.rule.analogue
         return [
             Exchange(self.send, self.take, "next", packet=packet, does="combine"),
-            self.adapting(),
+            self.adapt_stage(),
         ]
 
     def take(self, state: RecipeState, inbox: Inbox, rng: Generator) -> RecipeState:
@@ -50,7 +50,10 @@ class RandomExchange(Recipe):
         return self.model_copy(update={"summarising": self.rule.is_bulky})
 
     def own_stages(self) -> list[Stage]:
-        return [Exchange(self.hand_over, self.take_over, "partner", packet=True), self.adapting()]
+        return [
+            Exchange(self.hand_over, self.take_over, "partner", packet=True),
+            self.adapt_stage(),
+        ]
 
     def hand_over(self, state: RecipeState) -> Any:
         return self.send(state) if self.summarising else self.rule.handed_over(state.belief)

@@ -31,7 +31,7 @@ def _of_plan(plan: Plan) -> Iterator[tuple[str, str]]:
         yield "changing graph", "the network changes with time"
     if isinstance(algorithm, Recipe) and algorithm.activity is not None:
         yield "activity", "nodes adapt at random"
-    if isinstance(algorithm, Recipe) and algorithm.weighs_readings:
+    if isinstance(algorithm, Recipe) and algorithm.has_measurement_weights:
         yield "measurement weights", "readings have weights of their own"
     if any(isinstance(stage, Rounds) and stage.every > 1 for stage in plan.stages):
         yield "every", "nodes exchange only on some steps"

@@ -49,7 +49,7 @@ def test_slopes_match_differences_of_the_theory(strategy, complex, condition):
     assert gradient.steps == pytest.approx(
         steps * differences(msd, recursion, "steps", steps), **close
     )
-    if trial.combines:
+    if trial.mixes_by_weights:
         expected = differences(msd, recursion, "weights", recursion.weights)
         assert gradient.weights == pytest.approx(expected, **close)
 

@@ -80,6 +80,8 @@ def guarded_attribute(part: Any, name: str) -> Any:
 
     def use(keywords: tuple[str, ...] | None, *values: Any) -> Any:
         result = call_own(label, functools.partial(_use, name, member, keywords), part, *values)
+        if keywords is not None and len(values) > len(keywords):
+            type(part)._check_return(name, result, values[0])
         if not CONTEXT.get() and (heard := ANSWERS.get()) is not None:
             heard.append((label, result))
         return result

@@ -101,7 +101,7 @@ class EmpiricalTuner(Tuner):
         self.attempt("threshold", self.threshold, given.equalises and given.estimator.analogue)
         several = stepped and given.plan.nodes > 1 and not given.plan.central
         self.attempt("node-steps", self._node_steps, several)
-        self.attempt("weights", lambda: self._weights(candidates), given.combines)
+        self.attempt("weights", lambda: self._weights(candidates), given.mixes_by_weights)
         for search in ("margins", "shares"):
             self.attempt(search, self._no_theory, stepped)
         if self.method == "theory":

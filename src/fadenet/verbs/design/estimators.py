@@ -88,7 +88,7 @@ class _Designer:
             candidates.append(self._mixing["fastest-non-negative"][links])
 
         named = self._request.named and len(self._graph) > 0
-        tuner.attempt("mixing", mix, tuner.given.combines or named)
+        tuner.attempt("mixing", mix, tuner.given.mixes_by_weights or named)
         tuner.run(candidates)
         if tuner.given.could_equalise:
             tuner.attempt("threshold", tuner.suggest_equaliser)

@@ -121,9 +121,11 @@ class ExactTuner(Tuner):
         self.attempt("step", self._step)
         self.attempt("threshold", self.threshold, given.equalises)
         several = given.plan.nodes > 1 and not given.plan.central
-        if not (given.combines and "weights" in wanted):  # or else the two are found together
+        if not (
+            given.mixes_by_weights and "weights" in wanted
+        ):  # or else the two are found together
             self.attempt("node-steps", self._node_steps, several)
-        self.attempt("weights", self._weights, given.combines)
+        self.attempt("weights", self._weights, given.mixes_by_weights)
         self.attempt("check", self.check, bool(self.gains))
         if len(given.hops):
             self.weigh_cooperation()

@@ -26,7 +26,7 @@ def mixing_quantities(trial: Trial, weights: dict[str, np.ndarray]) -> Quantitie
             _PAIRS, weight_matrix(graph, weights["fastest-non-negative"])
         ),
     }
-    if trial.combines and not trial.estimator.learns_weights:
+    if trial.mixes_by_weights and not trial.estimator.learns_weights:
         found["given_mixing_rate"] = single(mixing_rate(graph, trial.weights))
     return found
 

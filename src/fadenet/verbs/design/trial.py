@@ -81,8 +81,8 @@ class Trial:
         return np.array(table.values, float) if isinstance(table, Table) else None
 
     @property
-    def combines(self) -> bool:
-        return self.estimator.combines and len(self.hops) > 0
+    def mixes_by_weights(self) -> bool:
+        return self.estimator.mixes_by_weights and len(self.hops) > 0
 
     @property
     def weights(self) -> np.ndarray:

@@ -18,7 +18,7 @@ _NOISE_DEVIATIONS = 3
 def _raw_gain(case: Case) -> tuple[np.ndarray, float] | None:
     """Each link's mean gain, and the mean square of gain over mean, if nothing undoes them."""
     scenario, name = case.scenario, case.name
-    if scenario.links_of(name).receiver != "raw" or not scenario.estimators[name].pooling:
+    if scenario.links_of(name).receiver != "raw" or not scenario.estimators[name].mixes_messages:
         return None
     if not (fade := scenario.channel(name, case.graph, case.world.sensing).stage(Fade)):
         return None
