@@ -1,4 +1,18 @@
-"""Runs NumPy code once on symbolic arrays, and has LLVM compile it. Knows nothing of estimation."""
+"""Runs NumPy code once on symbolic arrays, and has LLVM compile it. Knows nothing of estimation.
+
+That one run is the trace. From the bottom up:
+
+    trace, scalar, complex, elementary    an operation on one number emits an LLVM instruction
+    flow, region, storage                 loops, branches and memory
+    array, protocol                       the traced array, and how NumPy's calls reach it
+    functions, reductions, linalg, …      what stands in for each of NumPy's functions
+    state, table, random                  what a program remembers, reads, sums and draws
+    kernel, assembly, cache               from a program to machine code, made only once
+    launch, execution, threads, device    running it for many runs
+
+Most functions here take a constant, a traced value or one of llvmlite's untyped objects alike, and
+work outside a trace too. That is what `Any` stands for in this package.
+"""
 
 from fadenet.engine import ordering, signals, spectral  # which add their functions
 from fadenet.engine.array import detached, vector

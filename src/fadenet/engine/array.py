@@ -19,12 +19,18 @@ MOST_FUSED = 24
 
 
 class Array(Traced):
-    """An array in each run."""
+    """What a NumPy array is during a trace: one array in each run, as a recipe for its elements.
+
+    Its `source` is one of three. A small array is `unrolled`: an object array of scalars, which end
+    up in registers. A large one is a `View` of memory, or a `Formula` of the index that is computed
+    only where it is used. `at(index)` gives an element of any of them. `kind` is one of NumPy's
+    letters b, i, f and c; the trace decides the precision.
+    """
 
     def __init__(self, shape: Shape, kind: str, source: Any) -> None:
         self.shape, self.kind = shape, kind
-        self.source = source  # an object array of scalars, a View or a Formula
-        self.scope = current().scope if tracing() else None
+        self.source = source
+        self.scope = current().scope if tracing() else None  # the loops that it was made in
         self.alias: Alias | None = None
         self.views: list[Any] = []
         if not self.unrolled:
@@ -187,6 +193,11 @@ def stretched(index: Index, shape: Shape) -> Index:
 
 
 def elementwise(function: Callable[..., Any], kind: str, *operands: Any) -> Array:
+    """A function of scalars, on operands that broadcast.
+
+    A large result is only a formula, so that a chain of operations becomes one loop. An operand is
+    stored first if its own formula has grown long, or would be computed again for each repeat.
+    """
     arrays = [asarray(x) for x in operands]
     shape = np.broadcast_shapes(*(a.shape for a in arrays))
 
@@ -242,6 +253,7 @@ def _gathered(a: Array, chosen: np.ndarray) -> Array:
 
 
 def _moved(function: Callable[..., Any], arrays: list[Array]) -> Array:
+    """NumPy does the moving itself, on arrays that number the elements, and we follow."""
     kind = common_kind(*arrays)
     arrays = [a if a.kind == kind else a.astype(dtype_of(kind)) for a in arrays]
     starts = np.cumsum([1] + [a.size for a in arrays])  # number the elements; 0 stands for a zero

@@ -49,7 +49,7 @@ def signature(gpu: bool = False) -> ir.FunctionType:
 
 
 @contextlib.contextmanager
-def function(target: Target) -> Iterator[tuple[Trace, list[Any], list[Value]]]:
+def function(target: Target) -> Iterator[tuple[Trace, list[ir.Value], list[Value]]]:
     """The trace of a module's one function, with its three pointers and its `ARGUMENTS`."""
     made = ir.Function(ir.Module(), signature(target.gpu), "kernel")
     for argument in made.args[:3]:
@@ -102,7 +102,8 @@ def vector_registers() -> int:
     return 32 if target.gpu else register_count() * native_lanes() // target.lanes
 
 
-def optimise(source: TracedModule, machine: Any) -> Any:
+def optimise(source: TracedModule, machine: binding.TargetMachine) -> binding.ModuleRef:
+    """LLVM's full pipeline where it must find the vectors or a GPU's registers, else a tidying."""
     module, target = binding.parse_assembly(source.text), source.target
     module.triple, module.data_layout = machine.triple, str(machine.target_data)
     module.verify()  # LLVM would abort the interpreter on malformed code
@@ -124,7 +125,7 @@ def optimise(source: TracedModule, machine: Any) -> Any:
     return module
 
 
-def _machine(target: Target) -> Any:
+def _machine(target: Target) -> binding.TargetMachine:
     binding.initialize_all_targets()
     binding.initialize_all_asmprinters()
     if target.gpu:

@@ -18,6 +18,7 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
+from numpy.typing import DTypeLike
 
 from fadenet.engine import flow
 from fadenet.engine.assembly import TracedModule, assemble, full_lanes, function, stored_trace
@@ -31,9 +32,10 @@ MOST_CALLS = 8  # at one place in the code. More go in a loop, which compiles fa
 HEADER_BYTES = ALIGNMENT  # of a heap: the addresses of the memo and of the refillers
 _INDEX_ENTRIES = 1 << 12
 _MOST_MEMO_BYTES, _CACHED_MEMO_BYTES = 8 << 20, 256 << 10
+_Place = tuple[ir.Value, int]  # an address, and bytes after it
 
 
-def _at(base: Any, offset: Any, dtype: Any, shared: bool = False) -> Region:
+def _at(base: ir.Value, offset: int | Value, dtype: DTypeLike, shared: bool = False) -> Region:
     """The memory so many bytes after an address."""
     region = Region(current().offset(base, lower(offset, flow.INDEX)), np.dtype(dtype), shared)
     region.read_only = False
@@ -91,7 +93,7 @@ class Buffer:
         return [plane.load(row.get(), k) for k in range(calls) for plane in planes]
 
 
-def call(address: Any, *arguments: Any) -> None:
+def call(address: ir.Value, *arguments: ir.Value) -> None:
     """Call the C function at an address."""
     callee = Literal(POINTER, address.get_reference())  # llvmlite asks a callee for its signature
     callee.function_type = ir.FunctionType(ir.VoidType(), [x.type for x in arguments])
@@ -105,7 +107,9 @@ def _with_lanes(lanes: int) -> Iterator[None]:
         yield
 
 
-def _copy(target: Any, target_offset: Any, source: Any, source_offset: Any, size: int) -> None:
+def _copy(
+    target: ir.Value, target_offset: int, source: ir.Value, source_offset: int, size: int
+) -> None:
     to, of = _at(target, target_offset, np.uint32), _at(source, source_offset, np.uint32)
     with _with_lanes(lanes := math.gcd(8 * full_lanes(), size // 4)):
         for k in flow.count(0, size // (4 * lanes)):
@@ -126,7 +130,7 @@ def _joined(words: list[Value]) -> Value:
     return Value(vectors[0], np.uint32)
 
 
-def _make(law: Distribution, shape: _Shape, buffer: Any) -> None:
+def _make(law: Distribution, shape: _Shape, buffer: ir.Value) -> None:
     """In one loop, where the generator's chain of operations hides behind the transform's work."""
     state, lanes = _at(buffer, shape.state, np.uint32), current().target.lanes
     planes = [_at(buffer, shape.plane(k), np.float32) for k in range(law.words)]
@@ -168,7 +172,7 @@ def _traced_refiller(law: Distribution, lanes: int) -> TracedModule:
         def slot_at(number: Any) -> Region:
             return _at(memo, Memo.SLOTS + number * shape.slot, np.uint32, shared=True)
 
-        def copies(slot: Region) -> Iterator[tuple[tuple[Any, int], tuple[Any, int], int]]:
+        def copies(slot: Region) -> Iterator[tuple[_Place, _Place, int]]:
             yield (buffer, shape.state), (slot.base, shape.state), shape.planes - shape.state
             for k in range(law.words):
                 there = shape.planes + k * shape.block

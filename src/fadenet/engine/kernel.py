@@ -27,7 +27,11 @@ from fadenet.engine.tree import TreeNode, leaves
 
 
 class Process:
-    """What happens in one run. Only `State`, `Stream` and kept `Variable`s outlast a method."""
+    """What happens in one run: `begin`, then `step` for each i, then `end`.
+
+    Each method is traced once. A kernel may stop between any two steps, so only a `State`, a
+    `RandomStream` or a kept `Variable` carries a value from one call to the next.
+    """
 
     def begin(self) -> None: ...
 

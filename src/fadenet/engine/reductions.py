@@ -157,7 +157,8 @@ def _average(a: Any, axis: Any = None, weights: Any = None, *, keepdims: bool = 
     return np.sum(a * weights, axis, keepdims=keepdims) / np.sum(weights, axis, keepdims=keepdims)
 
 
-def _einsum(subscripts: str, *operands: Any, optimize: Any = False) -> Array:
+def _einsum(subscripts: str, *operands: Any, optimize: object = False) -> Array:
+    """Every product goes through here. Digits stand for the axes that "..." covers."""
     arrays = [asarray(x) for x in operands]
     inputs, arrow, output = subscripts.replace(" ", "").partition("->")
     if not arrow:
@@ -177,9 +178,8 @@ def _einsum(subscripts: str, *operands: Any, optimize: Any = False) -> Array:
     kind = common_kind(*arrays)
     # Operands in memory have no zeros to skip, and a loop over them compiles far sooner.
     looping = not is_small(shape + inner) and not all(a.unrolled for a in arrays)
-    if not (
-        unrolled := _unrolls(shape, inner) and not looping
-    ):  # what is read more than once is computed once
+    unrolled = _unrolls(shape, inner) and not looping
+    if not unrolled:  # what is read more than once is computed once
         arrays = [
             a.in_memory()
             if a.unrolled or (len(set(names)) < len(sizes) and not is_small(shape))

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
+from numpy.typing import DTypeLike
 
 from fadenet.engine.complex import Complex, parts
 from fadenet.engine.flow import INDEX
@@ -26,9 +27,14 @@ def aligned(size: int) -> np.ndarray:
 
 
 class Region:
+    """Scalars at an address. A block's runs lie side by side, so one load fills a vector.
+
+    In a `shared` region there is one scalar for all runs, as in a table.
+    """
+
     place: tuple[int, int] | None = None  # on the heap: the first byte, and how many
 
-    def __init__(self, base: Any, dtype: np.dtype, shared: bool = False) -> None:
+    def __init__(self, base: ir.Value, dtype: np.dtype, shared: bool = False) -> None:
         self.base, self.dtype, self.shared = base, dtype, shared
         self.read_only = shared and base is not None  # a table or a constant
         self.unit = np.dtype("u1") if dtype.kind == "b" else np.zeros(0, dtype).real.dtype
@@ -73,7 +79,7 @@ class Region:
         for k, unit in enumerate(units):
             self._store(unit, position, len(units) * further + k)
 
-    def _pointers(self, position: Any, units: int) -> list[Any]:
+    def _pointers(self, position: Any, units: int) -> list[ir.Value]:
         """One address for all lanes or, if the position differs between them, one for each."""
         trace, unit = current(), llvm_type(self.unit)
         block = 1 if self.shared else trace.target.block
@@ -127,7 +133,7 @@ class Registers(Region):
                 for k in range(count):
                     self._store(resting.load(k), 0, k)
 
-    def _pointers(self, position: Any, units: int) -> list[Any]:
+    def _pointers(self, position: Any, units: int) -> list[ir.Value]:
         assert position == 0
         return [self.slots[units]]
 
@@ -142,7 +148,7 @@ class Cell:
     It lasts from call to call if it is `kept` or on the `heap`. A `shared` one is all runs' alike.
     """
 
-    def __init__(self, dtype: Any, first: Any = None, home: Home = "registers") -> None:
+    def __init__(self, dtype: DTypeLike, first: Any = None, home: Home = "registers") -> None:
         self.registers: Region | None = None
         if tracing() and home == "heap":
             self.registers = Region.allocate(1, np.dtype(dtype))

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numpy.lib.mixins import NDArrayOperatorsMixin
+from numpy.typing import DTypeLike
 
 from fadenet.engine.trace import I32, TraceError, current, dtype_of
 
@@ -50,7 +51,7 @@ ZERO = Zero()
 class Literal(ir.FormattedConstant):
     """A constant in LLVM's own spelling. llvmlite would write a vector out lane by lane."""
 
-    def __init__(self, kind: Any, text: str) -> None:
+    def __init__(self, kind: ir.Type, text: str) -> None:
         self.type, self.constant = kind, text
 
 
@@ -92,7 +93,7 @@ class Value(Scalar):
 
     rank = 1
 
-    def __init__(self, instruction: Any, dtype: Any) -> None:
+    def __init__(self, instruction: ir.Value, dtype: DTypeLike) -> None:
         self.ir, self.dtype = instruction, np.dtype(dtype)
         self.wide = isinstance(instruction.type, ir.VectorType)
 
@@ -129,13 +130,14 @@ def _shift(left: bool, dtype: np.dtype, x: Any, count: Any) -> Any:
     return select(inside, shifted, dtype.type(0)) if left else shifted
 
 
-def _leader(inputs: tuple[Any, ...]) -> Any:
+def _leader(inputs: tuple[object, ...]) -> type[Scalar]:
+    """The class that knows how to combine these: a derivative or a complex number beats a real."""
     return max(
         (type(x) for x in inputs if isinstance(x, Scalar)), key=lambda c: c.rank, default=Scalar
     )
 
 
-def _any_wide(*inputs: Any) -> bool:
+def _any_wide(*inputs: object) -> bool:
     return any(isinstance(x, Value) and x.wide for x in inputs)
 
 
@@ -143,7 +145,7 @@ def _dtype(x: Any) -> np.dtype:
     return x.dtype if isinstance(x, Value) else np.asarray(x).dtype
 
 
-def llvm_type(dtype: np.dtype, wide: bool = False) -> Any:
+def llvm_type(dtype: np.dtype, wide: bool = False) -> ir.Type:
     if dtype.kind == "f":
         element = ir.FloatType() if dtype.itemsize == 4 else ir.DoubleType()
     else:
@@ -152,13 +154,13 @@ def llvm_type(dtype: np.dtype, wide: bool = False) -> Any:
     return ir.VectorType(element, lanes) if wide and lanes > 1 else element
 
 
-def _mangled(kind: Any) -> str:
+def _mangled(kind: ir.Type) -> str:
     if isinstance(kind, ir.VectorType):
         return f"v{kind.count}{kind.element.intrinsic_name}"
     return str(kind.intrinsic_name)
 
 
-def lower(x: Any, dtype: np.dtype, wide: bool = False) -> Any:
+def lower(x: Any, dtype: np.dtype, wide: bool = False) -> ir.Value:
     """The LLVM operand for a value or a constant, repeated across the lanes if `wide`."""
     kind = llvm_type(dtype, wide)
     vector = isinstance(kind, ir.VectorType)
@@ -207,7 +209,7 @@ def cast(x: Any, to: Any) -> Any:
     return Value(getattr(trace.builder, name)(x.ir, kind), dtype)
 
 
-def reinterpret(x: Any, to: Any) -> Any:
+def reinterpret(x: Any, to: DTypeLike) -> Any:
     """The same bits as another type."""
     if not isinstance(x, Value):
         return x.view(to)

@@ -93,7 +93,11 @@ class _Field:
 
 
 class State:
-    """Rows of trees of arrays. The first tree that is stored sets their shapes and types."""
+    """What a run remembers about each node or link: rows that each hold a tree of arrays.
+
+    `state[k] = tree` stores a row and `state[k]` reads it, where k may be a loop's counter. The
+    first tree that is stored sets the shapes and types of all.
+    """
 
     def __init__(self, rows: int | None, kept: bool = True, in_place: bool = False) -> None:
         self._layout = rows, kept, in_place

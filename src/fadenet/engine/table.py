@@ -5,6 +5,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 from llvmlite import ir
+from numpy.typing import ArrayLike
 
 from fadenet.engine import cuda
 from fadenet.engine.array import Array, asarray, convert, kind_of, sparse, unroll, unwrap
@@ -39,7 +40,7 @@ class Table:
         self.pattern: Any = self.stored.any(axis=0) if skip_zeros and small else None
 
     @classmethod
-    def constant(cls, value: Any, skip_zeros: bool = False) -> "Table":
+    def constant(cls, value: ArrayLike, skip_zeros: bool = False) -> "Table":
         """A table that gives the same value for any row."""
         return cls(np.asarray(value)[None], skip_zeros)
 
@@ -163,7 +164,7 @@ def _in_active_lanes(scalars: list[Any]) -> list[Any]:
     return [select(current().active, x, -0.0) for x in scalars]
 
 
-def _add_over_lanes(pointer: Any, operands: list[Any]) -> None:
+def _add_over_lanes(pointer: ir.Value, operands: list[ir.Value]) -> None:
     """Add each operand's sum over the lanes to consecutive doubles.
 
     A transposing tree of additions costs far less than one reduction an operand. It works on the
@@ -171,15 +172,15 @@ def _add_over_lanes(pointer: Any, operands: list[Any]) -> None:
     """
     builder, count, lanes = current().builder, len(operands), current().target.lanes
 
-    def shuffle(a: Any, b: Any, chosen: Sequence[int]) -> Any:
+    def shuffle(a: ir.Value, b: ir.Value, chosen: Sequence[int]) -> ir.Value:
         mask = ir.Constant(ir.VectorType(I32, len(chosen)), list(chosen))
         return builder.shuffle_vector(a, b, mask)
 
-    def fold_halves(a: Any) -> Any:
+    def fold_halves(a: ir.Value) -> ir.Value:
         half = a.type.count // 2
         return builder.fadd(shuffle(a, a, range(half)), shuffle(a, a, range(half, 2 * half)))
 
-    def merge(a: Any, b: Any, stride: int) -> Any:
+    def merge(a: ir.Value, b: ir.Value, stride: int) -> ir.Value:
         """Each lane adds the one `stride` away: in a, or in b if its number has that bit."""
         own = [k + width * bool(k & stride) for k in range(width)]
         return builder.fadd(shuffle(a, b, own), shuffle(a, b, [k ^ stride for k in own]))

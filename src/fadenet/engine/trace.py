@@ -3,9 +3,10 @@
 import contextlib
 import sys
 import traceback
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from types import FrameType
 from typing import Any
 
 import numpy as np
@@ -31,7 +32,7 @@ class TraceError(InputError):
         super().__init__(problem, key, file or users_line(traceback.walk_stack(sys._getframe())))
 
 
-def users_line(frames: Iterable[tuple[Any, int]]) -> str:
+def users_line(frames: Iterable[tuple[FrameType, int]]) -> str:
     """The innermost line of a user's code that the engine has called, if there is one."""
     for frame, line in frames:
         if (module := frame.f_globals.get("__name__")) == "fadenet.engine.kernel":
@@ -59,36 +60,43 @@ class Target:
 
 @dataclass
 class Trace:
-    builder: Any
+    """The kernel that is being written. `current()` gives it to any code that emits instructions.
+
+    The kernel works on one block of runs at a time. All that those runs remember lies on one heap,
+    whose size is known once the trace ends, so the kernel allocates nothing.
+    """
+
+    builder: ir.IRBuilder
     target: Target
-    heap: Any = None  # this block's state
-    lane: Any = None  # on a GPU, this thread's place in its block
+    heap: ir.Value = None  # the address of this block's state
+    lane: ir.Value = None  # on a GPU, this thread's place in its block
     run: Any = None  # each lane's run number
     active: Any = None  # false in the lanes that only pad the last block
     key: tuple[Any, ...] = ()  # the seed, as two words
-    addresses: dict[int, Any] = field(default_factory=dict)  # of tables and totals, by their id
+    addresses: dict[int, ir.Value] = field(default_factory=dict)  # of tables and totals, by id
     kept: list[tuple[Any, Any]] = field(default_factory=list)  # registers, and where they rest
-    computed: dict[Any, Any] = field(default_factory=dict)
+    computed: dict[Hashable, list[Any]] = field(default_factory=dict)  # as in `state.once`
     # What a user's code did: each has its `subject`, and tells whether it still `holds`.
-    premises: dict[Any, Any] = field(default_factory=dict)
+    premises: dict[Hashable, Any] = field(default_factory=dict)
     exits: contextlib.ExitStack = field(default_factory=contextlib.ExitStack)  # left as it ends
-    postponed: list[Any] = field(default_factory=list)  # as in `flow.later`
-    buffered: set[Any] = field(default_factory=set)  # the distributions that are drawn ahead
+    postponed: list[Callable[[], None]] = field(default_factory=list)  # as in `flow.later`
+    buffered: set[str] = field(default_factory=set)  # the distributions that are drawn ahead
     heap_bytes: int = 0
     has_large_arrays: bool = False
-    scope: tuple[Any, ...] = ()  # the open loops and branches
+    scope: tuple[ir.Block, ...] = ()  # the open loops and branches
     # The open loops, each with the regions that it reads through views made before it began.
-    loops: dict[Any, set[Any]] = field(default_factory=dict)
-    unrolling: bool = False
-    flags: tuple[str, ...] = ("contract",)
+    loops: dict[ir.Block, set[object]] = field(default_factory=dict)
+    unrolling: bool = False  # all arrays count as small, as they must while they carry derivatives
+    flags: tuple[str, ...] = ("contract",)  # LLVM's liberties with floats: a·b + c may round once
 
-    def call(self, name: str, result: Any, *arguments: Any) -> Any:
+    def call(self, name: str, result: ir.Type, *arguments: ir.Value) -> ir.Value:
+        """Call one of LLVM's intrinsics, which is declared at its first use."""
         module = self.builder.module
         signature = ir.FunctionType(result, [argument.type for argument in arguments])
         function = module.globals.get(name) or ir.Function(module, signature, name)
         return self.builder.call(function, arguments)
 
-    def offset(self, pointer: Any, count: Any, unit: Any = BYTE) -> Any:
+    def offset(self, pointer: ir.Value, count: ir.Value, unit: ir.Type = BYTE) -> ir.Value:
         return self.builder.gep(pointer, [count], inbounds=True, source_etype=unit)
 
     @contextlib.contextmanager
@@ -106,7 +114,7 @@ class Untraced:
     """One run on plain NumPy arrays."""
 
     run: np.uint64
-    key: tuple[Any, ...]
+    key: tuple[np.uint64, ...]
     totals: dict[int, np.ndarray]
 
 

@@ -100,7 +100,7 @@ def root_table(covariance: Any, places: Places, label: str, size: int) -> Table:
     )
 
 
-def colour(root: Any, white: Any) -> Any:
+def colour(root: np.ndarray, white: np.ndarray) -> np.ndarray:
     """Noise with the covariance that one row of a root table stands for."""
     return root * white if np.ndim(root) == 0 else root @ white
 

@@ -1,16 +1,16 @@
 """Pydantic's findings as messages that name the key, what was found and what is expected."""
 
 import re
-from typing import Any
 
 from pydantic import ValidationError
+from pydantic_core import ErrorDetails
 
 from fadenet.errors import InputError, join_keys, suggest
 
 _TABLES = ("model_type", "dict_type", "model_attributes_type")
 
 
-def _explain(finding: Any) -> InputError:
+def _explain(finding: ErrorDetails) -> InputError:
     steps = [step for step in finding["loc"] if step not in ("int", "str")]  # a union's branches
     key = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in steps)
     key = key.removeprefix(".")

@@ -4,8 +4,8 @@ import numbers
 from typing import Annotated, Any
 
 import numpy as np
-from pydantic import BeforeValidator, Field
-from pydantic_core import core_schema
+from pydantic import BeforeValidator, Field, GetCoreSchemaHandler, GetJsonSchemaHandler
+from pydantic_core import CoreSchema, core_schema
 
 from fadenet.errors import InputError
 
@@ -13,7 +13,7 @@ SHAPES = ("a number", "a list of numbers", "a matrix", "a list of matrices", "li
 LARGEST = 1e100  # so that a square is still finite
 
 
-def _number(item: Any, complex_allowed: bool) -> complex:
+def _number(item: object, complex_allowed: bool) -> complex:
     if isinstance(item, list | tuple | np.ndarray):
         raise InputError("found rows of different lengths; expected them all alike")
     if isinstance(item, numbers.Number) and not isinstance(item, bool):
@@ -84,15 +84,19 @@ class Numbers:
         array = self.check(as_array(value, self.ranks, self.complex_allowed))
         return array if array.ndim else array.item()
 
-    def __get_pydantic_core_schema__(self, source: Any, handler: Any) -> Any:
+    def __get_pydantic_core_schema__(
+        self, source: object, handler: GetCoreSchemaHandler
+    ) -> CoreSchema:
         dump = core_schema.plain_serializer_function_ser_schema(as_plain)
         return core_schema.no_info_plain_validator_function(self.validate, serialization=dump)
 
-    def __get_pydantic_json_schema__(self, schema: Any, handler: Any) -> dict[str, Any]:
+    def __get_pydantic_json_schema__(
+        self, schema: CoreSchema, handler: GetJsonSchemaHandler
+    ) -> dict[str, Any]:
         return {"anyOf": [json_schema(rank, self.complex_allowed) for rank in self.ranks]}
 
 
-def _not_a_flag(value: Any) -> Any:
+def _not_a_flag(value: object) -> object:
     if isinstance(value, bool):
         raise InputError(f"found {str(value).lower()}; expected a whole number")
     return value

@@ -10,7 +10,6 @@ from collections.abc import Callable
 from pathlib import Path
 from pickle import PicklingError
 from types import ModuleType
-from typing import Any
 
 import numpy as np
 
@@ -36,7 +35,7 @@ def _users_modules() -> list[ModuleType]:
     return found
 
 
-def packer(receivers: str) -> Callable[[Any], bytes]:
+def packer(receivers: str) -> Callable[[object], bytes]:
     """A function whose bytes `pickle.loads` reads. `receivers` is for the message if it fails."""
     import cloudpickle
 
@@ -44,7 +43,7 @@ def packer(receivers: str) -> Callable[[Any], bytes]:
     kinds = [kind for kind in family(Part) if vars(kind).get(_LOCALS)]
 
     class Pickler(cloudpickle.Pickler):
-        def reducer_override(self, x: Any) -> Any:
+        def reducer_override(self, x: object) -> object:
             """Pickle names a ufunc by the first module that has it, which may be the user's."""
             if isinstance(x, np.ufunc):
                 for name, module in list(sys.modules.items()):
@@ -53,7 +52,7 @@ def packer(receivers: str) -> Callable[[Any], bytes]:
                         return pkgutil.resolve_name, (f"{name}:{own}",)
             return super().reducer_override(x)
 
-    def pack(work: Any) -> bytes:
+    def pack(work: object) -> bytes:
         with _REGISTRY, contextlib.ExitStack() as undo:
             already = cloudpickle.list_registry_pickle_by_value()
             for module in modules:

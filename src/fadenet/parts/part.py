@@ -15,11 +15,13 @@ from pydantic import (
     AfterValidator,
     BaseModel,
     ConfigDict,
+    GetCoreSchemaHandler,
+    GetJsonSchemaHandler,
     TypeAdapter,
     ValidationError,
     model_validator,
 )
-from pydantic_core import core_schema
+from pydantic_core import CoreSchema, core_schema
 
 from fadenet.engine import Table, TreeNode
 from fadenet.errors import InputError, suggest, within
@@ -125,7 +127,7 @@ class Part(BaseModel, TreeNode, metaclass=_Explaining):
         return {key: value for key, value in data.items() if value is not None}  # None is "not set"
 
     @classmethod
-    def parse(cls, data: Any, folder: Path | None = None) -> Self:
+    def parse(cls, data: object, folder: Path | None = None) -> Self:
         """From nested dicts, with the keys of a scenario file. Paths are relative to `folder`."""
         token = _FOLDER.set(folder or _FOLDER.get())
         try:
@@ -136,7 +138,9 @@ class Part(BaseModel, TreeNode, metaclass=_Explaining):
             _FOLDER.reset(token)
 
     @classmethod
-    def __get_pydantic_json_schema__(cls, schema: Any, handler: Any) -> dict[str, Any]:
+    def __get_pydantic_json_schema__(
+        cls, schema: CoreSchema, handler: GetJsonSchemaHandler
+    ) -> dict[str, Any]:
         """Each key is described by its docstring. Pydantic could read those, but at every start."""
         for default in (field.default for field in cls.model_fields.values()):
             if isinstance(default, Part):  # before 2.14, pydantic cannot write one that is deferred
@@ -154,7 +158,7 @@ class Part(BaseModel, TreeNode, metaclass=_Explaining):
     def __eq__(self, other: Any) -> bool:
         return type(self) is type(other) and self.model_dump() == other.model_dump()
 
-    def _traits(self) -> Any:
+    def _traits(self) -> object:
         return traits(self)
 
     @classmethod
@@ -202,7 +206,7 @@ class Part(BaseModel, TreeNode, metaclass=_Explaining):
         return {}
 
 
-def _as_plain(value: Any) -> Any:
+def _as_plain(value: object) -> object:
     return value.tolist() if isinstance(value, np.ndarray | np.generic) else repr(value)
 
 
@@ -219,16 +223,16 @@ class OneOf:
         self.base, self.list_as, self.several = base, list_as, several
         self.optional = False
 
-    def _validate(self, value: Any) -> Any:
+    def _validate(self, value: object) -> Part | tuple[Part | None, ...] | None:
         if self.several and isinstance(value, list | tuple):
             return tuple(self._validate_one(item, f"[{k}]") for k, item in enumerate(value))
         return self._validate_one(value, "")
 
-    def _validate_one(self, value: Any, key: str) -> Part | None:
+    def _validate_one(self, value: object, key: str) -> Part | None:
         with within(key):
             return self.build(value)
 
-    def build(self, value: Any) -> Part | None:
+    def build(self, value: object) -> Part | None:
         if (value is None and self.optional) or isinstance(value, self.base):
             return value
         if isinstance(value, str):
@@ -250,21 +254,26 @@ class OneOf:
             raise InputError(f"{found}; {hint}", "kind")
         return kinds[kind].parse(settings)
 
-    def _dump(self, part: Any, info: Any) -> Any:
+    def _dump(self, part: Any, info: core_schema.SerializationInfo) -> Any:
         if isinstance(part, tuple):
             return [self._dump(item, info) for item in part]
         # A user's part may hold arrays, or anything else.
         settings = part and part.model_dump(mode=info.mode, exclude_none=True, fallback=_as_plain)
         return part and {"kind": part.kind, **settings}
 
-    def __get_pydantic_core_schema__(self, source: Any, handler: Any) -> Any:
+    def __get_pydantic_core_schema__(
+        self, source: object, handler: GetCoreSchemaHandler
+    ) -> CoreSchema:
         self.optional = type(None) in get_args(source)
         dump = core_schema.plain_serializer_function_ser_schema(self._dump, info_arg=True)
         return core_schema.no_info_plain_validator_function(self._validate, serialization=dump)
 
-    def __get_pydantic_json_schema__(self, schema: Any, handler: Any) -> dict[str, Any]:
+    def __get_pydantic_json_schema__(
+        self, schema: CoreSchema, handler: GetJsonSchemaHandler
+    ) -> dict[str, Any]:
         kinds = {name: kind for name, kind in self.base.kinds().items() if kind.is_built_in()}
-        options = [{"enum": list(kinds)}, *([{"type": "array"}] if self.list_as else [])]
+        options: list[dict[str, Any]] = [{"enum": list(kinds)}]
+        options += [{"type": "array"}] if self.list_as else []
         for name, kind in kinds.items():
             options.append(schema_of(handler, kind))
             table = handler.resolve_ref_schema(options[-1])

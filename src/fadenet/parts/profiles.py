@@ -6,7 +6,8 @@ from collections.abc import Callable, Mapping
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import PlainSerializer, model_validator
+from pydantic import GetJsonSchemaHandler, PlainSerializer, model_validator
+from pydantic_core import CoreSchema
 
 from fadenet.errors import InputError, within
 from fadenet.parts.numbers import Numbers, Seed, as_plain, require
@@ -95,7 +96,9 @@ class Profile(Numbers, PerPlace):
                 raise InputError("found a list; expected the value for one link")
             return checked
 
-    def __get_pydantic_json_schema__(self, schema: Any, handler: Any) -> dict[str, Any]:
+    def __get_pydantic_json_schema__(
+        self, schema: CoreSchema, handler: GetJsonSchemaHandler
+    ) -> dict[str, Any]:
         arrays = super().__get_pydantic_json_schema__(schema, handler)["anyOf"]
         options = [*arrays, *schema_of(handler, Range, PerLink)["anyOf"]]
         return {"anyOf": options, "$comment": self.expected}

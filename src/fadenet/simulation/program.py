@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
@@ -32,12 +33,12 @@ DIVERGED = 1e6  # times the model's scale of squared errors
 class Columns:
     """Named arrays side by side in the rows of an `Accumulator`, some with their squares."""
 
-    def __init__(self, shapes: dict[str, tuple[int, ...]], squared: Any) -> None:
+    def __init__(self, shapes: dict[str, tuple[int, ...]], squared: Collection[str]) -> None:
         self.squared = [name for name in shapes if name in squared]
         self.shapes = shapes | {f"{name}²": shapes[name] for name in self.squared}
         self.width = sum(map(math.prod, self.shapes.values()))
 
-    def terms(self, scores: Scores) -> list[Any]:
+    def terms(self, scores: Scores) -> list[np.ndarray]:
         return [scores[name[:-1]] ** 2 if name[-1] == "²" else scores[name] for name in self.shapes]
 
     def split(self, sums: np.ndarray) -> dict[str, np.ndarray]:
@@ -77,6 +78,12 @@ def _divergence_limit(plan: Plan, world: GenerativeModel) -> float:
 
 @dataclass
 class SimulationProgram(Program):
+    """One estimator on simulated data. All that leaves a kernel is these sums over the runs.
+
+    The curves have a row for each step, or each step and node. `nodes` and `network` hold each
+    run's mean over the tail. Squares are summed beside the scores, for their standard errors.
+    """
+
     plan: Plan
     world: GenerativeModel
     tail: Table  # its first step, and its length
@@ -124,6 +131,8 @@ def _add(total: Scores, scores: Scores) -> Scores:
 
 
 class _Run(Process):
+    """One run. As the executor's `Driver`, it draws the samples and scores the states."""
+
     def __init__(self, program: SimulationProgram) -> None:
         self._program, self._layouts, self._count = (
             program,
@@ -148,7 +157,7 @@ class _Run(Process):
                 name: np.zeros(shape) for name, shape in self._layouts.shapes.items()
             }
 
-    def step(self, i: Any) -> None:
+    def step(self, i: int) -> None:
         self._network.value = dict.fromkeys(self._layouts.scalars, 0.0)
         self._sampler.advance(i)
         traffic = self._executor.step(i)
@@ -158,7 +167,7 @@ class _Run(Process):
         sent = traffic._asdict() | {"energy": self._executor.energy.value}
         self._program.network_curves.add(i, *self._layouts.network_curves.terms(sent | means))
 
-    def sample(self, node: Any, step: Any) -> Any:
+    def sample(self, node: int, step: int) -> Any:
         return self._sampler.sample(node, step)
 
     def before(self, snapshot: NodeSnapshot, sample: Any) -> None:

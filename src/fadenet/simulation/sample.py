@@ -51,11 +51,11 @@ class _Run(Process):
         self._sampler.begin()
         self._executor.begin()
 
-    def step(self, i: Any) -> None:
+    def step(self, i: int) -> None:
         self._sampler.advance(i)
         self._executor.step(i)
 
-    def sample(self, node: Any, step: Any) -> Any:
+    def sample(self, node: int, step: int) -> Any:
         return self._sampler.sample(node, step)
 
     def before(self, snapshot: NodeSnapshot, sample: Any) -> None:
