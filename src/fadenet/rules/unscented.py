@@ -66,9 +66,6 @@ class UnscentedKalman(ExtendedKalman):
         bends = (bends + common * total[:, None]) * (1 / np.sqrt(square))
         return Approximation(centre + total * (1 / square), jacobian, bends)
 
-    def _difference(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
-        return wrap(a - b, self.angles)
-
     def start(self, prior: PriorMoments, rng: Generator) -> GaussianBelief:
         watching = self.bend_count and not self.textbook
         return super().start(prior, rng)._replace(stall=0.0 if watching else None)
