@@ -1,4 +1,4 @@
-"""Writes the key tables of docs/reference.md from the JSON Schema: python docs/make_reference.py"""
+"""Writes docs/reference.md from the JSON Schema: python docs/make_reference.py"""
 
 import json
 from pathlib import Path
@@ -11,7 +11,7 @@ HEAD = """# Scenario reference
 Generated from the JSON Schema by `docs/make_reference.py`. [Scenarios](scenarios.md) shows how to
 write values. A *profile* is one number, a list with one a node, a [Range](#range) or, on links, a
 [PerLink](#perlink) table. A table with a `kind` and nothing else can be written as just its name.
-Where the data may be complex, a number may be text such as `"1+2j"`.
+Where the data may be complex, a number may be text such as `"1+2j"`. Keys in **bold** are required.
 """
 GENERAL = ("Range", "PerLink", "Reference")
 LISTS = {
@@ -46,6 +46,8 @@ def forms(field, definitions):
         if "Range" in map(table_name, field["anyOf"]):
             rest = [word for word in words if word not in ("number", "list of numbers")]
             words = [": ".join(filter(None, ["profile", field.get("$comment")])), *rest]
+        if any(word.startswith("list of ([`") for word in words):  # of the kinds just named
+            words = [*(x for x in words if not x.startswith("list of")), "or a list of these"]
         return list(dict.fromkeys(words))
     if name := table_name(field):
         kind = definitions[name].get("properties", {}).get("kind", {}).get("const")
@@ -63,20 +65,34 @@ def forms(field, definitions):
     return [] if kind == "null" else [kind if isinstance(kind, str) else "number"]
 
 
-def section(name, definition, definitions):
+def written(key, field, required, definitions):
+    """A key with its forms and its default, and its meaning."""
+    default = field.get("default")
+    shown = f"; default `{json.dumps(default)}`" if isinstance(default, str | int | float) else ""
+    takes = ", ".join(forms(field, definitions)) or "any"
+    name = f"**`{key}`**" if required else f"`{key}`"
+    return f"{name} ({takes}{shown})", " ".join(field.get("description", "").split())
+
+
+def section(name, definitions, explained):
+    """`explained` has the table under which each key was first explained, and gains this one's."""
+    definition = definitions[name]
     keys = dict(definition.get("properties", {}))
     kind = keys.pop("kind", {}).get("const")
     text = " ".join(definition.get("description", "").split())
-    lines = [f"## {name}", "", f'`kind = "{kind}"`. {text}' if kind else text, ""]
-    lines += ["| Key | Takes | Default | Meaning |", "|---|---|---|---|"] if keys else []
+    lines, plain, shared = [], [], {}
     for key, field in keys.items():
-        default = field.get("default")
-        shown = f"`{json.dumps(default)}`" if isinstance(default, str | int | float) else ""
-        shown = "required" if key in definition.get("required", []) else shown
-        meaning = " ".join(field.get("description", "").split()).replace("|", "\\|")
-        takes = ", ".join(forms(field, definitions)) or "any"
-        lines.append(f"| `{key}` | {takes} | {shown} | {meaning} |")
-    return "\n".join(lines).rstrip() + "\n"
+        entry = written(key, field, key in definition.get("required", []), definitions)
+        if not entry[1]:
+            plain.append(entry[0])
+        elif (first := explained.setdefault(entry, name)) != name:
+            shared.setdefault(first, []).append(entry[0].partition(" ")[0])
+        else:
+            lines.append("- {}: {}".format(*entry))
+    lines += [f"- {', '.join(plain)}"] if plain else []
+    lines += [f"- As in [{x}](#{x.lower()}): {', '.join(names)}" for x, names in shared.items()]
+    head = f"### {name}\n\n`{kind}`: {text}" if kind else f"## {name}\n\n{text}"
+    return "\n".join([head, "", *lines]).rstrip() + "\n"
 
 
 def page():
@@ -93,7 +109,8 @@ def page():
 
     for name in ("Scenario", *GENERAL):
         visit(name)
-    return "\n".join([HEAD, *(section(name, definitions[name], definitions) for name in order)])
+    explained = {}
+    return "\n".join([HEAD, *(section(name, definitions, explained) for name in order)])
 
 
 if __name__ == "__main__":

@@ -74,8 +74,8 @@ def test_the_reference_is_current():
     generated = runpy.run_path(str(ROOT / "docs" / "make_reference.py"))["page"]()
     stored = (ROOT / "docs" / "reference.md").read_text(encoding="utf-8")
     assert stored == generated, "run: python docs/make_reference.py"
-    assert "['" not in generated and "| `parameter` | list of numbers, matrix, [Random" in generated
-    assert "| `estimators` | table of names, each with [Estimator]" in generated
+    assert "['" not in generated and "- `parameter` (list of numbers, matrix, [Random" in generated
+    assert "- **`estimators`** (table of names, each with [Estimator]" in generated
 
 
 GALLERY = runpy.run_path(str(ROOT / "docs" / "make_gallery.py"))["FIGURES"]  # with tests of its own
