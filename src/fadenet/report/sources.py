@@ -30,9 +30,9 @@ _MOST_CROSSES = 20
 
 
 def assumptions(theory: Mapping[str, Any]) -> list[str]:
-    """What one estimator's theory assumes, at any point of a sweep. Nothing, if it is exact."""
-    texts = np.ravel(theory.get("assumes", [])).tolist()
-    return [text for text in dict.fromkeys(texts) if text]
+    """Each thing that an estimator's theory assumes, at any point of a sweep. None if exact."""
+    texts = dict.fromkeys(np.ravel(theory.get("assumes", [])).tolist())
+    return list(dict.fromkeys(clause for text in texts if text for clause in text.split("; ")))
 
 
 def theory_look(theory: Mapping[str, Any]) -> style.Look:
@@ -40,13 +40,16 @@ def theory_look(theory: Mapping[str, Any]) -> style.Look:
 
 
 def approximations(assumed: Iterable[tuple[str, str]]) -> list[str]:
-    """From estimators' labels and what they assume, a sentence for each different assumption."""
+    """From pairs of an estimator's label and what it assumes, sentences that say each once."""
     holders: dict[str, dict[str, None]] = {}
-    for label, text in assumed:
-        holders.setdefault(text.rstrip(".").replace("$", r"\$"), {})[label] = None
+    for label, clause in assumed:
+        holders.setdefault(clause.replace("$", r"\$"), {})[label] = None
+    shared: dict[str, list[str]] = {}
+    for clause, labels in holders.items():
+        shared.setdefault(", ".join(labels), []).append(clause)
     return [
-        f"The theory of {', '.join(labels)} is approximate. It assumes {text}."
-        for text, labels in holders.items()
+        f"Approximate theory of {labels} assumes that {'; and that '.join(clauses)}."
+        for labels, clauses in shared.items()
     ]
 
 

@@ -21,7 +21,7 @@ from fadenet.report.style import panels
 from fadenet.verbs.run.figures.layout import NetworkMap
 
 STEP = "estimators.ring.rule.step"
-ASSUMED = "that 100% of the regressors are independent, at a cost of $5 or $6"
+ASSUMED = "100% of the regressors are independent, at a cost of $5 or $6"
 needs_tex = pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
 
 
@@ -142,6 +142,19 @@ def test_theory_has_one_style_and_an_approximation_another(twelve):
         assert ("approx. theory" in labels_of(ax)) == (ASSUMED in notes) == (kind != "exact")
     (exact,), (rough,) = styles.values()
     assert exact != rough and exact[1] and rough[1]
+
+
+def test_an_assumption_is_named_once_for_all_who_share_it(twelve):
+    texts = ["x is 1; y is 2", "x is 1", ""]
+    results = twelve.isel(estimator=[0, 1, 2]).assign_coords(estimator=["a", "b", "c"])
+    results["theory_assumes"] = "estimator", texts
+    (note,) = plot.steady_state(results, ax=panels()[0]).texts
+    assert note.get_text().splitlines() == [
+        "Approximate theory of a, b assumes that x is 1.",
+        "Approximate theory of a assumes that y is 2.",
+    ]
+    cells = [row[1].rpartition("$")[2] for row in rows_of(fadenet.latex_table(results))]
+    assert cells == [r"\textsuperscript{a,b}", r"\textsuperscript{a}", ""]
 
 
 def test_a_heat_map_names_an_approximation():

@@ -164,6 +164,7 @@ def error_shares(
             f"link {shown(link)}": (0, noise, gain)
             for link, noise, gain in zip(*columns, strict=True)
         }
+    bars = {label: parts for label, parts in bars.items() if any(parts)} or bars
     labels = sorted(bars, key=lambda label: -sum(bars[label]))[:_MOST_BARS]
     shares = 100 * np.array([bars[label] for label in labels])
     title = f"Share of the MSD of {style.label(found.estimator.item(), None)} (%)"

@@ -33,15 +33,14 @@ def _theory(theory: Mapping[str, Any], key: str, notes: list[str]) -> str:
         cell = "unstable"
     elif (cell := _level(theory.get(key))) == _NONE:
         return cell
-    for text in assumptions(theory):
-        if text not in notes:
-            notes.append(text)
-        cell += rf"\rlap{{{_mark(notes.index(text))}}}"
-    return cell
+    assumed = assumptions(theory)
+    notes += [clause for clause in assumed if clause not in notes]
+    marks = ",".join(_letter(notes.index(clause)) for clause in assumed)
+    return rf"{cell}\textsuperscript{{{marks}}}" if marks else cell
 
 
-def _mark(number: int) -> str:
-    return rf"\textsuperscript{{{chr(ord('a') + number % 26) * (1 + number // 26)}}}"
+def _letter(number: int) -> str:
+    return chr(ord("a") + number % 26) * (1 + number // 26)
 
 
 def _simulation(simulation: Mapping[str, Any], key: str) -> str:
@@ -105,7 +104,7 @@ def table_for(page: Page, shown: Shown, metrics: str | Sequence[str] | None = No
     if others := _others(list(shown.sides.values())):
         groups.append(("", others))
     notes = [
-        f"{_mark(k)}Approximate: it assumes {latex.as_text(text.rstrip('.'))}."
+        rf"\textsuperscript{{{_letter(k)}}}Approximate: it assumes that {latex.as_text(text)}."
         for k, text in enumerate(assumed)
     ]
     if shown.runs:

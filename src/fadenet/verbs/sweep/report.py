@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from fadenet.report.report import Report
 from fadenet.report.sheets import write_sheet
-from fadenet.report.style import HEIGHT, figure_of, literal, panels
+from fadenet.report.style import HEIGHT, figure_of, label, literal, panels
 from fadenet.report.text import evenly
 from fadenet.results import Results, sides_in, to_dataset
 from fadenet.scenario.sweep import text_of
@@ -38,7 +38,7 @@ def _planes(source: str | None, dataset: "Dataset") -> "Figure | None":
             heat_map(plane.sel(estimator=name), x=x, source=source, ax=ax)
         else:
             sweep(plane.sel(estimator=name).isel({y: few}), x=x, ax=ax)
-            ax.set_ylabel(f"MSD of {literal(name)} (dB)")
+            ax.set_ylabel(f"MSD of {label(name, None)} (dB)")
     figure = figure_of(stacked[0])
     if fixed := "\n".join(literal(f"{key} = {text_of(plane[key].item())}", 64) for key in others):
         figure.suptitle(fixed, fontsize="small")
