@@ -83,6 +83,7 @@ def booktabs(
 
     lines = [
         r"% Needs \usepackage{booktabs}. \input it inside a table environment.",
+        r"\begingroup\setlength{\tabcolsep}{4pt}%",
         rf"\begin{{tabular}}{{@{{}}l{'r' * (start - 2)}@{{}}}}",
         r"\toprule",
         line(titles),
@@ -91,7 +92,7 @@ def booktabs(
         r"\midrule",
         *map(line, rows),
         r"\bottomrule",
-        r"\end{tabular}",
+        r"\end{tabular}\endgroup",
     ]
     if notes:
         lines += [
