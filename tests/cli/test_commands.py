@@ -145,7 +145,7 @@ def test_a_second_command_is_refused_until_the_first_has_ended(command):
 
 def test_tables_fit_and_show_names_as_they_are(command):
     names = '["[red]a", ":smile:", "[/]", "' + "long " * 30 + '"]'
-    output = command("run", "ring.toml", "--set", f"network.nodes={names}").stdout
+    output = command("run", "ring.toml", "--details", "--set", f"network.nodes={names}").stdout
     assert all(name in output for name in ("[red]a", ":smile:", "[/]"))
     assert max(map(len, output.splitlines())) <= 80
     theory = fadenet.predict(fadenet.load("ring.toml"))
@@ -154,7 +154,7 @@ def test_tables_fit_and_show_names_as_they_are(command):
 
 def test_a_large_network_is_summarised(command):
     large = "--set", "network.nodes=2000", "--set", "model.noise_variance=0.01"
-    output = command("simulate", "ring.toml", "--runs", 16, *large).stdout
+    output = command("simulate", "ring.toml", "--runs", 16, "--details", *large).stdout
     assert "(worst)" in output and len(output.splitlines()) < 50
 
 

@@ -36,7 +36,7 @@ def test_json_imports_only_what_it_needs():
 def test_output_that_is_not_utf8(command):
     names = '--set=network.nodes=["Küche", "台所", "c", "d"]'
     done = subprocess.run(
-        [*FADENET, "run", "ring.toml", names],
+        [*FADENET, "run", "ring.toml", "--details", names],
         env=os.environ | {"PYTHONIOENCODING": "ascii"},
         capture_output=True,
         check=True,

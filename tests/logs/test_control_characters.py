@@ -47,10 +47,10 @@ def require_shown(text, code):
     assert ascii(code[0]).strip("'") in text
 
 
-@pytest.mark.parametrize("verb", ["replay", "fit", "predict"])
+@pytest.mark.parametrize("verb", ["replay", "fit", "predict --details"])
 def test_in_tables_and_notes(write, code, verb):
     write()
-    result = CliRunner().invoke(app, [verb, "study.toml"], color=True)
+    result = CliRunner().invoke(app, [*verb.split(), "study.toml"], color=True)
     assert result.exit_code == 0
     require_shown(result.stdout, code)
     require_shown(result.stderr, code)

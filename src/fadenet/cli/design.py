@@ -58,4 +58,4 @@ def design(
         )
         scenario = read_scenario(file, settings, plugins, runs=runs, seed=seed)
         page = read_page(out, scenario.estimators, columns, first_node, labels)
-        present(design_report(out), work, json, out, page=page)
+        present(design_report(out), file, scenario, work, json, out, page=page)

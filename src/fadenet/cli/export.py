@@ -45,4 +45,4 @@ def export(
 
     with reporting(file):
         scenario = read_scenario(file, settings, plugins, precision=precision, seed=seed)
-        present(export_report(), work, json, out)
+        present(export_report(), file, scenario, work, json, out)

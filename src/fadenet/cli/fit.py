@@ -66,6 +66,6 @@ def fit(
 
     with reporting(file):
         scenario = read_scenario(file, settings, plugins)
-        present(fit_report(out), work, json, out)
+        present(fit_report(out), file, scenario, work, json, out)
         if not out:
             print(f"To write the scenario as DIR/{SCENARIO_NAME}, add --out DIR", file=sys.stderr)

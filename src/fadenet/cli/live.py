@@ -81,4 +81,4 @@ def live(
         require_unix()
     with reporting(file):
         scenario = read_scenario(file, settings, plugins, seed=seed)
-        present(live_report(scenario), work, json, out)
+        present(live_report(scenario), file, scenario, work, json, out)

@@ -7,6 +7,9 @@ from typer import Argument, Option
 
 ScenarioFile = Annotated[Path, Argument(metavar="SCENARIO", help="A scenario file, in TOML.")]
 Json = Annotated[bool, Option("--json", help="Print JSON in place of tables.")]
+Details = Annotated[
+    bool, Option("--details", help="Also print each node's errors, and every verdict in full.")
+]
 Out = Annotated[
     Path | None, Option("--out", metavar="DIR", help="Write the results and figures to a folder.")
 ]

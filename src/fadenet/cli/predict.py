@@ -9,6 +9,7 @@ from fadenet.cli.studying import Output, conduct
 def predict(
     file: options.ScenarioFile,
     json: options.Json = False,
+    details: options.Details = False,
     out: options.Out = None,
     settings: options.Settings = None,
     plugins: options.Plugins = None,
@@ -19,7 +20,7 @@ def predict(
     inset: options.Inset = False,
 ) -> None:
     """Each node's error by exact theory."""
-    output = Output(json, out, formula, columns, first_node, labels, inset)
+    output = Output(file, json, out, formula, columns, first_node, labels, inset, details)
     with reporting(file), output.started():
         from fadenet.verbs.sweep import RunOptions
 

@@ -1,6 +1,6 @@
 """What all commands with a report share: doing the work, writing, and printing."""
 
-import functools
+import sys
 from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
@@ -13,8 +13,10 @@ if TYPE_CHECKING:
     from fadenet.report.page import Page
     from fadenet.report.renderers import Renderers
     from fadenet.report.report import Report
+    from fadenet.scenario import Scenario
 
 R = TypeVar("R")
+_MORE = "--details adds each node's errors, and every verdict in full."
 
 
 def read_page(
@@ -49,22 +51,20 @@ def require_out(out: Path | None, option: str, given: bool) -> None:
 
 def present(
     report: "Report[R]",
+    file: Path,
+    scenario: "Scenario",
     work: Callable[[], R],
     json: bool,
     out: Path | None,
     checkpoint: Path | None = None,
     page: "Page | None" = None,
     renderers: "Renderers | None" = None,
+    details: bool = False,
 ) -> None:
     """The folder is checked before the work. A `checkpoint` goes once the results are in."""
-
-    def printing(found: R) -> Callable[[], None]:
-        if json:
-            return functools.partial(print_json, report.document(found))
-        return functools.partial(show, *report.tables(found))
-
+    contents = None
     if out is None:
-        print_all = printing(work())
+        found = work()
     else:
         from fadenet.report.page import Page
         from fadenet.report.renderers import Renderers
@@ -76,7 +76,13 @@ def present(
             folder.superseded += [checkpoint] if checkpoint else []
             report.begin(folder, page, renderers)
             found = work()
-            report.write(found, folder, page, renderers)
-            print_all = printing(found)  # while they draw
-            renderers.finish()
-    print_all()
+            contents = report.write(found, folder, page, renderers, scenario, file)
+        web_page = out / folder.written[report.page_name]
+        print(f"To see it all in a browser, open {web_page}", file=sys.stderr)
+    if json:
+        print_json(report.document(found))
+        return
+    summary, further = contents or report.contents(found, details)
+    show(*summary)
+    if report.details:
+        show("", *(further if details else [_MORE]))

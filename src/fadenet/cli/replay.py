@@ -47,4 +47,4 @@ def replay(
     with reporting(file):
         scenario = read_scenario(file, settings, plugins, runs=runs, seed=seed)
         page = read_page(out, scenario.estimators, columns, None, None)
-        present(replay_report(scenario), work, json, out, page=page)
+        present(replay_report(scenario), file, scenario, work, json, out, page=page)

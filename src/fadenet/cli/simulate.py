@@ -12,6 +12,7 @@ def _command(name: str, summary: str, with_theory: bool) -> Callable[..., None]:
     def command(
         file: options.ScenarioFile,
         json: options.Json = False,
+        details: options.Details = False,
         out: options.Out = None,
         runs: options.Runs = None,
         seed: options.Seed = None,
@@ -29,7 +30,7 @@ def _command(name: str, summary: str, with_theory: bool) -> Callable[..., None]:
         labels: options.Labels = None,
         inset: options.Inset = False,
     ) -> None:
-        output = Output(json, out, formula, columns, first_node, labels, inset)
+        output = Output(file, json, out, formula, columns, first_node, labels, inset, details)
         with reporting(file), output.started(threads):
             from fadenet.verbs.sweep import RunOptions
 

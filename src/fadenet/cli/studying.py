@@ -25,6 +25,7 @@ CHECKPOINT = "checkpoint.npz"
 class Output:
     """The options that say how a study is shown."""
 
+    file: Path  # of the scenario
     json: bool
     out: Path | None
     formula: Path | None
@@ -32,6 +33,7 @@ class Output:
     first_node: int | None
     labels: list[str] | None
     inset: bool = False
+    details: bool = False
     renderers: "Renderers | None" = None
 
     @contextlib.contextmanager
@@ -86,12 +88,12 @@ def conduct(
             results = study(scenario, run_options, only, curves, progress)
         return beside(results, formula) if formula else results
 
-    shown = output.json, out, checkpoint, page, output.renderers
+    shown = output.json, out, checkpoint, page, output.renderers, output.details
     if scenario.sweep:
         from fadenet.verbs.sweep.report import SWEEP_REPORT
 
         of_sweep = showing_formula(SWEEP_REPORT, lambda x: x) if formula else SWEEP_REPORT
-        present(of_sweep, lambda: work(curves), *shown)
+        present(of_sweep, output.file, scenario, lambda: work(curves), *shown)
     else:
         from fadenet.verbs.run.report import RUN_REPORT, Judged
 
@@ -100,4 +102,4 @@ def conduct(
             from fadenet.verbs.run.files import with_files
 
             report = with_files(report, scenario, page, output.inset)
-        present(report, lambda: Judged.of(work(bool(out))), *shown)
+        present(report, output.file, scenario, lambda: Judged.of(work(bool(out))), *shown)

@@ -82,5 +82,5 @@ def sweep(
         scenario = with_sweep(read_scenario(file, settings, plugins), _read_over(over))
         scenario = with_settings(scenario, runs=runs, seed=seed, precision=precision)
         run_options = RunOptions(device, threads, confidence, max_runs, cluster=cluster)
-        output = Output(json, out, formula, columns, None, labels)
+        output = Output(file, json, out, formula, columns, None, labels)
         conduct(scenario, run_options, only, output, settings, plugins, curves)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Generic, TypeVar
+from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
 
 from fadenet.report.folder import OutputFolder
 from fadenet.report.page import Page, figure_files, save_figure
@@ -19,8 +19,15 @@ if TYPE_CHECKING:
     from rich.console import RenderableType
     from xarray import Dataset
 
+    from fadenet.scenario import Scenario
+
 R = TypeVar("R")  # what a verb finds
 Draw = Callable[["Dataset"], "Figure | None"]  # None if the results hold nothing for it
+
+
+class Contents(NamedTuple):
+    summary: list["RenderableType"]
+    details: list["RenderableType"]
 
 
 @contextlib.contextmanager
@@ -50,6 +57,9 @@ class Report(Generic[R]):
     Figures go by their names without a suffix, and are of three kinds. `figures` are drawn here,
     from the dataset. `drawings` hand plain arrays to other processes, which pays if there are many.
     So do `early_drawings`, but they need no results, and are drawn during the work.
+
+    The `tables` are printed, and the `details` after them on request. Both go on a web page, with
+    the figures and the scenario. They are plain text, and what `text.py` makes.
     """
 
     command: str  # a later run of it replaces its files
@@ -62,21 +72,54 @@ class Report(Generic[R]):
     early_drawings: Mapping[str, Callable[[], Drawing]] = field(default_factory=dict)
     document_name: str = "summary.json"
     dataset_name: str = "results.nc"
+    details: Callable[[R], Iterable["RenderableType"]] | None = None
+
+    @property
+    def page_name(self) -> str:
+        return f"{Path(self.document_name).stem}.html"
+
+    @property
+    def _stems(self) -> list[str]:
+        return [*self.figures, *self.drawings, *self.early_drawings]
 
     @property
     def names(self) -> list[str]:
         """Of every file that it may write."""
         dataset = [self.dataset_name] if self.dataset else []
-        figures = figure_files(*self.figures, *self.drawings, *self.early_drawings)
-        return [self.document_name, *dataset, *self.files, *figures]
+        figures = figure_files(*self._stems)
+        return [self.document_name, self.page_name, *dataset, *self.files, *figures]
 
     def begin(self, folder: OutputFolder, page: Page, renderers: Renderers) -> None:
         """What can be written before the work."""
         for stem, prepare in self.early_drawings.items():
             renderers.submit(prepare(), page, folder / stem)
 
-    def write(self, found: R, folder: OutputFolder, page: Page, renderers: Renderers) -> None:
-        """All the rest. The drawings are there only once the renderers have finished."""
+    def write(
+        self,
+        found: R,
+        folder: OutputFolder,
+        page: Page,
+        renderers: Renderers,
+        scenario: "Scenario",
+        file: Path | None = None,
+    ) -> Contents:
+        """All the rest. Returns what the web page shows. The scenario was read from `file`."""
+        self._write_results(found, folder, page, renderers)
+        from fadenet.report.web_page import write_page  # while the renderers draw
+
+        contents = self.contents(found, details=True)
+        renderers.finish()
+        pictures = [x for stem in self._stems if (x := folder / f"{stem}.png").exists()]
+        write_page(folder / self.page_name, *contents, pictures, scenario, file)
+        return contents
+
+    def contents(self, found: R, details: bool) -> Contents:
+        further = self.details(found) if details and self.details else ()
+        return Contents(list(self.tables(found)), list(further))
+
+    def _write_results(
+        self, found: R, folder: OutputFolder, page: Page, renderers: Renderers
+    ) -> None:
         for stem, prepare in self.drawings.items():
             if drawing := prepare(found):
                 renderers.submit(drawing, page, folder / stem)

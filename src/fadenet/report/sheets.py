@@ -14,8 +14,10 @@ from fadenet.results import Quantities, Results, swept
 SHEETS = {"network.csv": (), "steady_state.csv": ("node",), "learning_curves.csv": ("iteration",)}
 
 
-def _columns(quantities: Quantities, dimensions: tuple[str, ...]) -> dict[str, np.ndarray]:
-    """The quantities with these dimensions. One by component gives a column for each."""
+def _columns(
+    quantities: Quantities, dimensions: tuple[str, ...], estimators: Iterable[str]
+) -> dict[str, np.ndarray]:
+    """The quantities with these dimensions. One by component or baseline has a column for each."""
     columns = {}
     for key, quantity in quantities.items():
         if quantity.dimensions == dimensions:
@@ -23,6 +25,9 @@ def _columns(quantities: Quantities, dimensions: tuple[str, ...]) -> dict[str, n
         elif quantity.dimensions == (*dimensions, "component"):
             parts = np.moveaxis(quantity.values, -1, 0)
             columns |= {f"{key}_x{k}": part for k, part in enumerate(parts)}
+        elif quantity.dimensions == (*dimensions, "baseline"):
+            parts = np.moveaxis(quantity.values, -1, 0)
+            columns |= {f"{key}_over_{name}": x for name, x in zip(estimators, parts, strict=True)}
     return columns
 
 
@@ -49,7 +54,8 @@ def _cells(column: np.ndarray) -> Iterable[object]:
 def write_sheet(results: Results, path: Path) -> None:
     """The one of the `SHEETS` that has this file's name, if there is anything to put in it."""
     dimensions = (*swept(results.coordinates), *SHEETS[path.name])
-    everyone = {name: _columns(x, dimensions) for name, x in results.estimators.items()}
+    found = results.estimators
+    everyone = {name: _columns(x, dimensions, found) for name, x in found.items()}
     if header := list(dict.fromkeys(key for columns in everyone.values() for key in columns)):
         axes = [results.coordinates[dimension] for dimension in dimensions]
         write_rows(path, ["estimator", *dimensions, *header], _rows(everyone, header, axes))

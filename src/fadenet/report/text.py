@@ -42,15 +42,20 @@ def evenly(count: int, most: int) -> np.ndarray:
     return np.linspace(0, count - 1, min(count, most)).round().astype(int)
 
 
-def sentences(said: Iterable[tuple[str, str]]) -> Iterator["Text"]:
-    """Texts, each after the names that it holds for. One that holds for several is said once."""
+def sentence(subject: str, text: str = "") -> "Text":
+    """The text after its subject, which is bold."""
     from rich.text import Text
 
+    return Text.assemble((f"{subject}: " if text else subject, "bold"), text)
+
+
+def sentences(said: Iterable[tuple[str, str]]) -> Iterator["Text"]:
+    """Texts, each after the names that it holds for. One that holds for several is said once."""
     holders: dict[str, list[str]] = {}
     for name, text in said:
         holders.setdefault(text, []).append(name)
     for text, names in holders.items():
-        yield Text.assemble((f"{', '.join(names)}: ", "bold"), text, "\n")
+        yield sentence(", ".join(names), f"{text}\n")
 
 
 def table(
@@ -80,6 +85,16 @@ def table(
         else:
             result.add_row(*map(Text, row))
     return result
+
+
+def filled(
+    title: str, headers: Sequence[str], rows: Sequence[Sequence[str]], labels: int = 1
+) -> "Table":
+    """The `table` without its columns of nothing but dashes."""
+    kept = [k for k in range(len(headers)) if k < labels or {row[k] for row in rows} - {"-", ""}]
+    return table(
+        title, [headers[k] for k in kept], ([row[k] for k in kept] for row in rows), labels
+    )
 
 
 def cause(reason: str) -> str:

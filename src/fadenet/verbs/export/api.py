@@ -29,5 +29,5 @@ def export(
     scenario, report = with_settings(scenario, precision=precision), export_report()
     with OutputFolder(out, report.command, report.names) as folder:
         found = export_estimator(scenario, estimator, runs=runs, taps=taps, progress=progress)
-        report.write(found, folder, Page(), Renderers())
+        report.write(found, folder, Page(), Renderers(), scenario)
     return report.document(found)

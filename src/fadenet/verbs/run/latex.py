@@ -13,6 +13,7 @@ from fadenet.report.sources import assumptions
 from fadenet.report.text import decibels, stderr_in_decibels
 from fadenet.results import METRICS, Sides
 from fadenet.verbs.run.figures.shown import Shown, known
+from fadenet.verbs.run.ranking import ranking
 
 if TYPE_CHECKING:
     from xarray import Dataset
@@ -63,6 +64,15 @@ def _columns(shown: Shown, metric: str, notes: list[str]) -> dict[str, list[str]
     return {heading: cells for heading, cells in columns.items() if set(cells) != {_NONE}}
 
 
+def _over_best(shown: Shown) -> dict[str, list[str]]:
+    """The column of paired differences, if there are any."""
+    cells = dict.fromkeys(shown.sides, _NONE)
+    for name, over, error in ranking(shown.sides)[1:]:
+        if np.isfinite([over, error]).all():
+            cells[name] = rf"${over:.2f} \pm {error:.2f}$"
+    return {"Over best": list(cells.values())} if set(cells.values()) != {_NONE} else {}
+
+
 def _others(everyone: Sequence[Sides]) -> dict[str, list[str]]:
     def column(key: str, style: str) -> list[str]:
         values = [sides.simulation.get(key, np.nan) for sides in everyone]
@@ -83,7 +93,7 @@ def latex_table(
 ) -> str:
     """The network's steady state as a booktabs `tabular`, with a row for each estimator.
 
-    `metrics` are by default the MSD and the EMSE, or as many as fit the page of `plot.journal`.
+    `metrics` are by default as many as fit the page, which `plot.journal` can set.
     Names are set as text. `labels` maps them to labels, which may hold mathematics.
     """
     page = current_page()
@@ -92,15 +102,20 @@ def latex_table(
 
 
 def table_for(page: Page, shown: Shown, metrics: str | Sequence[str] | None = None) -> str:
+    room = _METRICS_THAT_FIT[page.columns]
+    paired = _over_best(shown) if room > 1 and (metrics is None or "msd" in metrics) else {}
     if metrics is None:
-        metrics = METRICS[: _METRICS_THAT_FIT[page.columns]]
+        metrics = METRICS[: room - len(paired)]
+    metrics = [metrics] if isinstance(metrics, str) else metrics
     labels = page.labels
     names = [latex.as_label(labels[x]) if x in labels else latex.as_text(x) for x in shown.sides]
     groups, assumed = [("", {"Estimator": names})], list[str]()
-    for metric in [metrics] if isinstance(metrics, str) else metrics:
+    for metric in metrics:
         require_choice(metric, METRICS, "metrics")
         if columns := _columns(shown, metric, assumed):
-            groups.append((f"{metric.upper()} (dB)", columns))
+            groups.append(
+                (f"{metric.upper()} (dB)", columns | paired if metric == "msd" else columns)
+            )
     if others := _others(list(shown.sides.values())):
         groups.append(("", others))
     notes = [
@@ -111,5 +126,7 @@ def table_for(page: Page, shown: Shown, metrics: str | Sequence[str] | None = No
         runs = f"{shown.runs:,}".replace(",", "{,}")
         sent = " Bits are those that the network sends in an iteration." if "Bits" in others else ""
         notes.append(rf"Simulation: the mean $\pm$ its standard error; runs: {runs}.{sent}")
+    if paired:
+        notes.append("Over best: the difference from the least MSD, paired on the same data.")
     rows = zip(*(cells for _, columns in groups for cells in columns.values()), strict=True)
     return latex.booktabs([(title, list(x)) for title, x in groups], list(rows), notes)

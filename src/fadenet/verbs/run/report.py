@@ -4,9 +4,11 @@ import dataclasses
 from typing import TYPE_CHECKING, NamedTuple
 
 from fadenet.report.report import Report
-from fadenet.results import Results, single, to_dataset
+from fadenet.results import Results, sides_of, single, to_dataset
 from fadenet.verbs.run.document import document
 from fadenet.verbs.run.given import with_given
+from fadenet.verbs.run.ranking import ranking
+from fadenet.verbs.run.summary import summary
 from fadenet.verbs.run.tables import tables
 from fadenet.verbs.run.verdicts import Verdicts, judge
 from fadenet.verbs.sweep.tables import confidence_remarks
@@ -25,6 +27,10 @@ class Judged(NamedTuple):
     def of(cls, results: Results) -> "Judged":
         return cls(results, judge(results))
 
+    def document(self) -> dict[str, object]:
+        ranks = [rank._asdict() for rank in ranking(sides_of(self.results))]
+        return document(*self) | {"ranking": ranks}
+
     def dataset(self) -> "xarray.Dataset":
         """With a `verdict` for each estimator."""
         estimators = {}
@@ -36,6 +42,7 @@ class Judged(NamedTuple):
 
 RUN_REPORT = Report[Judged](
     "run",
-    tables=lambda judged: [*tables(*judged), *confidence_remarks(judged.results)],
-    document=lambda judged: document(*judged),
+    tables=lambda judged: [*summary(*judged), *confidence_remarks(judged.results)],
+    document=Judged.document,
+    details=lambda judged: tables(*judged),
 )

@@ -1,4 +1,4 @@
-"""The tables of predict, simulate and run, made to fit 80 columns."""
+"""The details of predict, simulate and run, made to fit 80 columns."""
 
 import operator
 from collections.abc import Iterator
@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from fadenet.models.bound import is_own_score
-from fadenet.report.text import counted, decibels, fixed, sentences, stderr_in_decibels, table
+from fadenet.report.text import decibels, filled, fixed, sentences, stderr_in_decibels, table
 from fadenet.results import METRICS, Results, Sides, sides_of
 from fadenet.runtime import Traffic
 from fadenet.verbs.run.verdicts import Verdicts
@@ -65,14 +65,6 @@ def _label(name: str) -> str:
     return name.upper() + " dB" * (name in METRICS)
 
 
-def _filled(title: str, headers: list[str], rows: list[list[str]], labels: int = 1) -> Any:
-    """The table without its columns of nothing but dashes."""
-    kept = [k for k in range(len(headers)) if k < labels or {row[k] for row in rows} - {"-", ""}]
-    return table(
-        title, [headers[k] for k in kept], ([row[k] for k in kept] for row in rows), labels
-    )
-
-
 def _shown_nodes(sides: Sides, names: Any, room: int) -> list[tuple[str, int]]:
     # Ranked by theory where there is one, since the extremes of a simulation are mostly luck.
     predicted = np.isfinite(sides.theory.get("msd", np.nan)).all()
@@ -98,7 +90,7 @@ def _by_node(results: Results, everyone: dict[str, Sides]) -> Iterator[Any]:
         ]
         estimator = results.scenario.estimators[name]
         title = f"{name}: {estimator.label}, errors in dB"
-        yield _filled(title, ["Node", *headers], rows)
+        yield filled(title, ["Node", *headers], rows)
 
 
 def _root_mean_square(values: np.ndarray) -> np.ndarray:
@@ -134,7 +126,7 @@ def _network(everyone: dict[str, Sides]) -> Iterator[Any]:
         rows += [[name * (not k), *row] for k, row in enumerate(own)]
     if rows:
         headers = ["Estimator", "Quantity", *_headers(sides)]
-        yield _filled("Steady state, averaged over the network", headers, rows, labels=2)
+        yield filled("Steady state, averaged over the network", headers, rows, labels=2)
 
 
 def _stability_cell(theory: dict[str, Any], name: str) -> str:
@@ -149,7 +141,7 @@ def _stability(everyone: dict[str, Sides]) -> Iterator[Any]:
         if "spectral_radius" in sides.theory
     ]
     if rows:
-        yield _filled("Stability", ["Estimator", *_STABILITY], rows)
+        yield filled("Stability", ["Estimator", *_STABILITY], rows)
 
 
 def _traffic(everyone: dict[str, Sides]) -> Iterator[Any]:
@@ -162,21 +154,11 @@ def _traffic(everyone: dict[str, Sides]) -> Iterator[Any]:
         yield table("Sent in an iteration", ["Estimator", *map(str.title, Traffic._fields)], rows)
 
 
-def _heading(results: Results) -> str:
-    scenario, settings = results.scenario, results.scenario.simulation
-    text = f"{counted(scenario.network.count, 'node')}, {scenario.model.kind}"
-    if results.verb != "theory":
-        text += f"; {counted(settings.runs, 'run')} of {counted(settings.iterations, 'iteration')}"
-        text += f", tail {settings.tail_length:,}, seed {settings.seed}"
-    return f"{text}\n"
-
-
 def tables(results: Results, verdicts: Verdicts) -> list[Any]:
-    """All that is printed, with the verdicts last, where the eye lands."""
+    """With the verdicts last, where the eye lands."""
     everyone = sides_of(results)
     with np.errstate(all="ignore"):
         return [
-            _heading(results),
             *_by_node(results, everyone),
             *_network(everyone),
             *_stability(everyone),
