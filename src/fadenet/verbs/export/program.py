@@ -21,11 +21,11 @@ START, SHARE_DRAWS = -101, -100
 def _links_by_node(plan: Plan, room: int) -> Channel:
     """Its tables have `room` rows for each node in turn, of which the kernel reads the first."""
     channel = plan.channel
-    rows = (plan.wiring.starts.values[:-1, None] + np.arange(room)) % (channel.count or 1)
 
     def by_node(leaf: object) -> object:
         if not isinstance(leaf, Table) or leaf.uniform:
             return leaf
+        rows = (plan.wiring.starts.values[:-1, None] + np.arange(room)) % channel.count
         return Table(leaf.values[rows.ravel()], skip_zeros=leaf.pattern is not None)
 
     return Channel(room, tree_map(by_node, channel.stages), analogue=channel.analogue)

@@ -27,7 +27,7 @@ from fadenet.verbs.live.slots import DIRECT, LOST
 ALL, NOBODY = -1, -2  # receivers, as in c/fadenet.h
 _STEPS, _MOST_STEPS = 16, 100  # it takes more where a stage comes only on every n-th
 _MOST_BYTES, _VECTOR_BYTES = 2000, 12  # of flash, unless it takes more to reach every stage
-_LOST_EACH = 5  # every fifth message
+_LOST_EACH, _MOST_HEARD = 5, 16  # every fifth message is lost, and all of further neighbours
 _TRIALS, _DISTURBANCE, _MARGIN = 4, 30, 10  # the last two multiply the rounding, and its effect
 
 Label = tuple[int, str, int, int]  # the step, the port, the slot and the sender
@@ -86,8 +86,7 @@ class _Rehearsal:
             self._air[step, port, slot, index] = payload
         yield Vector("SENT", payload, receiver, _kind(port), slot)
         self._session.table(self._program.ports[port].heard)[:] = LOST
-        for row in rows:
-            sender = self._node.neighbours(index)[row]
+        for row, sender in zip(rows, self._node.neighbours(index)[rows.start :], strict=False):
             heard = self._air.get((step - (port == "token" and not index), port, slot, sender))
             if heard is not None and next(self._messages) % _LOST_EACH:
                 self._take(port, row, self._disturb(heard))
@@ -200,7 +199,7 @@ def record(node: ExportedNode, rounding: float) -> tuple[int, list[list[Vector]]
             return x
         return x * (1 + (x != np.rint(x)) * _DISTURBANCE * rounding * rng.standard_normal(x.shape))
 
-    for k in (index, *node.neighbours(index)):
+    for k in (index, *node.neighbours(index)[:_MOST_HEARD]):
         rehearsal.run(k)
     runs = [rehearsal.run(index), *(rehearsal.run(index, disturb) for _ in range(_TRIALS))]
     kept, size = list[list[Vector]](), 0
