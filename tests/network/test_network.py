@@ -4,10 +4,11 @@ import pytest
 import table
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.spatial import KDTree
 from table import estimator, scenario
 
 import fadenet
-from fadenet.network.topologies import Grid
+from fadenet.network.topologies import Grid, within_radius
 
 
 def edges(graph):
@@ -116,3 +117,12 @@ def test_a_matrix_is_read_by_rows():
 def test_a_misplaced_or_forgotten_setting_of_a_topology_is_explained(keys, message):
     with pytest.raises(fadenet.InputError, match=message):
         fadenet.Network(nodes=9, **keys)
+
+
+@pytest.mark.parametrize("shape", [(30,), (9, 9), (4, 4, 4)])
+@pytest.mark.parametrize("spacing", [0.1, 0.7, 25])
+def test_a_small_network_has_the_links_of_a_tree_even_at_the_very_radius(shape, spacing):
+    positions = 0.1 + spacing * np.argwhere(np.ones(shape))
+    for radius in spacing * np.sqrt([1, 2, 4, 5]):
+        pairs = within_radius(positions, radius).tolist()
+        assert {*map(tuple, pairs)} == KDTree(positions).query_pairs(radius)

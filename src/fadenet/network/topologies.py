@@ -10,8 +10,14 @@ from fadenet.errors import InputError
 from fadenet.network.graph import require_few_links
 from fadenet.parts import Count, Length, Part, Seed
 
+_FEW_NODES = 200  # up to so many, trying every pair is as quick as a tree, and saves SciPy's import
+
 
 def within_radius(positions: np.ndarray, radius: float) -> np.ndarray:
+    if len(positions) <= _FEW_NODES:
+        with np.errstate(over="ignore"):
+            squares = sum((x[:, None] - x) ** 2 for x in positions.T)
+        return np.argwhere(np.triu(squares <= radius * radius, 1))
     from scipy.spatial import KDTree
 
     tree = KDTree(positions)
