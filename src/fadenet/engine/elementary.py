@@ -83,13 +83,18 @@ def split_exponent(x: Any) -> tuple[Any, Any]:
     return reinterpret(bits - (exponent << digits), x.dtype), exponent
 
 
+def _log_near_1(x: Any) -> Any:
+    """log(1 + x) = 2·artanh(x / (2 + x)), for 1 + x between √½ and √2."""
+    s = x / (x + 2)
+    return s * polynomial(s * s, [2 / (2 * k + 1) for k in _terms(x, 5, 10)])
+
+
 def log(x: Any, binary: bool = False) -> Any:
     """To base e or, exactly for its powers, to base 2."""
     subnormal = x < np.finfo(x.dtype).smallest_normal
     mantissa, exponent = split_exponent(select(subnormal, x * 2.0**64, x))
     n = cast(cast(exponent, np.int32), x.dtype)
-    s = (mantissa - 1) / (mantissa + 1)
-    series = s * polynomial(s * s, [2 / (2 * k + 1) for k in _terms(x, 5, 10)])
+    series = _log_near_1(mantissa - 1)
     n = select(subnormal, n - 64, n)
     result = n + series * (1 / _LOG_2[0]) if binary else multiply_add(n, _LOG_2[0], series)
     return select(x > 0, select(x < np.inf, result, x), select(x == 0, -np.inf, x * np.nan))
@@ -105,7 +110,11 @@ def log10(x: Any) -> Any:
 
 def log1p(x: Any) -> Any:
     u = 1 + x
-    return select((u == 1) | (u == np.inf), x, log(u) * (x / (u - 1)))
+    mantissa, exponent = split_exponent(u)
+    series = _log_near_1(select(exponent == 0, x, mantissa - 1))  # x has digits that u has lost
+    result = multiply_add(cast(cast(exponent, np.int32), x.dtype), _LOG_2[0], series)
+    result = select(u > 0, result, select(u == 0, -np.inf, u * np.nan))
+    return select((u == 1) | (u == np.inf), x, result)
 
 
 def _sine(x: Any, quarter_turns: int) -> Any:

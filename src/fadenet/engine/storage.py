@@ -20,7 +20,7 @@ from fadenet.engine.trace import current, tracing
 Shape = tuple[int, ...]
 Index = tuple[Any, ...]
 # Beyond these, unrolled code compiles slowly and no longer fits the registers.
-MOST_UNROLLED, _LONGEST_UNROLLED, _MOST_IN_A_TURN = 36, 24, 8
+MOST_UNROLLED, LONGEST_UNROLLED, _MOST_IN_A_TURN = 36, 24, 8
 
 
 def differentiating() -> bool:
@@ -29,7 +29,7 @@ def differentiating() -> bool:
 
 
 def is_small(shape: Shape, most: int = MOST_UNROLLED) -> bool:
-    fits = math.prod(shape) <= most and max(shape, default=0) <= _LONGEST_UNROLLED
+    fits = math.prod(shape) <= most and max(shape, default=0) <= LONGEST_UNROLLED
     return fits or 0 in shape or differentiating()
 
 

@@ -26,6 +26,16 @@ def mistakes(margin: np.ndarray) -> np.ndarray:
     return 0.5 - 0.5 * np.sign(margin)
 
 
+def _odds(z: np.ndarray) -> np.ndarray:
+    """Of the less likely label, at z = u·w. The draw, the loss and its gradient all share this."""
+    return np.exp(-abs(z))
+
+
+def _chance(z: np.ndarray, label: np.ndarray | float) -> np.ndarray:
+    """1 / (1 + exp(−label·z))."""
+    return np.where(label * z > 0, 1.0, _odds(z)) / (1 + _odds(z))
+
+
 class Logistic(Model):
     """The label d is 1 with the probability 1 / (1 + exp(−u·w)), or else −1. u is white Gaussian.
 
@@ -53,16 +63,19 @@ class Logistic(Model):
 
     def draw(self, truth: np.ndarray, rng: Generator) -> Labelled:
         u = np.sqrt(self.regressor_variance) * rng.standard_normal(len(truth))
-        return Labelled(u, np.where(rng.random() * (1 + np.exp(-(u @ truth))) < 1, 1.0, -1.0))
+        z = u @ truth
+        is_one = rng.random() * (1 + _odds(z)) < np.where(z > 0, 1.0, _odds(z))
+        return Labelled(u, np.where(is_one, 1.0, -1.0))
 
     def log_likelihood(self, w: np.ndarray, sample: Labelled) -> float:
-        return -np.logaddexp(0, -sample.label * (sample.u @ w))
+        z = sample.u @ w
+        return np.minimum(sample.label * z, 0) - np.log1p(_odds(z))
 
     def loss(self, w: np.ndarray, sample: Labelled) -> float:
         return self.regularisation / 2 * (w @ w) - self.log_likelihood(w, sample)
 
     def gradient(self, w: np.ndarray, sample: Labelled) -> np.ndarray:
-        miss = sample.label / (1 + np.exp(sample.label * (sample.u @ w)))
+        miss = sample.label * _chance(sample.u @ w, -sample.label)
         return self.regularisation * w - miss * sample.u
 
     def scores(self, estimate: np.ndarray, truth: np.ndarray, sample: Labelled) -> Scores:

@@ -85,10 +85,12 @@ class AlphaStable(NoiseLaw):
     def draw(self, rng: Generator, shape: int | tuple[int, ...], complex: bool) -> np.ndarray:
         """A Gaussian draw, whose variance is a positive stable one of index α / 2."""
         a, angle, wait = self.alpha / 2, np.pi * rng.random(), rng.standard_exponential()
-        inverse = 1 / np.sin(angle)
-        rest = np.maximum(np.sin((1 - a) * angle) * inverse / wait, 1e-30)
-        variance = np.sin(a * angle) * inverse * rest ** (1 / a - 1)
-        return np.sqrt(variance) * rng.white(shape, complex)
+        # By the sine of a sum, since the sine and cosine of one angle cost hardly more than one.
+        sine, other = np.sin(a * angle), np.sin((1 - a) * angle)
+        whole = sine * np.cos((1 - a) * angle) + np.cos(a * angle) * other
+        rest = np.maximum(other / (whole * wait), 1e-30)
+        deviation = np.sqrt(sine / whole) * np.exp((0.5 / a - 0.5) * np.log(rest))
+        return deviation * rng.white(shape, complex)
 
     def variance(self) -> float:
         if np.any(self.alpha < 2):

@@ -49,10 +49,13 @@ class AffineProjection(Rule):
         return belief._replace(estimate=handed)
 
     def change(self, anchor: Window, u: np.ndarray, d: np.ndarray) -> np.ndarray:
-        rows = np.concatenate([u[None], anchor.rows]).copy()
-        errors = np.append(d, anchor.responses) - rows @ anchor.estimate
-        gram = rows @ np.conj(rows).T + self.regularisation * np.eye(self.order)
-        return (self.step * np.linalg.solve(gram, errors)) @ np.conj(rows)
+        """By blocks, since to stack u on the older rows would copy them all."""
+        w, rows, responses = anchor
+        errors, cross = np.append(d - u @ w, responses - rows @ w), rows @ np.conj(u)
+        first = np.append(u @ np.conj(u), np.conj(cross))
+        gram = np.vstack([first, np.column_stack([cross, rows @ np.conj(rows).T])])
+        gains = self.step * np.linalg.solve(gram + self.regularisation * np.eye(self.order), errors)
+        return gains[0] * np.conj(u) + gains[1:] @ np.conj(rows)
 
     def adapt_all(
         self, belief: Window, readings: Readings, anchor: Window, rng: Generator

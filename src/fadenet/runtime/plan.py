@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from fadenet.engine import MOST_STATE_BYTES, Table, TreeNode, best_lanes
+from fadenet.engine.storage import LONGEST_UNROLLED
 from fadenet.links import Channel, Codec, Effect
 from fadenet.models import BoundModel
 from fadenet.network import Attackers, Reliability
@@ -137,7 +138,9 @@ class Plan(TreeNode):
 
     def lanes(self, runs: int, sharing: bool = False) -> int:
         """How many of so many runs to compute side by side, as in `best_lanes`."""
-        best = best_lanes(runs, self.state_numbers * (1 + self.model.complex), sharing)
+        numbers = self.state_numbers * (1 + self.model.complex)
+        in_registers = self.model.size <= LONGEST_UNROLLED
+        best = best_lanes(runs, numbers if in_registers else 0, sharing)
         room = MOST_STATE_BYTES // (_COPIES_OF_A_STATE * self.state_bytes)
         return min(self.algorithm.part.lanes or best, 1 << max(room.bit_length() - 1, 0))
 
