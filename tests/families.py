@@ -1,5 +1,6 @@
 """The options of adaptive networks that the tests combine, as settings of a small scenario."""
 
+import copy
 import warnings
 
 import numpy as np
@@ -62,6 +63,18 @@ OPTIONS = {
     },
     "proportionate": {"rule": {"kind": "proportionate-nlms", "step": 0.3, "regularisation": 0.1}},
     "variable step": {"rule": {"kind": "variable-step-lms", "step": 0.1, "gain": 0.002}},
+    "fourth": {"rule": {"kind": "least-mean-fourth", "step": 0.002}},
+    "projection": {
+        "rule": {"kind": "affine-projection", "step": 0.3, "order": 3, "regularisation": 0.5}
+    },
+    "kernel": {
+        "model.features": {"kind": "random-features", "inputs": 3},
+        "model.regressor_covariance": None,
+    },
+    "logistic": {
+        "model": {"kind": "logistic", "parameter": [0.6, -0.3, 0.5]},
+        "rule": {"kind": "gradient-descent", "step": 0.05},
+    },
     "rough links": {"links.effects": [Rough(phase=[0, 1, 2, 3, 4])]},
     "delay": {"links.delay": 1},
     "entries": {"links.entries": 2},
@@ -100,7 +113,7 @@ def scenario(settings, **simulation):
     }
     for key, value in settings.items():
         owner, _, name = key.rpartition(".")
-        (tables if key in tables else tables[owner])[name] = value
+        (tables if key in tables else tables[owner])[name] = copy.copy(value)
     with warnings.catch_warnings(action="ignore", category=fadenet.InputWarning):
         return table.scenario(tables.pop(""), **tables, **simulation)
 

@@ -40,6 +40,8 @@ class PlainNetwork:
         self.mass, self.steps = np.ones((NODES, 1)), np.full(NODES, self.rule["step"])
         self.trust, self.kept = np.zeros((NODES, NODES)), collections.defaultdict(float)
         self.late, self.token, self.numbers = {}, None, 0
+        self.windows = np.zeros((NODES, 2, 1 + TAPS))  # of (d, u), for affine projection
+        self.logistic = "model" in settings
         self.attack = self.get("network.attackers", {})
         self.speaking = np.array(self.get("participation", [1] * NODES), bool)
         self.trim = {"median": NODES, "None": None}.get(str(self.get("aggregate")), 1)
@@ -129,7 +131,9 @@ class PlainNetwork:
             return np.average([*values.values()], 0, weights) if any(weights) else own
 
         def loss(j, w):
-            return running(j, np.nan_to_num((self.d[k] - self.u[k] @ w) ** 2 / 2), 0.3)
+            d, z = self.d[k], self.u[k] @ w
+            value = np.log1p(np.exp(-np.sign(d) * z)) if self.logistic else (d - z) ** 2 / 2
+            return running(j, np.nan_to_num(value), 0.3)
 
         mine = loss(k, self.before[k])
         losses = {j: loss(j, x) for j, x in heard.items() if x is not None}
@@ -151,6 +155,13 @@ class PlainNetwork:
         if kind == "proportionate-nlms":
             gains = 0.5 + 0.5 * abs(w) / abs(w).mean() if w.any() else 1
             return 0.3 * gains * u * e / (0.1 + u @ (gains * u))
+        if kind == "least-mean-fourth":
+            return 0.002 * u * e**3
+        if kind == "affine-projection":
+            ds, us = np.split(np.vstack([np.append(d, u), self.windows[k]]), [1], axis=1)
+            return 0.3 * us.T @ np.linalg.inv(0.5 * np.eye(3) + us @ us.T) @ (ds[:, 0] - us @ w)
+        if kind == "gradient-descent" and self.logistic:
+            return 0.05 * u * ((d > 0) - 1 / (1 + np.exp(-u @ w)))
         noise = self.get("model.regressor_noise_variance", [0] * NODES)[origin]
         return self.steps[k] * (u * e + noise * w * (kind == "bias-compensated-lms"))
 
@@ -179,6 +190,9 @@ class PlainNetwork:
             old = self.steps[k]
             for weight, _, u, d in readings:
                 self.steps[k] += weight * (min(0.97 * old + 0.002 * (d - u @ w) ** 2, 0.1) - old)
+        if total := sum(weight for weight, *_ in readings):
+            mean = sum(weight * np.append(d, u) for weight, _, u, d in readings) / total
+            self.windows[k] = [mean, self.windows[k, 0].copy()]
         return s + np.zeros(TAPS)
 
     def increments(self, w):
@@ -244,6 +258,10 @@ class PlainNetwork:
 
     def step(self, i, d, u):
         self.links_at(i)
+        if self.get("model.features") and not self.logistic:
+            rng = np.random.default_rng(0)
+            frequencies, phases = rng.standard_normal((TAPS, 3)), rng.uniform(-np.pi, np.pi, TAPS)
+            u = (2 / TAPS) ** 0.5 * np.cos(u @ frequencies.T + phases)
         self.d = d + 3 * (np.arange(NODES) == 3) * ("on" in self.attack)
         self.u, self.due, w = u, (i + 1) % self.get("every", 1) == 0, self.w.copy()
         pull = 0

@@ -6,7 +6,7 @@ from scipy import integrate, stats
 from statistical import assert_mean
 
 import fadenet
-from fadenet.engine import Accumulator, Launch, Process, Program, Table, execute, loop
+from fadenet.engine import Accumulator, Generator, Launch, Process, Program, Table, execute, loop
 from fadenet.links import OpenChannel
 
 PAIR = fadenet.Network(nodes=2, edges=[(0, 1)], directed=True).graph()
@@ -36,11 +36,11 @@ class Sending(Program):
         return Run()
 
 
-def send(links, inputs, graph=PAIR):
+def send(links, inputs, graph=PAIR, **launch):
     inputs = np.reshape(inputs, (len(inputs), -1))
     size = inputs.shape[1]
     channel = fadenet.Links.parse(links).channel(graph, size, np.iscomplexobj(inputs))
-    (rows,) = execute(Sending(channel, inputs), Launch(1, len(inputs))).values()
+    (rows,) = execute(Sending(channel, inputs), Launch(1, len(inputs), **launch)).values()
     values = rows[:, :size] + 1j * rows[:, size:-2] if np.iscomplexobj(inputs) else rows[:, :size]
     return values.squeeze(), rows[:, -2] > 0, rows[:, -1] > 0
 
@@ -180,6 +180,21 @@ def test_pilots_estimate_the_gain_with_their_variance():
     links = {"noise_variance": 1e-4, "receiver": "equalise", "pilots": 4}
     values, _, _ = send(links, 1e6 * ONES)  # so large that only the gain's error shows
     assert_mean((1e6 / values - 1) ** 2, 1e-4 / 4)
+
+
+def test_complex_gains_and_their_pilots_equal_plain_numpy(monkeypatch):
+    drawn, fill = [], Generator._fill
+    monkeypatch.setattr(Generator, "_fill", lambda *x: drawn.append(fill(*x)) or drawn[-1])
+    links = {"fading": "rayleigh", "phase_deg": 180, "noise_variance": 0.1, "pilots": 2}
+    x = np.tile([1 + 2j, -0.5j], (40, 1))
+    values, arrived, _ = send(links | {"receiver": "equalise", "threshold": 0.3}, x, device="numpy")
+    size, turn, noise, error = (np.array(drawn[k::4]) for k in range(4))
+    gain = size / 2**0.5 * np.exp(1j * np.pi * (2 * turn - 1))
+    heard = gain[:, None] * x + 0.05**0.5 * (noise[:, 0] + 1j * noise[:, 1])
+    known = gain + 0.025**0.5 * (error @ [1, 1j])
+    np.testing.assert_array_equal(arrived, abs(known) ** 2 >= 0.3)
+    np.testing.assert_allclose(values[arrived], (heard / known[:, None])[arrived])
+    assert 0 < arrived.sum() < len(x)
 
 
 def test_complex_pilots_are_off_in_phase_as_much_as_in_size():
