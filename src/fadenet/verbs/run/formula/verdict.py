@@ -48,7 +48,7 @@ def _gaps(name: str, formula: Quantities, simulation: Mapping[str, Any]) -> _Gap
     if dimensions and not swept(dimensions[-1:]):
         # A node or an iteration whose runs missed the rare large errors has too small an error too.
         relative = np.maximum(relative, np.median(relative, axis=-1, keepdims=True))
-    return _Gaps(name, dimensions, gaps, decibels(np.e) * relative)
+    return _Gaps(name, dimensions, gaps, 10 / np.log(10) * relative)
 
 
 def _widest(
