@@ -4,10 +4,11 @@ from fadenet.report.page import journal
 from fadenet.verbs.design.figures import error_shares, step_range
 from fadenet.verbs.replay.figures import (
     replay_component,
+    replay_distribution,
     replay_errors,
     replay_predictions,
-    replay_tracks,
 )
+from fadenet.verbs.replay.plane import replay_tracks
 from fadenet.verbs.run.figures.cost import cost
 from fadenet.verbs.run.figures.errors import communication, curve, learning_curves, steady_state
 from fadenet.verbs.run.figures.network import profile, topology
@@ -25,6 +26,7 @@ __all__ = [
     "learning_curves",
     "profile",
     "replay_component",
+    "replay_distribution",
     "replay_errors",
     "replay_predictions",
     "replay_tracks",

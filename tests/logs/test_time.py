@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from fadenet import InputError, Log
 from fadenet.logs import Data, read_log
-from fadenet.models.state_space.sensors import BearingSensor, RangeSensor
+from fadenet.models.state_space.locating import BearingSensor, RangeSensor
 from fadenet.network import Nodes
 
 NAN = np.nan

@@ -9,7 +9,8 @@ from table import estimator, scenario
 
 import fadenet
 from fadenet.models.noise import Impulsive, StudentT
-from fadenet.models.state_space.motions import ConstantVelocity, CoordinatedTurn, Tick
+from fadenet.models.state_space.kinematics import ConstantVelocity, CoordinatedTurn
+from fadenet.models.state_space.motions import Tick
 
 
 def regression(iterations=50_000, **model):

@@ -106,6 +106,7 @@ def test_every_key_is_tried():
         "links",
         "algorithm",
         "record",
+        "smooth",
     }
     for kind, settings in RULES.items():
         assert settings.keys() == Rule.kinds()[kind].model_fields.keys()

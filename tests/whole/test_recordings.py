@@ -79,3 +79,20 @@ def test_theory_and_simulation_agree_on_the_intel_links(tmp_path):
     assert any("cut off" in str(x.message) and "'5'" in str(x.message) for x in notes)
     theory, simulation = fadenet.predict(scenario), fadenet.simulate(scenario)
     assert (abs(simulation.msd - theory.msd) < 4.5 * simulation.msd_stderr).all()
+
+
+def test_the_mower_calibrates_itself(tmp_path):
+    results = fadenet.replay(example("plaza", "plaza", tmp_path))
+    rmse = scores(results, "rmse")
+    assert rmse["filter"] <= 0.36 and rmse["smoother"] <= 0.24
+    assert results.estimate[0, -1, 0, -1] == pytest.approx(1.07, abs=0.005)
+
+
+def test_the_fish_tag_is_found_among_echoes(tmp_path):
+    medians = scores(fadenet.replay(example("acoustic", "acoustic", tmp_path)), "median_error")
+    assert medians["centralized"] < 1 and medians["atc"] < 2 * medians["centralized"]
+
+
+def test_the_bag_is_aligned_with_its_truth(tmp_path):
+    rmse = scores(fadenet.replay(example("ros_bag", "isas", tmp_path)), "rmse")
+    assert rmse["smoother"] < rmse["filter"] <= 0.16

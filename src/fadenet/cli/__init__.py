@@ -15,6 +15,7 @@ from fadenet.cli import (
     schema,
     simulate,
     startup,
+    stream,
     sweep,
 )
 from fadenet.cli.app import app
@@ -28,6 +29,7 @@ app.command()(simulate.run)
 app.command()(design.design)
 app.command()(sweep.sweep)
 app.command()(replay.replay)
+app.command()(stream.stream)
 app.command()(fit.fit)
 app.command()(live.live)
 app.command()(node.node)

@@ -71,14 +71,13 @@ def node(
 ) -> None:
     """One node: readings in, datagrams with its neighbours, estimates out as JSON lines."""
     from fadenet.verbs.live import Node, require_unix
-    from fadenet.verbs.live.serving import note_conversions, opened, outlet_to, serve
+    from fadenet.verbs.live.serving import opened, outlet_to, serve
 
     with reporting():
         require_unix()
     with reporting(file), contextlib.ExitStack() as stack:
         stack.enter_context(contextlib.redirect_stderr(stack.enter_context(outlet_to(sys.stderr))))
         scenario = read_scenario(file, settings, plugins)
-        note_conversions(scenario)
         descriptor = stack.enter_context(opened(source))
         running = Node(
             scenario,
@@ -92,4 +91,4 @@ def node(
             faults=faults,
         )
         stack.enter_context(running)
-        serve(running, descriptor, source, latest, steps, delivery)
+        serve(scenario, running, descriptor, source, latest, steps, delivery)

@@ -18,6 +18,9 @@ Logs = Annotated[
 Runs = Annotated[
     int, Option("--runs", metavar="N", help="Draw the links so many times, and show the spread.")
 ]
+Covariances = Annotated[
+    bool, Option("--covariances", help="Keep whole covariances, however long the log is.")
+]
 
 
 def replay(
@@ -26,6 +29,7 @@ def replay(
     json: options.Json = False,
     out: options.Out = None,
     runs: Runs = 1,
+    covariances: Covariances = False,
     seed: options.Seed = None,
     settings: options.Settings = None,
     plugins: options.Plugins = None,
@@ -34,14 +38,20 @@ def replay(
     columns: options.Columns = None,
 ) -> None:
     """The estimators on a recorded log, with their scores."""
-    from fadenet.results import Results
     from fadenet.verbs.replay import replay_log
+    from fadenet.verbs.replay.estimators import Replay
     from fadenet.verbs.replay.report import replay_report
 
-    def work() -> Results:
+    def work() -> Replay:
         with progress_bar("Replaying") as progress:
             return replay_log(
-                scenario, logs, runs=runs, device=device, threads=threads, progress=progress
+                scenario,
+                logs,
+                runs=runs,
+                covariances=covariances,
+                device=device,
+                threads=threads,
+                progress=progress,
             )
 
     with reporting(file):

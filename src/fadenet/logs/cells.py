@@ -1,14 +1,23 @@
 """Columns from one or more tables, end to end, and where each of their rows came from."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import polars as pl
 
 from fadenet.errors import InputError
-from fadenet.logs.data import Format
+from fadenet.logs.formats import Format
 from fadenet.logs.numbers import Parsed, filled_text, given_codes, read_numbers, stripped
-from fadenet.logs.tables import RawTable
+from fadenet.logs.raw_table import RawTable
 
 Columns = dict[str, pl.Series]
+
+
+class NoRows(InputError):
+    """The tables are empty, which is no fault in a stream."""
+
+    first_line = 1  # where the rows would begin
+    left_out = 0  # by `where`
 
 
 class Cells:
@@ -17,8 +26,13 @@ class Cells:
     def __init__(self, parts: list[tuple[RawTable, Columns]], format: Format) -> None:
         self._parts, self.format, self.label = parts, format, parts[0][0].label
         self.starts = np.cumsum([0, *(len(next(iter(columns.values()))) for _, columns in parts)])
+        self.tables = list({id(table): table for table, _ in parts}.values())
         if not len(self):
-            raise InputError("found no rows of data", file=self.label)
+            held = self.tables[0].unselected
+            why = f" that where selects: {held}" if held else ""
+            error = NoRows(f"found no rows of data{why}", file=self.label)
+            error.first_line, error.left_out = self.tables[0].first_line, self.left_out
+            raise error
 
     def __len__(self) -> int:
         return int(self.starts[-1])
@@ -73,6 +87,20 @@ class Cells:
             values = np.where(np.isin(values, codes), np.nan, values)
         return Parsed(values, unreadable)
 
+    def line_numbers(self) -> np.ndarray:
+        return np.concatenate([table.line_numbers() for table, _ in self._parts])
+
+    @property
+    def left_out(self) -> int:
+        """How many rows `where` did not select."""
+        return sum(table.left_out for table, _ in self._parts)
+
+    @property
+    def flaw(self) -> str:
+        """What is wrong with an `overlong` row."""
+        json = any(table.is_json for table in self.tables)
+        return "a line that is not JSON" if json else "more cells than the table has columns"
+
     def overlong(self) -> np.ndarray:
         """The rows with more cells than their table has columns."""
         flags = np.zeros(len(self), bool)
@@ -81,3 +109,16 @@ class Cells:
                 filled = (stripped(table.surplus) != "").fill_null(False)
                 flags[start : start + len(filled)] = filled.to_numpy()
         return flags
+
+
+class Forgotten(Cells):
+    """Stands for the cells of rows that have outlived their lines, or never had any."""
+
+    def __init__(self, columns: Sequence[int | str]) -> None:
+        self._columns, self.label, self.starts = columns, "the input", np.zeros(1, int)
+
+    def heading(self, name: str, rows: np.ndarray) -> str:
+        return f"column {self._columns[int(name.removeprefix('value'))]!r}"
+
+    def locate(self, row: int) -> tuple[str, str]:
+        return self.label, ""

@@ -13,10 +13,10 @@ from fadenet.errors import InputError, listing
 from fadenet.logs import zones
 from fadenet.logs.cells import Cells
 from fadenet.logs.clock import DAY
-from fadenet.logs.data import Timed, plain
+from fadenet.logs.formats import Timed, plain
 from fadenet.logs.log import NANOSECOND, UNITS, Times, counted
 from fadenet.logs.numbers import far_out, given_codes, stripped
-from fadenet.logs.tables import RawTable
+from fadenet.logs.raw_table import RawTable
 from fadenet.logs.text import Wanted
 
 # The years 2010 to 2050, as programs count days.

@@ -2,14 +2,14 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from fadenet.errors import InputError
-from fadenet.logs.data import plain
+from fadenet.logs.formats import plain
 from fadenet.logs.numbers import stripped
 from fadenet.logs.text import UNDECODED, WRONG_ENCODING
 from fadenet.network import Nodes
@@ -76,12 +76,28 @@ def translated(column: pl.Series, distinct: pl.Series, numbers: list[int], null:
     return rows.select(pl.col("number").fill_null(null)).collect().to_series().to_numpy()
 
 
-def match(column: pl.Series, nodes: Nodes) -> Matched:
+def match(column: pl.Series, nodes: Nodes, renamed: Mapping[str, object] | None = None) -> Matched:
+    """`renamed` has the nodes' names for ids that differ from them."""
     column = coded(column)
     distinct = column.unique().drop_nulls()
     ids = [x if x in nodes.numbers else unguarded(x) for x in as_ids(distinct)]
+    if renamed:
+        loose = {_loose(key): name for key, name in renamed.items()}
+        ids = [
+            str(renamed.get(x, x if x in nodes.numbers else loose.get(_loose(x), x))) for x in ids
+        ]
     named = sorted(set(ids) - {""})
     respelt = _respellings(named, nodes)
     numbers = [nodes.numbers.get(respelt.get(x, x), UNKNOWN) if x else BLANK for x in ids]
     unknown = [name for name in named if name not in nodes.numbers and name not in respelt]
     return Matched(translated(column, distinct, numbers, BLANK), unknown, respelt)
+
+
+def labelled(column: pl.Series) -> tuple[np.ndarray, list[str]]:
+    """Each row's number among the column's distinct ids, or BLANK, and those ids in order."""
+    column = coded(column)
+    distinct = column.unique().drop_nulls()
+    ids = as_ids(distinct).to_list()
+    names = sorted(set(ids) - {""}, key=lambda name: (len(name) * name.isdecimal(), name))
+    numbers = {name: k for k, name in enumerate(names)}
+    return translated(column, distinct, [numbers.get(x, BLANK) for x in ids], BLANK), names

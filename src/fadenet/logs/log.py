@@ -1,6 +1,7 @@
 """A recording as arrays over its steps and the network's nodes."""
 
 import functools
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from typing import Any
@@ -9,6 +10,7 @@ import numpy as np
 
 from fadenet.errors import InputError
 from fadenet.logs.read_report import Entry, ReadReport
+from fadenet.models.state_space.inputs import Inputs
 
 MOST_NUMBERS = 1 << 29  # in one array over steps and nodes: 4 GiB
 NANOSECOND = Fraction(1, 10**9)
@@ -110,6 +112,23 @@ class Log:
     components: tuple[int, ...] = ()  # of the estimate, that the truth is of
     persistence: np.ndarray | None = None  # by step and node: the error of repeating the last value
     read_report: ReadReport = field(default_factory=ReadReport)
+    inputs: Inputs | None = None  # to the motion
+    settings: dict[str, np.ndarray] = field(default_factory=dict)  # of the sensor, like `values`
+
+    @property
+    def rows(self) -> np.ndarray:
+        """The values, with the settings behind them."""
+        if not self.settings:
+            return self.values
+        return np.concatenate([self.values, *self.settings.values()], axis=2)
+
+    def picked(self, steps: np.ndarray) -> "Log":
+        """The readings of these steps alone."""
+        regressors = None if self.regressors is None else self.regressors[steps]
+        settings = {name: x[steps] for name, x in self.settings.items()}
+        return Log(
+            self.times[steps], self.values[steps], regressors, self.period, settings=settings
+        )
 
     @functools.cached_property
     def seconds(self) -> np.ndarray:
@@ -133,10 +152,21 @@ class Log:
         return not known.all() and bool((known != known[..., :1]).any())
 
     @classmethod
-    def of(cls, values: Any, regressors: Any = None, times: Any = None, truth: Any = None) -> "Log":
+    def of(
+        cls,
+        values: Any,
+        regressors: Any = None,
+        times: Any = None,
+        truth: Any = None,
+        *,
+        inputs: Any = None,
+        sensor: Mapping[str, Any] | None = None,
+    ) -> "Log":
         """From arrays, whose first two axes are the step and the node.
 
-        `times` must not decrease, and are 0, 1, 2, … by default. `truth` has a row for each step.
+        `times` must not decrease, and are 0, 1, 2, … by default. `truth` has a row for each step,
+        and so have `inputs`, which hold from it until the next. `sensor` has settings by name, each
+        shaped like `values`.
         """
         values = _numbers(values, "values", "steps, nodes and optionally values", (2, 3))
         values = values.reshape(*values.shape[:2], -1)
@@ -157,7 +187,28 @@ class Log:
             log.components = tuple(range(log.truth.shape[1]))
             if len(log.truth) != steps:
                 raise InputError(f"found {len(log.truth)} rows; expected {steps}", "truth")
+        if inputs is not None:
+            rows = _numbers(inputs, "inputs", "steps and optionally inputs", (1, 2))
+            if len(rows) != steps or np.iscomplexobj(rows):
+                raise InputError(f"found {len(rows)} rows; expected {steps} real ones", "inputs")
+            log.inputs = Inputs(log.seconds, held(rows.reshape(steps, -1)))
+        for name, given in (sensor or {}).items():
+            array = _numbers(
+                given, key := f"sensor[{name!r}]", "steps, nodes and optionally entries", (2, 3)
+            )
+            if array.shape[:2] != values.shape[:2] or np.iscomplexobj(array):
+                raise InputError(
+                    f"found shape {array.shape}; expected {values.shape[:2]}, and real", key
+                )
+            log.settings[name] = array.reshape(*array.shape[:2], -1)
         return log
+
+
+def held(rows: np.ndarray, before: np.ndarray | float = 0.0) -> np.ndarray:
+    """With each value that is missing replaced by the last in its column, or the one `before`."""
+    padded = np.vstack([np.broadcast_to(before, rows.shape[1]), rows])
+    known = np.where(np.isfinite(padded), np.arange(len(padded))[:, None], 0)
+    return np.take_along_axis(padded, np.maximum.accumulate(known), axis=0)[1:]
 
 
 def _absent(values: np.ndarray, regressors: np.ndarray | None) -> int:

@@ -11,7 +11,8 @@ import polars as pl
 from fadenet.errors import InputError, listing, within
 from fadenet.logs import ids, matlab
 from fadenet.logs.cells import Cells
-from fadenet.logs.data import Reference
+from fadenet.logs.formats import Reference
+from fadenet.logs.geodesy import to_local
 from fadenet.logs.numbers import SUMMARY
 from fadenet.logs.read_report import InputWarning
 from fadenet.logs.sources import find
@@ -60,7 +61,7 @@ def _list(
             parts.append((table, found | {f"value{k}": table[c] for k, c in enumerate(columns)}))
     cells = Cells(parts, reference)
     if (overlong := cells.overlong()).any():
-        raise cells.error(int(overlong.argmax()), "found more cells than the table has columns")
+        raise cells.error(int(overlong.argmax()), f"found {cells.flaw}")
     names = [ids.as_ids(cells[f"id{k}"]) for k in range(len(keys))]
     for column in names:
         ids.require_decoded(column.unique(), cells.label)
@@ -77,6 +78,12 @@ def _list(
     if re.match(SUMMARY, last) and last not in known:
         _warn(reference, f"its last row, {last!r}, was taken for a total and left out")
         rows = rows[:-1]
+    if reference.row:
+        if abs(reference.row) > len(rows):
+            raise InputError(f"found {reference.row}, but the table has {len(rows):,}", "row")
+        rows = rows[[reference.row - (reference.row > 0)]]
+    if reference.origin and reference.geodetic and values:
+        values = to_local(values, reference.origin)
     matrix = np.transpose(values).reshape(len(cells), len(columns))[rows]
     return _Listing(cells, rows, [column.gather(rows) for column in names], matrix)
 
@@ -84,6 +91,8 @@ def _list(
 def _matlab(reference: Reference) -> np.ndarray | None:
     """The whole variable, unless it is to be read as a table."""
     if reference.file.suffix.lower() != ".mat" or reference.columns or reference.sender:
+        return None
+    if reference.row or reference.where:
         return None
     with within(file=str(reference.file)):
         array = matlab.choose(
@@ -106,6 +115,8 @@ def array(reference: Reference) -> np.ndarray:
         return whole
     table = _list(reference, [], reference.columns or None)
     _require_complete(table, np.arange(len(table.rows)))
+    if reference.row:  # a list, or one number
+        return table.values[0].squeeze()
     return table.values[:, 0] if table.values.shape[1] == 1 else table.values
 
 

@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 
 from fadenet.errors import InputError
-from fadenet.logs.data import Format
-from fadenet.logs.tables import RawTable
+from fadenet.logs.formats import Format
+from fadenet.logs.raw_table import RawTable
 
 _MISSING = (
     *("", "-", "--", "–", "—", "?", ".", "na", "n/a", "n.a.", "<na>", "nan", "-nan", "nat", "nil"),

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from fadenet.errors import InputError, within
-from fadenet.logs.data import Data, Reference, plain
+from fadenet.logs.data import Data
+from fadenet.logs.formats import Reference, plain
 from fadenet.logs.sources import find
 from fadenet.logs.tables import read_table
 from fadenet.network import Nodes
@@ -25,8 +26,13 @@ def with_positions(data: Any, positions: Mapping[str, Any]) -> Any:
     if not isinstance(data, Mapping) or "positions" in data:
         return data
     with within("data"):
-        log, source = Data.parse(data), Reference.parse(positions)
-    if log.wide or not source.columns or plain(source.node) != plain(log.node or "node"):
+        log, source = Data.parse(data), Reference.parse({"origin": data.get("origin"), **positions})
+    if (
+        log.wide
+        or source.geodetic
+        or not source.columns
+        or plain(source.node) != plain(log.node or "node")
+    ):
         return data
     if source.file not in log.file:
         time = log.time[0]

@@ -34,6 +34,14 @@ class ReadReport:
     notes: list[str] = field(default_factory=list)
     packed_dates: str = ""  # their format, if the times are numbers such as 20240131
 
+    def add(self, entry: Entry) -> None:
+        """One that is there already, as from another track, grows by it."""
+        for old in self.entries:
+            if (old.action, old.reason) == (entry.action, entry.reason):
+                old.count += entry.count
+                return
+        self.entries.append(entry)
+
     def count(self, action: Action) -> int:
         return sum(entry.count for entry in self.entries if entry.action == action)
 

@@ -7,6 +7,7 @@ import gzip
 import io
 import lzma
 import os
+import re
 import tarfile
 import zipfile
 import zlib
@@ -15,24 +16,59 @@ from pathlib import Path, PurePath
 from typing import Any, NamedTuple
 
 from fadenet.errors import BACKSLASHES, InputError, within
-from fadenet.logs.data import NODE
+from fadenet.logs.formats import NODE
 
 MOST_BYTES = 8 << 30  # of a file or an archive, unpacked
 _TRIAL = 64 << 20  # bytes that are unpacked before the whole is judged by them
 _OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _DAMAGE = (EOFError, lzma.LZMAError, zlib.error, tarfile.TarError, zipfile.BadZipFile, RuntimeError)
+_BAGS = (".bag", ".mcap", ".db3")
+# How files begin that people may well have, and that are not read.
+_UNREAD = {
+    rb"\x89HDF": "HDF5 or NetCDF-4",
+    rb"CDF[\x01\x02\x05]": "NetCDF",
+    rb"SQLite format 3\x00": "an SQLite database",
+    rb"\x93NUMPY": "a NumPy array",
+    rb"\x80[\x02-\x05][\x95c}\](]": "a Python pickle",
+    rb"ARROW1\x00": "Arrow or Feather",
+    rb"ULog\x01": "a PX4 log",
+    rb"\xd4\xc3\xb2\xa1|\xa1\xb2\xc3\xd4|\n\r\r\n....\x4d\x3c": "a packet capture",
+    rb"\x28\xb5\x2f\xfd|7z\xbc\xaf|Rar!\x1a": "packed by Zstandard, 7-Zip or RAR",
+    rb"PK\x03\x04|\x1f\x8b\x08|PAR1\x15": "an archive, a workbook or Parquet under another ending",
+    rb"#ROSBAG V|\x89MCAP": "a ROS bag that is packed or has another ending",
+    rb"%PDF-": "a PDF",
+    rb"(\xef\xbb\xbf)?\s*<(\?xml|gpx|kml|!DOCTYPE|html)": "XML, such as GPX or KML",
+}
+
+
+def unread_format(content: bytes) -> str:
+    """What kind of file this is, if it is a known one that is not read."""
+    return next(
+        (name for start, name in _UNREAD.items() if re.match(start, content[:64], re.DOTALL)), ""
+    )
+
+
+class Excerpt(NamedTuple):
+    """Says of a file that it is only the latest lines of a stream."""
+
+    context: int  # how many lines come first, such as the header, that have been read before
+    first_line: int  # the number of the one after those
+    stamps: dict[int | str, float]  # columns to add, each with one value
 
 
 class LogFile(NamedTuple):
     label: str  # for messages
     name: PurePath  # without the suffix of its compression
-    content: Any  # bytes, or a data frame
+    content: Any  # bytes, a data frame, or the path of a bag
+    excerpt: Excerpt | None = None
 
 
 def find(given: object) -> Iterator[LogFile]:
     """The tables in a path, a pattern, a folder, an archive, a data frame, or a list of those."""
     for item in given if isinstance(given, list | tuple) else [given]:
-        if isinstance(item, str | os.PathLike):
+        if isinstance(item, LogFile):
+            yield item
+        elif isinstance(item, str | os.PathLike):
             for path in _expand(Path(item)):
                 with _reading(path):
                     yield from _unpack(path)
@@ -48,6 +84,8 @@ def _hint(path: Path) -> str:
 
 
 def _expand(path: Path) -> list[Path]:
+    if (path / "metadata.yaml").is_file():  # a bag of ROS 2
+        return [path]
     if path.is_dir():
         path = path / "*"
     elif path.exists() or not (NODE in path.name or set(path.name) & set("*?")):
@@ -117,7 +155,11 @@ def _unpack(path: Path) -> Iterator[LogFile]:
     def member(name: str, content: bytes) -> LogFile:
         return _source(f"{path}/{name}", PurePath(name), content)
 
-    _require_small(size := path.stat().st_size)
+    size = path.stat().st_size
+    if path.is_dir() or path.suffix in _BAGS:  # which is read a message at a time
+        yield LogFile(str(path), path, path)
+        return
+    _require_small(size)
     suffixes = [suffix.lower() for suffix in path.suffixes] or [""]
     if suffixes[-1] == ".zip":
         with zipfile.ZipFile(path) as bundle:

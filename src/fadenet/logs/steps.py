@@ -7,11 +7,13 @@ from fractions import Fraction
 
 import numpy as np
 
-from fadenet.errors import InputError
+from fadenet.errors import InputError, within
 from fadenet.logs.data import Data, Term
+from fadenet.logs.geodesy import to_local
 from fadenet.logs.log import Log, Times, require_room
 from fadenet.logs.means import means
 from fadenet.logs.rows import Rows
+from fadenet.logs.settings import settings_in_rows
 from fadenet.models.state_space.clock import periods
 from fadenet.network import Nodes
 
@@ -83,7 +85,7 @@ def _drop_copies(rows: Rows) -> None:
     rows.drop({"it is a copy of another row": copies})
 
 
-def _binned(times: Times, start: Times, width: float) -> Times:
+def binned(times: Times, start: Times, width: float) -> Times:
     """Each at the nearest multiple of the width after the start."""
     size = Fraction(str(width)) / times.unit
     # Half way goes up, however the times were rounded.
@@ -185,16 +187,25 @@ def _steps(rows: Rows) -> tuple[np.ndarray, Times]:
     return starts[instants] + turns, rows.times[np.repeat(np.flatnonzero(new), counts)]
 
 
-def arrange(rows: Rows, data: Data, nodes: Nodes, angles: Sequence[Sequence[int]] = ()) -> Log:
-    """`angles` lists the values of a reading that are angles: once for all, or for each node."""
+def arrange(
+    rows: Rows,
+    data: Data,
+    nodes: Nodes,
+    angles: Sequence[Sequence[int]] = (),
+    start: Times | None = None,
+) -> Log:
+    """`angles` lists the values of a reading that are angles: once for all, or for each node.
+
+    Bins are counted from `start`, by default the first time.
+    """
     count = len(nodes)
     _unify_roundings(rows)
     _tell_late(rows)
     _sort(rows, count)
     _drop_copies(rows)
     if data.bin:
-        start = rows.idle.union(rows.times[:1])
-        rows.times, rows.idle = (_binned(x, start, data.bin) for x in (rows.times, rows.idle))
+        start = start or rows.idle.union(rows.times[:1])
+        rows.times, rows.idle = (binned(x, start, data.bin) for x in (rows.times, rows.idle))
         rows.read_report.packed_dates = ""  # a bin's time may need more digits than the log's
         _sort(rows, count)
     _resolve_repeats(rows, data, angles)
@@ -222,7 +233,14 @@ def arrange(rows: Rows, data: Data, nodes: Nodes, angles: Sequence[Sequence[int]
     rows.read_report.silent_nodes = [str(nodes.names[k]) for k in silent.tolist()]
     change = by_step([rows.values.pop()])[..., 0] if with_change else None
     if not data.response:
-        return Log(times, by_step(rows.values), period=period, read_report=rows.read_report)
+        values = rows.values[: data.width]
+        if data.geodetic and data.origin:
+            with within("data.values"):
+                values = to_local(values, data.origin, rows.partial)
+        log = Log(times, by_step(values), period=period, read_report=rows.read_report)
+        own = settings_in_rows(rows.values[data.width :], data, nodes, rows.partial)
+        log.settings = {name: by_step(columns) for name, columns in own.items()}
+        return log
     regressors = by_step([np.ones(len(rows))] * data.intercept + rows.values[1:])
     return Log(
         times,

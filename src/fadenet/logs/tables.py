@@ -1,24 +1,24 @@
-"""The wanted columns of a text file, a workbook, a Parquet or MATLAB file, or a data frame."""
+"""The wanted columns of a file in any format that is read, or of a data frame."""
 
 import csv
-import functools
 import io
 import json
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from pathlib import PurePath
+from dataclasses import replace
+from pathlib import Path, PurePath
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from fadenet.errors import InputError, listing, suggest, within
-from fadenet.logs import matlab
-from fadenet.logs.data import Format, plain
-from fadenet.logs.sources import LogFile, find
+from fadenet.logs import bags, json_lines, matlab, selection
+from fadenet.logs.formats import Format, plain
+from fadenet.logs.raw_table import RawTable
+from fadenet.logs.records import flatten
+from fadenet.logs.sources import LogFile, find, unread_format
 from fadenet.logs.text import (
     SAMPLE_LINES,
-    WRONG_ENCODING,
     Holds,
     Wanted,
     as_utf8,
@@ -27,58 +27,8 @@ from fadenet.logs.text import (
     read_text,
 )
 
+_JSON = (".jsonl", ".ndjson", ".json")
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-
-
-@dataclass
-class RawTable:
-    label: str
-    names: list[str]
-    width: int
-    columns: dict[int | str, pl.Series]  # the wanted ones that it has
-    first_line: int = 1
-    separator: str = ""  # of a text file
-    numbers: Sequence[str] = ()  # from its first lines, which show how it writes them
-    surplus: pl.Series | None = None  # what rows hold beyond the last column
-    lines: np.ndarray | None = None  # on which each row starts, from 0, if some row has several
-    garbled: bool = False
-    first_cells: Callable[[int], list[str]] = lambda place: []  # of any column, from 0
-
-    def __getitem__(self, column: int | str) -> pl.Series:
-        return self.column(column)
-
-    def column(self, column: int | str, key: str = "") -> pl.Series:
-        """`key` is the setting that names it, for the message if it is not there."""
-        if column in self.columns:
-            return self.columns[column]
-        if not self.width:
-            problem = (
-                "it is neither text nor a known kind of table" if self.garbled else "it is empty"
-            )
-        elif isinstance(column, int):
-            problem = f"found {self.width} columns; expected at least {column}"
-        elif self.garbled:
-            problem = f"it has no column {column!r}, and {WRONG_ENCODING}"
-        elif self.names:
-            problem = f"it has no column {column!r}; {suggest(column, self.names)}"
-        else:
-            problem = (
-                f"found no header with {column!r} in its first {SAMPLE_LINES} lines; "
-                "give the columns by number, from 1"
-            )
-        raise InputError(problem, key if self.width else "", self.label)
-
-    @functools.cached_property
-    def has_commas(self) -> bool:
-        return any("," in number for number in self.numbers)
-
-    def points_may_group(self, format: Format) -> bool:
-        """Whether 1.234 could be over a thousand."""
-        return format.decimal == "," if format.decimal else self.has_commas
-
-    def where(self, row: int) -> str:
-        line = self.first_line + (row if self.lines is None else self.lines[row])
-        return f"{'line' if self.separator else 'row'} {line}"
 
 
 def _places(names: list[str], width: int, wanted: Wanted) -> dict[int | str, int]:
@@ -247,25 +197,86 @@ def _columns(source: LogFile, format: Format) -> tuple[list[str], int, Callable[
     return [str(name) for name, _ in items], len(items), lambda k: _series(items[k][1])
 
 
-def read_table(source: LogFile, format: Format, wanted: Wanted, notes: list[str]) -> list[RawTable]:
-    """One, unless several sheets of a workbook are named."""
+def _from_records(source: LogFile, records: Iterator[Any], wanted: Wanted) -> RawTable:
+    names, columns, owners = flatten(records, wanted, SAMPLE_LINES)
+    if source.excerpt:  # a field that these lines lack may yet come
+        blank = pl.repeat(None, len(owners), dtype=pl.Float64, eager=True)
+        columns = {column: columns.get(column, blank) for column in wanted}
+    columns = {column: x.alias(str(column)) for column, x in columns.items()}
+    return RawTable(source.label, names, max(len(names), len(columns)), columns, lines=owners)
+
+
+def _from_json(source: LogFile, text: bytes, wanted: Wanted) -> RawTable:
+    garbled: list[int] = []
+    table = _from_records(source, json_lines.records(text, garbled), wanted)
+    table.is_json, table.separator = True, "" if json_lines.is_document(text) else ","
+    if garbled and table.lines is not None:
+        broken = pl.Series(np.isin(table.lines, garbled))
+        table.surplus = broken.replace_strict({True: "?", False: None})
+    return table
+
+
+def _from_bag(source: LogFile, format: Format, wanted: Wanted) -> RawTable:
+    """Only the topics that `where` selects are unpacked."""
+    rule, nothing = format.where.get("topic"), RawTable(source.label, [], 0, {})
+
+    def selects(topic: str) -> bool:
+        assert rule is not None
+        return bool(selection.meets(pl.Series([topic]), rule, nothing, format)[0])
+
+    return _from_records(
+        source, bags.messages(source.content, None if rule is None else selects), wanted
+    )
+
+
+def _from_typed(source: LogFile, format: Format, wanted: Wanted) -> RawTable:
+    names, width, get = _columns(source, format)
+    places = _places(names, width, wanted)
+    columns = {column: _usable(get(k), column).alias(str(k)) for column, k in places.items()}
+    if len({len(series) for series in columns.values()}) > 1:
+        lengths = ", ".join(f"{len(x)} in {name!r}" for name, x in columns.items())
+        raise InputError(f"found columns of different lengths: {lengths}")
+
+    def first_cells(k: int) -> list[str]:
+        return [str(cell) for cell in get(k).head(SAMPLE_LINES).drop_nulls()]
+
+    return RawTable(source.label, names, width, columns, first_cells=first_cells)
+
+
+def _from_file(source: LogFile, format: Format, wanted: Wanted, notes: list[str]) -> list[RawTable]:
     suffix, content = source.name.suffix.lower(), source.content
+    if isinstance(content, Path):
+        return [_from_bag(source, format, wanted)]
+    if suffix in _WORKBOOKS:
+        return _from_workbook(source, format, wanted, notes)
+    if not isinstance(content, bytes) or suffix in (".mat", ".parquet", ".pq"):
+        return [_from_typed(source, format, wanted)]
+    if not source.excerpt and (kind := unread_format(content)):
+        return [RawTable(source.label, [], 0, {}, unread=kind)]
+    text = as_utf8(content, format.encoding)
+    if not format.separator and (suffix in _JSON or json_lines.is_json(text)):
+        return [_from_json(source, text, wanted)]
+    return [_from_text(source.label, text, format, wanted)]
+
+
+def read_table(source: LogFile, format: Format, wanted: Wanted, notes: list[str]) -> list[RawTable]:
+    """One, unless several sheets of a workbook are named. It has the rows that `where` selects."""
+    selecting: Wanted = {x: "text" if x in wanted else "ids" for x in selection.rules(format)}
     with within(file=source.label):
-        if suffix in _WORKBOOKS:
-            return _from_workbook(source, format, wanted, notes)
-        if isinstance(content, bytes) and suffix not in (".mat", ".parquet", ".pq"):
-            return [_from_text(source.label, as_utf8(content, format.encoding), format, wanted)]
-        names, width, get = _columns(source, format)
-        places = _places(names, width, wanted)
-        columns = {column: _usable(get(k), column).alias(str(k)) for column, k in places.items()}
-        if len({len(series) for series in columns.values()}) > 1:
-            lengths = ", ".join(f"{len(x)} in {name!r}" for name, x in columns.items())
-            raise InputError(f"found columns of different lengths: {lengths}")
-
-        def first_cells(k: int) -> list[str]:
-            return [str(cell) for cell in get(k).head(SAMPLE_LINES).drop_nulls()]
-
-        return [RawTable(source.label, names, width, columns, first_cells=first_cells)]
+        tables = _from_file(source, format, wanted | selecting, notes)
+        for table in tables:
+            if table.separator and not table.is_json and table.lines is not None:
+                first = table.where(int(np.argmax(np.diff(table.lines) > 1)))
+                notes.append(
+                    f"{PurePath(table.label).name}, {first}: a quoted cell runs over several lines"
+                )
+            if excerpt := source.excerpt:
+                table.first_line += excerpt.first_line - excerpt.context - 1
+                table.context = excerpt.first_line
+                for column, value in excerpt.stamps.items():
+                    table.columns[column] = pl.repeat(value, table.length, eager=True)
+            selection.select(table, format)
+    return tables
 
 
 def read_tables(
@@ -279,10 +290,8 @@ def read_tables(
         yield tables[0]  # whose first column to be asked for gives the message
     for table in tables:
         name = PurePath(table.label).name
-        if table.lines is not None:
-            first = table.where(int(np.argmax(np.diff(table.lines) > 1)))
-            notes.append(f"{name}, {first}: a quoted cell runs over several lines")
         if table.columns:
             yield table
         else:
-            notes.append(f"{name} was passed over: it has none of the columns")
+            why = f"is {table.unread}" if table.unread else "has none of the columns"
+            notes.append(f"{name} was passed over: it {why}")

@@ -13,7 +13,7 @@ import polars as pl
 import webencodings
 
 from fadenet.errors import InputError
-from fadenet.logs.data import Format, plain
+from fadenet.logs.formats import Format, plain
 
 Holds = Literal["numbers", "ids", "text"]
 Wanted = dict[int | str, Holds]  # by the column's name or number

@@ -14,6 +14,7 @@ from fadenet.models.model import Model
 from fadenet.models.noise import NoiseLaw
 from fadenet.models.regression.bound import GenerativeRegression, Row
 from fadenet.models.regression.settings import Regression
+from fadenet.models.state_space import kinematics  # which adds its kinds
 from fadenet.models.state_space.bound import BoundStateSpace, Values
 from fadenet.models.state_space.motions import Motion, MotionLaw
 from fadenet.models.state_space.sampler import GenerativeStateSpace

@@ -3,12 +3,15 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from fadenet.engine import TreeNode
 from fadenet.errors import InputError
+
+if TYPE_CHECKING:
+    from fadenet.models.state_space.inputs import Inputs
 
 Scores = dict[str, Any]
 
@@ -59,6 +62,8 @@ class DataOutline:
     width: int | None = None  # regressors or values in a row of a log
     complex: bool = False
     partial: bool = False  # whether a reading can lack some of its values
+    inputs: "Inputs | None" = None  # to the motion
+    settings: tuple[tuple[str, int], ...] = ()  # of the sensor, and their columns after the values
 
 
 @dataclass

@@ -1,5 +1,6 @@
 """Algebra on Gaussian beliefs, for all Bayesian rules."""
 
+import functools
 from typing import NamedTuple
 
 import numpy as np
@@ -17,11 +18,14 @@ def rounding(covariance: np.ndarray) -> float:
     return 16 * float(np.finfo(covariance.dtype).eps)
 
 
-def _places(size: int) -> np.ndarray:
+@functools.cache
+def triangle_places(size: int) -> np.ndarray:
     """For each entry of a symmetric matrix, its place in the packed upper triangle."""
     places = np.zeros((size, size), int)
     places[np.triu_indices(size)] = np.arange(size * (size + 1) // 2)
-    return np.maximum(places, places.T)
+    places = np.maximum(places, places.T)
+    places.flags.writeable = False  # all callers share it
+    return places
 
 
 def pack(symmetric: np.ndarray) -> np.ndarray:
@@ -31,7 +35,7 @@ def pack(symmetric: np.ndarray) -> np.ndarray:
 
 def unpack(triangle: np.ndarray) -> np.ndarray:
     """The symmetric matrix that `pack` made this vector of."""
-    return triangle[_places(int((2 * len(triangle)) ** 0.5))]
+    return triangle[triangle_places(int((2 * len(triangle)) ** 0.5))]
 
 
 def mirrored(symmetric: np.ndarray) -> np.ndarray:
@@ -131,3 +135,8 @@ def square_length(error: np.ndarray, covariance: np.ndarray) -> float:
     for _ in when(singular, rarely=True):
         square.value = np.where(singular, mahalanobis(error, covariance)[0], square.value)
     return square.value
+
+
+def deviations(covariances: np.ndarray) -> np.ndarray:
+    """The roots of their diagonals, of which rounding may have left one just under 0."""
+    return np.asarray(np.sqrt(np.maximum(covariances.diagonal(0, -2, -1), 0)))

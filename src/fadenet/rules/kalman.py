@@ -1,11 +1,12 @@
 """The Kalman filter, and the extended one, which is the same on a linearised model."""
 
+from collections.abc import Callable
 from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 from pydantic import Field, field_validator
 
-from fadenet.engine import Generator, Sum, Variable, choose, loop
+from fadenet.engine import Generator, Sum, Variable, choose, loop, when
 from fadenet.errors import InputError
 from fadenet.models.state_space.bound import Move, Observation, PriorMoments
 from fadenet.parts import Binding, Count
@@ -13,6 +14,7 @@ from fadenet.rules.bayesian import BayesianRule
 from fadenet.rules.gaussian import normal_score, pack, rounding, unpack
 from fadenet.rules.outliers import OutlierCounts, Outliers, PassSums
 from fadenet.rules.readings import OneReading, Readings, WeightedReading
+from fadenet.rules.search import Hypotheses, Search
 from fadenet.rules.update import Correction, Linearised, corrected
 
 
@@ -22,9 +24,8 @@ class GaussianBelief(NamedTuple):
     estimate: np.ndarray
     triangle: np.ndarray  # the covariance's upper one, so that it cannot lose its symmetry
     outliers: OutlierCounts | None
-    stall: np.ndarray | float | None = (
-        None  # of an unscented filter: for how many steps its points have been too wide
-    )
+    stall: np.ndarray | float | None = None  # steps for which the sigma points have been too wide
+    search: Hypotheses | None = None  # for a target whose start is unknown
 
 
 class Approximation(NamedTuple):
@@ -59,7 +60,31 @@ class ExtendedKalman(BayesianRule):
     def _tables(self, to: Binding) -> dict[str, object]:
         if self.iterations > 1 and not to.model.curved_components:
             raise InputError("the sensors are linear, so iterating changes nothing", "iterations")
-        return super()._tables(to)
+        return super()._tables(to) | {"start_search": Search.of(to.model)}
+
+    @property
+    def _search(self) -> Search | None:
+        return vars(self).get("start_search")
+
+    def _while_searching(
+        self,
+        belief: GaussianBelief,
+        change: Callable[[Search, GaussianBelief, Hypotheses], GaussianBelief],
+        in_place: bool = True,
+    ) -> GaussianBelief:
+        """The belief after this change, in the runs whose search has not ended.
+
+        Changing the hypotheses `in_place` saves copying them at every step, long after the search.
+        """
+        if self._search is None or belief.search is None:
+            return belief
+        result, going = Variable(belief, in_place=in_place), belief.search.ended == 0
+        for _ in when(going, rarely=True):
+            before = result.value
+            after = change(self._search, before._replace(search=None), before.search)
+            kept = choose(going, after._replace(search=None), before._replace(search=None))
+            result.value = kept._replace(search=after.search)
+        return result.value
 
     def belief_numbers(self, size: int) -> int:
         return size * (size + 3) // 2
@@ -75,10 +100,18 @@ class ExtendedKalman(BayesianRule):
 
     def start(self, prior: PriorMoments, rng: Generator) -> GaussianBelief:
         outliers = OutlierCounts(np.zeros(len(prior.mean))) if self.outliers else None
-        return GaussianBelief(prior.mean, pack(prior.covariance), outliers)
+        search = self._search.start() if self._search else None
+        return GaussianBelief(prior.mean, pack(prior.covariance), outliers, search=search)
 
     def predict(self, belief: GaussianBelief, motion: Move, rng: Generator) -> GaussianBelief:
         """x' = f(x) and P' = F·P·Fᵀ + Q, where F is the Jacobian of f at x."""
+
+        def move_all(search: Search, belief: GaussianBelief, bank: Hypotheses) -> GaussianBelief:
+            return belief._replace(search=search.predicted(bank, motion))
+
+        return self._while_searching(self._moved(belief, motion), move_all)
+
+    def _moved(self, belief: GaussianBelief, motion: Move) -> GaussianBelief:
         x, f = motion.linearised(belief.estimate)
         return self._predicted(belief, x, f @ unpack(belief.triangle) @ f.T + motion.covariance())
 
@@ -171,6 +204,17 @@ class ExtendedKalman(BayesianRule):
         That point is first the prediction. Each further iteration moves it to the last result, and
         updates the same prediction again, which is Gauss–Newton on the posterior's density.
         """
+
+        def from_all(search: Search, posterior: GaussianBelief, bank: Hypotheses) -> GaussianBelief:
+            bank = search.updated(bank, readings)
+            mean, triangle, found = search.summary(bank)
+            bank = bank._replace(ended=np.where(found, 1.0, bank.ended))
+            return GaussianBelief(mean, triangle, belief.outliers, belief.stall, bank)
+
+        posterior = self._conditioned(belief._replace(search=None), readings)
+        return self._while_searching(posterior._replace(search=belief.search), from_all)
+
+    def _conditioned(self, belief: GaussianBelief, readings: Readings) -> GaussianBelief:
         if self.iterations == 1:
             posterior, tally = self._updated(belief, belief, readings)
         else:
@@ -190,7 +234,22 @@ class ExtendedKalman(BayesianRule):
     def taken_over(
         self, belief: GaussianBelief, handed: tuple[np.ndarray, np.ndarray]
     ) -> GaussianBelief:
-        return belief._replace(estimate=handed[0], triangle=handed[1])
+        return self._heard(
+            belief, *handed, in_place=False
+        )  # a run that does not swap keeps its own
+
+    def _heard(
+        self, belief: GaussianBelief, mean: np.ndarray, triangle: np.ndarray, in_place: bool = True
+    ) -> GaussianBelief:
+        """The belief with the moments that came of an exchange, which a search learns from too."""
+
+        def inform(search: Search, heard: GaussianBelief, bank: Hypotheses) -> GaussianBelief:
+            return heard._replace(
+                search=search.informed(bank, self.moments(belief), self.moments(heard))
+            )
+
+        heard = belief._replace(estimate=mean, triangle=triangle)
+        return self._while_searching(heard, inform, in_place)
 
     def covariance(self, belief: GaussianBelief) -> np.ndarray:
         return unpack(belief.triangle)
@@ -201,7 +260,7 @@ class ExtendedKalman(BayesianRule):
     def replaced(
         self, belief: GaussianBelief, mean: np.ndarray, covariance: np.ndarray, rng: Generator
     ) -> GaussianBelief:
-        return belief._replace(estimate=mean, triangle=pack(covariance))
+        return self._heard(belief, mean, pack(covariance))
 
 
 class Kalman(ExtendedKalman):

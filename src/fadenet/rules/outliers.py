@@ -4,6 +4,11 @@ Each value of each reading is judged against the prediction and the step's other
 just the noise that puts it on the gate. Two things then keep the filter from trusting itself over
 its readings for long. If most of them are large, the gate widens. If outliers keep
 pulling the same way, and no other reading says otherwise, the covariance does.
+
+Echoes are another matter. They all err the same way, often at the same receivers, so that even on
+the gate they would drag the estimate. A value that is too large then gets noise that grows with the
+sixth power of its excess, which soon leaves it no weight. One that is too small is believed: it
+shows that the others came late.
 """
 
 import functools
@@ -23,6 +28,7 @@ _SETTLED = 0.25  # a change of a value's noise by under this share calls for no 
 _LARGE, _LARGE_SHARE = 1 / 3, 1 / 2  # of the gate, and of the values. For Gaussians it is 32%
 _GATE_RATE = 0.08  # of the gate's logarithm, in a step
 _WIDENING = 4.0  # of the covariance, in each step once patience has run out
+_FURTHEST_ECHO = 1e4  # in squared gates, so that its cube is finite in single precision
 _ENOUGH_SWAY = 0.25  # with more, a step along a slope that fades with distance would overshoot
 
 
@@ -77,6 +83,8 @@ class Outliers(Part):
     gate: Positive = 3.0
     patience: Count = 5
     """Steps for which outliers may pull one way, unopposed, before the covariance is widened."""
+    echoes: bool | None = None
+    """Outliers are only ever too large, as after a detour. By default, for arrival times alone."""
 
     def update(
         self,
@@ -184,10 +192,16 @@ class _Judge:
             scores.value = innovation, np.maximum(variance - np.diagonal(used), 0.0) + own, before
         innovation, variance, before = scores.value
         needed = innovation**2 * (self._strictness * (1 / taken.settings.outliers.gate**2))
-        outlying = needed > variance
+        outlying, large = needed > variance, needed > _LARGE**2 * variance
+        echoes = taken.settings.outliers.echoes
+        if echoes := taken.reading.sensor.has_echoes if echoes is None else echoes:
+            large = large & (innovation < 0)
         result = Variable((np.zeros(len(h)), tally))
         for _ in when(outlying.any() | self._on_streak):
             added = np.maximum(needed * self._resolve - variance, 0.0)
+            if echoes:
+                beyond = np.minimum(_ratio(needed * self._resolve, variance), _FURTHEST_ECHO)
+                added = np.where(innovation > 0, variance * np.maximum(beyond**3 - 1, 0.0), 0.0)
             if len(h) > 1:  # where half of a reading's values are outliers, trust none of them
                 spoilt = 2 * (added > 0).sum() >= taken.reading.size
                 added = np.where(spoilt, _ratio(added, variance).max() * variance, added)
@@ -201,7 +215,7 @@ class _Judge:
         )
         tally = tally._replace(
             values=tally.values + taken.reading.size,
-            large=tally.large + np.where(needed > _LARGE**2 * variance, 1.0, 0.0).sum(),
+            large=tally.large + np.where(large, 1.0, 0.0).sum(),
             unsettled=tally.unsettled + np.where(unsettled, 1.0, 0.0).sum(),
         )
         noise = (reading.noise + np.diag(added)) * (1 / taken.weight)

@@ -70,9 +70,9 @@ class UnscentedKalman(ExtendedKalman):
         watching = self.bend_count and not self.textbook
         return super().start(prior, rng)._replace(stall=0.0 if watching else None)
 
-    def predict(self, belief: GaussianBelief, motion: Move, rng: Generator) -> GaussianBelief:
+    def _moved(self, belief: GaussianBelief, motion: Move) -> GaussianBelief:
         if motion.motion.linear:
-            return super().predict(belief, motion, rng)
+            return super()._moved(belief, motion)
         x, p = self.moments(belief)
         x, jacobian, bends, _ = self._transform(
             motion, lambda a, b: wrap(a - b, self.angles), x, root(p)

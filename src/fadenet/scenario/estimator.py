@@ -85,6 +85,8 @@ class Estimator(Part):
     """Of federated rounds."""
     links: Links | None = None
     """In place of the scenario's. An empty table means ideal links, as a centre has by default."""
+    smooth: bool = False
+    """In `replay`, each estimate and its deviation use the later readings too."""
 
     record: Annotated[Any, OneOf(Score, several=True)] = ()
     """Further curves: `traffic`, and your own functions of a node's state and the truth."""
@@ -311,6 +313,8 @@ class Estimator(Part):
     def require_model(self, model: Model) -> None:
         """A state-space model needs a covariance, and a Bayesian rule needs such a model."""
         method, needed = self.method, model.needs_covariance
+        if self.smooth and not needed:
+            raise InputError(f"this needs a state-space model, and not a {model.kind}", "smooth")
         if self.algorithm and needed and not method.has_covariance:
             raise InputError(f"a {model.kind} model needs a method `covariance`", "algorithm")
         if self.rule and method.has_covariance != needed:

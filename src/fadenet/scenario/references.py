@@ -8,8 +8,10 @@ from typing import Any
 from pydantic.json_schema import JsonSchemaValue
 
 from fadenet.errors import join_keys, within
-from fadenet.logs.data import Reference
+from fadenet.logs.formats import Reference
 from fadenet.network import Graph, Network, Nodes
+
+_OF_LOGS = ("Data", "Truth", "Term", "InputTable", "SettingTable", "Condition")
 
 
 def _is_reference(value: Any) -> bool:
@@ -19,8 +21,8 @@ def _is_reference(value: Any) -> bool:
 class _Resolver:
     """The network comes first, since other files' ids must match its nodes and links."""
 
-    def __init__(self, network: object) -> None:
-        self.network = network
+    def __init__(self, network: object, origin: object) -> None:
+        self.network, self.origin = network, origin
         if isinstance(network, Mapping):
             if _is_reference(network.get("nodes")):
                 self.network = {**network, "nodes": self.replace(network["nodes"], "network.nodes")}
@@ -47,11 +49,11 @@ class _Resolver:
             return [self.replace(item, f"{key}[{k}]") for k, item in enumerate(value)]
         return value
 
-    def _read(self, table: object, key: str) -> object:
+    def _read(self, table: Any, key: str) -> object:
         from fadenet.logs import lookups
 
         with within(key):
-            reference = Reference.parse(table)
+            reference = Reference.parse({"origin": self.origin, **table})
         read: Any = lookups.array
         if key == "network.nodes":
             read = lookups.names
@@ -71,7 +73,9 @@ def resolve(scenario: object) -> object:
     """A scenario's tables, with each `{ file = … }` outside `[data]` replaced by what it holds."""
     if not isinstance(scenario, Mapping) or "network" not in scenario:
         return scenario
-    resolver = _Resolver(network := scenario["network"])
+    data = scenario.get("data")
+    origin = data.get("origin") if isinstance(data, Mapping) else getattr(data, "origin", None)
+    resolver = _Resolver(network := scenario["network"], origin)
     if (
         isinstance(network, Mapping)
         and _is_reference(network.get("positions"))
@@ -105,7 +109,7 @@ def _takes_array(schema: JsonSchemaValue) -> bool:
 def allow_references(schema: JsonSchemaValue) -> JsonSchemaValue:
     """A scenario's JSON Schema, in which a file can stand for any array."""
     for name, definition in schema["$defs"].items():
-        properties = {} if name in ("Data", "Truth", "Term") else definition.get("properties", {})
+        properties = {} if name in _OF_LOGS else definition.get("properties", {})
         for key, field in properties.items():
             if _takes_array(field):
                 notes = {k: field.pop(k) for k in ("title", "description", "default") if k in field}

@@ -126,6 +126,9 @@ class Scenario(Part):
                 return _world(self.model, graph.nodes, 0.0, 1.0, 1)
             period = self.simulation.period or (self.data and self.data.period) or 1.0
             first = max(0.0, getattr(getattr(self.model, "prior", None), "time", None) or 0.0)
+            if not iterations and any(x.smooth for x in self.estimators.values()):
+                message = "smooth acts only in replay; a simulation shows the filter"
+                warnings.warn(message, InputWarning, 1)
             steps = iterations or self.simulation.iterations
             return _world(self.model, graph.nodes, first, period, steps)
 

@@ -40,6 +40,8 @@ def predict(scenario: Scenario, *, curves: bool = True) -> Results:
     estimators = {}
     for name, plan in scenario.plans(graph, world.sensing).items():
         try:
+            if scenario.estimators[name].smooth:
+                raise NoTheory("the theory is of filters, and this estimator smooths")
             applies, quantities = True, _by_model(plan, world, settings, curves)
         except NoTheory as error:
             applies, quantities = False, {"reason": single(str(error))}

@@ -36,11 +36,11 @@ def checked_on_the_board(folder, flash, ram):
 
 
 @needs_recordings
-@pytest.mark.parametrize("precision", ["float64", "float32"])
-def test_the_bluetooth_node_with_its_vectors_fits_16_kb_and_2_kb(precision, tmp_path):
+@pytest.mark.parametrize(("name", "precision"), [("atc", "float32"), ("atc-extended", "float64")])
+def test_the_bluetooth_node_with_its_vectors_fits_16_kb_and_2_kb(name, precision, tmp_path):
     shutil.copy(SHARED / "data/ble/receivers.csv", tmp_path)
     case = fadenet.load(shutil.copy(ROOT / "src/fadenet/examples/bluetooth.toml", tmp_path))
-    sources = write(case.replace({"simulation.precision": precision}), tmp_path, estimator="atc")
+    sources = write(case.replace({"simulation.precision": precision}), tmp_path, estimator=name)
     failed, stack = checked_on_the_board(tmp_path, 16 * 1024, 2 * 1024)
     assert not failed
     assert sources.state_bytes + stack < 1_800  # the stack has kept clear of the node

@@ -11,8 +11,9 @@ import pytest
 from table import estimator, scenario
 
 import fadenet
-from fadenet.verbs.live import addresses, saving
+from fadenet.verbs.live import addresses
 from fadenet.verbs.live.wire import KINDS, Wire
+from fadenet.verbs.replay import saving
 
 MESSAGE, PAIR = KINDS["message"], {"nodes": 2, "topology": "complete"}
 LMS = estimator("lms", "atc")
@@ -101,9 +102,10 @@ class Clock:
 def clock(monkeypatch):
     clock = Clock()
     polling = SimpleNamespace(poll=clock.poll, POLLIN=select.POLLIN)
-    for module in "node", "mailbox", "silence", "saving":
+    for module in "node", "mailbox", "silence":
         monkeypatch.setattr(f"fadenet.verbs.live.{module}.time", clock)
-    monkeypatch.setattr("fadenet.verbs.replay.notices.time", clock)
+    for module in "notices", "saving":
+        monkeypatch.setattr(f"fadenet.verbs.replay.{module}.time", clock)
     monkeypatch.setattr("fadenet.verbs.live.mailbox.select", polling)
     monkeypatch.setattr(saving, "_STUCK_SECONDS", np.inf)  # the disk is real, and so seems slow
     return clock

@@ -186,9 +186,9 @@ def alone(tmp_path):
     (tmp_path / "lines").write_text("x\n" + "10 1 0 0\n" * 300)
     script = (
         "import fadenet, fadenet.cli, sys; step, taken = fadenet.Node.step, []\n"
-        "def counted(node, *reading):\n"
+        "def counted(node, *reading, **more):\n"
         "    if len(taken) == 300: sys.exit(0)\n"
-        "    return taken.append(1) or step(node, *reading)\n"
+        "    return taken.append(1) or step(node, *reading, **more)\n"
         "fadenet.Node.step = counted; fadenet.cli.main()"
     )
     arguments = ["node", "alone.toml", "n" * 1000, "--input", "lines", "--state", "state.npz"]

@@ -33,7 +33,9 @@ def file(tmp_path):
 
 def test_the_forms_of_a_line():
     assert parse(b"1.5, 2 3\r", True) == InputReading([1.5], [2, 3])
-    assert parse(b'{"response": "1+2j", "regressors": [1], "step": 4}', True) == ([1 + 2j], [1], 4)
+    line = b'{"response": "1+2j", "regressors": [1], "step": 4}'
+    assert parse(line, True) == InputReading([1 + 2j], [1], 4)
+    assert parse(b'{"values": 1, "inputs": [2, 3]}', False) == InputReading([1], inputs=[2, 3])
     assert parse(b"", True) == parse(b"{}", False) == InputReading()
     for line in (b",2", b"nan 2", b'{"values": [null, 2]}'):
         np.testing.assert_array_equal(parse(line, False).values, [np.nan, 2])

@@ -172,7 +172,7 @@ def test_a_slow_save_costs_no_step_and_writes_the_state_that_it_began_with(
         write(path, header, arrays)
 
     monkeypatch.setattr(checkpoint, "write", slow_write)
-    monkeypatch.setattr("fadenet.verbs.live.saving._STUCK_SECONDS", 30)
+    monkeypatch.setattr("fadenet.verbs.replay.saving._STUCK_SECONDS", 30)
     estimates = []
     for step in range(80):
         assert rig.node.wait() == step

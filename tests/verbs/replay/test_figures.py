@@ -37,7 +37,7 @@ def test_lines_are_means_over_the_nodes_and_stop_at_gaps():
     ax = drawn(plot.replay_tracks, results)
     np.testing.assert_allclose(ax.lines[0].get_xydata(), broken(results.estimate[0].mean("node")))
     labels = [text.get_text() for text in ax.get_legend().get_texts()]
-    assert labels == ["filter", "atc", "truth", "start", "nodes"]
+    assert labels == ["filter", "atc", "truth", "start", "95% region", "nodes"]
 
 
 def test_a_selection():

@@ -1,16 +1,19 @@
 """The state-space model as tables, and as Bayesian rules see it."""
 
+import itertools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from fadenet.engine import Service, Table, Variable, choose, invert, vector, when
 from fadenet.models.bound import BoundModel, NodeSnapshot, Scores
+from fadenet.models.state_space.augmented import Calibrating, adjusted
 from fadenet.models.state_space.clock import Clock
 from fadenet.models.state_space.motions import MotionLaw, Tick
 from fadenet.models.state_space.sensors import Components, Sensor, SensorGroup, Site, wrap
+from fadenet.models.state_space.unknowns import POSITION, Place
 from fadenet.parts import Bound
 from fadenet.parts.covariance import is_singular
 
@@ -31,6 +34,10 @@ class Values(NamedTuple):
 
     y: np.ndarray
     present: np.bool | None = None
+    settings: np.ndarray | None = None  # of its sensor, where each reading brings its own
+
+
+Packed = tuple[np.ndarray, np.ndarray, np.ndarray | None]
 
 
 class PriorMoments(NamedTuple):
@@ -119,6 +126,20 @@ class Observation(Service):
         return lambda r: self.sensor.noise.log_density(r @ inverse @ r, self.size) - constant
 
 
+def _with_columns(
+    sensor: Sensor, site: Site, width: int, columns: dict[str, np.ndarray]
+) -> tuple[Sensor, Site]:
+    """With the settings that came with a reading of `width` values."""
+    values = {}
+    for name, numbers in columns.items():
+        given = site.position if name == POSITION else getattr(sensor, name, None)
+        if name == "noise_variance":
+            values["noise_covariance"] = (np.eye(width) * numbers[:width])[None]
+        elif given is not None:
+            values[name] = numbers.reshape(np.shape(given)) if np.ndim(given) else numbers[0]
+    return adjusted(sensor, site, values)
+
+
 @dataclass
 class BoundStateSpace(BoundModel):
     """A state-space model on given nodes and times, with each of its numbers in a table.
@@ -138,19 +159,34 @@ class BoundStateSpace(BoundModel):
     places: Table  # each node's group, and its row there
     positions: Table | None
     partial: bool
+    own_size: int  # the components before those of the unknown settings
+    unknown: tuple[Place, ...]  # the sensor's settings that are components
+    columns: tuple[
+        tuple[str, int], ...
+    ]  # its settings that come with each reading, and their sizes
+    input_count: int
+    searched: Components  # where the start is unknown, the position and the heading
 
     @property
-    def width(self) -> int:
+    def reading_width(self) -> int:
         return max(group.width for group in self.groups)
 
     @property
+    def width(self) -> int:
+        """A row of a log has the values of the longest reading, and then the settings."""
+        return self.reading_width + sum(size for _, size in self.columns)
+
+    @property
     def linear(self) -> bool:
-        return self.motion.part.linear and all(group.sensor.part.linear for group in self.groups)
+        sensors = all(group.sensor.part.linear for group in self.groups) and not self.unknown
+        return self.motion.part.linear and sensors
 
     @property
     def curved_components(self) -> int:
         """How many of the state's leading components the nonlinear sensors may depend on."""
         sensors = [group.sensor.part for group in self.groups if not group.sensor.part.linear]
+        if self.unknown or any(sensor.uses_heading for sensor in sensors):
+            return self.size
         axes = self.positions.values.shape[1] if self.positions else 0
         counts = (
             axes - (s.height is not None) if s.needs_positions and s.is_built_in() else self.size
@@ -168,12 +204,26 @@ class BoundStateSpace(BoundModel):
         return len(self.groups) > 1
 
     def width_at(self, node: int) -> int:
-        return int(self.sample_numbers(node))
+        return int(self.sample_numbers(node)) - (self.width - self.reading_width)
 
     def from_row(self, values: np.ndarray, regressors: np.ndarray | None) -> Values:
-        known = np.isfinite(values)
+        """A reading that lacks one of its settings is missing."""
+        known, settings = np.isfinite(values), None
+        if self.columns:
+            values, settings = values[: self.reading_width], values[self.reading_width :]
+            usable = np.isfinite(settings).all()
+            if (variances := self._named(settings).get("noise_variance")) is not None:
+                usable = usable & (variances > 0).all()
+            known, settings = np.isfinite(values) & usable, np.where(usable, settings, 1.0)
         present = known.any()
-        return Values(np.where(present, np.where(known, values, np.nan), 0.0), present)
+        return Values(np.where(present, np.where(known, values, np.nan), 0.0), present, settings)
+
+    def _named(self, settings: np.ndarray) -> dict[str, np.ndarray]:
+        ends = itertools.accumulate(size for _, size in self.columns)
+        return {
+            name: settings[end - size : end]
+            for (name, size), end in zip(self.columns, ends, strict=True)
+        }
 
     def as_row(self, sample: Values) -> tuple[np.ndarray, None]:
         return sample.y, None
@@ -181,47 +231,58 @@ class BoundStateSpace(BoundModel):
     def with_row(self, sample: Values, values: np.ndarray, regressors: np.ndarray | None) -> Values:
         return sample._replace(y=np.where(np.isnan(sample.y), sample.y, values))
 
-    def packed(self, sample: Values) -> tuple[np.ndarray, np.ndarray]:
+    def packed(self, sample: Values) -> Packed:
         """A flag for each value stands in for NaN."""
         known = np.isfinite(sample.y) & sample.present
-        return np.where(known, sample.y, 0.0), known
+        return np.where(known, sample.y, 0.0), known, sample.settings
 
-    def unpacked(self, arrays: tuple[np.ndarray, np.ndarray]) -> Values:
-        y, known = arrays
-        return Values(np.where(known | ~known.any(), y, np.nan), known.any())
+    def unpacked(self, arrays: Packed) -> Values:
+        y, known, settings = arrays
+        return Values(np.where(known | ~known.any(), y, np.nan), known.any(), settings)
 
     def open_ended(self) -> "BoundStateSpace":
-        return replace(self, clock=Clock.of_one_step(), partial=self.width > 1)
+        return replace(self, clock=self.clock.of_one_step(), partial=self.reading_width > 1)
 
     def sample_numbers(self, node: int) -> int:
         which = self.places[node][0] if self.branching else 0
-        return sum((which == k) * group.width for k, group in enumerate(self.groups))
+        values = sum((which == k) * group.width for k, group in enumerate(self.groups))
+        return values + (self.width - self.reading_width)
 
     def prior(self, node: int) -> PriorMoments:
         return PriorMoments(self.mean[0], self.covariance[0], self.root[0])
 
     def move(self, tick: Tick) -> Move:
+        if self.input_count and tick.inputs is None:
+            tick = tick._replace(inputs=np.zeros(self.input_count))
         return Move(self.motion.at(tick.step), tick)
 
     def transition(self, tick: Tick) -> np.ndarray:
         """The matrix of a linear motion's move."""
-        return np.column_stack([self.move(tick)(axis) for axis in np.eye(self.size)])
+        move = self.move(tick)
+        return np.column_stack([move(axis) - move(0 * axis) for axis in np.eye(self.size)])
 
     def motions(self, step: int) -> Iterator[Move]:
         for tick in self.clock.ticks(step):
             yield self.move(tick)
 
-    def sensors(self, node: int, step: int) -> Iterator[tuple[Sensor, Site, int]]:
+    def sensors(
+        self, node: int, step: int, settings: np.ndarray | None = None
+    ) -> Iterator[tuple[Sensor, Site, int]]:
         """Yields once: the node's sensor, its site, and how many values it gives."""
         position = self.positions[node] if self.positions else None
-        site = Site(node, position, self.clock.reached[step + 1], self.clock.times[step])
+        place = Site(node, position, self.clock.reached[step + 1], self.clock.times[step])
         which, row = self.places[node] if self.branching else (0, node)
         for k, group in enumerate(self.groups):
             for _ in when(which == k):
-                yield group.sensor.at(row), site, group.width
+                sensor, site = group.sensor.at(row), place
+                if settings is not None:
+                    sensor, site = _with_columns(sensor, site, group.width, self._named(settings))
+                if self.size > self.own_size:
+                    sensor = cast(Sensor, Calibrating(sensor, self.own_size, self.unknown))
+                yield sensor, site, group.width
 
     def readings(self, node: int, sample: Values, step: int) -> Iterator[Observation]:
-        for sensor, site, width in self.sensors(node, step):
+        for sensor, site, width in self.sensors(node, step, sample.settings):
             yield Observation(sensor, site, sample.y[:width], self.partial)
 
     @property

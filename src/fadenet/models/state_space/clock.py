@@ -8,9 +8,11 @@ import numpy as np
 from fadenet.engine import Table, TreeNode, loop
 from fadenet.errors import InputError
 from fadenet.models.bound import DataOutline
+from fadenet.models.state_space.inputs import Inputs, Spans
 from fadenet.models.state_space.motions import Tick
 
 MOST_MOVES = 1_000_000_000
+MOST_SPANS = 1024  # between two steps of a stream
 OFF_GRID = 0.01  # of a period
 _SPARSEST = 1000  # periods in the usual gap, beyond which a few short gaps are a coincidence
 _MOST_SKIPPED = 4  # the shortest gap between whole times that are still taken to count steps
@@ -81,6 +83,18 @@ def periods(
     return float(period), reached.astype(int)
 
 
+def in_moves(inputs: Inputs, times: np.ndarray, reached: np.ndarray, period: float) -> Inputs:
+    """The inputs, each with the first move that it holds for in place of its time.
+
+    A move takes the inputs that hold as it begins. The steps, at `times` and after so many moves as
+    `reached` says, may lie a little off the grid. So each input is placed from the step before it.
+    """
+    before = np.maximum(np.searchsorted(times, inputs.times, "right") - 1, 0)
+    later = np.ceil((inputs.times - times[before]) / period - OFF_GRID)
+    moves = np.clip(reached[before] + later, reached[0], np.append(reached[1:], 2**62)[before])
+    return Inputs(moves.astype(int), inputs.values)
+
+
 @dataclass
 class Clock(TreeNode):
     """The times of the steps, and the moves of the state between them.
@@ -93,10 +107,11 @@ class Clock(TreeNode):
     reached: Table  # how many moves lie before the prior, the first step, the second, …
     moves: Table  # that lead to a step
     elapsed: Table  # in each of them
+    spans: Spans | None = None  # for a motion that has inputs
 
     @classmethod
-    def of(cls, record: DataOutline, prior_time: float | None, continuous: bool) -> "Clock":
-        times = record.times
+    def of(cls, outline: DataOutline, prior_time: float | None, continuous: bool) -> "Clock":
+        times, inputs = outline.times, outline.inputs
         start = times[0] if prior_time is None else prior_time
         if start > times[0]:
             raise InputError(
@@ -104,20 +119,35 @@ class Clock(TreeNode):
             )
         if continuous:
             gaps = np.diff(times, prepend=start)
-            reached, elapsed = np.cumsum(gaps > 0), Table(gaps)
+            reached, elapsed = np.append(0, np.cumsum(gaps > 0)), Table(gaps)
+            spans = inputs and Spans.of(np.append(start, times), inputs)
         else:
-            period, reached = periods(times, start, record.period, "the motion is in discrete time")
-            elapsed = Table.constant(period)
-        reached = np.append(0, reached)
-        return cls(Table(times), Table(reached), Table(np.diff(reached)), elapsed)
+            period, counts = periods(times, start, outline.period, "the motion is in discrete time")
+            reached, elapsed = np.append(0, counts), Table.constant(period)
+            spans = inputs and Spans.of(
+                reached, in_moves(inputs, np.append(start, times), reached, period)
+            )
+        return cls(Table(times), Table(reached), Table(np.diff(reached)), elapsed, spans)
 
-    @classmethod
-    def of_one_step(cls) -> "Clock":
-        """A clock whose tables have one row, which is set anew before each step."""
-        return cls(*map(Table.constant, (0.0, 0, 0, 0.0)))
+    def of_one_step(self) -> "Clock":
+        """A clock whose tables describe one step, and are set anew before each."""
+        times, reached, moves, elapsed = map(Table.constant, (0.0, 0, 0, 0.0))
+        return Clock(times, reached, moves, elapsed, self.spans and self.spans.blank(MOST_SPANS))
 
     def ticks(self, step: int) -> Iterator[Tick]:
         """A loop over the moves that lead to a step."""
-        last, elapsed = self.reached[step + 1], self.elapsed[step]
-        for move in loop(last - self.moves[step], last):
-            yield Tick(move, self.times[step] - (last - move) * elapsed, elapsed)
+        last, elapsed, spans = self.reached[step + 1], self.elapsed[step], self.spans
+
+        def periods_between(first: int, stop: int, inputs: np.ndarray | None) -> Iterator[Tick]:
+            for move in loop(first, stop):
+                yield Tick(move, self.times[step] - (last - move) * elapsed, elapsed, inputs)
+
+        if spans is None:
+            yield from periods_between(last - self.moves[step], last, None)
+            return
+        for span in loop(spans.first[step], spans.stop[step]):
+            start, length, inputs = spans.starts[span], spans.lengths[span], spans.values[span]
+            if spans.count_moves:
+                yield from periods_between(start, start + length, inputs)
+            else:
+                yield Tick(last - 1, start, length, inputs)

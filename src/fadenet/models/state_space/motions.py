@@ -3,6 +3,7 @@
 from typing import Annotated, Any, ClassVar, NamedTuple
 
 import numpy as np
+from pydantic import Field
 
 from fadenet.engine import Cycle, Table, linearise, root
 from fadenet.errors import InputError, within
@@ -11,7 +12,6 @@ from fadenet.parts.covariance import OneCovariance, square_root
 from fadenet.parts.functions import UserFunction, call
 
 Matrices = Annotated[Any, Numbers(0, 2, 3)]
-Density = Annotated[Any, OneCovariance(0, 1)]
 
 
 class Tick(NamedTuple):
@@ -20,6 +20,7 @@ class Tick(NamedTuple):
     step: int
     time: float
     elapsed: float
+    inputs: np.ndarray | None = None  # that hold during it, if the motion takes any
 
 
 def as_matrices(
@@ -44,6 +45,19 @@ class MotionLaw(Part):
 
     linear: ClassVar[bool] = False
     continuous: ClassVar[bool] = False  # it covers any time in one move
+    input_count: ClassVar[int] = 0  # the length of `tick.inputs`
+    heading: ClassVar[int | None] = None  # the component that says which way the target faces
+
+    def count_inputs(self) -> int:
+        return self.input_count
+
+    def components(self, size: int) -> list[tuple[str, str]]:
+        """The name and the unit of each, where {} stands for the unit of length."""
+        return [(f"x{k}", "") for k in range(size)]
+
+    def anywhere(self, centre: np.ndarray, reach: float) -> tuple[np.ndarray, np.ndarray]:
+        """The mean and the deviations of a state that may be about so far from this position."""
+        raise InputError(f"a {self.kind} motion does not tell the state's size; give it", "mean")
 
     def _tables(self, to: Binding) -> dict[str, object]:
         """A motion is the same for all nodes, so the rows of its tables are the steps."""
@@ -67,7 +81,11 @@ class MotionLaw(Part):
 
 
 class Motion(MotionLaw):
-    """Motion in discrete time: x' = move(x, tick) + noise_input · u, once a period."""
+    """Motion in discrete time: x' = move(x, tick) + noise_input · u, once a period.
+
+    A class that sets `continuous = True` makes one move over each gap, and its noise's covariance
+    is then per second.
+    """
 
     noise_covariance: Annotated[Any, OneCovariance(0, 2, 3)]
     """Of u: a variance, a matrix, or a list of matrices that repeats over the steps."""
@@ -90,41 +108,55 @@ class Motion(MotionLaw):
         return super()._tables(to) | {k: Cycle(x, skip_zeros=True) for k, x in tables.items()}
 
     def covariance(self, tick: Tick) -> np.ndarray:
-        return self.noise_covariance
+        return self.noise_covariance * tick.elapsed if self.continuous else self.noise_covariance
 
     def noise_root(self, tick: Tick) -> np.ndarray:
-        return self.noise_input
+        return self.noise_input * np.sqrt(tick.elapsed) if self.continuous else self.noise_input
 
 
 class LinearMotion(Motion):
-    """x' = transition · x + noise_input · u."""
+    """x' = transition · x + input_matrix · a + noise_input · u, where a holds the inputs."""
 
     kind = "linear"
     linear = True
     transition: Matrices
     """A multiple of I, a matrix, or a list of matrices that repeats over the steps."""
+    input_matrix: Annotated[Any, Numbers(2, 3)] = None
+    """B, with a column for each input, or a list of them that repeats."""
+
+    def count_inputs(self) -> int:
+        return 0 if self.input_matrix is None else int(self.input_matrix.shape[-1])
 
     def _tables(self, to: Binding) -> dict[str, object]:
-        with within("transition"):
-            transitions = Cycle(as_matrices(self.transition, to.size, to.size), skip_zeros=True)
-        return super()._tables(to) | {"transition": transitions}
+        tables = super()._tables(to)
+        for name, columns in (("transition", to.size), ("input_matrix", None)):
+            if (given := getattr(self, name)) is not None:
+                with within(name):
+                    tables[name] = Cycle(as_matrices(given, to.size, columns), skip_zeros=True)
+        return tables
 
     def move(self, x: np.ndarray, tick: Tick) -> np.ndarray:
-        return self.transition @ x
+        moved = self.transition @ x
+        return moved if self.input_matrix is None else moved + self.input_matrix @ tick.inputs
 
     def linearised(self, x: np.ndarray, tick: Tick) -> tuple[np.ndarray, np.ndarray]:
         return self.move(x, tick), self.transition
 
 
 class FunctionMotion(Motion):
-    """x' = function(x) + noise_input · u. The function may also take `step` and `time`."""
+    """x' = function(x) + noise_input · u. It may also take `step`, `time`, `elapsed`, `inputs`."""
 
     kind = "function"
     function: UserFunction
+    inputs: Annotated[int, Field(ge=0, le=1000)] = 0
+    """How many it takes."""
+
+    def count_inputs(self) -> int:
+        return self.inputs
 
     def _tables(self, to: Binding) -> dict[str, object]:
         with within("function"), np.errstate(all="ignore"):
-            shape = np.shape(self.move(np.ones(to.size), Tick(0, 0.0, 1.0)))
+            shape = np.shape(self.move(np.ones(to.size), Tick(0, 0.0, 1.0, np.ones(self.inputs))))
             if shape != (to.size,):
                 raise InputError(
                     f"it returned shape {shape}; expected ({to.size},), like the prior's mean"
@@ -132,99 +164,4 @@ class FunctionMotion(Motion):
         return super()._tables(to)
 
     def move(self, x: np.ndarray, tick: Tick) -> np.ndarray:
-        return call(self.function, x, step=tick.step, time=tick.time)
-
-
-class _Continuous(MotionLaw):
-    """Motion in continuous time."""
-
-    continuous = True
-    noise_density: Density
-    """Variance per unit of time of the white noise on each axis: one number, or one an axis."""
-
-    def axes(self, size: int) -> int:
-        raise NotImplementedError
-
-    def _tables(self, to: Binding) -> dict[str, object]:
-        axes, density = self.axes(to.size), self.noise_density
-        if np.ndim(density) and len(density) != axes:
-            raise InputError(
-                f"found {len(density)} values; expected one, or {axes}", "noise_density"
-            )
-        diagonal = Table.constant(np.diag(np.broadcast_to(density, axes)), skip_zeros=True)
-        return super()._tables(to) | {"noise_density": diagonal}
-
-
-class RandomWalk(_Continuous):
-    """Each component is a Brownian motion."""
-
-    kind = "random-walk"
-    linear = True
-
-    def axes(self, size: int) -> int:
-        return size
-
-    def move(self, x: np.ndarray, tick: Tick) -> np.ndarray:
-        return x
-
-    def covariance(self, tick: Tick) -> np.ndarray:
-        return self.noise_density * tick.elapsed
-
-
-class ConstantVelocity(_Continuous):
-    """The state is the position and then the velocity, which is a Brownian motion."""
-
-    kind = "constant-velocity"
-    linear = True
-
-    def axes(self, size: int) -> int:
-        if size % 2:
-            raise InputError(f"the prior has {size} components; expected a position and a velocity")
-        return size // 2
-
-    def move(self, x: np.ndarray, tick: Tick) -> np.ndarray:
-        axes = len(x) // 2
-        return np.concatenate([x[:axes] + tick.elapsed * x[axes:], x[axes:]])
-
-    def covariance(self, tick: Tick) -> np.ndarray:
-        """White acceleration of density q, integrated over t:  q·[[t³/3, t²/2], [t²/2, t]]."""
-        q, t = self.noise_density, tick.elapsed
-        return np.vstack(
-            [np.hstack([q * (t**3 / 3), q * (t**2 / 2)]), np.hstack([q * (t**2 / 2), q * t])]
-        )
-
-
-class CoordinatedTurn(ConstantVelocity):
-    """The position, the velocity, and the rate at which that turns in the first two axes."""
-
-    kind = "coordinated-turn"
-    linear = False
-    turn_noise_density: Annotated[Any, OneCovariance(0)]
-    """The same for the turn rate."""
-
-    def axes(self, size: int) -> int:
-        if size not in (5, 7):
-            raise InputError(
-                f"the prior has {size} components; expected 5 or 7: position, velocity, turn rate"
-            )
-        return size // 2
-
-    def move(self, x: np.ndarray, tick: Tick) -> np.ndarray:
-        axes, t = len(x) // 2, tick.elapsed
-        (vx, vy), half = x[axes : axes + 2], x[-1] * t / 2
-        sine, cosine, straight = np.sin(half), np.cos(half), abs(half) < 1e-3
-        # The chord points along the mean heading. A series keeps its slope right at rate 0.
-        chord = t * np.where(
-            straight, 1 - half**2 / 6 + half**4 / 120, sine / np.where(straight, 1.0, half)
-        )
-        ux, uy = cosine * vx - sine * vy, sine * vx + cosine * vy
-        position = [x[0] + chord * ux, x[1] + chord * uy, *(x[2:axes] + t * x[axes + 2 : -1])]
-        return np.stack(
-            [*position, cosine * ux - sine * uy, sine * ux + cosine * uy, *x[axes + 2 :]]
-        )
-
-    def covariance(self, tick: Tick) -> np.ndarray:
-        straight = super().covariance(tick)
-        zeros = np.zeros(len(straight))
-        turning = np.append(zeros, self.turn_noise_density * tick.elapsed)
-        return np.vstack([np.column_stack([straight, zeros]), turning])
+        return call(self.function, x, **tick._asdict())

@@ -86,7 +86,7 @@ class _Sampler(Sampler):
                 present = np.linalg.norm(sensor.offset(x, site)) <= sensor.radius
             if sensor.missing is not None:
                 present = present & (self._missing.random() >= sensor.missing)
-            padded = np.concatenate([y, np.full(model.width - width, np.nan)])
+            padded = np.concatenate([y, np.full(model.reading_width - width, np.nan)])
             sample.value = Values(padded, None if sure else present)
         return Values(*sample.value)
 

@@ -19,6 +19,7 @@ from fadenet.parts import (
     Positive,
     Probability,
     Real,
+    Vectors,
 )
 from fadenet.parts.covariance import Covariances
 from fadenet.parts.functions import UserFunction, call
@@ -45,6 +46,14 @@ def wrap(difference: np.ndarray, angles: Components) -> np.ndarray:
     )
 
 
+def rotated(point: np.ndarray, angle: float, plane: tuple[int, int] = (0, 1)) -> np.ndarray:
+    """The point turned about the origin, from the first of these axes towards the second."""
+    (a, b), coordinates, cosine, sine = plane, list(point), np.cos(angle), np.sin(angle)
+    coordinates[a] = cosine * point[a] - sine * point[b]
+    coordinates[b] = sine * point[a] + cosine * point[b]
+    return np.stack(coordinates)
+
+
 def _by_step(value: np.ndarray, nodes: Nodes) -> Table:
     """Each node's matrix at each step of a cycle, from one, one a node, or one a step and node."""
     steps = value if value.ndim == 4 else value[None]
@@ -64,6 +73,7 @@ class Sensor(Part):
 
     linear: ClassVar[bool] = False
     needs_positions: ClassVar[bool] = False
+    has_echoes: ClassVar[bool] = False  # its outliers are all too large
     noise_variance: NonNegative = None
     """Of each value."""
     noise_covariance: Annotated[Any, Covariances(0, 1, 2, 3, 4, complex_allowed=False)] = None
@@ -74,6 +84,8 @@ class Sensor(Part):
     """The sensor gives no reading of a target further away."""
     height: Real = None
     """The target's third coordinate, if the nodes have one and the state has none."""
+    lever_arm: Vectors = None
+    """From the state's position to the antenna: ahead, left and up, by `model.heading`."""
     missing: Probability = None
     """The chance that a reading is missing."""
     angles: Components = ()
@@ -101,13 +113,25 @@ class Sensor(Part):
         """From the node to the target, which is at `height` if the state has no third axis."""
         assert site.position is not None
         axes = len(site.position) - (self.height is not None)
-        return (
-            x[:axes] if self.height is None else np.append(x[:axes], self.height)
-        ) - site.position
+        target = x[:axes] if self.height is None else np.append(x[:axes], self.height)
+        if self.lever_arm is not None:
+            heading = vars(self)["heading_component"]
+            target = target + (
+                self.lever_arm if heading is None else rotated(self.lever_arm, x[heading])
+            )
+        return target - site.position
+
+    @property
+    def uses_heading(self) -> bool:
+        return self.lever_arm is not None
+
+    def fresh_settings(self, nodes: Nodes) -> dict[str, float]:
+        """The variance of each setting that is always unknown, and new after every move."""
+        return {}
 
     def _tables(self, to: Binding) -> dict[str, object]:
         """All that `measure` needs. `SensorGroup.of` adds the noise, for a reading's size."""
-        if self.needs_positions or self.radius is not None:
+        if self.needs_positions or self.radius is not None or self.lever_arm is not None:
             if to.places.positions is None:
                 raise InputError("this sensor needs network.positions")
             axes = to.places.positions.shape[1]
@@ -116,6 +140,11 @@ class Sensor(Part):
             if to.size < axes - (self.height is not None):
                 raise InputError(
                     f"positions have {axes} coordinates, but the state has {to.size}; give height"
+                )
+            arm = self.lever_arm
+            if arm is not None and (arm.shape[-1] != axes or np.iscomplexobj(arm)):
+                raise InputError(
+                    f"expected {axes} real coordinates, as positions have", "lever_arm"
                 )
         return {"noise_covariance": None}
 
@@ -127,9 +156,15 @@ class SensorGroup(NamedTuple):
     width: int  # how many values a reading has
 
     @classmethod
-    def of(cls, sensor: Sensor, nodes: Nodes, size: int) -> "SensorGroup":
-        """One sensor at all these nodes, for a state of this size."""
-        bound = sensor.bind(nodes, size)
+    def of(
+        cls, sensor: Sensor, nodes: Nodes, size: int, network: Nodes, heading: int | None
+    ) -> "SensorGroup":
+        """One sensor at these nodes of the `network`, for a state of this size."""
+        bound = sensor.bind(nodes, size, network)
+        if sensor.uses_heading:
+            if heading is None and getattr(sensor, "on_board", False):
+                raise InputError("this needs model.heading", "on_board")
+            bound = bound.replace(heading_component=heading)
         site = Site(0, None if nodes.positions is None else nodes.positions[0], 0, 0.0)
         with np.errstate(all="ignore"):
             width = len(vector(bound.at(0).measure(np.ones(size), site)))
@@ -154,12 +189,13 @@ class SensorGroup(NamedTuple):
 
 
 class LinearSensor(Sensor):
-    """y = matrix · x. A matrix is shared, one a node, or one a step (repeating) and node."""
+    """y = matrix · x + bias. A matrix is shared, one a node, or one a step (repeating) and node."""
 
     kind = "linear"
     profile_name = "LinearSensor"
     linear = True
     matrix: Annotated[Any, Numbers(2, 3, 4)]
+    bias: Real = None
 
     def _tables(self, to: Binding) -> dict[str, object]:
         with within("matrix"):
@@ -171,7 +207,8 @@ class LinearSensor(Sensor):
         return super()._tables(to) | {"matrix": matrices}
 
     def measure(self, x: np.ndarray, site: Site) -> np.ndarray:
-        return _now(self.matrix, site.step) @ x
+        y = _now(self.matrix, site.step) @ x
+        return y if self.bias is None else y + self.bias
 
     def linearised(self, x: np.ndarray, site: Site) -> tuple[np.ndarray, np.ndarray]:
         return self.measure(x, site), _now(self.matrix, site.step)
@@ -187,56 +224,3 @@ class FunctionSensor(Sensor):
     def measure(self, x: np.ndarray, site: Site) -> np.ndarray:
         with within("function"):
             return call(self.function, x, **site._asdict())
-
-
-class RangeSensor(Sensor):
-    """y = scale · distance + bias."""
-
-    kind = "range"
-    profile_name = "RangeSensor"
-    needs_positions = True
-    scale: Positive = None
-    bias: Real = None
-
-    def measure(self, x: np.ndarray, site: Site) -> np.floating:
-        distance = np.linalg.norm(self.offset(x, site))
-        distance = distance if self.scale is None else self.scale * distance
-        return distance if self.bias is None else distance + self.bias
-
-
-class BearingSensor(Sensor):
-    """The azimuth in radians, anticlockwise from the first axis, and in 3-D the elevation too."""
-
-    kind = "bearing"
-    profile_name = "BearingSensor"
-    needs_positions = True
-
-    def _tables(self, to: Binding) -> dict[str, object]:
-        if to.places.positions is not None and to.places.positions.shape[1] < 2:
-            raise InputError("a bearing needs positions with 2 or 3 coordinates")
-        return super()._tables(to) | {"angles": (0,)}
-
-    def measure(self, x: np.ndarray, site: Site) -> np.ndarray:
-        east, north, *up = self.offset(x, site)
-        return np.stack(
-            [np.arctan2(north, east), *(np.arctan2(z, np.hypot(east, north)) for z in up)]
-        )
-
-
-class SignalStrengthSensor(Sensor):
-    """y = power − 10 · exponent · log₁₀(distance / reference_distance), in dB.
-
-    The law levels off within a hundredth of the reference distance.
-    """
-
-    kind = "signal-strength"
-    profile_name = "SignalStrengthSensor"
-    needs_positions = True
-    power: Real = 0.0
-    exponent: Positive = 2.0
-    reference_distance: Positive = 1.0
-
-    def measure(self, x: np.ndarray, site: Site) -> np.ndarray:
-        offset = self.offset(x, site)
-        square = np.maximum(offset @ offset * (1 / self.reference_distance**2), 1e-4)
-        return self.power - 5 * self.exponent * np.log10(square)

@@ -1,7 +1,8 @@
 """The state-space model, as a scenario describes it."""
 
-from collections.abc import Mapping
-from typing import Annotated, Any
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import Field, field_validator
@@ -10,35 +11,26 @@ from fadenet.engine import Table, structure, tree_map
 from fadenet.errors import InputError, within
 from fadenet.models.bound import DataOutline
 from fadenet.models.model import Model
+from fadenet.models.state_space.augmented import Augmented, block_diagonal
 from fadenet.models.state_space.bound import BoundStateSpace
 from fadenet.models.state_space.clock import Clock
-from fadenet.models.state_space.motions import MotionLaw, as_matrices
+from fadenet.models.state_space.inputs import Inputs
+from fadenet.models.state_space.locating import ArrivalTimeSensor
+from fadenet.models.state_space.motions import MotionLaw
+from fadenet.models.state_space.prior import Prior
 from fadenet.models.state_space.sampler import GenerativeStateSpace
 from fadenet.models.state_space.sensors import Components, Sensor, SensorGroup
+from fadenet.models.state_space.unknowns import (
+    NEUTRAL,
+    Component,
+    SensorSettings,
+    Unknown,
+    Unknowns,
+    lay_out_all,
+)
 from fadenet.network import Nodes
-from fadenet.parts import OneOf, Part, Vector
-from fadenet.parts.covariance import OneCovariance, square_root
-
-LARGEST_STATE = 256
-
-
-class Prior(Part):
-    """The state's Gaussian law at the start."""
-
-    mean: Vector
-    covariance: Annotated[Any, OneCovariance(0, 1, 2)]
-    """A variance for all components, a list of variances, or a matrix."""
-    time: float | None = None
-    """When it holds. By default at the first reading."""
-
-    def matrix(self) -> np.ndarray:
-        if len(self.mean) > LARGEST_STATE:
-            raise InputError(
-                f"found {len(self.mean)} components; the limit is {LARGEST_STATE}", "mean"
-            )
-        with within("covariance"):
-            given = np.diag(self.covariance) if np.ndim(self.covariance) == 1 else self.covariance
-            return np.asarray(as_matrices(given, len(self.mean))[0])
+from fadenet.parts import Bound, Numbers, OneOf
+from fadenet.parts.covariance import square_root
 
 
 class StateSpace(Model):
@@ -52,10 +44,23 @@ class StateSpace(Model):
     sensor: Annotated[Any, OneOf(Sensor, several=True)]
     """One for all nodes, or a list with one a node."""
     prior: Prior
+    unknown: Unknowns | None = None
+    """Settings of the motion or the sensor that are estimated along with the state."""
+    inputs: Annotated[Any, Numbers(1, 2)] = None
+    """That drive the motion in a simulation: one list for all steps, or rows that repeat."""
+    heading: Annotated[int, Field(ge=0)] | None = None
+    """The component that says which way the target faces. By default, that of `odometry`."""
     angles: Components = ()
     """The components of the state that are angles, in radians."""
     lost_distance: Annotated[float, Field(gt=0)] | None = None
     """The RMS position error of a lost track. By default, 5 of its own standard deviations."""
+
+    @field_validator("prior", mode="before", json_schema_input_type=Prior | Literal["unknown"])
+    @classmethod
+    def _accept_unknown(cls, value: object) -> object:
+        if isinstance(value, str) and value != "unknown":
+            raise InputError(f'found {value!r:.60}; expected a table, or "unknown"')
+        return {"search": True} if isinstance(value, str) else value
 
     @field_validator("sensor", mode="before")
     @classmethod
@@ -81,11 +86,50 @@ class StateSpace(Model):
     def has_regressors(self, nodes: Nodes) -> bool:
         return False
 
-    def _groups(self, nodes: Nodes, size: int) -> tuple[tuple[SensorGroup, ...], np.ndarray]:
-        """The sensors that share their code, and each node's group and row in it."""
+    @property
+    def sensors(self) -> tuple[Sensor, ...]:
+        """The one that all nodes have, or each node's."""
+        return self.sensor if isinstance(self.sensor, tuple) else (self.sensor,)
+
+    @property
+    def heading_component(self) -> int | None:
+        return self.motion.heading if self.heading is None else self.heading
+
+    @property
+    def all_angles(self) -> Components:
+        heading = self.heading_component
+        return self.angles if heading in (None, *self.angles) else (*self.angles, heading or 0)
+
+    def relative_nodes(self, count: int) -> np.ndarray:
+        """Those whose readings share an offset that is new at each time, as arrival times do."""
+        sent = self.unknown.sensor.get("sent") if self.unknown else None
+        fresh = sent is None or sent.correlation_time == 0
+        flags = [fresh and isinstance(sensor, ArrivalTimeSensor) for sensor in self.sensors]
+        return np.flatnonzero(np.broadcast_to(flags, count))
+
+    def _axes(self, nodes: Nodes) -> int:
+        """How many coordinates of the position lead the state."""
+        if nodes.positions is None:
+            return 0
+        return int(nodes.positions.shape[1]) - any(x.height is not None for x in self.sensors)
+
+    def _groups(
+        self, nodes: Nodes, size: int, needed: Iterable[str]
+    ) -> tuple[tuple[SensorGroup, ...], np.ndarray]:
+        """The sensors that share their code, and each node's group and row in it.
+
+        The `needed` settings get their neutral values, where they have none.
+        """
+        neutral = {name: NEUTRAL[name] for name in needed if name in NEUTRAL}
+
+        def group_of(sensor: Sensor, own: Nodes) -> SensorGroup:
+            unset = {name: neutral[name] for name, x in sensor if x is None and name in neutral}
+            sensor = sensor.model_copy(update=unset) if unset else sensor
+            return SensorGroup.of(sensor, own, size, nodes, self.heading_component)
+
         if isinstance(self.sensor, Sensor):
             with within("sensor"):
-                group = SensorGroup.of(self.sensor, nodes, size)
+                group = group_of(self.sensor, nodes)
             return (group,), np.column_stack([np.zeros(len(nodes), int), np.arange(len(nodes))])
         if len(self.sensor) != len(nodes):
             raise InputError(
@@ -96,7 +140,7 @@ class StateSpace(Model):
         for k, sensor in enumerate(self.sensor):
             positions = None if nodes.positions is None else nodes.positions[k : k + 1]
             with within(f"sensor[{k}]"):
-                group = SensorGroup.of(sensor, Nodes(nodes.names[k : k + 1], positions), size)
+                group = group_of(sensor, Nodes(nodes.names[k : k + 1], positions))
             key = structure(group, lambda x: x.values.shape if isinstance(x, Table) else x)
             alike.setdefault(key, []).append(group)
             places.append((list(alike).index(key), len(alike[key]) - 1))
@@ -108,34 +152,97 @@ class StateSpace(Model):
 
         return tuple(tree_map(join, *members) for members in alike.values()), np.array(places)
 
-    def bound_model(self, nodes: Nodes, record: DataOutline) -> BoundStateSpace:
-        size = len(self.prior.mean)
+    def _inputs(self, given: Inputs | None) -> Inputs | None:
+        """Those of the log. Where there is none yet, they are 0."""
+        count = self.motion.count_inputs()
+        if given and given.values.shape[1] != count:
+            ways = 'input_matrix, input_gain, "odometry", or input_count in a class of your own'
+            hint = "" if count else f"; a motion takes them by {ways}"
+            raise InputError(
+                f"found {given.values.shape[1]} inputs, but it takes {count}{hint}", "motion"
+            )
+        return given or (Inputs.none(count) if count else None)
+
+    def _unknown_settings(self, nodes: Nodes) -> Unknowns:
+        """Those that the scenario names, after those that a sensor never knows."""
+        given, sensor = self.unknown or Unknowns.model_construct(), dict[str, Unknown]()
+        for k, own in enumerate(self.sensors):
+            if own.overrides("fresh_settings"):
+                with within("sensor" if len(self.sensors) == 1 else f"sensor[{k}]"):
+                    fresh = own.fresh_settings(nodes).items()
+                sensor |= {name: Unknown(variance=x, correlation_time=0) for name, x in fresh}
+        return given.model_copy(update={"sensor": sensor | given.sensor})
+
+    def _bound(self, nodes: Nodes, outline: DataOutline) -> tuple[BoundStateSpace, list[Component]]:
+        """The model, and the components that its unknown settings add."""
         with within("prior"):
-            covariance = self.prior.matrix()
+            mean, covariance = self.prior.moments(self.motion, nodes, self._axes(nodes))
+        size, unknown, heading = len(mean), self._unknown_settings(nodes), self.heading_component
         with within("motion"):
             motion = self.motion.bind(Nodes(range(1)), size)
-        if max(self.angles, default=0) >= size:
-            raise InputError(f"found {max(self.angles)}; expected 0 to {size - 1}", "angles")
-        groups, places = self._groups(nodes, size)
+        for key, last in {"angles": max(self.angles, default=0), "heading": heading or 0}.items():
+            if last >= size:
+                raise InputError(f"found {last}; expected 0 to {size - 1}", key)
+        groups, places = self._groups(nodes, size, [*unknown.sensor, *dict(outline.settings)])
         width = max(group.width for group in groups)
-        if record.complex or record.width not in (None, width):
-            found = "complex values" if record.complex else f"{record.width} columns of values"
+        if outline.complex or outline.width not in (None, width):
+            found = "complex values" if outline.complex else f"{outline.width} columns of values"
             raise InputError(f"the log has {found}, but a reading has {width} real ones", "sensor")
-        return BoundStateSpace(
-            size,
+        settings = SensorSettings(groups, places, nodes)
+        settings.require_columns(outline.settings, unknown.sensor)
+        with within("unknown"):
+            of_motion, of_sensor, added = lay_out_all(unknown, motion, settings, size)
+        if added:
+            motion = Bound(Augmented.of(motion.part, size, of_motion, added))
+            mean = np.append(mean, [x.mean for x in added])
+            covariance = block_diagonal(covariance, np.diag([x.variance for x in added]))
+        searched = [*range(min(self._axes(nodes), size) or size), *filter(None, [heading])]
+        outline = replace(outline, inputs=self._inputs(outline.inputs))
+        bound = BoundStateSpace(
+            len(mean),
             False,
-            Table.constant(self.prior.mean),
+            Table.constant(mean),
             Table.constant(covariance),
             Table.constant(square_root(covariance)),
-            self.angles,
+            self.all_angles,
             motion,
-            Clock.of(record, self.prior.time, self.motion.continuous),
+            Clock.of(outline, self.prior.time, self.motion.continuous),
             groups,
             Table(places),
             None if nodes.positions is None else Table(nodes.positions),
-            record.partial,
+            outline.partial,
+            size,
+            of_sensor,
+            outline.settings,
+            self.motion.count_inputs(),
+            tuple(dict.fromkeys(searched)) if self.prior.search else (),
         )
+        return bound, added
 
-    def world(self, nodes: Nodes, record: DataOutline) -> GenerativeStateSpace:
+    def bound_model(self, nodes: Nodes, outline: DataOutline) -> BoundStateSpace:
+        return self._bound(nodes, outline)[0]
+
+    def components(self, nodes: Nodes) -> list[tuple[str, str]]:
+        """The name and the unit of each, where {} stands for the unit of length."""
+        size, added = (
+            len(self.prior.moments(self.motion, nodes, self._axes(nodes))[0]),
+            list[Component](),
+        )
+        if self.unknown or self._unknown_settings(nodes).sensor:
+            _, added = self._bound(nodes, DataOutline(np.array([self.prior.time or 0.0])))
+        own = self.motion.components(size)
+        if not any(sensor.needs_positions for sensor in self.sensors):  # it may be no position
+            own = MotionLaw.components(self.motion, size)
+        return own + [(x.label, "") for x in added]
+
+    def world(self, nodes: Nodes, outline: DataOutline) -> GenerativeStateSpace:
+        steps = len(outline.times)
+        if self.inputs is not None:
+            rows = np.atleast_2d(self.inputs)
+            inputs = Inputs(outline.times, rows[np.arange(steps) % len(rows)])
+            outline = replace(outline, inputs=inputs)
+        elif self.motion.count_inputs() and not self.motion.linear and steps > 1:
+            # A linear motion's errors are the same for any inputs, and a single step has no move.
+            raise InputError("a simulation needs them, to drive the motion", "inputs")
         distance = None if self.lost_distance is None else Table.constant(self.lost_distance)
-        return GenerativeStateSpace(self.bound_model(nodes, record), distance)
+        return GenerativeStateSpace(self.bound_model(nodes, outline), distance)

@@ -39,6 +39,10 @@ class _ModelAnalysis:
 @remembered
 def _analyse(world: GenerativeStateSpace, settings: Simulation) -> _ModelAnalysis:
     model, system, linear, reason = world.sensing, None, None, ""
+    if model.size > model.own_size or model.searched:
+        raise NoTheory("the filter estimates settings of the model, or searches for the start")
+    if model.input_count and not model.linear:
+        raise NoTheory("inputs drive a model that is not linear")
     if model.noiseless:
         raise NoTheory("a sensor has no noise in some direction, so its information is infinite")
     elapsed, working = step_length(model, settings.period), arrival_rates(model) > 0

@@ -10,7 +10,7 @@ import numpy as np
 
 from fadenet.errors import InputError, listing
 from fadenet.logs import Log
-from fadenet.models.state_space.sensors import RangeSensor, SignalStrengthSensor
+from fadenet.models.state_space.locating import RangeSensor, SignalStrengthSensor
 from fadenet.network import Nodes
 from fadenet.verbs.fit.outcome import Fit, Fitted
 from fadenet.verbs.fit.robust import Mixture, heed_outliers, mixture, sensitivity

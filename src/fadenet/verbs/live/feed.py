@@ -7,23 +7,28 @@ from collections.abc import Callable, Hashable
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from numpy.typing import ArrayLike
+
 from fadenet.errors import InputError, suggest
 from fadenet.verbs.live.lines import LONGEST_LINE, Lines
 from fadenet.verbs.replay.notices import Moment, Notices
+from fadenet.verbs.replay.samples import as_inputs
 
-_MOST_A_STEP, _MOST_WARNINGS = 1000, 10  # lines
+MOST_A_STEP, _MOST_WARNINGS = 1000, 10  # lines
 _MOST_HELD, _MOST_HELD_A_STEP = 10_000, 100  # lines that are for later steps
 _FAR = 100  # steps
 _ARRIVALS = 5  # steps in which more came while older lines waited, which shows a live source
 _BLOCK = 4096  # bytes. A pipe that gets as much in a step is being filled from a recording
 _RELAYS = "the node goes on relaying, so check the sensor's program"
-_KEYS = ("step", "values", "response", "regressors")
+_KEYS = ("step", "values", "response", "regressors", "inputs")
 
 
 class InputReading(NamedTuple):
     values: list[complex] | None = None
     regressors: list[complex] | None = None
     step: int | None = None  # that it is meant for
+    inputs: list[complex] | None = None
+    sensor: dict[str, ArrayLike] | None = None  # the settings that `[data]` has taken from its row
 
 
 def _number(item: Any) -> complex:
@@ -49,7 +54,8 @@ def parse(line: bytes, regression: bool) -> InputReading:
             return InputReading(row[:1], row[1:]) if row and regression else InputReading(row)
         entry = json.loads(text)
         values, step = entry.get("values", entry.get("response")), entry.get("step")
-        reading = InputReading(_numbers(values), _numbers(entry.get("regressors")), step)
+        regressors, inputs = (_numbers(entry.get(key)) for key in ("regressors", "inputs"))
+        reading = InputReading(_numbers(values), regressors, step, inputs)
     except (TypeError, ValueError, OverflowError, RecursionError):
         raise InputError(f"found {line[:60]!r}; expected numbers, or a JSON object") from None
     if unknown := [key for key in entry if key not in _KEYS]:
@@ -74,7 +80,9 @@ class Feed:
         check: Callable[..., None],
         latest: bool = False,
         path: Path | None = None,
+        input_count: int = 0,
     ) -> None:
+        self._input_count = input_count
         self._lines, self._regression, self._check = Lines(descriptor, path), regression, check
         self._latest, self._notices = latest, Notices()
         self._held: dict[int, InputReading] = {}
@@ -111,6 +119,8 @@ class Feed:
                 raise InputError(f"it is over the limit of {LONGEST_LINE:,} bytes")
             reading = parse(line.rstrip(b"\n"), self._regression)
             self._check(reading.values, reading.regressors)
+            if reading.inputs is not None:
+                as_inputs(reading.inputs, self._input_count)
         except InputError as error:
             self.counts["unreadable"] += 1
             count = min(self.counts["unreadable"], _MOST_WARNINGS)
@@ -148,7 +158,7 @@ class Feed:
         """This step's line, given the one that was held for it."""
         step, newest, stale = self._step, self._latest or self._catching_up, None
         room = min(len(self._held) + _MOST_HELD_A_STEP, _MOST_HELD)
-        for left in reversed(range(_MOST_A_STEP)):
+        for left in reversed(range(MOST_A_STEP)):
             if (chosen and not newest) or len(self._held) >= room:
                 break
             if not left and chosen and chosen.step is None:  # too many to read each
@@ -225,9 +235,13 @@ class Feed:
             self._keep_up(chosen)
         if self._held:
             self._review_held()
-        elif not chosen and self._lines.stopped:
-            self._say("ended", f"the input {self._lines.stopped}; {_RELAYS}")
-        elif self._last_line and self._last_line.is_long_before(step):
-            self._say("ended", f"no line has come since step {self._last_line.step}; {_RELAYS}")
+        else:
+            self._note_silence(idle=not chosen)
         self.counts["used"] += chosen is not None and chosen.values is not None
         return chosen or InputReading()
+
+    def _note_silence(self, idle: bool) -> None:
+        if idle and self._lines.stopped:
+            self._say("ended", f"the input {self._lines.stopped}; {_RELAYS}")
+        elif self._last_line and self._last_line.is_long_before(self._step):
+            self._say("ended", f"no line has come since step {self._last_line.step}; {_RELAYS}")

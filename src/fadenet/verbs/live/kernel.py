@@ -21,6 +21,7 @@ from fadenet.engine.session import Session
 from fadenet.errors import InputError
 from fadenet.links import Channel
 from fadenet.models import NodeSnapshot
+from fadenet.rules.gaussian import pack, triangle_places
 from fadenet.runtime import Executor, Plan
 from fadenet.runtime.messages import Swap
 from fadenet.runtime.operations import NodeStep
@@ -85,11 +86,11 @@ def largest_payload(widths: dict[str, int]) -> int:
 
 
 def read_reports(plan: Plan, reports: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
-    """The estimates and, of a Bayesian rule, their deviations. The last axis is a `report`."""
-    model = plan.model
-    estimates, variances = np.split(reports, [model.size * (1 + model.complex)], axis=-1)
-    deviations = np.sqrt(np.maximum(variances, 0)) if plan.has_covariance else None
-    return from_reals(estimates, model.complex), deviations
+    """The estimates and, of a Bayesian rule, their covariances. The last axis is a `report`."""
+    model, count = plan.model, plan.model.size * (1 + plan.model.complex)
+    estimates, triangles = reports[..., :count], reports[..., count:]
+    covariances = triangles.take(triangle_places(model.size), -1) if plan.has_covariance else None
+    return from_reals(estimates, model.complex), covariances
 
 
 def _own_links(channel: Channel, links: range, room: int) -> Channel:
@@ -156,8 +157,8 @@ class _Run(Process):
 
     def after(self, snapshot: NodeSnapshot) -> None:
         algorithm, state = snapshot.algorithm, snapshot.state
-        variances = [np.diagonal(algorithm.covariance(state))] if algorithm.has_covariance else []
-        self._program.report.add(0, *as_reals(algorithm.estimate(state)), *variances)
+        triangle = [pack(algorithm.covariance(state))] if algorithm.has_covariance else []
+        self._program.report.add(0, *as_reals(algorithm.estimate(state)), *triangle)
 
 
 class NodeKernel:
@@ -177,12 +178,15 @@ class NodeKernel:
             name: Port.of(plan.nodes if name == "sample" and "bundle" in widths else room, width)
             for name, width in widths.items()
         }
+        size = plan.model.size
         program = _Share(
             replace(plan.for_live_nodes(), channel=_own_links(plan.channel, links, room)),
             Table([[index, 0, _NOTHING, 0]]),
             LogReadings.blank(plan.model, 1),
             ports,
-            Accumulator(1, plan.model.size * (1 + plan.model.complex + plan.has_covariance)),
+            Accumulator(
+                1, size * (1 + plan.model.complex) + plan.has_covariance * size * (size + 1) // 2
+            ),
             Accumulator(room, 2),
         )
         self.session = session = Session(program, seed)
@@ -193,7 +197,9 @@ class NodeKernel:
         self.inboxes = {name: session.table(port.inbox) for name, port in ports.items()}
         self.heard = {name: session.table(port.heard) for name, port in ports.items()}
         self.outboxes = {name: session.totals(port.outbox)[0] for name, port in ports.items()}
-        self.report = session.totals(program.report)[0]  # the estimate, and then its variances
+        self.report = session.totals(program.report)[
+            0
+        ]  # the estimate, and its covariance's triangle
         self.by_link = session.totals(program.by_link)[: len(links)]
         session.step()
         self.first_token = self.outboxes["token"].tobytes() if "token" in ports else b""

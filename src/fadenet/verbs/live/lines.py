@@ -110,6 +110,10 @@ class Lines:
         self.number, self.overlong, self._dropping = self.number + 1, self._dropping, False
         return self._take(self._buffer.index(b"\n") + 1)
 
+    def peek(self) -> bytes | None:
+        """The next line, which stays the next."""
+        return bytes(self._buffer[: self._buffer.index(b"\n") + 1]) if self.is_waiting() else None
+
     def skip(self) -> int:
         """Pass over the lines before the newest, unread. Returns how many there were."""
         count = 0

@@ -9,7 +9,7 @@ from collections.abc import Callable, Generator
 import numpy as np
 
 from fadenet.errors import InputError, within
-from fadenet.logs import Data, InputWarning, Log
+from fadenet.logs import InputWarning, Log
 from fadenet.network import Graph
 from fadenet.results import Quantities, Results
 from fadenet.scenario import Scenario
@@ -19,7 +19,8 @@ from fadenet.verbs.live.local_network import LocalNetwork, Snapshot
 from fadenet.verbs.live.processes import require_unix
 from fadenet.verbs.live.wire import REASONS
 from fadenet.verbs.replay import as_log, prepare
-from fadenet.verbs.replay.estimators import last_steps
+from fadenet.verbs.replay.labels import log_attributes
+from fadenet.verbs.replay.preparing import last_steps, require_filter
 
 MOST_PROCESSES = 256
 
@@ -98,15 +99,20 @@ def run_locally(
         raise InputError("found only centralized ones; live nodes have no centre", "estimators")
     for name in central:
         warnings.warn(f"{name} is skipped: live nodes have no centre", InputWarning, stacklevel=3)
+    for name, estimator in scenario.estimators.items():
+        if name not in central:
+            require_filter(name, estimator)
     distributed = {name: x for name, x in scenario.estimators.items() if name not in central}
     running = scenario.model_copy(update={"estimators": distributed})
     log, estimators = _conduct(running, given, pace, watch)
     links = _links(running)
     names = np.asarray(links.nodes.names)
+    components = range(next(iter(estimators.values()))["estimate"].values.shape[-1])
     coordinates = {
         "time": log.times.stamps[last_steps(log)],
         "node": links.nodes.names,
-        "component": range(next(iter(estimators.values()))["estimate"].values.shape[-1]),
+        "component": components,
+        "other_component": components,
         "link": np.array([links.describe(k) for k in range(len(links))], str),
         "reason": REASONS,
         "sender": names[links.senders],
@@ -116,7 +122,6 @@ def run_locally(
         "seed": scenario.simulation.seed,
         "pace": pace or 0.0,
         "skipped": json.dumps(central),
-        "time_unit": (scenario.data or Data()).time_unit or "",
-        "log": json.dumps(log.read_report.to_dict()),
+        **log_attributes(scenario, log, len(components)),
     }
     return Results("live", scenario, estimators, coordinates, attributes)

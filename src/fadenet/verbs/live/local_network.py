@@ -17,6 +17,7 @@ from fadenet.errors import InputError
 from fadenet.logs import InputWarning, Log
 from fadenet.network import Graph
 from fadenet.results import Quantities, Quantity, by_node, single
+from fadenet.rules.gaussian import deviations
 from fadenet.runtime import Plan
 from fadenet.scenario import Scenario
 from fadenet.scenario.live import DEADLINE_SHARE
@@ -24,8 +25,8 @@ from fadenet.verbs.live.kernel import NodeKernel, read_reports
 from fadenet.verbs.live.processes import NodeFailure, children, shared
 from fadenet.verbs.live.runtime import NodeRuntime
 from fadenet.verbs.live.wire import REASONS
-from fadenet.verbs.replay.estimators import last_steps
 from fadenet.verbs.replay.guard import TROUBLES, limit_of
+from fadenet.verbs.replay.preparing import last_steps
 
 _GLANCE, _REFRESH = 0.02, 0.25  # seconds between the parent's looks, and between snapshots
 _STUCK_SECONDS = 30.0  # in lockstep, without a step at any node
@@ -100,7 +101,7 @@ class LocalNetwork:
             self._latencies[index].data,
             self._steps.data,
         )
-        values = log.values[:, index]
+        values = log.rows[:, index]
         regressors = None if log.regressors is None else log.regressors[:, index]
         links = slice(*self._plan.wiring.starts.values[index : index + 2])
 
@@ -192,7 +193,7 @@ class LocalNetwork:
     def quantities(self, places: np.ndarray, link_count: int) -> Quantities:
         """`places` has each of its links' number among those of all estimators."""
         reports = self._reports.swapaxes(0, 1)[last_steps(self._log)].copy()
-        estimates, deviations = read_reports(self._plan, reports)
+        estimates, covariances = read_reports(self._plan, reports)
         counts = np.zeros((link_count, 2), int)
         counts[places] = self._counts
         steps = np.maximum(self._steps, 0).astype(int)
@@ -209,6 +210,7 @@ class LocalNetwork:
             "latency": single(np.median(taken)),
             "latency_99": single(np.quantile(taken, 0.99)),
         }
-        if deviations is not None:
-            found["deviation"] = Quantity(_TRACK, deviations)
+        if covariances is not None:
+            found["deviation"] = Quantity(_TRACK, deviations(covariances))
+            found["covariance"] = Quantity((*_TRACK, "other_component"), covariances)
         return found

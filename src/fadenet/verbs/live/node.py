@@ -5,6 +5,7 @@ import math
 import os
 import time
 import warnings
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
@@ -13,8 +14,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fadenet.errors import InputError, suggest, within
-from fadenet.logs import InputWarning
+from fadenet.logs import Data, InputWarning
 from fadenet.models.state_space.clock import MOST_MOVES
+from fadenet.rules.gaussian import deviations
 from fadenet.runtime import Plan
 from fadenet.scenario import Scenario
 from fadenet.scenario.identity import digest
@@ -24,11 +26,12 @@ from fadenet.verbs.live.attendance import LONG_GAP, Attendance
 from fadenet.verbs.live.kernel import NodeKernel, message_widths, read_reports
 from fadenet.verbs.live.processes import require_unix
 from fadenet.verbs.live.runtime import NodeRuntime, peers_of
-from fadenet.verbs.live.saving import Saver
 from fadenet.verbs.replay import checkpoint, format_1
 from fadenet.verbs.replay.clock import StreamClock
 from fadenet.verbs.replay.guard import TROUBLES, holds_nan, limit_of
 from fadenet.verbs.replay.notices import Notices
+from fadenet.verbs.replay.samples import as_inputs, require_settings, split_row
+from fadenet.verbs.replay.saving import Saver
 from fadenet.verbs.replay.stream import open_ended_plan
 
 _SAVE_SECONDS = 1.0
@@ -110,7 +113,9 @@ class Node:
         with within(f"estimators.{self.estimator}"):
             widths = message_widths(plan)
         self._kernel = kernel = NodeKernel(plan, index, scenario.simulation.seed, widths)
-        self._width = plan.model.width_at(index)
+        values, self._settings = split_row(kernel.values, plan.model)
+        self._values = values[: plan.model.width_at(index)]
+        self.input_count: int = getattr(plan.model, "input_count", 0)
         clock = getattr(plan.model, "clock", None)
         self._clock = StreamClock(timed, kernel.session, clock) if clock else None
         self._identity = bytes.fromhex(self._deployment(scenario, checkpoint.FORMAT_VERSION))
@@ -121,7 +126,7 @@ class Node:
         del peers[index]
         key = addresses.require_key([own, *peers.values()], addresses.read_key(key_file))
         self.notes: dict[str, Any] = {}  # your own JSON data, which is saved with the state
-        self.deviation: np.ndarray | None = None  # that a Bayesian rule gives its last estimate
+        self.covariance: np.ndarray | None = None  # that a Bayesian rule gives its last estimate
         self._notices, self._between_steps = Notices(), True
         self._due: int | None = None  # the step that `wait` announced
         self._attendance = Attendance(self.period)
@@ -167,7 +172,8 @@ class Node:
         if prior := getattr(model, "prior", None):
             prior = prior.model_copy(update={"time": prior.time or 0.0})
             self._first_time, model = max(prior.time, 0), model.model_copy(update={"prior": prior})
-            data = None  # its unit of time is the log's
+            # Its unit of time is the log's.
+            data = data and Data.model_construct(inputs=data.inputs, sensor=data.sensor)
         simulation = scenario.simulation.model_copy(update={"period": move or live.period})
         return live, scenario.model_copy(
             update={"model": model, "data": data, "simulation": simulation}
@@ -198,6 +204,10 @@ class Node:
                 self._clock.restore(header["pace"])
             self.notes = dict(header["notes"])
             self._runtime.resume(int(header["steps"]))
+
+    @property
+    def deviation(self) -> np.ndarray | None:
+        return None if self.covariance is None else deviations(self.covariance)
 
     @property
     def has_regressors(self) -> bool:
@@ -254,13 +264,23 @@ class Node:
                 self._due = step
                 return step
 
-    def check(self, values: ArrayLike | None = None, regressors: ArrayLike | None = None) -> None:
+    def check(
+        self,
+        values: ArrayLike | None = None,
+        regressors: ArrayLike | None = None,
+        *,
+        sensor: Mapping[str, ArrayLike] | None = None,
+    ) -> None:
         """Raises `InputError` unless `step` would take this reading."""
         kernel = self._kernel
         if values is None:
             kernel.values.fill(np.nan)
             return
-        _put(kernel.values[: self._width], values, "values")
+        _put(self._values, values, "values")
+        if self._settings or sensor:
+            require_settings(sensor, self._settings)
+            for name, inbox in self._settings.items():
+                _put(inbox, sensor[name] if sensor else None, f"sensor[{name!r}]")
         if kernel.regressors is not None:
             short = self._intercept and _count(regressors) == kernel.regressors.size - 1
             kernel.regressors[0] = 1
@@ -269,14 +289,21 @@ class Node:
             raise InputError("this model has none", "regressors")
 
     def step(
-        self, values: ArrayLike | None = None, regressors: ArrayLike | None = None
+        self,
+        values: ArrayLike | None = None,
+        regressors: ArrayLike | None = None,
+        *,
+        inputs: ArrayLike | None = None,
+        sensor: Mapping[str, ArrayLike] | None = None,
     ) -> np.ndarray:
         """The estimate after the step that `wait` announced, or else after the next one.
 
         `values` is the reading, or a regression's response. None or NaN is missing.
-        With `data.intercept`, the regressors' leading 1 may be left out.
+        With `data.intercept`, the regressors' leading 1 may be left out. `inputs` hold from
+        this step on. `sensor` has each setting that `data.sensor` names.
         """
-        self.check(values, regressors)
+        self.check(values, regressors, sensor=sensor)
+        held = None if inputs is None else as_inputs(inputs, self.input_count)
         step = self.wait()
         self._due, self._between_steps = None, False
         if self._clock:
@@ -284,9 +311,11 @@ class Node:
             if not self.steps:  # as after the clock was set back
                 self._clock.set_back(seconds)
             self._clock.advance(seconds)
+            if held is not None:
+                self._clock.drive(held, None)
         self._runtime.step(step, self.start + step * self.period, self._deadline)
         self._between_steps = True
-        estimate, self.deviation = read_reports(self._kernel.plan, self._kernel.report.copy())
+        estimate, self.covariance = read_reports(self._kernel.plan, self._kernel.report.copy())
         if self._saver:
             self._save_if_due(self._saver, step)
         while self._runtime.troubles:
@@ -295,6 +324,19 @@ class Node:
         self._note_silences(step)
         self._attendance.note(step, self._notices)
         return estimate
+
+    def moved_by(self, increments: ArrayLike) -> None:
+        """What the inputs have added up to since the last step, as encoders count it.
+
+        Call it before `step`. It holds for the move that leads to that step.
+        """
+        total, clock, step = as_inputs(increments, self.input_count), self._clock, self.wait()
+        if (
+            clock
+            and clock.now is not None
+            and (elapsed := self._first_time + step * self.period - clock.now) > 0
+        ):
+            clock.drive(total / elapsed, None)
 
     def _note_silences(self, step: int) -> None:
         for sender, silence in self._runtime.mailbox.silences.items():

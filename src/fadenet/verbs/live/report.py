@@ -25,5 +25,5 @@ def _delivery(results: Results, path: Path) -> None:
 
 
 def live_report(scenario: Scenario) -> Report[Results]:
-    files = track_files("estimate", "deviation") | {"delivery.csv": _delivery}
+    files = track_files("estimate", "deviation", "covariance") | {"delivery.csv": _delivery}
     return Report("live", tables, document, as_dataset, files, pages(scenario))

@@ -113,8 +113,8 @@ class NodeRuntime:
         )
         self._floods = "bundle" in kernel.widths
         self.next_step = 0
-        estimate, variances = np.split(kernel.report, [plan.model.size << plan.model.complex])
-        self.guard = Guard(kernel.session, clock, limit, (estimate, variances), every=1)
+        estimate, triangle = np.split(kernel.report, [plan.model.size << plan.model.complex])
+        self.guard = Guard(kernel.session, clock, limit, (estimate, triangle), every=1)
         self.troubles: list[str] = []
         # A NaN can hide in the state and never reach the estimate. A rule may also begin with one.
         self._audits = not lockstep and not holds_nan(kernel.session.state())

@@ -6,17 +6,18 @@ import os
 import signal
 import sys
 import time
-import warnings
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TextIO
 
+import numpy as np
+
 from fadenet.errors import InputError, with_remedy
-from fadenet.logs import InputWarning
 from fadenet.report.strict_json import dumps
 from fadenet.scenario import Scenario
 from fadenet.verbs.live.delivery import claim_delivery, write_delivery
 from fadenet.verbs.live.feed import Feed
+from fadenet.verbs.live.log_feed import LogFeed
 from fadenet.verbs.live.node import Node
 from fadenet.verbs.live.outlet import Outlet
 from fadenet.verbs.replay.notices import Notices
@@ -42,13 +43,6 @@ def opened(path: Path | None) -> Iterator[int]:
         os.close(descriptor)
 
 
-def note_conversions(scenario: Scenario) -> None:
-    data = scenario.data
-    if data and (data.valid or any(x.looks_back or x.offset or x.scale != 1 for x in data.terms)):
-        message = "a node takes its numbers as they come, without [data]'s scales, lags and ranges"
-        warnings.warn(message, InputWarning, stacklevel=1)
-
-
 @contextlib.contextmanager
 def outlet_to(stream: TextIO | None) -> Iterator[Outlet]:
     """After its last step a node waits for the reader, but not for long if it is stopped."""
@@ -69,16 +63,24 @@ def _has_finished(node: Node, steps: float) -> bool:
     return not steps or time.time() >= node.start + (steps - 1) * node.period
 
 
-def _take_steps(node: Node, feed: Feed, steps: float, output: Outlet) -> None:
+def _take_steps(node: Node, feed: Feed, steps: float, output: Outlet, increments: bool) -> None:
     notices = Notices()
     while not _has_finished(node, steps) and (step := node.wait()) < steps:
         reading = feed.take(step)
         node.notes |= feed.bookmark()
         begun = node.start + step * node.period
         line: dict[str, object] = {"step": step, "time": begun, "node": node.name}
-        line["estimate"] = node.step(reading.values, reading.regressors)
-        if node.deviation is not None:
-            line["deviation"] = node.deviation
+        inputs = reading.inputs
+        if increments:
+            node.moved_by(np.nan_to_num(inputs) if inputs else np.zeros(node.input_count))
+        line["estimate"] = node.step(
+            reading.values,
+            reading.regressors,
+            inputs=None if increments else inputs,
+            sensor=reading.sensor,
+        )
+        if node.covariance is not None:
+            line |= {"deviation": node.deviation, "covariance": node.covariance}
         output.write(f"{dumps(line)}\n")
         if isinstance(output.error, BrokenPipeError):
             print("fadenet: standard output has been closed, so the node stops", file=sys.stderr)
@@ -95,6 +97,7 @@ def _write_delivery(path: Path, node: Node) -> None:
 
 
 def serve(
+    scenario: Scenario,
     node: Node,
     descriptor: int,
     source: Path | None,
@@ -107,7 +110,13 @@ def serve(
         if delivery:
             claim_delivery(delivery)
             stack.callback(_write_delivery, delivery, node)
-        feed = Feed(descriptor, node.has_regressors, node.check, latest, source)
+        feed: Feed
+        if (data := scenario.data) and (data.values or data.response):
+            feed = LogFeed(descriptor, scenario, node, latest, source)
+        else:
+            feed = Feed(
+                descriptor, node.has_regressors, node.check, latest, source, node.input_count
+            )
         if source and "position" in node.notes:
             feed.seek(**{key: x for key, x in node.notes.items() if key in feed.bookmark()})
         for number in (signal.SIGTERM, signal.SIGHUP):
@@ -120,4 +129,10 @@ def serve(
 
         with outlet_to(sys.stdout) as output:
             stack.callback(print_tally)
-            _take_steps(node, feed, math.inf if steps is None else steps, output)
+            _take_steps(
+                node,
+                feed,
+                math.inf if steps is None else steps,
+                output,
+                bool(data and data.inputs and data.inputs.increments),
+            )

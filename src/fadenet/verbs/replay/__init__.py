@@ -1,4 +1,5 @@
 """Running a scenario's estimators on recorded data."""
 
-from fadenet.verbs.replay.estimators import as_log, prepare, replay_log
+from fadenet.verbs.replay.estimators import replay_log
+from fadenet.verbs.replay.preparing import as_log, prepare
 from fadenet.verbs.replay.stream import Stream

@@ -5,11 +5,15 @@ import numpy as np
 from fadenet.engine import Accumulator
 from fadenet.logs import Log
 from fadenet.results import Quantities, Quantity, by_node, single
-from fadenet.verbs.replay.program import SPREAD, ReplayProgram, stretches, sum_names
+from fadenet.rules.gaussian import triangle_places
+from fadenet.runtime import Plan
+from fadenet.verbs.replay.program import ReplayProgram, stretches, sum_names
 from fadenet.verbs.replay.samples import from_reals
+from fadenet.verbs.replay.track import Totals, Track
 from fadenet.verbs.replay.verdict import verdict
 
 _TRACK = ("time", "node", "component")
+_LEVELS = {"median_error": 0.5, "error_95": 0.95}
 
 
 def _deviation(
@@ -22,16 +26,11 @@ def _deviation(
     return np.asarray(np.sqrt(np.where(rounding, 0, variance) * runs / (runs - 1)))
 
 
-def _checks(sums: dict[str, np.ndarray], program: ReplayProgram) -> Quantities:
-    honest = program.plan.honest
-    whole = {name: values[honest].sum() for name, values in sums.items()}
-    found, nees = {}, np.nan
-    if program.errors:
-        by_value = sums["nees"] / (program.first.values[1] * len(program.components))
-        found = {"nees": by_node(by_value), "network_nees": single(nees := by_value[honest].mean())}
+def _checks(sums: dict[str, np.ndarray], program: ReplayProgram, nees: float) -> Quantities:
+    whole = {name: values[program.plan.honest].sum() for name, values in sums.items()}
     rule = program.plan.method.part
     handles_outliers = bool(getattr(rule, "outliers", None))
-    return found | {
+    return {
         "nis": by_node(sums["nis"] / sums["nis_dof"]),
         "network_nis": single(whole["nis"] / whole["nis_dof"]),
         "log_likelihood": by_node(sums["log_likelihood"]),
@@ -60,46 +59,91 @@ def _persistence(log: Log, first: int) -> Quantities:
     }
 
 
+def _by_node_and_network(name: str, values: np.ndarray) -> Quantities:
+    """The last value is the network's."""
+    return {name: by_node(values[:-1]), f"network_{name}": single(values[-1])}
+
+
+def _with_spread(name: str, mean: np.ndarray, mean_square: np.ndarray, runs: int) -> Quantities:
+    found = _by_node_and_network(name, mean)
+    if runs > 1:
+        found |= _by_node_and_network(f"{name}_spread", _deviation(mean, mean_square, runs))
+    return found
+
+
+def _of_track(
+    track: Track, means: Totals, plan: Plan, log: Log, shown: np.ndarray | slice, runs: int
+) -> Quantities:
+    """A track of one node is a centre's, and stands for all."""
+
+    def over_time(buffer: Accumulator) -> np.ndarray:
+        rows = means[buffer].reshape(len(log.times), track.nodes, -1)[shown]
+        return rows if track.nodes == plan.nodes else rows.repeat(plan.nodes, axis=1)
+
+    estimates = from_reals(over_time(track.estimates), plan.model.complex)
+    found = {"estimate": Quantity(_TRACK, estimates)}
+    if track.variances:
+        variances = over_time(track.variances)
+        if track.whole:
+            places = triangle_places(plan.model.size)
+            found["covariance"] = Quantity(
+                (*_TRACK, "other_component"), variances.take(places, axis=2)
+            )
+            variances = variances.take(np.diagonal(places), axis=2)
+        found["deviation"] = Quantity(_TRACK, np.sqrt(np.maximum(variances, 0)))
+    if track.squares:
+        spread = _deviation(estimates, over_time(track.squares), runs, track.centre.values[0])
+        found["spread"] = Quantity(_TRACK, spread)
+    if not (track.errors and track.truth and track.judged):
+        return found
+    errors = np.sqrt(over_time(track.errors)[..., 0])
+    found["error"] = Quantity(_TRACK[:2], errors)
+    found["truth"] = Quantity(("time", "true_component"), track.truth.values[shown])
+    rows = np.append(np.arange(plan.nodes) % track.nodes, track.nodes)
+    rmse, square, nees = means[track.scores][rows].T
+    found |= _with_spread("rmse", rmse, square, runs)
+    judged = errors.T[: 1 if plan.central else None, track.judged.values[shown]]
+    levels = _quantiles(judged, list(_LEVELS.values()))
+    for name, level in zip(_LEVELS, levels, strict=True):
+        by_nodes = np.resize(level, plan.nodes)
+        found |= _by_node_and_network(name, np.append(by_nodes, by_nodes[plan.honest].mean()))
+    if track.variances:
+        found |= _by_node_and_network(
+            "nees", nees / (track.judged_count[0] * len(track.components))
+        )
+    return found
+
+
+def _quantiles(errors: np.ndarray, levels: list[float]) -> np.ndarray:
+    """By level and row, linear between the sorted errors. One that overflowed counts as largest."""
+    if not errors.shape[1]:
+        return np.full((len(levels), len(errors)), np.nan)
+    ordered, places = np.sort(errors, axis=1), np.multiply(levels, errors.shape[1] - 1)
+    low, high = (ordered[:, x(places).astype(int)] for x in (np.floor, np.ceil))
+    return np.asarray(low + (high - low) * (places % 1)).T
+
+
 @np.errstate(all="ignore")  # a node with no reading has no score, and divergence is a result
 def summarise(
     program: ReplayProgram,
-    totals: dict[Accumulator, np.ndarray],
+    track: Track,
+    totals: Totals,
     log: Log,
     shown: np.ndarray | slice,
     runs: int,
 ) -> Quantities:
-    """`shown` picks the last step at each time."""
+    """`track` is the program's own, or a smoother's. `shown` picks the last step at each time."""
     plan, steps = program.plan, len(log.times)
     means = totals if runs == 1 else {buffer: sums / runs for buffer, sums in totals.items()}
-
-    def track(buffer: Accumulator) -> np.ndarray:
-        return means[buffer].reshape(steps, plan.nodes, -1)[shown]
-
-    estimates = from_reals(track(program.estimates), plan.model.complex)
-    found = {"estimate": Quantity(_TRACK, estimates)}
-    if program.variances:
-        found["deviation"] = Quantity(_TRACK, np.sqrt(np.maximum(track(program.variances), 0)))
-    if program.squares:
-        spread = _deviation(estimates, track(program.squares), runs, program.centre.values[0])
-        found["spread"] = Quantity(_TRACK, spread)
-    if program.errors and log.truth is not None:
-        found["error"] = Quantity(_TRACK[:2], np.sqrt(track(program.errors)[..., 0]))
-        found["truth"] = Quantity(("time", "true_component"), log.truth[shown])
-    outcomes = means[program.outcomes].T
-    for name, mean, square in zip(SPREAD, *np.split(outcomes, 2), strict=True):
-        if name == "rmse" and not program.errors:
-            continue
-        scores = {name: mean} | (
-            {f"{name}_spread": _deviation(mean, square, runs)} if runs > 1 else {}
-        )
-        for key, values in scores.items():
-            found |= {key: by_node(values[:-1]), f"network_{key}": single(values[-1])}
+    found = _of_track(track, means, plan, log, shown, runs)
+    mean, square = means[program.outcomes].T
+    found |= _with_spread("prediction_rmse", mean, square, runs)
     squares, counts = means[program.curve][: len(stretches(log))].T
     found["network_prediction_rmse_curve"] = Quantity(("stretch",), np.sqrt(squares / counts))
     sums = dict(zip(sum_names(plan), means[program.sums].T, strict=True))
     found |= {"readings": by_node(sums["readings"])} | _persistence(log, program.first.values[0])
     if "nis" in sums:
-        found |= _checks(sums, program)
+        found |= _checks(sums, program, found.get("network_nees", single(np.nan)).values)
     elif "log_likelihood" in sums:
         found["log_likelihood"] = by_node(sums["log_likelihood"])
         found["network_log_likelihood"] = single(sums["log_likelihood"][plan.honest].sum())

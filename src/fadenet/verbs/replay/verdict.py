@@ -9,6 +9,10 @@ Sums = dict[str, np.ndarray]  # by node
 _MANY_SURPRISES = 0.01  # Gaussian innovations give under 0.003
 _FEWEST_READINGS = 30
 _LEAST_NEES, _MOST_NEES = 0.5, 4  # per value, between which the uncertainty is taken to be honest
+OF_ARRIVALS = (
+    "Every innovation holds the unknown time of sending, so the one-step error and the NIS say "
+    "nothing of the noise settings."
+)
 _CALIBRATE = "fadenet fit can calibrate it."
 
 

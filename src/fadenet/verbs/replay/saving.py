@@ -1,4 +1,4 @@
-"""Writing a node's state beside its steps, so that no slow disk can make it miss one."""
+"""Saving a node or a gateway beside its steps, so that no slow disk can make it miss one."""
 
 import json
 import time
