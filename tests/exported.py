@@ -60,11 +60,16 @@ def random_log(case, steps=25):
 
 
 def lines(log):
-    rows = log.values if log.regressors is None else np.dstack([log.values, log.regressors])
+    steps = log.rows if log.regressors is None else np.dstack([log.values, log.regressors])
+    rows = [
+        (time, node, numbers)
+        for time, step in zip(log.times.stamps, steps, strict=True)
+        for node, numbers in enumerate(step.tolist())
+    ]
+    rows += [(time, "inputs", x.tolist()) for time, x in zip(*log.inputs or (), strict=True)]
     return "".join(
         f"{time},{node},{','.join(str(x).strip('()') for x in numbers)}\n"
-        for time, step in zip(log.times.stamps, rows, strict=True)
-        for node, numbers in enumerate(step.tolist())
+        for time, node, numbers in sorted(rows, key=lambda row: row[0])
     )
 
 

@@ -129,10 +129,10 @@ class Clock(TreeNode):
             )
         return cls(Table(times), Table(reached), Table(np.diff(reached)), elapsed, spans)
 
-    def of_one_step(self) -> "Clock":
+    def of_one_step(self, spans: int = MOST_SPANS) -> "Clock":
         """A clock whose tables describe one step, and are set anew before each."""
         times, reached, moves, elapsed = map(Table.constant, (0.0, 0, 0, 0.0))
-        return Clock(times, reached, moves, elapsed, self.spans and self.spans.blank(MOST_SPANS))
+        return Clock(times, reached, moves, elapsed, self.spans and self.spans.blank(spans))
 
     def ticks(self, step: int) -> Iterator[Tick]:
         """A loop over the moves that lead to a step."""

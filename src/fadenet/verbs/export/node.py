@@ -1,13 +1,13 @@
 """An estimator as it is to be exported: its program, and what the scenario says of its use."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
-from fadenet.engine import leaves
 from fadenet.errors import InputError, require_choice
+from fadenet.models import BoundStateSpace, StateSpace
 from fadenet.models.state_space.clock import Clock
 from fadenet.scenario import Scenario
 from fadenet.scenario.live import Live
@@ -20,6 +20,7 @@ from fadenet.verbs.replay.stream import open_ended_plan
 
 MOST_NODES = 10_000  # each node's flash holds the settings of all
 _LARGEST_FLOAT_READING = 1e18  # so that single precision can square it
+SPANS = 16  # rows of inputs that a node keeps between two steps
 _LARGEST_DOUBLE = 1e150  # in a message, as for a live node
 
 
@@ -52,8 +53,8 @@ class ExportedNode:
             "node failures": simulated.reliability,
             "attackers": simulated.attackers,
         }
-        if len(leaves(getattr(plan.model, "clock", None))) > 4:
-            raise InputError("its motion takes inputs, which the C has no way to be given", "model")
+        if isinstance(model := plan.model, BoundStateSpace):
+            plan = replace(plan, model=replace(model, clock=model.clock.of_one_step(SPANS)))
         program, left_out = NodeProgram.of(plan), [kind for kind in faults if faults[kind]]
         return cls(alone, graph.nodes.names, program, list(legs_of(program)), left_out)
 
@@ -80,6 +81,17 @@ class ExportedNode:
     def clock(self) -> Clock | None:
         """Of a model that moves. Its tables are set before each step."""
         return getattr(self.program.plan.model, "clock", None)
+
+    @property
+    def input_count(self) -> int:
+        return getattr(self.program.plan.model, "input_count", 0)
+
+    @property
+    def arrivals(self) -> np.ndarray:
+        """For each sensor, whether it reads a time of arrival."""
+        model, count = self.scenario.model, len(self.names)
+        relative = model.relative_nodes(count) if isinstance(model, StateSpace) else ()
+        return np.isin(range(count), relative)
 
     @property
     def discrete(self) -> bool:

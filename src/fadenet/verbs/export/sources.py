@@ -11,7 +11,8 @@ from fadenet.engine.kernel import buffers
 from fadenet.engine.tree import named_leaves
 from fadenet.logs import Data
 from fadenet.logs.log import UNITS
-from fadenet.models.state_space.clock import MOST_MOVES
+from fadenet.models.state_space.clock import MOST_MOVES, OFF_GRID
+from fadenet.models.state_space.inputs import Spans
 from fadenet.verbs.export.expressions import HELPERS, identifier
 from fadenet.verbs.export.literals import (
     Field,
@@ -23,7 +24,7 @@ from fadenet.verbs.export.literals import (
     type_name,
 )
 from fadenet.verbs.export.llvm import traced_step
-from fadenet.verbs.export.node import ExportedNode
+from fadenet.verbs.export.node import SPANS, ExportedNode
 from fadenet.verbs.export.printer import Printer
 from fadenet.verbs.export.program import SHARE_DRAWS, START
 from fadenet.verbs.live.kernel import CATCH_UP, TAKE_SWAP
@@ -93,10 +94,25 @@ class Sources:
             tables = clock.times, clock.elapsed, clock.reached, clock.moves
             for table, name in zip(tables, ("time", "elapsed", "reached", "moves"), strict=True):
                 self._places[id(table)] = f"node->{name}"
+            yield from self._lay_out_inputs(clock.spans) if clock.spans else ()
         yield from (Field("time", real), Field("elapsed", real))
         yield Field("lacking", np.dtype(bool), program.room)
         for kind, names in _SCALARS.items():
             yield from (Field(name, np.dtype(kind)) for name in names.split())
+
+    def _lay_out_inputs(self, spans: Spans) -> Iterator[Field]:
+        real = self.node.real
+        unit = np.dtype(np.int64) if spans.count_moves else real
+        for name, table, kind in (
+            ("span_starts", spans.starts, unit),
+            ("span_lengths", spans.lengths, unit),
+            ("inputs", spans.values, real),
+        ):
+            self._places[id(table)] = f"node->{name}[{{}}]"
+            yield Field(name, kind, _numbers(table))
+        self._places[id(spans.stop)] = "node->spans"
+        yield Field("changes", np.dtype(np.float64), SPANS)
+        yield from (Field(name, np.dtype(np.int32)) for name in ("spans", "newest"))
 
     def _lay_out_reading(self) -> Field:
         """Each sensor's values and regressors lie side by side, although their tables do not."""
@@ -163,6 +179,8 @@ class Sources:
             "NODES: that run it; a centre is one": node.count,
             "SENSORS: a centre's reading is all of theirs, one after the other": plan.nodes,
             "READING": sum(map(_numbers, leaves(program.readings))),
+            "INPUTS: to the motion": node.input_count,
+            "SPANS: rows of them that it keeps between two steps": SPANS,
             "ESTIMATE": program.estimate.shape[1],
             "COVARIANCE": program.covariance.shape[1],
             "COMPLEX: if 1, readings and estimates are pairs of a real and an imaginary part": (
@@ -185,6 +203,9 @@ class Sources:
             "PRIOR_TIME": np.nan if prior is None or prior.time is None else float(prior.time),
             "INTERCEPT": bool(data.intercept),
             "LEAST_READING": 0 if node.clock else row,
+            "ARRIVALS: the sensors that read times of arrival, up to a -1": initialiser(
+                map(str, [*np.flatnonzero(node.arrivals), -1])
+            ).replace("\n", " \\\n"),
         }
         members = "".join(f"    {field.declaration}\n" for field in self.fields)
         sections = [
@@ -232,6 +253,7 @@ class Sources:
             "FLOODED: the port of its readings": ports.index("sample") if "bundle" in ports else 0,
             "SELDOM: some legs skip steps": any(leg.every > 1 for leg in node.legs),
             "MOST_MOVES": float(MOST_MOVES),
+            "OFF_GRID": OFF_GRID,
             "LARGEST_REAL": np.finfo(node.real).max,
             "ABSOLUTE": "fabsf" if single else "fabs",
             "READING_LIMIT": node.limit,

@@ -11,10 +11,13 @@ from collections.abc import Callable, Iterator
 from typing import Literal, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from fadenet.engine import Table, leaves
 from fadenet.engine.session import Session
 from fadenet.errors import InputError
+from fadenet.models import BoundStateSpace
+from fadenet.models.state_space.inputs import Spans
 from fadenet.simulation import sample
 from fadenet.verbs.export.legs import Leg
 from fadenet.verbs.export.literals import compact, constant_array
@@ -30,12 +33,14 @@ _MOST_BYTES, _VECTOR_BYTES = 2000, 12  # of flash, unless it takes more to reach
 _LOST_EACH, _MOST_HEARD = 5, 16  # every fifth message is lost, and all of further neighbours
 _TRIALS, _DISTURBANCE, _MARGIN = 4, 30, 10  # the last two multiply the rounding, and its effect
 
+_GIVEN = "INPUTS", "READING", "HEARD"  # the vectors that have no tolerance
+
 Label = tuple[int, str, int, int]  # the step, the port, the slot and the sender
 Disturb = Callable[[np.ndarray], np.ndarray]
 
 
 class Vector(NamedTuple):
-    what: Literal["READING", "SENT", "HEARD", "ESTIMATE", "COVARIANCE"]
+    what: Literal["INPUTS", "READING", "SENT", "HEARD", "ESTIMATE", "COVARIANCE"]
     numbers: np.ndarray
     peer: int = 0  # who is sent it, or who sent it
     kind: int = 0
@@ -118,6 +123,17 @@ class _Rehearsal:
             receiver, links = ALL if leg.action == "EXCHANGE" else NOBODY, self._node.neighbours
             yield from self._exchange(leg.port, leg.slot, receiver, range(len(links(index))))
 
+    def _drive(self, spans: Spans, step: int, length: float) -> Iterator[Vector]:
+        """One span of inputs leads to each step but the first."""
+        values: tuple[ArrayLike, ...] = 0, 0, 0, 0, 0
+        if step:
+            inputs = _inputs(self._node)
+            held = inputs[(step - 1) % len(inputs)]
+            values = 0, 1, (step - 1) * length, length, self._disturb(held)
+            yield Vector("INPUTS", held)
+        for table, value in zip(leaves(spans), values, strict=True):
+            self._session.table(table)[:] = value
+
     def _step(self, step: int, reading: np.ndarray) -> Iterator[Vector]:
         session, period = self._session, self._node.period or 1.0
         self._order[1] = step
@@ -127,6 +143,8 @@ class _Rehearsal:
             tables = clock.times, clock.reached, clock.moves, clock.elapsed
             for table, value in zip(tables, (step * period, step, moves, elapsed), strict=True):
                 session.table(table)[:] = value
+            if clock.spans:
+                yield from self._drive(clock.spans, step, 1 if self._node.discrete else period)
         columns = [session.table(table).view(float) for table in leaves(self._program.readings)]
         ends = np.cumsum([x.shape[1] for x in columns])
         for rows, part in zip(columns, np.hsplit(self._disturb(reading), ends), strict=False):
@@ -151,6 +169,23 @@ class _Rehearsal:
         return [list(self._step(*x)) for x in enumerate(own)]
 
 
+def _inputs(node: ExportedNode) -> np.ndarray:
+    """Rows that repeat over the steps: the scenario's, or else small ones that differ."""
+    given = getattr(node.scenario.model, "inputs", None)
+    return np.atleast_2d(np.arange(1.0, node.input_count + 1) / 10 if given is None else given)
+
+
+def _settings(model: BoundStateSpace, index: int) -> np.ndarray:
+    """The scenario's values of those that come with each reading."""
+    ((sensor, site, _),) = model.sensors(index, 0)
+    special = {"position": site.position, "noise_variance": np.diagonal(sensor.covariance(site))}
+    values = [special.get(name, getattr(sensor, name, 1.0)) for name, _ in model.columns]
+    sizes = [size for _, size in model.columns]
+    return np.concatenate(
+        [np.resize(np.array(x, float), n) for x, n in zip(values, sizes, strict=True)]
+    )
+
+
 def _readings(node: ExportedNode, steps: int) -> np.ndarray:
     """By step, node and real number. They are white noise if the model cannot be simulated."""
     scenario, model = node.scenario, node.program.plan.model
@@ -161,9 +196,15 @@ def _readings(node: ExportedNode, steps: int) -> np.ndarray:
     short = scenario.model_copy(
         update={"simulation": scenario.simulation.model_copy(update=settings)}
     )
+    if node.input_count:
+        driven = scenario.model.model_copy(update={"inputs": _inputs(node)})
+        short = short.model_copy(update={"model": driven})
     run = sample(short).estimators[node.estimator]
     names = ("response", "regressors") if model.regressor_count else ("reading",)
-    return np.dstack([run[name].values for name in names]).view(float)
+    columns = [run[name].values for name in names]
+    if isinstance(model, BoundStateSpace) and model.columns:
+        columns.append([[_settings(model, k) for k in range(len(node.names))]] * steps)
+    return np.dstack(columns).view(float)
 
 
 def _is_sound(steps: tuple[list[Vector], ...], node: ExportedNode) -> bool:
@@ -173,13 +214,13 @@ def _is_sound(steps: tuple[list[Vector], ...], node: ExportedNode) -> bool:
         (abs(x.numbers) <= (node.limit if x.what == "ESTIMATE" else node.message_limit)).all()
         for step in steps
         for x in step
-        if x.what != "READING"
+        if x.what not in ("INPUTS", "READING")
     )
 
 
 def _with_tolerance(runs: tuple[Vector, ...], rounding: float) -> Vector:
     vector, *others = runs
-    if vector.what in ("READING", "HEARD"):
+    if vector.what in _GIVEN:
         return vector
     size = abs(vector.numbers).max(initial=0)
     effect = max(abs(x.numbers - vector.numbers).max(initial=0) for x in others)
@@ -218,7 +259,7 @@ def vectors_header(node: ExportedNode, rounding: float) -> str:
     vectors = [vector for step in steps for vector in step]
     rows = "".join(
         f"    {{{x.what}, {x.kind}, {x.slot % 2**16}, {x.peer}, "
-        f"{len(x.numbers) - (x.what not in ('READING', 'HEARD'))}}},\n"
+        f"{len(x.numbers) - (x.what not in _GIVEN)}}},\n"
         for x in vectors
     )
     numbers = compact(np.concatenate([x.numbers for x in vectors]), node.real)

@@ -2,7 +2,8 @@
  *
  * It reads lines of time,node,value,... in order of time, with the nodes numbered from 0, and
  * prints time,node,x0,x1,... for every node after each time. An empty value is missing, and a
- * complex one is written 1+2j. With --check, it runs the test vectors instead.
+ * complex one is written 1+2j. A line of time,inputs,value,... gives the inputs to the motion that
+ * hold from then on. With --check, it runs the test vectors instead.
  */
 #include <math.h>
 #include <stdio.h>
@@ -19,6 +20,7 @@
 #define WIDTH (FADENET_READING * FADENET_NODES / FADENET_SENSORS) /* numbers in a line */
 #define KEPT (2 * FADENET_MESSAGES + 1) /* of a node's last messages: a token waits for a step */
 #define CELL 100                        /* characters */
+#define INPUTS (-1)                     /* in place of a sensor, in a line of inputs */
 
 /* A node, with what it has sent, and how far it has read what its neighbours have. */
 typedef struct {
@@ -31,7 +33,7 @@ typedef struct {
     char label[CELL]; /* the time as it was written */
     long double time;
     long line, sensor, turn; /* a sensor's further readings at one time make further steps */
-    fadenet_real numbers[WIDTH];
+    double numbers[WIDTH + FADENET_INPUTS];
 } Row;
 
 typedef struct {
@@ -67,7 +69,7 @@ static int read_cell(char *cell, long line)
     return c;
 }
 
-static void parse_value(const char *cell, fadenet_real *parts, long line)
+static void parse_value(const char *cell, double *parts, long line)
 {
     char *end;
     const double first = strtod(cell, &end);
@@ -78,15 +80,15 @@ static void parse_value(const char *cell, fadenet_real *parts, long line)
         if (*end++ != 'j') stop(line, "expected a complex number, as in 1+2j");
     }
     if (*end) stop(line, "expected a number, or nothing for a missing one");
-    parts[PARTS - 1] = (fadenet_real)imaginary;
-    parts[0] = (fadenet_real)real;
+    parts[PARTS - 1] = imaginary;
+    parts[0] = real;
 }
 
 /* False at the end of the input. */
 static bool read_row(Row *row, long *line)
 {
     char cell[CELL], *end;
-    int ending, count = 0;
+    int ending, count = 0, width = WIDTH;
     do ending = read_cell(row->label, row->line = ++*line);
     while (ending == '\n' && !*row->label);
     if (ending == EOF && !*row->label) return false;
@@ -95,10 +97,12 @@ static bool read_row(Row *row, long *line)
         stop(*line, "expected a time, a node and its values, with no header");
     ending = read_cell(cell, *line);
     row->sensor = strtol(cell, &end, 10);
-    if (*end || !*cell || row->sensor < 0 || row->sensor >= FADENET_SENSORS)
+    if (FADENET_INPUTS && !strcmp(cell, "inputs"))
+        row->sensor = INPUTS, width = FADENET_INPUTS;
+    else if (*end || !*cell || row->sensor < 0 || row->sensor >= FADENET_SENSORS)
         stop(*line, "expected a node's number, from 0");
     for (; ending == ','; count += PARTS) {
-        if (count == WIDTH) stop(*line, "there are too many values");
+        if (count == width) stop(*line, "there are too many values");
         ending = read_cell(cell, *line);
         parse_value(cell, row->numbers + count, *line);
     }
@@ -108,7 +112,7 @@ static bool read_row(Row *row, long *line)
         count = WIDTH;
     }
     if (count < FADENET_LEAST_READING) stop(*line, "there are too few values");
-    while (count < WIDTH) row->numbers[count++] = (fadenet_real)NAN;
+    while (count < width) row->numbers[count++] = (double)NAN;
     return true;
 }
 
@@ -169,18 +173,56 @@ static void take_step(Network *network, const Row *row)
     network->step++;
 }
 
+#if FADENET_INPUTS
+static void drive(Network *network, const Row *row)
+{
+    fadenet_real inputs[FADENET_INPUTS];
+    for (int k = 0; k < FADENET_INPUTS; k++) inputs[k] = (fadenet_real)row->numbers[k];
+    for (int32_t k = 0; k < FADENET_NODES; k++)
+        fadenet_drive(&network->stations[k].node, seconds(network, row->time), inputs);
+}
+#else
+#define drive(network, row) (void)0
+#endif
+
+static bool is_arrival(const Row *row)
+{
+    static const long sensors[] = FADENET_ARRIVALS;
+    for (const long *sensor = sensors; *sensor >= 0; sensor++)
+        if (*sensor == row->sensor) return isfinite(row->numbers[0]);
+    return false;
+}
+
+/* Count times of arrival from their median, so that the time of sending is near 0. */
+static void centre_arrivals(Row *rows, size_t count)
+{
+    double median = (double)INFINITY;
+    for (Row *row = rows; row < rows + count; row++) {
+        long later = 0; /* how many more are later than this one than are not */
+        if (row->turn || !is_arrival(row)) continue;
+        for (Row *other = rows; other < rows + count; other++)
+            if (!other->turn && is_arrival(other)) later += *other->numbers > *row->numbers ? 1 : -1;
+        if (later <= 0 && *row->numbers < median) median = *row->numbers;
+    }
+    for (Row *row = rows; row < rows + count; row++)
+        if (is_arrival(row)) *row->numbers -= median;
+}
+
 /* These rows all have one time. */
 static void take_time(Network *network, Row *rows, size_t count)
 {
     long turns = 0;
     memset(network->turns, 0, sizeof network->turns);
     for (Row *row = rows; row < rows + count; row++)
-        if ((row->turn = network->turns[row->sensor]++) == turns) turns++;
+        if (row->sensor == INPUTS) drive(network, row), row->turn = -1;
+        else if ((row->turn = network->turns[row->sensor]++) == turns) turns++;
+    if (!turns) return;
+    centre_arrivals(rows, count);
     for (long turn = 0; turn < turns; turn++) {
         for (long k = 0; k < FADENET_SENSORS * WIDTH; k++) network->readings[k] = (fadenet_real)NAN;
         for (Row *row = rows; row < rows + count; row++)
-            if (row->turn == turn)
-                memcpy(network->readings + row->sensor * WIDTH, row->numbers, sizeof row->numbers);
+            for (long k = 0; row->turn == turn && k < WIDTH; k++)
+                network->readings[row->sensor * WIDTH + k] = (fadenet_real)row->numbers[k];
         take_step(network, rows);
     }
     for (long sensor = 0; sensor < FADENET_SENSORS; sensor++) {
@@ -236,9 +278,21 @@ static void start(Network *network, const Row *rows, size_t count)
     for (int32_t k = 0; k < FADENET_NODES; k++) network->stations[k].node.period = period;
 }
 
+/* The readings alone set the clock. False if there is none. */
+static bool start_by_readings(Network *network, const Row *rows, size_t count)
+{
+    Row *readings = (Row *)allocated(malloc((count + 1) * sizeof *rows));
+    size_t found = 0;
+    for (const Row *row = rows; row != rows + count; row++)
+        if (row->sensor != INPUTS) readings[found++] = *row;
+    if (found) start(network, readings, found);
+    free(readings);
+    return found;
+}
+
 static void take_rows(Network *network, Row *rows, size_t count)
 {
-    if (count && !network->step) start(network, rows, count);
+    if (!count || !(network->step || start_by_readings(network, rows, count))) return;
     for (size_t first = 0, end = 0; first < count; first = end) {
         while (end < count && rows[end].time == rows[first].time) end++;
         take_time(network, rows + first, end - first);
@@ -249,12 +303,15 @@ static void run(Network *network)
 {
     /* A motion in discrete time with no stated period must see all the times first. */
     const bool streaming = !FADENET_DISCRETE || FADENET_PERIOD > 0;
+    bool begun = false; /* by a reading */
     size_t count = 0, room = 0;
     long line = 0;
     Row row, *rows = NULL;
     while (read_row(&row, &line)) {
         if (count && row.time < rows[count - 1].time) stop(line, "the times must not go back");
-        if (count && streaming && row.time > rows->time) take_rows(network, rows, count), count = 0;
+        if (begun && streaming && row.time > rows[count - 1].time)
+            take_rows(network, rows, count), count = 0;
+        begun |= row.sensor != INPUTS;
         if (count == room)
             rows = (Row *)allocated(realloc(rows, (room = 2 * room + 1) * sizeof row));
         rows[count++] = row;

@@ -135,6 +135,79 @@ int32_t fadenet_neighbour(int32_t index, int32_t k)
     return (int32_t)link_senders[link_starts[index] + k];
 }
 
+#if FADENET_INPUTS
+/* Row k of node->inputs holds from node->changes[k] on, up to the row node->newest. Those are
+ * seconds or, in discrete time, counts of moves. The first is the last step's. */
+static double present(const fadenet_node *node)
+{
+    return FADENET_DISCRETE ? (double)node->reached : node->seconds;
+}
+
+static void remove_inputs(fadenet_node *node, int32_t row)
+{
+    const size_t later = (size_t)(node->newest-- - row);
+    fadenet_real *inputs = node->inputs + row * FADENET_INPUTS;
+    memmove(inputs, inputs + FADENET_INPUTS, later * FADENET_INPUTS * sizeof *inputs);
+    memmove(node->changes + row, node->changes + row + 1, later * sizeof *node->changes);
+}
+
+/* Replace the two neighbouring rows that hold for the shortest time by their mean over it. */
+static void merge_inputs(fadenet_node *node)
+{
+    const double *changes = node->changes;
+    int32_t row = 0;
+    for (int32_t k = 1; k + 2 <= node->newest; k++)
+        if (changes[k + 2] - changes[k] < changes[row + 2] - changes[row]) row = k;
+    const double share = (changes[row + 2] - changes[row + 1]) / (changes[row + 2] - changes[row]);
+    fadenet_real *inputs = node->inputs + row * FADENET_INPUTS;
+    for (int32_t k = 0; k < FADENET_INPUTS; k++)
+        inputs[k] += (fadenet_real)share * (inputs[FADENET_INPUTS + k] - inputs[k]);
+    remove_inputs(node, row + 1);
+}
+
+fadenet_status fadenet_drive(fadenet_node *node, double seconds, const fadenet_real *inputs)
+{
+    if (!is_finite(seconds)) return FADENET_BAD_TIME;
+    if (node->unfinished) return FADENET_EARLY;
+    double change = seconds;
+    if (FADENET_DISCRETE) { /* a move takes the inputs that hold as it begins */
+        const double since = seconds - node->seconds;
+        change = present(node) + (node->period > 0 ? ceil(since / node->period - OFF_GRID) : since > 0);
+    }
+    if (change > node->changes[node->newest]) {
+        if (node->newest == FADENET_SPANS - 1) merge_inputs(node);
+        fadenet_real *before = node->inputs + node->newest * FADENET_INPUTS;
+        memcpy(before + FADENET_INPUTS, before, FADENET_INPUTS * sizeof *before);
+        node->changes[++node->newest] = change;
+    }
+    for (int32_t k = 0; k < FADENET_INPUTS; k++)
+        if (all_within(inputs + k, 1, (fadenet_real)READING_LIMIT))
+            node->inputs[node->newest * FADENET_INPUTS + k] = inputs[k];
+    return FADENET_OK;
+}
+
+/* Cut the time that leads to this step wherever the inputs change. */
+static void cut_spans(fadenet_node *node)
+{
+    const double *changes = node->changes, end = present(node);
+    int32_t k;
+    for (k = 0; k <= node->newest && changes[k] < end; k++) {
+        node->span_starts[k] = changes[k];
+        node->span_lengths[k] = (k < node->newest && changes[k + 1] < end ? changes[k + 1] : end) - changes[k];
+    }
+    node->spans = k;
+}
+
+static void forget_spans(fadenet_node *node)
+{
+    while (node->newest && node->changes[1] <= present(node)) remove_inputs(node, 0);
+    node->changes[0] = present(node);
+}
+#else
+#define cut_spans(node) (void)0
+#define forget_spans(node) (void)0
+#endif
+
 fadenet_status fadenet_start(fadenet_node *node, int32_t index, double seconds)
 {
     if (index < 0 || index >= FADENET_NODES) return FADENET_BAD_NODE;
@@ -145,6 +218,7 @@ fadenet_status fadenet_start(fadenet_node *node, int32_t index, double seconds)
     node->period = FADENET_PERIOD;
     node->leg = LEGS;
     node->port = NO_PORT;
+    forget_spans(node);
     if (SWAPS) perform(node, SHARE_DRAWS, 0);
     perform(node, START, 0);
     node->step = -1;
@@ -181,6 +255,7 @@ fadenet_status fadenet_take_reading(
     const fadenet_status status = node->unfinished ? fadenet_finish(node) : FADENET_OK;
     const int64_t missed = step - (node->step + 1);
     if (FADENET_TIMED) set_clock(node, seconds, reached);
+    cut_spans(node);
     for (int32_t k = 0; k < FADENET_READING; k++) {
         const bool usable = reading && all_within(reading + k, 1, (fadenet_real)READING_LIMIT);
         node->reading[k] = usable ? reading[k] : (fadenet_real)NAN;
@@ -407,6 +482,7 @@ fadenet_status fadenet_finish(fadenet_node *node)
 {
     while (advance(node)) continue;
     node->unfinished = false;
+    forget_spans(node);
     bool sound = all_within(node->estimate, FADENET_ESTIMATE, (fadenet_real)READING_LIMIT);
     for (int32_t k = 0; k < FADENET_COVARIANCE; k += FADENET_ESTIMATE + 1) /* the variances */
         sound &= all_within(node->covariance + k, 1, LARGEST_REAL);

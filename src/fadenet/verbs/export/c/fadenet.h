@@ -51,9 +51,17 @@ typedef enum {
  * same time, also after a reset. */
 fadenet_status fadenet_start(fadenet_node *node, int32_t index, double seconds);
 
+#if FADENET_INPUTS
+/* Between steps: the FADENET_INPUTS inputs to the motion that hold from this time on, such as a
+ * speed and a rate of turn. They are 0 at first, and NAN leaves one as it is. If they change more
+ * than FADENET_SPANS - 1 times before the next step, the shortest neighbours are averaged.
+ * Within a step, this gives FADENET_EARLY. */
+fadenet_status fadenet_drive(fadenet_node *node, double seconds, const fadenet_real *inputs);
+#endif
+
 /* Begin a step. All nodes count them alike, from 0, and a node may miss some. `reading` has
- * FADENET_READING numbers: the sensor's values, or a response and then its regressors. NAN stands
- * for a missing number, and NULL for no reading at all. */
+ * FADENET_READING numbers: the sensor's values and any settings of data.sensor, or a response and
+ * then its regressors. NAN stands for a missing number, and NULL for no reading at all. */
 fadenet_status fadenet_take_reading(
     fadenet_node *node, int64_t step, double seconds, const fadenet_real *reading);
 

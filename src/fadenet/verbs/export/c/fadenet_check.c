@@ -4,7 +4,7 @@
 #include <math.h>
 #include <string.h>
 
-typedef enum { READING, SENT, HEARD, ESTIMATE, COVARIANCE } What;
+typedef enum { INPUTS, READING, SENT, HEARD, ESTIMATE, COVARIANCE } What;
 
 /* Its `count` numbers come next in `numbers`. Those to compare have their tolerance before them. */
 typedef struct {
@@ -69,6 +69,10 @@ int32_t fadenet_check(fadenet_node *node, fadenet_message *message)
         if (vector->what == READING) {
             passed = fadenet_take_reading(node, step, times[step], x) == FADENET_OK;
             step++;
+#if FADENET_INPUTS
+        } else if (vector->what == INPUTS) {
+            passed = fadenet_drive(node, times[step - 1], x) == FADENET_OK;
+#endif
         } else if (vector->what == SENT) {
             passed = fadenet_next_message(node, message) && was_sent(message, vector, x++);
         } else if (vector->what == HEARD) {
