@@ -1,5 +1,6 @@
 """The manual's code runs, its links lead somewhere, and the examples work."""
 
+import functools
 import re
 import runpy
 import shlex
@@ -31,8 +32,25 @@ def run_command(*arguments):
 def stands_alone(words):
     """Whether a command needs nothing but a file that is here: no shell, and no other machine."""
     others = {"|", "<", ">", "&", "node", "--cluster", "cuda"}
-    ours = words[:1] == ["fadenet"] and len(words) > 2 and Path(words[2]).exists()
-    return ours and not others & set(words) and not any("://" in word for word in words)
+    if words[:1] != ["fadenet"] or len(words) < 3 or others & set(words) or "://" in "".join(words):
+        return False
+    if words[1] == "examples":
+        return names_no_log(EXAMPLES / f"{words[2]}.toml")
+    return Path(words[2]).exists()
+
+
+def names_no_log(path):
+    return "file = " not in path.read_text(encoding="utf-8")
+
+
+def prose(page):
+    return BLOCK.sub("", page.read_text(encoding="utf-8"))
+
+
+@functools.cache
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", prose(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
 
 
 RUNNABLE = [pytest.param(x, marks=needs_unix) if x.name == "live.md" else x for x in PAGES]
@@ -57,12 +75,12 @@ def test_code_blocks_run(page, tmp_path, monkeypatch):
                     run_command(*words[1:])
 
 
-@pytest.mark.parametrize("page", PAGES, **by_name)
-def test_links_lead_to_files(page):
-    for target in re.findall(
-        r"\]\((?!https?:|#)([^)#\s]+)", BLOCK.sub("", page.read_text(encoding="utf-8"))
-    ):
-        assert (page.parent / target).exists(), target
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], **by_name)
+def test_links_lead_to_files_and_headings(page):
+    for name, anchor in re.findall(r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)", prose(page)):
+        target = page.parent / name if name else page
+        assert target.exists(), name
+        assert not anchor or anchor in anchors(target), f"{name}#{anchor}"
 
 
 def test_the_readme_lists_every_page():
@@ -82,7 +100,7 @@ GALLERY = runpy.run_path(str(ROOT / "docs" / "make_gallery.py"))["FIGURES"]  # w
 SIMULATED = [
     path
     for path in sorted(EXAMPLES.glob("*.toml"))
-    if "file = " not in path.read_text(encoding="utf-8") and path.stem not in GALLERY
+    if names_no_log(path) and path.stem not in GALLERY
 ]
 
 
