@@ -69,5 +69,5 @@ def values(results, name="lms"):
     return {key: quantity.values for key, quantity in results.estimators[name].items()}
 
 
-def predicted(scenario, curves=False):
-    return values(predict(scenario, curves=curves))
+def predicted(scenario, curves=False, name="lms"):
+    return values(predict(scenario, curves=curves), name)

@@ -21,15 +21,9 @@ RAYLEIGH = {"kind": "rayleigh", "mean": 0.7}
 @pytest.mark.parametrize(
     ("changes", "words"),
     [
-        ({"estimators__lms__rule": {"kind": "nlms", "step": 0.1}}, "nlms"),
-        ({"estimators__lms__measurements": "neighbours"}, "neighbours' measurements"),
-        ({"estimators__lms__weights": "adaptive"}, "online"),
-        ({"estimators__lms__strategy": "random-exchange"}, "swap"),
-        ({"estimators__lms__strategy": "flooding"}, "flooded"),
-        ({"model__delay_line": {"correlation": 0.5}}, "delay line"),
+        ({"estimators__lms__weights": "adaptive"}, "not linear"),
         ({"model__noise": {"kind": "student-t", "degrees_of_freedom": 2}}, "infinite variance"),
         ({"network__failures": {"probability": 0.1, "recovery": 0.5}}, "nodes fail"),
-        ({"links__delay": 1}, "delayed"),
         ({"network__nodes": 5000}, "10,000; the theory's limit is 2,560"),
     ],
 )

@@ -82,6 +82,7 @@ def test_compiles_to_ptx(rule, strategy, links):
 
 COVERED = ("ideal", "loss", "outage", "path loss", "fading", "coloured noise", "mean gain",
            "equalised", "measured", "moments")  # fmt: skip
+APPROXIMATED = "pilots", "quantised"
 
 
 @pytest.mark.parametrize("links", table.LINKS)
@@ -96,11 +97,16 @@ def test_theory_agrees_with_simulation_or_declines(links):
     )
     theory = fadenet.predict(case, curves=False)
     if links not in COVERED:
-        assert theory.applies.values.tolist() == [False] * 4 + [True] * 2
-        assert np.isnan(theory.msd[:4]).all()
-        assert all(theory.reason.values[:4])
-        return
+        assert theory.exact.values.tolist() == [False] * 4 + [True] * 2
+        declined = theory.sel(estimator=~theory.applies)
+        assert np.isnan(declined.msd).all() and all(declined.reason.values)
+        if links not in APPROXIMATED:
+            assert not theory.applies[:4].any()
+            return
     simulated = fadenet.simulate(case)
+    if links in APPROXIMATED:
+        assert 10 * abs(np.log10(simulated.network_msd / theory.network_msd)).max() < 0.3
+        return
     for name in ("msd", "emse", "mse", "bias"):
         assert (abs(simulated[name] - theory[name]) < 4.5 * simulated[f"{name}_stderr"]).all(), name
 

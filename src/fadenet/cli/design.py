@@ -25,6 +25,14 @@ Skip = Annotated[
 Settle = Annotated[
     int | None, Option("--settle", metavar="N", help="The error must settle within N iterations.")
 ]
+Match = Annotated[
+    str | None,
+    Option(
+        "--match",
+        metavar="rate|steady-state",
+        help="Only find the steps that make the other estimators equal to the first in this.",
+    ),
+]
 
 
 def design(
@@ -32,6 +40,7 @@ def design(
     json: options.Json = False,
     out: options.Out = None,
     settle: Settle = None,
+    match: Match = None,
     only: Only = None,
     skip: Skip = None,
     runs: options.Runs = None,
@@ -54,7 +63,7 @@ def design(
 
     with reporting(file):
         request = Request.of(
-            only, skip, settle, curves=out is not None, device=device, threads=threads
+            only, skip, settle, match=match, curves=out is not None, device=device, threads=threads
         )
         scenario = read_scenario(file, settings, plugins, runs=runs, seed=seed)
         page = read_page(out, scenario.estimators, columns, first_node, labels)

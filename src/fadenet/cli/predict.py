@@ -19,7 +19,7 @@ def predict(
     labels: options.Labels = None,
     inset: options.Inset = False,
 ) -> None:
-    """Each node's error by exact theory."""
+    """Each node's error by theory."""
     output = Output(file, json, out, formula, columns, first_node, labels, inset, details)
     with reporting(file), output.started():
         from fadenet.verbs.sweep import RunOptions

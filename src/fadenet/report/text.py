@@ -98,5 +98,5 @@ def filled(
 
 
 def cause(reason: str) -> str:
-    """A theory's reason, as it reads after "no exact theory"."""
+    """A theory's reason, as it reads after "no theory"."""
     return reason.removeprefix("no true error: ").rstrip(".")

@@ -5,14 +5,45 @@ import numpy as np
 from fadenet.errors import NoTheory
 from fadenet.models import GenerativeModel, GenerativeRegression, GenerativeStateSpace, Model
 from fadenet.results import Quantities, Results, by_node, single
+from fadenet.results.assumptions import DELAY_LINE
 from fadenet.runtime import Plan
 from fadenet.scenario import Scenario, Simulation
-from fadenet.theory.lms import predict_lms
+from fadenet.theory.lms import Recursion, predict_lms
+from fadenet.theory.lms.recursion import TooLarge
+
+
+def _by_algorithm(
+    plan: Plan, world: GenerativeRegression, settings: Simulation, curves: bool
+) -> Quantities:
+    """Plain LMS has solvers of its own, which are quicker and go to far larger networks."""
+    try:
+        recursion = Recursion.of(plan, world)
+    except TooLarge:
+        raise
+    except NoTheory:
+        from fadenet.theory.adaptive import predict_adaptive
+
+        return predict_adaptive(plan, world, settings, curves)
+    return predict_lms(recursion, world, settings, curves)
+
+
+def _of_regression(
+    plan: Plan, world: GenerativeRegression, settings: Simulation, curves: bool
+) -> Quantities:
+    if not world.correlation:
+        return _by_algorithm(plan, world, settings, curves)
+    from fadenet.theory import approximations
+
+    world = approximations.with_independent_regressors(world)
+    found = _by_algorithm(plan, world, settings, curves)
+    approximations.require_slow_adaptation(world, np.log(found["mean_spectral_radius"].values))
+    others = found.get("assumes", single("")).values
+    return found | {"assumes": single("; ".join(filter(None, (DELAY_LINE, others))))}
 
 
 def _by_model(plan: Plan, world: GenerativeModel, settings: Simulation, curves: bool) -> Quantities:
     if isinstance(world, GenerativeRegression):
-        return predict_lms(plan, world, settings, curves)
+        return _of_regression(plan, world, settings, curves)
     if not isinstance(world, GenerativeStateSpace):
         raise NoTheory("the model is neither a regression nor a state-space model")
     from fadenet.theory.tracking import predict_tracking

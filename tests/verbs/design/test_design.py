@@ -14,14 +14,25 @@ from typer.testing import CliRunner
 import fadenet
 from fadenet.cli import app
 from fadenet.rules.lms import LMS
-from fadenet.verbs.design import Request, sampling
+from fadenet.verbs.design import Request, empirical, sampling
 from fadenet.verbs.design.trial import Trial
 
 NOISY = {"links.noise_variance": 1e-3}
 
 
 class Lookalike(LMS):
-    """It has no theory, but that of LMS holds for it."""
+    """A user's rule, for which the theory of LMS holds."""
+
+
+class Saturating(fadenet.GradientRule):
+    step: fadenet.Fraction
+
+    def increment(self, w, u, d):
+        return self.step * np.clip(d - u @ w, -1, 1) * u
+
+
+# Nodes that may fail have no theory, though these never do.
+NO_THEORY = {"network.failures": {"probability": 1e-30, "recovery": 1.0}}
 
 
 def command(*arguments, status=0):
@@ -33,7 +44,7 @@ def command(*arguments, status=0):
 def test_a_search_by_simulation_finds_what_theory_knows():
     known = plain("incremental", step=0.02, links__noise_variance=1e-3)
     exact = fadenet.design(known, only="step").sel(estimator="lms")
-    design = fadenet.design(known.replace({"estimators.lms.rule": Lookalike(step=0.02)}), "step")
+    design = fadenet.design(known.replace(NO_THEORY), "step")
     found = design.sel(estimator="lms")
     assert found.method == "simulation" and found.confirmed and np.isnan(found.max_step)
     true = predicted(known.replace({"estimators.lms.rule.step": found.best_step.item()}))
@@ -42,9 +53,28 @@ def test_a_search_by_simulation_finds_what_theory_knows():
     assert abs(found.gain_db - gain) < 4 * found.simulated_gain_db_stderr
 
 
+@pytest.mark.parametrize("rule", [Lookalike(step=0.3), Saturating(step=0.1)], ids=["linear", "not"])
+def test_a_users_rule_gets_its_step_with_no_search_by_simulation(rule, monkeypatch):
+    """Errors of over 1 are too rare to matter, so both have the best step of LMS."""
+    known = plain("atc", links__noise_variance=1e-4, simulation={"iterations": 200, "tail": 50})
+    exact = fadenet.design(known, only="step").best_step.item()
+    monkeypatch.setattr(empirical, "simulated_msd", None)
+    found = fadenet.design(known.replace({"estimators.lms.rule": rule}), "step")
+    assert found.method == "theory" and found.best_step.item() == pytest.approx(exact, 0.1)
+    assert bool(found.assumes.item()) == isinstance(rule, Saturating)
+
+
+@pytest.mark.parametrize("changes", [{}, NO_THEORY], ids=["theory", "simulation"])
+def test_a_search_stays_within_the_steps_that_a_rule_allows(changes):
+    faint = {"model.regressor_covariance": 0.01, "estimators.lms.rule": Saturating(step=0.5)}
+    known = plain("atc", simulation={"iterations": 200, "tail": 50})
+    better = fadenet.improve(known.replace(faint | changes), "step")
+    assert 0.9 < better.estimators["lms"].rule.step <= 1
+
+
 def test_a_gain_that_fresh_draws_do_not_confirm_is_not_claimed():
     best = fadenet.improve(plain("incremental", links__noise_variance=1e-3), "step")
-    given = best.replace({"estimators.lms.rule": Lookalike(step=best.estimators["lms"].rule.step)})
+    given = best.replace(NO_THEORY)
     design = fadenet.design(given, "step", runs=16)
     assert design.gain_db == 0 and "did not confirm" in design.note.item()
     assert fadenet.improved_scenario(design).estimators == given.estimators

@@ -74,6 +74,7 @@ def test_a_search_by_simulation_in_other_units():
     def best(w, u):
         case = study(0, "atc", "lossy", w, u, rule="sign-error-lms", iterations=200)
         case = case.replace({"estimators.it.rule.step": 0.02 * w / u})
+        case = case.replace({"network.failures": {"probability": 1e-30, "recovery": 1.0}})
         found = fadenet.design(case, "step,node-steps,weights")
         return found.assign(best_step=found.best_step * u / w)
 

@@ -173,7 +173,7 @@ def four(nodes):
 def test_two_panels_have_a_flat_legend_with_mathematics():
     results, labels = four(4), {"DLMS": r"Diffusion LMS ($\mu = 0.05$)", "Not drawn": ""}
     with matplotlib.rc_context({"font.size": 8}):
-        figure = Figure(figsize=(7, 2.6), layout="constrained")
+        figure = Figure(figsize=(7, 2.9), layout="constrained")
         left, right = figure.subplots(1, 2)
         legend = plot.learning_curves(results, labels=labels, ax=left).get_legend()
         assert plot.steady_state(results, legend=False, ax=right).get_legend() is None

@@ -40,7 +40,7 @@ def verdicts(study, theory_of=None, curves=False):
         ({RULE: {"kind": "nlms", "step": 0.003}}, "no-theory not-settled bias", "falls by"),
         (
             {RULE: {"kind": "leaky-lms", "step": 0.05, "leakage": 1.0}},
-            "no-theory bias shrinkage",
+            "agrees bias shrinkage",
             "",
         ),
         ({"model.regressor_covariance": np.diag([1.0, 0])}, "unstable", "never decays"),

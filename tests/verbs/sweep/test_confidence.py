@@ -87,7 +87,7 @@ def test_each_point_stops_for_its_own_reason(ring):
         ({"confidence": np.nan}, "half-width in dB"),
         ({"confidence": 0.1, "max_runs": 10}, "from 64"),
         ({"max_runs": 1000}, "give one too"),
-        ({"confidence": 0.1, "only": "theory"}, "theory is exact"),
+        ({"confidence": 0.1, "only": "theory"}, "theory has no runs"),
     ],
 )
 def test_bad_requests_are_refused(ring, options, message):

@@ -156,7 +156,7 @@ def test_a_sweep_with_no_theory_says_so_once_and_doubts_a_chance_minimum(command
     """)
     over = "--over model.sensor.noise_variance=0.04,0.0401"
     shown = " ".join(command(f"sweep ranges.toml {over}").split())
-    assert shown.count("no exact theory") == 1 and "a, b: no exact theory at 2 points" in shown
+    assert shown.count("no theory") == 1 and "a, b: no theory at 2 points" in shown
     assert not any(text in shown for text in ("no true error", "Theory", "Diff."))
     assert "may be chance: 2 standard errors reach 1 other point" in shown
     assert "chance" not in command("simulate swept.toml")

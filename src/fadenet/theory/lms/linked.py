@@ -4,7 +4,6 @@ import functools
 
 import numpy as np
 
-from fadenet.errors import NoTheory
 from fadenet.theory.lms.groups import groups, labels, upstream
 from fadenet.theory.lms.operators import Operator
 from fadenet.theory.lms.recursion import Recursion
@@ -19,7 +18,6 @@ from fadenet.theory.lms.system import (
     symmetrised,
     trace,
     trace_of_product,
-    zero_if_rounding,
 )
 
 _FAINT = 1e-4  # of the largest MSD
@@ -108,18 +106,7 @@ class LinkedNodes(MomentSystem):
     def _own_stability(self, radius: bool) -> Stability:
         if not np.isfinite(np.linalg.norm(self.mean_map)):
             return Stability(False, np.inf, np.inf)
-        rounding = 4 * self._rounding
-        mean = zero_if_rounding(self._operator.mean_log_radius, rounding)
-        stable = mean < 0 and self._operator.is_stable()
-        square = (
-            zero_if_rounding(self._operator.log_radius(), rounding)
-            if radius or stable is None
-            else np.nan
-        )
-        if stable is None and np.isnan(square):
-            raise NoTheory("the test of mean-square stability did not converge")
-        stable = square < 0 if stable is None else stable
-        return Stability(stable, mean, square if stable == (square < 0) else np.nan)
+        return self._operator.stability(radius)
 
     def steady_mean(self) -> np.ndarray:
         """Of the errors and the truth."""

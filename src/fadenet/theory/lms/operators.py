@@ -10,6 +10,7 @@ import numpy as np
 
 from fadenet.errors import NoTheory
 from fadenet.theory.lms.stein import Stein
+from fadenet.theory.lms.system import Stability, zero_if_rounding
 
 Map = Callable[[np.ndarray], np.ndarray]
 
@@ -114,6 +115,18 @@ class Operator:
         except np.linalg.LinAlgError:
             return False
         return True
+
+    def stability(self, radius: bool) -> Stability:
+        """Without `radius`, that of the mean square is left out unless it has to decide."""
+        rounding = 4 * self._rounding
+        mean = zero_if_rounding(self.mean_log_radius, rounding)
+        stable, square = mean < 0 and self.is_stable(), np.nan
+        if radius or stable is None:
+            square = zero_if_rounding(self.log_radius(), rounding)
+        if stable is None and np.isnan(square):
+            raise NoTheory("the test of mean-square stability did not converge")
+        stable = square < 0 if stable is None else stable
+        return Stability(stable, mean, square if stable == (square < 0) else np.nan)
 
     def log_radius(self) -> float:
         """By Davidson's method, or NaN if that does not converge.

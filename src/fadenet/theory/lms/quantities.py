@@ -4,7 +4,6 @@ import numpy as np
 
 from fadenet.models import GenerativeRegression
 from fadenet.results import Quantities, Quantity, by_node, single
-from fadenet.runtime import Plan
 from fadenet.scenario import Simulation
 from fadenet.theory.lms.curves import (
     MOST_NODE_VALUES,
@@ -19,9 +18,20 @@ from fadenet.theory.lms.recursion import Recursion
 from fadenet.theory.lms.steady import SteadyState, is_lossless_ring, settle, split
 from fadenet.theory.lms.threads import threads_for
 
+COSTLY_CURVES = (
+    f"the learning curves are left out: they would take over {MOST_WORK:.0e} operations; "
+    "use fewer iterations"
+)
 
-def _steady_quantities(recursion: Recursion, steady: SteadyState) -> Quantities:
-    means = {"msd": steady.msd, "emse": steady.emse, "mse": steady.emse + recursion.noise_variances}
+
+_ALL = slice(None)
+
+
+def steady_quantities(
+    steady: SteadyState, noise: np.ndarray, honest: np.ndarray | slice = _ALL
+) -> Quantities:
+    """`noise` is each node's noise variance. The network's means are of the `honest` nodes."""
+    means = {"msd": steady.msd, "emse": steady.emse, "mse": steady.emse + noise}
     return {
         "reason": single(steady.reason),
         "stable": single(steady.stable),
@@ -29,7 +39,10 @@ def _steady_quantities(recursion: Recursion, steady: SteadyState) -> Quantities:
         "spectral_radius": single(float(np.exp(steady.log_radius))),
         "mean_spectral_radius": single(float(np.exp(steady.mean_log_radius))),
         **{name: by_node(values) for name, values in (means | {"bias": steady.bias}).items()},
-        **{f"network_{name}": single(float(values.mean())) for name, values in means.items()},
+        **{
+            f"network_{name}": single(float(values[honest].mean()))
+            for name, values in means.items()
+        },
     }
 
 
@@ -44,10 +57,13 @@ def _paper_condition(recursion: Recursion) -> Quantities:
     }
 
 
-def _curve_quantities(
-    network: np.ndarray, nodes: np.ndarray | None, noise: np.ndarray
+def curve_quantities(
+    network: np.ndarray,
+    nodes: np.ndarray | None,
+    noise: np.ndarray,
+    honest: np.ndarray | slice = _ALL,
 ) -> Quantities:
-    means = {"msd": network[0], "emse": network[1], "mse": network[1] + noise.mean()}
+    means = {"msd": network[0], "emse": network[1], "mse": network[1] + noise[honest].mean()}
     quantities = {f"network_{name}_curve": Quantity(("iteration",), v) for name, v in means.items()}
     if nodes is not None:
         each = {"msd": nodes[0], "emse": nodes[1], "mse": nodes[1] + noise, "bias": nodes[2]}
@@ -58,13 +74,12 @@ def _curve_quantities(
 
 @np.errstate(all="ignore")  # an unstable network overflows, and that is a result
 def predict_lms(
-    plan: Plan, world: GenerativeRegression, settings: Simulation, curves: bool
+    recursion: Recursion, world: GenerativeRegression, settings: Simulation, curves: bool
 ) -> Quantities:
-    """Raises `NoTheory`, which names the assumption that fails."""
-    recursion = Recursion.of(plan, world)
+    """Raises `NoTheory` if it is too large, or cannot be solved in double precision."""
     parts = split(recursion, mean_radius=True)
     steady = settle(recursion, parts, radius=True)
-    quantities, notes = _steady_quantities(recursion, steady), []
+    quantities, notes = steady_quantities(steady, recursion.noise_variances), []
     if np.isnan(steady.log_radius):
         notes.append("the mean-square radius is left out: the search for it did not converge")
     if np.isnan(steady.mean_log_radius):
@@ -80,12 +95,9 @@ def predict_lms(
             with threads_for(max(system.rows for _, system in parts)):
                 network, nodes = learning_curves(parts, truth, settings.iterations, steady)
         except TooCostly:
-            notes.append(
-                f"the learning curves are left out: they would take over {MOST_WORK:.0e} "
-                "operations; use fewer iterations"
-            )
+            notes.append(COSTLY_CURVES)
         else:
-            quantities |= _curve_quantities(network, nodes, recursion.noise_variances)
+            quantities |= curve_quantities(network, nodes, recursion.noise_variances)
             if nodes is None:
                 notes.append(
                     "only the network's learning curves are kept: "

@@ -20,9 +20,13 @@ MOST_RELAYED = 5e9  # nodes times taps³, on a ring or at a centre
 MOST_TAPS = 100_000_000  # of all nodes together
 
 
+class TooLarge(NoTheory):
+    """The scenario is past a limit of size."""
+
+
 def require(found: float, limit: float, what: str) -> None:
     if found > limit:
-        raise NoTheory(f"{what} is {found:,.0f}; the theory's limit is {limit:,.0f}")
+        raise TooLarge(f"{what} is {found:,.0f}; the theory's limit is {limit:,.0f}")
 
 
 class Hops(NamedTuple):
@@ -76,10 +80,7 @@ class Recursion:
     def of(cls, plan: Plan, world: GenerativeRegression) -> "Recursion":
         """Raises `NoTheory`, which names the assumption that fails."""
         if type(plan.method.part) not in (LMS, GradientDescent):  # on a regression, they are one
-            what = "rule" if plan.algorithm.part.is_built_in() else "algorithm"
-            raise NoTheory(
-                f"the {what} is {plan.method.part.kind}; the theory is exact for plain lms only"
-            )
+            raise NoTheory(f"{plan.method.part.kind} is not plain lms")
         require_covered(plan, world)
         order, taps = Order.of(plan), world.sensing.size
         if order.central and plan.channel.stages:

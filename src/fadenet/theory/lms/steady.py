@@ -69,7 +69,8 @@ class SteadyState:
     bias: np.ndarray
 
 
-def _obstacle(recursion: Recursion, stability: Stability) -> str:
+def obstacle(stability: Stability) -> str:
+    """Why there is no steady state, if these radii tell."""
     unknown = np.isnan(stability.mean)
     if stability.mean > 0:
         return "the mean error grows without bound"
@@ -85,6 +86,12 @@ def _obstacle(recursion: Recursion, stability: Stability) -> str:
     if not stability.stable:
         bounded = "settles" if stability.mean < 0 else "is bounded"
         return f"the mean error {bounded}, but its mean square grows without bound"
+    return ""
+
+
+def _obstacle(recursion: Recursion, stability: Stability) -> str:
+    if reason := obstacle(stability):
+        return reason
     if recursion.drift is not None and recursion.hops().scaling:
         return (
             "the links scale the estimate, so the error follows the drifting parameter "

@@ -21,6 +21,7 @@ def design(
     skip: Names = None,
     *,
     settle: int | None = None,
+    match: str | None = None,
     runs: int | None = None,
     rng: Any = None,
     device: str = "cpu",
@@ -32,17 +33,27 @@ def design(
     By default every search runs that is cheap for the scenario's size; those named in `only` run
     even if they are not. With `settle`, the error must settle within so many iterations. `runs`
     and `rng` are for the simulations. Without `curves`, the MSD against the step is left out.
+
+    With `match`, which is "rate" or "steady-state", nothing is searched for but the steps that make
+    the other estimators equal to the first in that.
     """
-    request = Request.of(only, skip, settle, curves=curves, device=device, threads=threads)
+    request = Request.of(
+        only, skip, settle, match=match, curves=curves, device=device, threads=threads
+    )
     scenario = with_settings(scenario, rng, runs=runs)
     return to_dataset(find_design(scenario, request).results)
 
 
 def improve(
-    scenario: Scenario, only: Names = None, skip: Names = None, *, settle: int | None = None
+    scenario: Scenario,
+    only: Names = None,
+    skip: Names = None,
+    *,
+    settle: int | None = None,
+    match: str | None = None,
 ) -> Scenario:
     """The scenario with the settings that `design` finds, without the reports on it."""
-    request = Request.of(only, skip, settle).without("margins", "shares", "check")
+    request = Request.of(only, skip, settle, match=match).without("margins", "shares", "check")
     return find_design(scenario, request).improved
 
 

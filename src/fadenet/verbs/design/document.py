@@ -22,7 +22,8 @@ def summary(results: Results, quantities: Quantities) -> dict[str, Any]:
             entry[name] = _labelled(results.coordinates[dimensions[0]], values)
         elif dimensions != ("point",):
             entry[name] = values
-    entry["changed"] = list(entry["changed"])
+    if "changed" in entry:
+        entry["changed"] = list(entry["changed"])
     if "ring_place" in entry:
         names = results.coordinates["node"]
         entry["ring_order"] = [names[k] for k in np.argsort(entry.pop("ring_place"))]
@@ -36,7 +37,8 @@ def document(results: Results) -> dict[str, Any]:
         # JSON has no infinity, so what it stands for is said outright.
         if "max_fading" in entry:
             entry["survives_any_fading"] = entry["max_fading"] == np.inf
-        entry["gain_is_unbounded"] = entry["gain_db"] == np.inf
+        if "gain_db" in entry:
+            entry["gain_is_unbounded"] = entry["gain_db"] == np.inf
         texts = {key: entry[key] or None for key in ("reason", "note")}
         reason = {"reason": entry["reason"]} if entry["reason"] else {}
         estimators[name] = {"design": entry | texts} | reason
@@ -44,5 +46,6 @@ def document(results: Results) -> dict[str, Any]:
         "format": FORMAT,
         "nodes": results.coordinates["node"],
         "settle": results.attributes.get("settle"),
+        "match": results.attributes.get("match"),
         "estimators": estimators,
     }

@@ -9,6 +9,8 @@ from fadenet import theory
 from fadenet.errors import InputError
 from fadenet.network import Combiner
 from fadenet.results import single
+from fadenet.scenario import with_settings
+from fadenet.verbs.design.line_search import downhill
 from fadenet.verbs.design.request import Request, Skipped
 from fadenet.verbs.design.sampling import (
     FEWEST_RUNS,
@@ -23,14 +25,15 @@ from fadenet.verbs.design.tuner import Tuner
 
 MOST_MATRIX_NODES = 2000
 _STEP_FACTORS = 3.0 ** np.arange(-4, 5)
-_MOST_SHIFTS = 4  # of that grid, while the best point lies at its end
+_STEP_TRIALS, _MOST_STEP_SECONDS = 20, 60
 _POWERS = (0.25, 1.0, 2.0, 4.0)
 
 
 def _predicted(trial: Trial) -> np.ndarray | None:
+    """A Kalman filter's steady state, where that is known exactly."""
     found = theory.predict(trial.scenario, curves=False).estimators[NAME]
     msd = np.where(np.isnan(found["msd"].values), np.inf, found["msd"].values)
-    return msd if found["applies"].values else None
+    return msd if found["exact"].values else None
 
 
 def _predicted_tail(trial: Trial) -> float:
@@ -41,40 +44,76 @@ def _predicted_tail(trial: Trial) -> float:
 
 
 class EmpiricalTuner(Tuner):
-    """Trials are scored by the theory of tracking where it applies, and else by simulation."""
+    """Trials are scored by theory where it applies, and else by simulation.
+
+    A Kalman filter's score is its steady state. Any other's is its MSD over the tail.
+    """
 
     precision = 0.05
 
-    def __init__(self, given: Trial, request: Request, obstacle: str) -> None:
+    def __init__(self, given: Trial, request: Request) -> None:
         super().__init__(given, request)
-        self._obstacle, self._errors = obstacle, functools.cache(self._score)
-        self._tails = functools.cache(_predicted_tail)
-        exact = (
-            given.scenario.model.needs_covariance
-            and not request.settle
-            and _predicted(given) is not None
-        )
-        self.method = "theory" if exact else "simulation"
+        self._errors, self._tails = functools.cache(self._score), functools.cache(_predicted_tail)
+        self._predicted_errors = functools.cache(self._predict_errors)
         self._runs = int(np.clip(given.scenario.simulation.runs, FEWEST_RUNS, MOST_SEARCH_RUNS))
+        self.steady, self.method, self._exact = False, "theory", False
+        if given.scenario.model.needs_covariance:
+            self.steady = not request.settle and _predicted(given) is not None
+        if not (self.steady or self._has_quick_theory()):
+            self.method, self.assumes = "simulation", {}
+
+    def _has_quick_theory(self) -> bool:
+        """Whether an adaptive rule has one that finds a step within a minute, or else sooner."""
+        if self.given.scenario.model.needs_covariance:
+            return False
+        simulating = seconds_to_simulate(self.given, self.horizon(), self._runs)
+        patience = max(_MOST_STEP_SECONDS / _STEP_TRIALS, simulating)
+        if self.seconds() > patience:
+            return False
+        found = theory.predict(self.given.scenario, curves=False).estimators[NAME]
+        self._exact = bool(found["exact"].values)
+        quick = found["applies"].values and self.seconds() <= patience
+        return bool(quick) and self._predicted_errors(self.given) is not None
+
+    def _predict_errors(self, trial: Trial) -> np.ndarray | None:
+        """Each node's mean over the tail, as a simulation of endless runs would find it."""
+        scenario = with_settings(trial.scenario, **self.horizon()._asdict())
+        found = theory.predict(scenario).estimators[NAME]
+        if not found["applies"].values:
+            return None
+        self.assumes |= dict.fromkeys(filter(None, found["assumes"].values.split("; ")))
+        if "stable" in found and not found["stable"].values:
+            return np.full(trial.plan.nodes, np.inf)
+        if "msd_curve" not in found:
+            return None
+        msd = found["msd_curve"].values[-self.horizon().tail :].mean(axis=0)
+        return None if np.isnan(msd).any() else msd
 
     def _score(self, trial: Trial) -> np.ndarray:
-        if self.method == "theory":
+        if self.steady:
             return np.full(trial.plan.nodes, np.inf) if (msd := _predicted(trial)) is None else msd
+        if self.method == "theory" and (msd := self._predicted_errors(trial)) is not None:
+            return msd
         seed = trial.scenario.simulation.seed
         return simulated_msd(trial, self.horizon(), self._runs, seed, self.request)
 
     def msd(self, trial: Trial) -> float:
-        return float(self._errors(trial).mean())
+        return float(self._errors(trial)[trial.plan.honest].mean())
 
     def tail_msd(self, trial: Trial) -> float:
-        if self.method == "simulation" or self.msd(trial) == np.inf:
+        if not self.steady or self.msd(trial) == np.inf:
             return self.msd(trial)
         return self._tails(trial)
 
     def seconds(self) -> float:
-        if self.method == "theory":
-            return 0.01 + 2e-8 * float(self.given.plan.nodes * self.given.world.sensing.size) ** 3
-        return seconds_to_simulate(self.given, self.horizon(), self._runs)
+        if self.method == "simulation":
+            return seconds_to_simulate(self.given, self.horizon(), self._runs)
+        size = float(self.given.plan.nodes * self.given.world.sensing.size)
+        if self.steady:
+            return 0.01 + 2e-8 * size**3
+        if self._exact:  # whose curves go one iteration at a time
+            return 0.05 + self.horizon().iterations * (1.5e-4 + 3e-8 * size**2)
+        return 0.1 + 0.004 * size + 2e-8 * size**3
 
     def horizon(self) -> Horizon:
         settings, settle = self.given.scenario.simulation, self.request.settle
@@ -93,7 +132,7 @@ class EmpiricalTuner(Tuner):
         given, start, kept = self.given, self.best, dict(self.gains)
         stepped = given.setting("step") is not None
         self.found["reason"] = single(
-            f"there is no theory to give a stable range: {self._obstacle}"
+            "only the theory of plain LMS gives the stable range"
             if stepped
             else f"the {given.estimator.method_key} {given.estimator.method.kind} has no step"
         )
@@ -116,14 +155,15 @@ class EmpiricalTuner(Tuner):
             self.weigh_cooperation()
 
     def _no_theory(self) -> None:
-        raise Skipped("it needs the theory of LMS")
+        raise Skipped("it needs the theory of plain LMS")
 
     def threshold(self) -> None:
         self._afford(20)
         super().threshold()
 
     def _step(self) -> None:
-        self._afford(20)
+        if self.method == "simulation" or _STEP_TRIALS * self.seconds() > _MOST_STEP_SECONDS:
+            self._afford(_STEP_TRIALS)
         start, steps = self.best, self.best.setting("step")
         if steps is None:
             return self._forgetting()
@@ -132,20 +172,20 @@ class EmpiricalTuner(Tuner):
         def build(step: float) -> Trial:
             return start.with_setting("step", step)
 
-        step = float(steps.mean())
-        for _ in range(_MOST_SHIFTS):
-            grid = (step * _STEP_FACTORS).tolist()
-            if grid[0] < (step := self.along(build, grid)) < grid[-1]:
-                self.found["best_step"] = single(step)
-                self.found["best_step_msd"] = single(self.msd(build(step)))
-                iterations, tail = self.horizon()
-                self.notes.append(
-                    f"the best step is that for iterations {iterations - tail:,} to {iterations:,}"
-                )
-                break
+        cost, step = functools.partial(self.cost, build), float(steps.mean())
+        if self.method == "simulation":  # it is cheap, and its noise could stop a walk downhill
+            step = min((step * _STEP_FACTORS).tolist(), key=cost)
+        grid = sorted(downhill(cost, step, 3.0))
+        if grid[0] < (step := self.along(build, grid)) < grid[-1]:
+            self.found["best_step"] = single(step)
+            self.found["best_step_msd"] = single(cost(step))
+            iterations, tail = self.horizon()
+            self.notes.append(
+                f"the best step is that for iterations {iterations - tail:,} to {iterations:,}"
+            )
         else:
-            self.notes.append("the search by simulation found no step with a least MSD")
-        return self.offer("step", build(step))
+            self.notes.append(f"the search by {self.method} found no step with a least MSD")
+        return self.offer("step", build(step)) if cost(step) < np.inf else None
 
     def _forgetting(self) -> None:
         start = self.best
@@ -158,7 +198,8 @@ class EmpiricalTuner(Tuner):
 
     def _shaped(self, search: str, build: Callable[[float], Trial], grid: list[float]) -> None:
         build = functools.cache(build)
-        self.offer(search, build(self.along(build, grid)))
+        if self.cost(build, value := self.along(build, grid)) < np.inf:
+            self.offer(search, build(value))
 
     def _node_steps(self) -> None:
         """Steps that fall with a power of each node's gradient noise, and keep their mean."""

@@ -12,6 +12,7 @@ from fadenet.results import Results
 from fadenet.scenario import Scenario
 from fadenet.verbs.design.empirical import EmpiricalTuner
 from fadenet.verbs.design.exact import ExactTuner
+from fadenet.verbs.design.match import match_estimators
 from fadenet.verbs.design.mixing import mixing_weights, seconds_to_mix
 from fadenet.verbs.design.quantities import mixing_quantities, results_of
 from fadenet.verbs.design.reordering import is_rewired, reordered
@@ -29,8 +30,8 @@ class Design(NamedTuple):
 def _tuner(given: Trial, request: Request) -> Tuner:
     try:
         return ExactTuner(given, request)
-    except NoTheory as error:
-        return EmpiricalTuner(given, request, str(error))
+    except NoTheory:
+        return EmpiricalTuner(given, request)
 
 
 class _Designer:
@@ -118,6 +119,8 @@ def find_design(
 ) -> Design:
     """`progress` is told each further fraction of the estimators that is done."""
     Launch(1, 1, 0, request.device, "float64", request.threads)  # refuse bad ones before the work
+    if request.match:
+        return Design(*match_estimators(scenario, request, progress or (lambda _: None)))
     designer = _Designer(scenario, request)
     designer.reorder()
     for tuner in designer.tuners.values():

@@ -7,6 +7,8 @@ import numpy as np
 
 Function = Callable[[float], float]
 
+_MOST_MOVES = 16
+
 
 def edge(excess: Function, inside: float, outside: float, precision: float = 1e-7) -> float:
     """Where `excess` stops being negative, on the negative side. `precision` is relative."""
@@ -46,3 +48,41 @@ def least(cost: Function, grid: Sequence[float] | np.ndarray, precision: float =
         options={"xatol": precision},
     )
     return min(best, float(np.exp(found.x)), key=cost)
+
+
+def downhill(cost: Function, start: float, ratio: float, enough: float = -np.inf) -> list[float]:
+    """Points a `ratio` apart that lead from the start to a least cost, or to one that is `enough`.
+
+    The best is the last but one, unless the cost falls all the way. An infinite cost is taken for
+    that of too large a value. The cost is asked for some points twice.
+    """
+    path = [start]
+    while cost(path[-1]) == np.inf and len(path) < _MOST_MOVES:
+        path = [*path, path[-1] / ratio]
+    if len(path) == 1 and cost(start) > enough:
+        path = [start, start / ratio]
+        if cost(path[1]) >= cost(start):
+            path, ratio = path[::-1], 1 / ratio
+    while cost(path[-1]) > enough and len(path) < _MOST_MOVES:
+        path.append(path[-1] / ratio)
+        if cost(path[-1]) >= cost(path[-2]):
+            break
+    return path
+
+
+def root_on_side(excess: Function, rising: bool, precision: float = 2e-3) -> float:
+    """Where a function that falls and then rises is 0, on one of its two sides, looking from 1.
+
+    If it is nowhere 0 there, this is the nearest that it comes. `precision` is relative.
+    """
+    excess = functools.cache(excess)
+    path = downhill(excess, 1.0, 2.0, enough=0.0)
+    if 0 < excess(inside := min(path, key=excess)) < np.inf:
+        inside = least(lambda x: 10 ** (min(excess(x), 3000) / 10), sorted(path), 10 * precision)
+    if excess(inside) >= 0:
+        return inside
+    for _ in range(_MOST_MOVES):
+        if excess(outside := inside * (2.0 if rising else 0.5)) >= 0:
+            return edge(excess, inside, outside, precision)
+        inside = outside
+    return inside

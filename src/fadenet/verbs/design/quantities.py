@@ -114,9 +114,11 @@ def results_of(
     for name, tuner in tuners.items():
         unasked = "" if "step" in request.wanted else "the search for a step was not asked for"
         found = {"max_step": single(np.nan), "best_step": single(np.nan), "reason": single(unasked)}
-        found |= {"method": single(tuner.method)} | _on_all_links(
-            tuner.found, tuner.given.hops, links
-        )
+        found |= {
+            "method": single(tuner.method),
+            "assumes": single("; ".join(tuner.assumes)),
+            "steady": single(tuner.steady),
+        } | _on_all_links(tuner.found, tuner.given.hops, links)
         if order is not None and tuner.given.estimator.has_pattern("next"):
             found["ring_place"] = by_node(np.argsort(order))
         note = {"note": single("; ".join(tuner.notes))}

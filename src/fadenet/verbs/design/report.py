@@ -18,7 +18,11 @@ if TYPE_CHECKING:
 
 
 def _step(dataset: "Dataset") -> "Figure | None":
-    return figure_of(step_range(dataset, ax=panels()[0])) if has_steps(dataset) else None
+    return (
+        figure_of(step_range(dataset, ax=panels()[0]))
+        if "best_step" in dataset and has_steps(dataset)
+        else None
+    )
 
 
 def _shares(dataset: "Dataset") -> "Figure | None":

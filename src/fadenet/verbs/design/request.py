@@ -19,6 +19,7 @@ SEARCHES = (
     "shares",
     "check",
 )
+MATCHES = "rate", "steady-state"
 # In nominal seconds, which come from the scenario's size, so that all machines choose alike.
 CHEAP, MOST = 10, 3600
 MOST_SETTLE = 10_000_000
@@ -44,6 +45,7 @@ class Request:
     curves: bool = False
     device: str = "cpu"
     threads: int | None = None
+    match: str | None = None  # then the steps are matched, and nothing is improved
 
     @classmethod
     def of(cls, only: Any = None, skip: Any = None, settle: Any = None, **rest: Any) -> "Request":
@@ -53,6 +55,14 @@ class Request:
                 f"found {settle!r}; expected a number of iterations from 1 to {MOST_SETTLE:,}",
                 "settle",
             )
+        if (match := rest.get("match")) is not None:
+            require_choice(match, MATCHES, "match")
+            if only or settle:
+                raise InputError(
+                    f"give match or {'only' if only else 'settle'}, not both: "
+                    "a match keeps the first estimator, and changes only the others' steps",
+                    "match",
+                )
         wanted = _names(only or "all", "only") - _names(skip or (), "skip")
         return cls(wanted, bool(only), settle and int(settle), **rest)
 

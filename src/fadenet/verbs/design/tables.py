@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fadenet.report.text import counted, decibels, fixed, listed, table
+from fadenet.report.text import counted, decibels, fixed, listed, sentences, table
 from fadenet.results import Results
 from fadenet.verbs.design.document import summary
 
@@ -18,6 +18,10 @@ _CHANGES = {
     "node-steps": "a step a node",
     "weights": "weights",
 }
+_MATCH_HEADERS = (
+    *("Estimator", "Step", "Halfway", "MSD"),
+    *("Simul.\nhalfway", "Simul.\nMSD", "Over\nfirst", "s.e."),
+)
 
 Entry = dict[str, Any]
 Row = tuple[str, str]
@@ -107,7 +111,7 @@ def _improvement(entry: Entry) -> Iterator[Row]:
             yield "Gain", f"{size}{tail} in the simulation's tail"
             yield "Steady state", steady
         else:
-            yield "Gain", size + steady + " in the steady state" * (entry["method"] == "theory")
+            yield "Gain", size + steady + " in the steady state" * entry["steady"]
         yield "From", _sources(entry)
     if "simulated_gain_db" in entry:
         gain, stderr = entry["simulated_gain_db"], entry["simulated_gain_db_stderr"]
@@ -122,16 +126,63 @@ def _improvement(entry: Entry) -> Iterator[Row]:
         yield "Settles in", counted(max(int(after), 1), "iteration") + was
 
 
+def _matched_row(name: str, entry: Entry, first: bool) -> list[str]:
+    setting = "-"
+    if "improved_step" in entry:
+        setting = _span(entry["improved_step"])
+    elif "improved_forgetting" in entry:
+        setting = f"forgetting {entry['improved_forgetting'].mean():.6g}"
+
+    def pair(prefix: str) -> list[str]:
+        time, msd = (entry.get(prefix + key, np.nan) for key in ("halfway", "improved_msd"))
+        level = "none" if msd == np.inf else fixed(decibels(msd))
+        return ["never" if time == np.inf else fixed(time, ",.1f"), level]
+
+    time, msd = pair("")
+    gap = [fixed(entry.get("paired_db"), "+z.2f"), fixed(entry.get("paired_db_stderr"))]
+    marked = "~" * bool(entry["assumes"]) + msd
+    return [name, setting, time, marked, *pair("simulated_"), *(["", ""] if first else gap)]
+
+
+def _matches(results: Results) -> Iterator[Any]:
+    entries = {name: summary(results, found) for name, found in results.estimators.items()}
+    rows = [_matched_row(*pair, first=not k) for k, pair in enumerate(entries.items())]
+    what = results.attributes["match"].replace("-", " ")
+    headers = _MATCH_HEADERS[: len(_MATCH_HEADERS) if "paired_db" in entries[rows[0][0]] else 4]
+    title = f"At the {what} of {rows[0][0]}: iterations to get halfway, and steady MSD in dB"
+    yield table(title, headers, (row[: len(headers)] for row in rows))
+    texts = {
+        "reason": "Not matched, and kept as given: {}.",
+        "assumes": "~ The theory is approximate. It assumes that {}.",
+        "note": "Note: {}.",
+    }
+    said = [
+        (name, "By simulation, for want of a theory.")
+        for name, entry in entries.items()
+        if entry["method"] == "simulation"
+    ]
+    for key, text in texts.items():
+        said += [(name, text.format(entry[key])) for name, entry in entries.items() if entry[key]]
+    yield from sentences(said)
+
+
 def tables(results: Results, written: bool) -> list[Any]:
+    hint = [] if written else ["Add --out DIR to write the improved scenario."]
+    if "match" in results.attributes:
+        return [*_matches(results), *hint]
     shown: list[Any] = []
     changed = False
     for name, quantities in results.estimators.items():
         entry = summary(results, quantities)
         remarks = [(f"Skipped {search}", why) for search, why in entry["skipped"].items()]
         remarks += [("Note", note) for note in entry["note"].split("; ") if note]
+        method = entry["method"]
+        if entry["assumes"]:
+            method = "approximate theory"
+            remarks.insert(0, ("Assumes", entry["assumes"]))
         groups = _limits(entry), _shares(entry, results.coordinates["node"]), _improvement(entry)
         rows = [row for group in (*groups, remarks) for row in group]
-        shown.append(table(f"{name}, by {entry['method']}", ["", ""], rows, labels=2))
+        shown.append(table(f"{name}, by {method}", ["", ""], rows, labels=2))
         shown[-1].show_header = False
         changed = changed or bool(entry["changed"])
-    return shown + ["Add --out DIR to write the improved scenario."] * (changed and not written)
+    return shown + hint if changed else shown

@@ -1,10 +1,11 @@
 """The course of one estimator's design: searches in turn, each kept only if it gains."""
 
+import functools
 from collections.abc import Callable
 
 import numpy as np
 
-from fadenet.errors import NoTheory
+from fadenet.errors import InputError, NoTheory
 from fadenet.results import Quantities, single
 from fadenet.verbs.design.line_search import least
 from fadenet.verbs.design.request import Request, Skipped
@@ -31,6 +32,7 @@ class Tuner:
     """`given` is the user's estimator, and `best` the best so far."""
 
     method = "theory"
+    steady = True  # whether `msd` is that of the steady state, and not of a tail
     precision = 0.01  # of a setting that is searched for
 
     def __init__(self, given: Trial, request: Request) -> None:
@@ -40,6 +42,7 @@ class Tuner:
         self.gains: dict[str, float] = {}  # in dB, of the searches that were kept
         self.skipped: dict[str, str] = {}
         self.notes: list[str] = []
+        self.assumes: dict[str, None] = {}  # all that an approximate theory has
         self.comparison: Comparison | None = None
 
     def msd(self, trial: Trial) -> float:
@@ -113,14 +116,18 @@ class Tuner:
         except (Skipped, NoTheory) as reason:
             self.skipped[search] = str(reason)
 
+    def cost(self, build: Callable[[float], Trial], value: float) -> float:
+        """The MSD. It is infinite for a value that is refused, or gives up a requirement."""
+        try:
+            trial = build(value)
+        except InputError:
+            return np.inf
+        late, msd = self.rank(trial)
+        return np.inf if late > self.rank(self.best)[0] else msd
+
     def along(self, build: Callable[[float], Trial], grid: list[float] | np.ndarray) -> float:
-        """The best value of one setting. It gives up no requirement that is now met."""
-
-        def cost(value: float) -> float:
-            late, msd = self.rank(build(value))
-            return np.inf if late > self.rank(self.best)[0] else msd
-
-        return least(cost, grid, self.precision)
+        """The best value of one setting."""
+        return least(functools.partial(self.cost, build), grid, self.precision)
 
     def threshold(self) -> None:
         self.request.afford(25 * self.seconds())

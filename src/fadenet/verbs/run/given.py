@@ -133,8 +133,10 @@ class Given:
         return np.asarray(variance[:, None, None] * correlation[:, None, None] ** lags)
 
     def _matrix(self, on_links: np.ndarray | float) -> np.ndarray:
+        """Of a network that changes, it is that at the start."""
         hops, matrix = self._table.hops(self._scenario.network.graph()), np.zeros((self.nodes,) * 2)
-        matrix[hops.receivers, hops.senders] = on_links
+        first = np.atleast_1d(on_links)
+        matrix[hops.receivers, hops.senders] = first[:, 0] if first.ndim > 1 else first
         return matrix
 
     @property

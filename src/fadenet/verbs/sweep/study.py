@@ -111,7 +111,7 @@ def study(
         require_choice(only, Sides._fields, "only")
     theory, simulation = only != "simulation", only != "theory"
     if options.confidence and not simulation:
-        raise InputError("theory is exact; a confidence is for a simulation", "confidence")
+        raise InputError("theory has no runs; a confidence is for a simulation", "confidence")
     found, shares = {}, {}
     if simulation:
         if scenario.sweep or options != RunOptions(options.device, options.threads):

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from fadenet.report.sources import assumptions
 from fadenet.report.statistics import HEAVY_TAILS
 from fadenet.report.strict_json import FORMAT
 from fadenet.report.text import (
@@ -20,6 +21,7 @@ from fadenet.report.text import (
     table,
 )
 from fadenet.results import Results, Sides, sides_of, swept, without_curves
+from fadenet.results.assumptions import tolerance_db
 from fadenet.scenario.sweep import text_of
 
 if TYPE_CHECKING:
@@ -62,8 +64,10 @@ def _apart(sides: Sides) -> np.ndarray:
     if not all(sides):
         return np.asarray(False)
     exact, mean = (side["network_msd"] for side in sides)
+    tolerance = np.vectorize(tolerance_db, [float])(sides.theory.get("assumes", ""))
     with np.errstate(invalid="ignore"):
-        far = abs(mean - exact) > _FAR * sides.simulation["network_msd_stderr"] + _ROUNDING * exact
+        allowed = (10 ** (tolerance / 10) - 1 + _ROUNDING) * exact
+        far = abs(mean - exact) > _FAR * sides.simulation["network_msd_stderr"] + allowed
     return np.asarray(far & ~diverged(sides))
 
 
@@ -87,6 +91,7 @@ def _cells(sides: Sides, at: tuple[int, ...]) -> dict[str, str]:
     cells, remarks = {}, ["apart"] if _apart(Sides(theory, simulation)) else []
     if theory:
         cells["Theory"] = fixed(exact := decibels(theory["network_msd"]))
+        remarks += ["approx."] * bool(theory.get("assumes"))
         remarks += ["unstable"] * bool(theory.get("stable") == 0)
     if simulation:
         mean = np.nan if simulation["diverged"] else simulation["network_msd"]
@@ -118,11 +123,14 @@ def _rivals(msd: np.ndarray, stderr: np.ndarray, best: tuple[np.intp, ...]) -> s
 
 def _levels(sides: Sides) -> tuple[str, np.ndarray, np.ndarray]:
     """The better source, its MSD with NaN where there is no steady state, and standard errors."""
-    exact = bool(sides.theory) and (sides.theory["applies"].all() or not sides.simulation)
+    exact = bool(sides.theory) and (
+        not sides.simulation or (sides.theory["applies"].all() and not assumptions(sides.theory))
+    )
     msd = (sides.theory if exact else sides.simulation)["network_msd"]
     msd = np.where(unstable(sides) | (diverged(sides) & (not exact)), np.nan, msd)
     if exact:
-        return "theory", msd, np.zeros_like(msd)
+        source = "approximate theory" if assumptions(sides.theory) else "theory"
+        return source, msd, np.zeros_like(msd)
     return "simulation", msd, sides.simulation["network_msd_stderr"]
 
 
@@ -147,7 +155,7 @@ def _remarks(sides: Sides, axes: dict[str, Any]) -> Iterator[str]:
         where = ", ".join(
             f"{names[key]} = {text_of(axes[key][k])}" for key, k in zip(axes, best, strict=True)
         )
-        doubt = "" if source == "theory" else _rivals(msd, stderr, best)
+        doubt = _rivals(msd, stderr, best) if source == "simulation" else ""
         yield f"the least MSD by {source} is {fixed(decibels(msd[best]))} dB, at {where}{doubt}."
     if count := int(unstable(sides).sum()):
         text = f"unstable at {count:,} of {counted(msd.size, 'point')}"
@@ -164,10 +172,12 @@ def _remarks(sides: Sides, axes: dict[str, Any]) -> Iterator[str]:
             f"{counted(count, 'point')}. A slow one may need more iterations; "
             "run it alone for a verdict."
         )
+    for text in assumptions(theory):
+        yield f"the theory is approximate. It assumes that {text}."
     if theory and not theory["applies"].all():
         reasons = theory["reason"][~theory["applies"]]
         where = counted(len(reasons), "point")
-        yield f"no exact theory at {where}: {cause(reasons[0])}."
+        yield f"no theory at {where}: {cause(reasons[0])}."
 
 
 def tables(results: Results) -> Iterator["RenderableType"]:

@@ -7,6 +7,7 @@ import numpy as np
 from fadenet.models import GenerativeRegression
 from fadenet.report.statistics import HEAVY_TAILS, student_limit
 from fadenet.report.text import decibels
+from fadenet.results.assumptions import tolerance_db
 from fadenet.verbs.run.verdicts.case import Case, Verdict, nodes_where
 
 FALSE_ALARM = 0.001  # the nominal chance to report a disagreement where there is none
@@ -55,6 +56,8 @@ def _transient(case: Case) -> str:
     from fadenet.theory.lms.transient import Transient
 
     radius, start = theory["spectral_radius"], settings.iterations - settings.tail_length
+    if np.isnan(radius):
+        return ""
     left = Transient.of(case.world).left(np.log(radius), start)
     if not left > (found - steady) / 2 > 0:
         return ""
@@ -126,23 +129,29 @@ def agreement(case: Case) -> Iterator[Verdict]:
         )
         return
     gaps, chance = _gaps(case)
+    tolerance = tolerance_db(case.theory.get("assumes", ""))
+    chance += tolerance * np.append(np.full(len(gaps) - 1, 2), 1)  # a node may be further off
+    theory, allowance = "theory", "chance explains"
+    if tolerance:
+        theory = "the approximate theory"
+        allowance = f"chance and its tolerance of {tolerance:g} dB explain"
     widest = np.full(len(gaps), max(_WIDEST_GAP / case.widening, _NARROWEST_GAP))
     widest[:-1] *= 2
     unlikely, wide = ~(abs(gaps) <= chance) | np.isinf(gaps), abs(gaps) > widest
     if not (unlikely | wide).any():
         yield Verdict(
             "agrees",
-            f"Simulation agrees with theory: {_in_words(case, gaps, wide)}, and neither it nor "
-            "any node's is further off than chance explains.",
+            f"Simulation agrees with {theory}: {_in_words(case, gaps, wide)}, and neither it nor "
+            f"any node's is further off than {allowance}.",
         )
         return
     explanation = _explanation(case)
     if unlikely.any() or (explanation and wide[-1] and gaps[-1] > 0):
         words = _in_words(case, gaps, unlikely if unlikely.any() else wide)
-        yield Verdict("disagrees", f"Simulation and theory differ: {words}.")
+        yield Verdict("disagrees", f"Simulation and {theory} differ: {words}.")
         yield explanation or Verdict(
             "unexplained",
-            "That is more than chance explains. Try another seed, and more iterations before the "
+            f"That is more than {allowance}. Try another seed, and more iterations before the "
             "tail.",
         )
     else:

@@ -18,10 +18,12 @@ def coverage(case: Case) -> Iterator[Verdict]:
         if case.theory["applies"]:  # it has a steady state, so the reason is for what else it lacks
             yield Verdict("note", _sentence(f"Note: {reason}"))
         else:
-            yield Verdict("no-theory", f"No exact theory: {cause(reason)}.")
+            yield Verdict("no-theory", f"No theory: {cause(reason)}.")
 
 
 def notes(case: Case) -> Iterator[Verdict]:
+    if assumes := case.theory.get("assumes"):
+        yield Verdict("note", f"Note: the theory is approximate. It assumes that {assumes}.")
     # The note on a state that cannot be observed is part of that verdict.
     if (note := case.theory.get("note")) and case.theory.get("observable", True):
         yield Verdict("note", _sentence(f"Note: {note}"))
@@ -34,7 +36,8 @@ def instability(case: Case) -> Iterator[Verdict]:
     why = theory.get("reason") or "the mean-square error has no steady state"
     if radius > 1:
         why = f"the mean-square error grows without bound, with spectral radius {radius:.5g}"
-    text = _sentence(f"Unstable: {why}")
+    source = "" if theory.get("exact", True) else ", by an approximate theory"
+    text = _sentence(f"Unstable{source}: {why}")
     if not np.isnan(theory.get("mean_spectral_radius", np.nan)):
         fate = "converges all the same" if theory["mean_stable"] else "does not converge either"
         text += f" The mean estimate {fate} (radius {theory['mean_spectral_radius']:.5g})."
