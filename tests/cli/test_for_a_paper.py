@@ -31,7 +31,7 @@ def test_the_folder_is_ready_for_a_paper(command):
     assert r"ILMS, $\mu$ & " in table and "$-29.03$" in table and "EMSE" not in table
     for path in Path("out").glob("*.png"):
         with Image.open(path) as image:
-            assert image.width / image.info["dpi"][0] == pytest.approx(3.5, abs=0.01)
+            assert image.width / image.info["dpi"][0] == pytest.approx(3.49, abs=0.01)
 
 
 def test_a_sweep_takes_a_formula_from_a_plugin_that_runs_once(command):
@@ -71,3 +71,11 @@ def test_no_figure_is_written_that_shows_nothing(command):
     command("predict", "ring.toml", "--out", "out", "--set", "estimators.ring.rule.step=5")
     assert not [*Path("out").glob("steady_state_*"), *Path("out").glob("communication.*")]
     assert "unstable" in Path("out/table.tex").read_text()
+
+
+def test_nor_one_of_nodes_that_are_alike_or_of_a_single_node(command):
+    alike = "--set", "model.noise_variance=0.01"
+    command("predict", "ring.toml", "--out", "out", *alike)
+    assert Path("out/topology.png").exists() and not Path("out/profiles.png").exists()
+    command("predict", "ring.toml", "--out", "out", *alike, "--set", "network={nodes=1}")
+    assert not Path("out/topology.png").exists()

@@ -14,8 +14,9 @@ if TYPE_CHECKING:
 
 FORMATS = ("png", "pdf")
 FONT = 9  # in points, of an axis' label. Ticks and legends have one less
-# In inches, of a figure with one panel, by columns. The widths are those of IEEE's journals.
-SIZES = {None: (5.0, 3.3), 1: (3.5, 2.6), 2: (7.16, 3.3)}
+# In inches, of a figure with one panel, by columns. IEEE's journals have 21 and 43 picas, which
+# they round to 3.5 and 7.16 inches. Figures that wide would overfill LaTeX's lines.
+SIZES = {None: (5.0, 3.3), 1: (3.486, 2.6), 2: (7.139, 3.3)}
 _SETTINGS: dict[Any, Any] = {
     # A Times, as journals set. It is also embedded three times as fast as Matplotlib's usual font.
     "font.family": ["STIXGeneral", "DejaVu Sans"],

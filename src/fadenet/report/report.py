@@ -69,7 +69,7 @@ class Report(Generic[R]):
     files: Mapping[str, Callable[[R, Path], object]] = field(default_factory=dict)  # may write none
     figures: Mapping[str, Draw] = field(default_factory=dict)
     drawings: Mapping[str, Callable[[R], Drawing | None]] = field(default_factory=dict)
-    early_drawings: Mapping[str, Callable[[], Drawing]] = field(default_factory=dict)
+    early_drawings: Mapping[str, Callable[[], Drawing | None]] = field(default_factory=dict)
     document_name: str = "summary.json"
     dataset_name: str = "results.nc"
     details: Callable[[R], Iterable["RenderableType"]] | None = None
@@ -92,7 +92,8 @@ class Report(Generic[R]):
     def begin(self, folder: OutputFolder, page: Page, renderers: Renderers) -> None:
         """What can be written before the work."""
         for stem, prepare in self.early_drawings.items():
-            renderers.submit(prepare(), page, folder / stem)
+            if drawing := prepare():
+                renderers.submit(drawing, page, folder / stem)
 
     def write(
         self,

@@ -8,6 +8,7 @@ import fadenet
 from fadenet import plot
 from fadenet.report.series import thinned
 from fadenet.report.style import panels
+from fadenet.verbs.run.figures.tracking import Run
 
 
 @pytest.fixture(scope="module")
@@ -202,3 +203,9 @@ def test_equal_estimators_both_show_and_are_joined(nodes, ax):
 def test_a_numbered_node_is_not_taken_for_a_misspelling(ring, ax):
     with pytest.raises(fadenet.InputError, match="'20'; expected 0 to 3"):
         plot.learning_curves(ring, node=20, ax=ax)
+
+
+@pytest.mark.parametrize(("side", "closer"), [(1, False), (100, True)])
+def test_tracks_are_drawn_again_only_if_that_brings_them_closer(side, closer):
+    places = {"network.positions": side * np.eye(3, 2), "network.radius": 2 * side}
+    assert Run.of(scenario(TRACKER, places), iterations=5).has_close_view() == closer

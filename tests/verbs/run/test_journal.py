@@ -56,9 +56,9 @@ def dashes(line):
 
 
 @pytest.mark.parametrize(
-    ("columns", "inches", "count"), [(1, 3.5, 1), (1, 3.5, 5), (1, 3.5, 12), (2, 7.16, 12)]
+    ("columns", "picas", "count"), [(1, 21, 1), (1, 21, 5), (1, 21, 12), (2, 43, 12)]
 )
-def test_all_fits_the_columns_and_the_legend_is_small(twelve, columns, inches, count):
+def test_all_fits_the_columns_and_the_legend_is_small(twelve, columns, picas, count):
     before = dict(matplotlib.rcParams.copy())
     with plot.journal(columns):
         ax = plot.learning_curves(approximate(twelve.isel(estimator=slice(count))), ax=panels()[0])
@@ -66,7 +66,8 @@ def test_all_fits_the_columns_and_the_legend_is_small(twelve, columns, inches, c
         whole, legend = ax.figure.bbox, ax.get_legend().get_window_extent()
         drawn = ax.get_tightbbox()
     assert dict(matplotlib.rcParams.copy()) == before
-    assert ax.figure.get_figwidth() == inches and len(labels_of(ax)) >= count + 2
+    assert 12 * picas - 0.1 < 72.27 * ax.figure.get_figwidth() <= 12 * picas  # in points of TeX
+    assert len(labels_of(ax)) >= count + 2
     assert legend.height < whole.height / 6 and ax.bbox.height > whole.height / 2
     assert whole.contains(*drawn.p0) and whole.contains(*drawn.p1)
 
@@ -75,7 +76,7 @@ def test_a_figure_of_ones_own_has_the_width_and_truetype_fonts(twelve):
     with matplotlib.rc_context({"font.size": 7}), plot.journal(columns=2):
         ax = plot.steady_state(twelve.isel(estimator=[0]), ax=Figure().subplots())
         ax.figure.savefig(pdf := io.BytesIO(), format="pdf")
-    assert b"/MediaBox [ 0 0 515.52 " in pdf.getvalue() and b"/Type3" not in pdf.getvalue()
+    assert b"/MediaBox [ 0 0 514.008 " in pdf.getvalue() and b"/Type3" not in pdf.getvalue()
     assert ax.get_legend().get_texts()[0].get_fontsize() == 7  # the user's setting stays
 
 

@@ -41,7 +41,7 @@ _IN_BRIEF = {
     "bias": "A fifth of the MSD or more is bias.",
     "mean-gain": 'The links\' mean gain is not 1. receiver = "mean-gain" removes that bias.',
     "shrinkage": "The rule pulls the estimate towards 0.",
-    "overconfident": "The filter is overconfident, with too small a covariance.",
+    "overconfident": "The filter is overconfident, at some nodes or at all.",
     "cautious": "The filter is cautious, with a larger covariance than it needs.",
     "lost-tracks": "The track was lost in some runs.",
 }

@@ -4,6 +4,8 @@ from collections.abc import Callable, Sequence
 from functools import cache, partial
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from fadenet.report.renderers import Drawing
 from fadenet.report.style import HEIGHT, figure_of, panels
 from fadenet.results import Results
@@ -36,12 +38,16 @@ def _page(*draws: Callable[..., object], height: float = HEIGHT) -> Drawing:
     return partial(_stacked, draws, height)
 
 
-def _topology(scenario: "Scenario") -> Drawing:
+def _topology(scenario: "Scenario") -> Drawing | None:
+    if scenario.network.count == 1:
+        return None
     return _page(partial(network.draw_topology, NetworkMap.of(scenario)), height=4.2)
 
 
-def _profiles(scenario: "Scenario") -> Drawing:
+def _profiles(scenario: "Scenario") -> Drawing | None:
     names, profiles = scenario.network.graph().nodes.names, network.profiles(scenario)
+    if all(np.allclose(x, x[0], atol=0) for x in profiles.values()):
+        return None
     draws = [partial(network.draw_profile, names, *x) for x in profiles.items() if x[1].any()]
     return _page(*draws, height=0.5 + 1.3 * len(draws))
 
@@ -80,7 +86,7 @@ def _cost(unit: str, results: Results) -> Drawing | None:
 
 
 def _tracks(run: Callable[[], tracking.Run], close: bool, results: Results) -> Drawing | None:
-    if results.verb == "theory" or (close and run().network.positions is None):
+    if results.verb == "theory" or (close and not run().has_close_view()):
         return None
     return _page(partial(tracking.draw_tracks, run(), close), height=4.6)
 
@@ -93,7 +99,7 @@ def _consistency(results: Results) -> Drawing | None:
     return _page(partial(draw, "nees"), partial(draw, "nis", legend=False), height=4.6)
 
 
-def scenario_pages(scenario: "Scenario") -> dict[str, Callable[[], Drawing]]:
+def scenario_pages(scenario: "Scenario") -> dict[str, Callable[[], Drawing | None]]:
     """By file name, those that need no results, and so can be drawn during the work."""
     pages = {"topology": _topology}
     if "profiles" in scenario.model.figures:

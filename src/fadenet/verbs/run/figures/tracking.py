@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 _ELLIPSES, _STEPS, _MOST_CHECKS = 8, 100, 250
 _LEAST_RATIO, _MOST_RATIO = 0.01, 50
+_LEAST_ZOOM = 1.5
 _RADIUS = np.sqrt(-2 * np.log(0.05))  # in deviations, of the ellipse that holds 95%
 
 
@@ -43,6 +44,21 @@ class Run(NamedTuple):
         network = NetworkMap.of(scenario)
         short = with_settings(scenario, iterations=iterations, tail=1)
         return cls(sample(short, [network.names[0] if node is None else node]).estimators, network)
+
+    def has_close_view(self) -> bool:
+        """Whether the tracks and their ellipses are far larger in a view without the network."""
+        corners = []
+        for run in self.estimators.values():
+            means = run["estimate"].values[:, 0, :2]
+            variances = np.diagonal(run["covariance"].values[:, 0, :2, :2], axis1=1, axis2=2)
+            reach = _RADIUS * np.sqrt(variances.clip(0))
+            corners += [means - reach, means + reach, run["truth"].values[:, :2]]
+        if self.network.positions is None or corners[0].shape[1] < 2:
+            return False
+        close = np.vstack(corners)
+        close = close[np.isfinite(close).all(axis=1)]
+        whole = np.vstack([close, self.network.positions])
+        return bool(np.ptp(whole, axis=0).max() > _LEAST_ZOOM * np.ptp(close, axis=0).max())
 
 
 def _ellipses(ax: "Axes", means: np.ndarray, covariances: np.ndarray, colour: str) -> None:
