@@ -181,10 +181,12 @@ def row(what, case, tolerance=0.1):
             return script(pd.read_csv(path))
 
         found = ours()
+        # Chance gives a rare link a loss between bursts too, which the script does not look for.
+        other_law = found["links.loss"].value > 0 if target == "bursts" else False
+        np.testing.assert_array_less(np.mean(other_law), 0.01)
         for key, value in theirs().items():
-            np.testing.assert_array_less(
-                abs(found[key].value - value), tolerance * found[key].stderr
-            )
+            gaps = np.where(other_law, 0, abs(found[key].value - value))
+            np.testing.assert_array_less(gaps, tolerance * found[key].stderr)
         return speedup(what, *race([ours, theirs], 2))
 
 
