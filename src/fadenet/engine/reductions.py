@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
+from fadenet.engine import flow
 from fadenet.engine.array import Array, asarray, common_kind, convert, evaluate, stretched, unroll
 from fadenet.engine.functions import failed
 from fadenet.engine.protocol import FUNCTIONS
@@ -22,6 +23,7 @@ _ON_FLAGS = {np.logical_or: np.bitwise_or, np.logical_and: np.bitwise_and}
 _ALONG = {np.add: "sum", np.multiply: "prod", np.maximum: "max amax", np.minimum: "min amin"}
 _ALONG |= {np.logical_or: "any", np.logical_and: "all"}
 _MOST_FUSED_TERMS = 4  # of a large product that is computed where it is used
+_CHAINS = 4
 _IN_ANY_ORDER = (np.add, np.multiply, np.maximum, np.minimum, np.fmax, np.fmin, np.logaddexp)
 
 
@@ -31,11 +33,21 @@ def _unrolls(shape: Shape, inner: Shape) -> bool:
 
 def _combined(ufunc: Any, terms: list[Any], alone: bool) -> Any:
     """One long sum `alone` would wait on each addition, so it goes in several chains."""
-    chains = min(len(terms) // 4, 4) if alone and ufunc is np.add and len(terms) >= 8 else 1
+    chains = min(len(terms) // 4, _CHAINS) if alone and ufunc is np.add and len(terms) >= 8 else 1
     combine = functools.partial(operate, ufunc)
     return functools.reduce(
         combine, [functools.reduce(combine, terms[k::chains]) for k in range(chains)]
     )
+
+
+def _in_chains(kind: str, length: int, term: Callable[[Any], Any]) -> Any:
+    """The same by a loop. With one lane, LLVM does that itself."""
+    turns, totals = length // _CHAINS, [Cell(dtype_of(kind), 0) for _ in range(_CHAINS)]
+    for turn in flow.count(0, turns):
+        for k, total in enumerate(totals):
+            total.set(operate(np.add, total.get(), term(turn * _CHAINS + k)))
+    rest = map(term, range(turns * _CHAINS, length))
+    return _combined(np.add, [*(total.get() for total in totals), *rest], alone=False)
 
 
 def _fold(
@@ -50,6 +62,8 @@ def _fold(
                 for i in wanted
             ]
             return [_combined(ufunc, row, alone=len(terms) == 1) for row in terms]
+        if len(wanted) == len(inner) == 1 and ufunc is np.add and current().target.lanes > 1:
+            return [_in_chains(kind, inner[0], lambda j: term(wanted[0], (j,)))]
         firsts = [
             term(i, (0,) * len(inner)) if ufunc.identity is None else ufunc.identity for i in wanted
         ]

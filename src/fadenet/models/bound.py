@@ -41,7 +41,7 @@ def require_free_name(name: object, owner: str) -> None:
 def deviation_scores(error: np.ndarray) -> Scores:
     """The squared length of an error, and its real numbers, whose mean is the bias."""
     parts = np.concatenate([error.real, error.imag]) if np.iscomplexobj(error) else error
-    return {"msd": np.vdot(error, error).real, "error": parts}
+    return {"msd": (np.conj(error) @ error).real, "error": parts}
 
 
 class NodeSnapshot(NamedTuple):

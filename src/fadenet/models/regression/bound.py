@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fadenet.engine import RandomStream, State, Table, Variable, loop, tree_map, when
+from fadenet.engine.storage import LONGEST_UNROLLED
 from fadenet.models.bound import (
     BoundModel,
     GenerativeModel,
@@ -257,9 +258,9 @@ class _Sampler(Sampler):
     def score_before(self, snapshot: NodeSnapshot, sample: Sample) -> Scores:
         u = self._world.sensing.regressor(snapshot.node, sample)
         u = u if sample.clean is None else sample.clean
-        # As two products, which the sample and most rules have already computed.
-        estimate = snapshot.algorithm.estimate(snapshot.state)
-        error = u @ self._own_truth(snapshot.node) - u @ estimate
+        truth, w = self._own_truth(snapshot.node), snapshot.algorithm.estimate(snapshot.state)
+        # The sample and most rules have computed the two products, which serve again unless loops.
+        error = u @ truth - u @ w if len(u) <= LONGEST_UNROLLED else u @ (truth - w)
         return {"emse": (error * np.conj(error)).real}
 
     def score_after(self, snapshot: NodeSnapshot) -> Scores:
