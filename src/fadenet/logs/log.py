@@ -108,7 +108,7 @@ class Log:
     values: np.ndarray  # by step, node and column
     regressors: np.ndarray | None = None  # likewise
     period: float | None = None  # of a discrete-time model, in seconds
-    truth: np.ndarray | None = None  # by step and true component
+    truth: np.ndarray | None = None  # by step, by node if they differ, and by true component
     components: tuple[int, ...] = ()  # of the estimate, that the truth is of
     persistence: np.ndarray | None = None  # by step and node: the error of repeating the last value
     read_report: ReadReport = field(default_factory=ReadReport)
@@ -165,8 +165,8 @@ class Log:
         """From arrays, whose first two axes are the step and the node.
 
         `times` must not decrease, and are 0, 1, 2, … by default. `truth` has a row for each step,
-        and so have `inputs`, which hold from it until the next. `sensor` has settings by name, each
-        shaped like `values`.
+        or for each step and node. `inputs` have one for each step, and hold from it until the next.
+        `sensor` has settings by name, each shaped like `values`.
         """
         values = _numbers(values, "values", "steps, nodes and optionally values", (2, 3))
         values = values.reshape(*values.shape[:2], -1)
@@ -183,10 +183,8 @@ class Log:
             read_report.entries.append(Entry("dropped", "it is missing or not finite", count, []))
         log = cls(_times(times, steps), values, regressors, read_report=read_report)
         if truth is not None:
-            log.truth = _numbers(truth, "truth", "steps and components", (2,))
-            log.components = tuple(range(log.truth.shape[1]))
-            if len(log.truth) != steps:
-                raise InputError(f"found {len(log.truth)} rows; expected {steps}", "truth")
+            log.truth = _truth(truth, *values.shape[:2])
+            log.components = tuple(range(log.truth.shape[-1]))
         if inputs is not None:
             rows = _numbers(inputs, "inputs", "steps and optionally inputs", (1, 2))
             if len(rows) != steps or np.iscomplexobj(rows):
@@ -228,6 +226,18 @@ def _numbers(given: Any, key: str, axes: str, ranks: tuple[int, ...]) -> np.ndar
     if array.ndim not in ranks or not array.size:
         raise InputError(f"found shape {array.shape}; expected axes for {axes}", key)
     return np.ascontiguousarray(array)
+
+
+def _truth(given: Any, steps: int, nodes: int) -> np.ndarray:
+    truth = _numbers(given, "truth", "steps, optionally nodes, and components", (2, 3))
+    if len(truth) != steps:
+        raise InputError(f"found {len(truth)} rows; expected {steps}", "truth")
+    if truth.ndim == 2:
+        return truth
+    if truth.shape[1] not in (1, nodes):
+        raise InputError(f"found {truth.shape[1]} nodes; expected {nodes}", "truth")
+    shared = np.array_equal(truth[:, 1:], truth[:, :-1], equal_nan=True)
+    return truth[:, 0] if shared else truth
 
 
 def _times(given: Any, steps: int) -> Times:

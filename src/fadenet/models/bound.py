@@ -137,6 +137,7 @@ class BoundModel(TreeNode):
 
     @property
     def replay_score_names(self) -> tuple[str, ...]:
+        """The first is the one-step error: a "square_innovation", or else the model's "loss"."""
         return ("square_innovation",)
 
     def replay_scores(self, snapshot: NodeSnapshot, sample: Any) -> Scores:

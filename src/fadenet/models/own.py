@@ -25,6 +25,8 @@ from fadenet.parts import Bound
 if TYPE_CHECKING:
     from fadenet.models.model import Model
 
+_TRIALS = 4
+
 
 class Drawn(NamedTuple):
     """A model's own sample, and whether there is one."""
@@ -132,7 +134,8 @@ class BoundOwnModel(BoundModel):
 
     @property
     def replay_score_names(self) -> tuple[str, ...]:
-        return ("log_likelihood",) if self.settings.part.overrides("log_likelihood") else ()
+        has = self.settings.part.overrides
+        return ("loss", "log_likelihood") if has("log_likelihood") else ("loss",) * has("loss")
 
     def replay_scores(self, snapshot: NodeSnapshot, sample: Drawn) -> Scores:
         model, estimate = (
@@ -144,6 +147,36 @@ class BoundOwnModel(BoundModel):
         }
 
 
+@np.errstate(all="ignore")
+def _score_names(bound: BoundOwnModel) -> tuple[str, ...]:
+    model, sample = bound.settings.at(0), bound.example(bound.settings)
+    scores = model.scores(model.first_estimate(), np.asarray(model.truth()), sample)
+    if not isinstance(scores, dict) or any(np.ndim(x) for x in scores.values()):
+        raise InputError(f"{model.kind}.scores gave {scores!r:.60}; expected a dict of numbers")
+    for name in scores:
+        require_free_name(name, f"{model.kind}.scores")
+    return tuple(scores)
+
+
+@np.errstate(all="ignore")
+def scores_needing_truth(bound: BoundOwnModel) -> dict[str, bool]:
+    """For each of the model's own scores, whether it changes with the truth that it is given.
+
+    NaN shows that in any arithmetic. A comparison hides it, so vectors near and far are tried too.
+    """
+    model, sample = bound.settings.at(0), bound.example(bound.settings)
+    needs, rng = dict.fromkeys(_score_names(bound), False), np.random.default_rng(0)
+    for shift in rng.standard_normal((_TRIALS, bound.size)) if needs else ():
+        estimate = np.asarray(model.truth()) + shift
+        truths = estimate, -estimate, 1e6 * shift, np.nan * shift
+        first, *others = (model.scores(estimate, truth, sample) for truth in truths)
+        for name in needs:
+            needs[name] |= not all(
+                np.array_equal(x[name], first[name], equal_nan=True) for x in others
+            )
+    return needs
+
+
 @dataclass
 class GenerativeOwnModel(GenerativeModel):
     sensing: BoundOwnModel
@@ -152,16 +185,7 @@ class GenerativeOwnModel(GenerativeModel):
 
     @classmethod
     def of(cls, bound: BoundOwnModel, nodes: int) -> "GenerativeOwnModel":
-        model = bound.settings.at(0)
-        with np.errstate(all="ignore"):
-            scores = model.scores(
-                model.first_estimate(), np.asarray(model.truth()), bound.example(bound.settings)
-            )
-        if not isinstance(scores, dict) or any(np.ndim(x) for x in scores.values()):
-            raise InputError(f"{model.kind}.scores gave {scores!r:.60}; expected a dict of numbers")
-        for name in scores:
-            require_free_name(name, f"{model.kind}.scores")
-        return cls(bound, nodes, tuple(scores))
+        return cls(bound, nodes, _score_names(bound))
 
     @property
     def shares_truth(self) -> bool:

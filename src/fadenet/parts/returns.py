@@ -1,4 +1,4 @@
-"""The check that a user's method returns a state like the one that it was given."""
+"""Checks of what a user's methods return."""
 
 from typing import Any
 
@@ -28,3 +28,13 @@ def require_like(method: str, found: Any, given: Any, what: str) -> None:
     raise InputError(
         f"{method} gave {gave}; expected a {what} like the first, {_outline(given)}{remedy}"
     )
+
+
+def require_covariance(owner: str, found: Any, size: int) -> None:
+    if getattr(found, "shape", None) == (size, size):
+        return
+    gave = f"of shape {found.shape}" if hasattr(found, "shape") else f"{found!r:.40}"
+    remedy = (
+        ". Variances go on its diagonal, as by np.diag" if getattr(found, "ndim", 0) == 1 else ""
+    )
+    raise InputError(f"{owner}: its covariance is {gave}; expected a {size}×{size} array{remedy}")

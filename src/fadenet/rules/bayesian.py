@@ -5,6 +5,7 @@ from typing import Any, Literal
 import numpy as np
 
 from fadenet.engine import Generator
+from fadenet.errors import InputError
 from fadenet.models import BoundStateSpace
 from fadenet.models.state_space.bound import Observation
 from fadenet.models.state_space.exactness import determined_components
@@ -57,6 +58,15 @@ class BayesianRule(Rule):
     def covariance(self, belief: Any) -> np.ndarray:
         """Of a finished belief."""
         return belief.covariance
+
+    @classmethod
+    def _check_return(cls, method: str, result: Any, first: Any) -> None:
+        super()._check_return(method, result, first)
+        if method == "start" and not (cls.overrides("covariance") or hasattr(result, "covariance")):
+            raise InputError(
+                f"{cls.kind}: start gave no field `covariance`; "
+                "give the belief one, or the rule a method covariance(belief)"
+            )
 
     def discounted(self, belief: Any) -> float:
         """How many readings the last step took for outliers."""

@@ -10,6 +10,7 @@ from fadenet.engine.flattening import as_tree, as_vector, count_numbers
 from fadenet.links import BITS_A_NUMBER, OpenChannel, Sparse, Use
 from fadenet.models import NodeSnapshot
 from fadenet.network import Health
+from fadenet.parts.returns import require_covariance
 from fadenet.runtime.operations import NodeStep, Operation, Pass
 from fadenet.runtime.plan import Plan, Rounds, Route, each_once
 from fadenet.runtime.posting import Coded, first_posted
@@ -122,6 +123,10 @@ class Executor:
         for k in self.nodes(plan.central):
             self.states[k] = NodeStep(self, k).call(plan.start, plan.model.prior(k))
         first, values = NodeStep(self, 0), {}
+        if plan.has_covariance and not (method := plan.method.part).is_built_in():
+            require_covariance(
+                method.kind, first.algorithm.covariance(first.state), plan.model.size
+            )
         for route in plan.routes:
             if route.stage.analogue:
                 values[route.name] = self._first_value(first, route), route.depth

@@ -96,7 +96,7 @@ class Motion(MotionLaw):
         with within("noise_input"):
             g = as_matrices(1.0 if self.noise_input is None else self.noise_input, to.size)
         with within("noise_covariance"):
-            q = as_matrices(self.noise_covariance, g.shape[2])
+            q = as_matrices(self.noise_covariance, g.shape[2], g.shape[2])
             if len(g) != len(q) and min(len(g), len(q)) > 1:
                 raise InputError(f"found {len(q)} matrices; expected {len(g)}, as in noise_input")
         roots, covariances = g @ square_root(q), g @ q @ g.swapaxes(1, 2)

@@ -58,5 +58,10 @@ class Prior(Part):
             mean = centre if mean is None else mean
             covariance = deviations**2 if covariance is None else covariance
         with within("covariance"):
+            if np.ndim(covariance) == 1 and len(covariance) != len(mean):
+                raise InputError(
+                    f"found {len(covariance)} variances; expected one number, "
+                    f"or one for each of the state's {len(mean)} components"
+                )
             given = np.diag(covariance) if np.ndim(covariance) == 1 else covariance
-            return mean, np.asarray(as_matrices(given, len(mean))[0])
+            return mean, np.asarray(as_matrices(given, len(mean), len(mean))[0])

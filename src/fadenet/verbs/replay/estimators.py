@@ -1,5 +1,6 @@
 """Replaying a log through every estimator of a scenario."""
 
+import json
 import math
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -17,6 +18,7 @@ from fadenet.runtime import Plan
 from fadenet.scenario import Scenario
 from fadenet.verbs.replay.alignment import aligned
 from fadenet.verbs.replay.labels import log_attributes
+from fadenet.verbs.replay.own_scores import OwnScores
 from fadenet.verbs.replay.preparing import as_tracks, last_steps, prepare
 from fadenet.verbs.replay.program import ReplayProgram, stretches
 from fadenet.verbs.replay.smoother import smooth
@@ -39,7 +41,7 @@ def _scored(log: Log, settle: float, alone: bool) -> tuple[int, np.ndarray | Non
     if log.truth is None:
         return first, None
     judged, shown = np.zeros(len(log.times), bool), last_steps(log)
-    judged[shown] = np.isfinite(log.truth[shown]).all(axis=1)
+    judged[shown] = np.isfinite(log.truth.reshape(len(judged), -1)[shown]).all(axis=1)
     judged[:first] = False
     return first, judged
 
@@ -82,12 +84,14 @@ def _replay_track(
         wanted = Wanted(
             judged, launch.runs, covariances or (alone and math.prod(shape) <= FEW_COVARIANCES)
         )
-        own = replace(
+        its_launch = replace(
             launch, steps=len(log.times), lanes=plan.algorithm.part.lanes, progress=advance
         )
-        found = _run(plan, log, first, wanted, own, smoothing)
+        found = _run(plan, log, first, wanted, its_launch, smoothing)
         if align and judged is not None:
-            found = _run(plan, _aligned_to(found, log, judged), first, wanted, own, smoothing)
+            found = _run(
+                plan, _aligned_to(found, log, judged), first, wanted, its_launch, smoothing
+            )
         arrivals = isinstance(model, StateSpace) and len(model.relative_nodes(plan.nodes))
         if arrivals and not found["diverged"].values:
             found["verdict"] = single(OF_ARRIVALS)
@@ -103,6 +107,7 @@ def _replay_track(
     attributes = {
         "runs": launch.runs,
         "seed": launch.seed,
+        **({"own_scores": json.dumps(own.names)} if (own := OwnScores.of(plan, log)) else {}),
         **log_attributes(scenario, log, plan.model.size),
     }
     return Results("replay", scenario, estimators, coordinates, attributes)

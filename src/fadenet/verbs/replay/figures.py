@@ -32,7 +32,10 @@ from fadenet.verbs.replay.view import (
 _MOST_PANELS, _TALLEST = 6, 4.8
 _WIDEST_RANGE = 20  # of the largest error over a usual one, on a linear axis
 _PARTS = {"real": "Re ", "imag": "Im "}
-_CURVE = "network_prediction_rmse_curve"
+_CURVES = {
+    "network_prediction_rmse_curve": "One-step error (RMS)",
+    "network_prediction_loss_curve": "One-step loss",
+}
 _BAND = style.Look(alpha=0.15, linewidth=0)
 
 
@@ -64,7 +67,11 @@ def _scale_errors(ax: "Axes", lines: np.ndarray) -> None:
     from matplotlib.ticker import NullFormatter
 
     known = [line[line > 0] for line in lines if (line > 0).any()]
-    if known and max(map(np.max, known)) > _WIDEST_RANGE * min(map(np.median, known)):
+    if (
+        known
+        and not (lines < 0).any()
+        and max(map(np.max, known)) > _WIDEST_RANGE * min(map(np.median, known))
+    ):
         ax.set_yscale("log")
         ax.set_ylim(bottom=min(np.quantile(line, 0.02) for line in known) / 2)
         ax.yaxis.set_minor_formatter(NullFormatter())
@@ -142,11 +149,11 @@ def replay_errors(results: "xarray.Dataset", *, ax: "Axes | None" = None) -> "Ax
 
 def replay_predictions(results: "xarray.Dataset", *, ax: "Axes | None" = None) -> "Axes":
     """The network's one-step error over time, relative to repeating the last value if it can."""
-    if _CURVE not in getattr(results, "data_vars", ()):
-        raise InputError("expected the dataset of replay")
+    if not (curve := next((x for x in _CURVES if x in getattr(results, "data_vars", ())), None)):
+        raise InputError("expected the dataset of replay, on a model with a forecast or a loss")
     times, label = time_axis(results, results["stretch"].values)
-    ax, others = style.axes(ax, label, "One-step error (RMS)"), {}
-    lines = drawable(np.atleast_2d(results[_CURVE]))
+    ax, others = style.axes(ax, label, _CURVES[curve]), {}
+    lines = drawable(np.atleast_2d(results[curve]))
     if (repeating := results.get("network_persistence_rmse_curve")) is not None:
         with np.errstate(all="ignore"):  # both follow the signal, which would hide their difference
             lines = drawable(lines / np.atleast_2d(repeating))
@@ -189,7 +196,7 @@ def _distribution_page(scenario: Scenario, results: "xarray.Dataset") -> Any:
 
 def _predictions_page(scenario: Scenario, results: "xarray.Dataset") -> Any:
     """Where it is the score."""
-    wanted = _CURVE in results and "error" not in results
+    wanted = any(x in results for x in _CURVES) and "error" not in results
     return wanted and replay_predictions(results, ax=style.panels()[0]).figure
 
 

@@ -64,6 +64,10 @@ def _read(scenario: Scenario, given: object) -> dict[str, Log]:
     if isinstance(given, np.ndarray):
         return {"": Log.of(given)}
     if isinstance(given, Log):
+        aligned = scenario.data and scenario.data.truth and scenario.data.truth.align
+        by_node = given.truth is not None and given.truth.ndim == 3
+        if by_node and (aligned or isinstance(scenario.model, StateSpace)):
+            raise InputError("it differs by node, but all nodes here track one target", "truth")
         return {"": given}
     if hasattr(given, "data_vars"):
         arrays = "run.reading" if "reading" in given.data_vars else "run.response, run.regressors"

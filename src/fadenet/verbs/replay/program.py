@@ -18,6 +18,7 @@ from fadenet.engine import (
 from fadenet.logs import Log
 from fadenet.models import NodeSnapshot, Scores
 from fadenet.runtime import Executor, Plan
+from fadenet.verbs.replay.own_scores import OwnScores
 from fadenet.verbs.replay.samples import LogReadings
 from fadenet.verbs.replay.track import Recorder, Track, Wanted, squared
 
@@ -42,9 +43,10 @@ class ReplayProgram(Program):
     first: Table  # the first step that is scored
     stretch: Table  # that each step is in
     track: Track
-    curve: Accumulator  # each stretch's squared innovations, and their count
+    own_scores: OwnScores | None
+    curve: Accumulator  # each stretch's one-step errors, and their count
     sums: Accumulator  # of each node's scores
-    outcomes: Accumulator  # a run's one-step error and its square: by node, and then the network's
+    outcomes: Accumulator  # a run's root of their mean, and that mean: by node, then the network's
     traffic: Accumulator
 
     @classmethod
@@ -56,6 +58,7 @@ class ReplayProgram(Program):
             Table([first]),
             Table(np.repeat(np.arange(len(lengths)), lengths)),
             Track.of(plan, log, plan.nodes, wanted),
+            OwnScores.of(plan, log),
             Accumulator(_STRETCHES, 2),
             Accumulator(plan.nodes, len(sum_names(plan))),
             Accumulator(plan.nodes + 1, 2),
@@ -67,7 +70,7 @@ class ReplayProgram(Program):
 
 
 def sum_names(plan: Plan) -> tuple[str, ...]:
-    scores = dict.fromkeys(("square_innovation", *plan.model.replay_score_names))
+    scores = "one_step", *plan.model.replay_score_names[1:]
     return "readings", "scored", *scores, *(["discounted"] if plan.has_covariance else [])
 
 
@@ -94,14 +97,16 @@ class _Run(Process):
         return self._program.readings.sample(self._plan.model, step * self._plan.nodes + node)
 
     def before(self, snapshot: NodeSnapshot, sample: Any) -> None:
-        # A user's model forecasts no reading, and so has no innovation.
-        scores: Scores = {"square_innovation": np.nan, "scored": 1.0}
-        scores |= self._plan.model.replay_scores(snapshot, sample)
+        names = self._plan.model.replay_score_names
+        scores: Scores = self._plan.model.replay_scores(snapshot, sample)
+        scores |= {"one_step": scores.pop(names[0]) if names else np.nan, "scored": 1.0}
         counts = sample.present & (snapshot.step >= self._program.first[0])
+        if self._program.own_scores:
+            self._program.own_scores.add(self._plan, snapshot, sample, counts)
         scores = {name: np.where(counts, score, 0.0) for name, score in scores.items()}
         stretch = self._program.stretch[snapshot.step]
         for _ in when(self._plan.is_honest(snapshot.node)):
-            self._program.curve.add(stretch, scores["square_innovation"], scores["scored"])
+            self._program.curve.add(stretch, scores["one_step"], scores["scored"])
         scores["readings"] = np.where(sample.present, 1.0, 0.0)
         self._sums[snapshot.node] = {
             name: x + scores[name] for name, x in self._sums[snapshot.node].items()
@@ -121,12 +126,10 @@ class _Run(Process):
         for node in loop(0, count):
             sums = self._sums[node] | {"discounted": self._discounted[node]}
             program.sums.add(node, *(sums[name] for name in sum_names(self._plan)))
-            square = sums["square_innovation"] / sums["scored"]
+            square = sums["one_step"] / sums["scored"]
             program.outcomes.add(node, np.sqrt(square), square)
             for _ in when(self._plan.is_honest(node)):
-                network.value = network.value + np.stack(
-                    [sums["square_innovation"], sums["scored"]]
-                )
+                network.value = network.value + np.stack([sums["one_step"], sums["scored"]])
             last = self._executor.algorithm(node).estimate(
                 self._executor.states[0 if self._plan.central else node]
             )

@@ -1,18 +1,23 @@
 """From a replay's totals to its estimates, scores and verdict."""
 
+from collections.abc import Collection
+
 import numpy as np
 
 from fadenet.engine import Accumulator
+from fadenet.errors import InputError
 from fadenet.logs import Log
 from fadenet.results import Quantities, Quantity, by_node, single
 from fadenet.rules.gaussian import triangle_places
 from fadenet.runtime import Plan
+from fadenet.verbs.replay.own_scores import OwnScores
 from fadenet.verbs.replay.program import ReplayProgram, stretches, sum_names
 from fadenet.verbs.replay.samples import from_reals
 from fadenet.verbs.replay.track import Totals, Track
-from fadenet.verbs.replay.verdict import verdict
+from fadenet.verbs.replay.verdict import NOT_A_COVARIANCE, verdict
 
 _TRACK = ("time", "node", "component")
+_AXES = "time", "stretch", "track", "step", "steps", "true_component", "other_component"
 _LEVELS = {"median_error": 0.5, "error_95": 0.95}
 
 
@@ -71,6 +76,32 @@ def _with_spread(name: str, mean: np.ndarray, mean_square: np.ndarray, runs: int
     return found
 
 
+def _one_step(program: ReplayProgram, means: Totals, log: Log, runs: int) -> Quantities:
+    """A model that forecasts no reading is judged by its loss, if it has one."""
+    (root, mean), names = means[program.outcomes].T, program.plan.model.replay_score_names
+    sums, counts = means[program.curve][: len(stretches(log))].T
+    if "square_innovation" in names:
+        name, curve = "prediction_rmse", np.sqrt(sums / counts)
+        found = _with_spread(name, root, mean, runs)
+    elif names:
+        name, curve = "prediction_loss", sums / counts
+        found = _by_node_and_network(name, mean)
+    else:
+        return {}
+    return found | {f"network_{name}_curve": Quantity(("stretch",), curve)}
+
+
+def _own(scores: OwnScores, means: Totals, plan: Plan, taken: Collection[str]) -> Quantities:
+    """Means over the readings. The network's pools them."""
+    by_nodes, found = means[scores.sums], Quantities()
+    sums, counts = np.hsplit(np.vstack([by_nodes, by_nodes[plan.honest].sum(axis=0)]), 2)
+    for name, values in zip(scores.names, (sums / counts).T, strict=True):
+        if name in taken:
+            raise InputError(f"the model names a score {name!r}, which replay uses; choose another")
+        found |= _by_node_and_network(name, values)
+    return found
+
+
 def _of_track(
     track: Track, means: Totals, plan: Plan, log: Log, shown: np.ndarray | slice, runs: int
 ) -> Quantities:
@@ -91,6 +122,8 @@ def _of_track(
             )
             variances = variances.take(np.diagonal(places), axis=2)
         found["deviation"] = Quantity(_TRACK, np.sqrt(np.maximum(variances, 0)))
+        if not plan.method.part.is_built_in() and variances.min() < -1e-9 * abs(variances).max():
+            found["verdict"] = single(NOT_A_COVARIANCE)
     if track.squares:
         spread = _deviation(estimates, over_time(track.squares), runs, track.centre.values[0])
         found["spread"] = Quantity(_TRACK, spread)
@@ -98,11 +131,14 @@ def _of_track(
         return found
     errors = np.sqrt(over_time(track.errors)[..., 0])
     found["error"] = Quantity(_TRACK[:2], errors)
-    found["truth"] = Quantity(("time", "true_component"), track.truth.values[shown])
+    truth = track.truth.values.reshape(len(log.times), track.truths, -1)[shown]
+    found["truth"] = Quantity(("time", "node", "true_component"), truth)
+    if track.truths == 1:
+        found["truth"] = Quantity(("time", "true_component"), truth[:, 0])
     rows = np.append(np.arange(plan.nodes) % track.nodes, track.nodes)
     rmse, square, nees = means[track.scores][rows].T
     found |= _with_spread("rmse", rmse, square, runs)
-    judged = errors.T[: 1 if plan.central else None, track.judged.values[shown]]
+    judged = errors.T[: track.truths if plan.central else None, track.judged.values[shown]]
     levels = _quantiles(judged, list(_LEVELS.values()))
     for name, level in zip(_LEVELS, levels, strict=True):
         by_nodes = np.resize(level, plan.nodes)
@@ -136,14 +172,12 @@ def summarise(
     plan, steps = program.plan, len(log.times)
     means = totals if runs == 1 else {buffer: sums / runs for buffer, sums in totals.items()}
     found = _of_track(track, means, plan, log, shown, runs)
-    mean, square = means[program.outcomes].T
-    found |= _with_spread("prediction_rmse", mean, square, runs)
-    squares, counts = means[program.curve][: len(stretches(log))].T
-    found["network_prediction_rmse_curve"] = Quantity(("stretch",), np.sqrt(squares / counts))
+    found |= _one_step(program, means, log, runs)
     sums = dict(zip(sum_names(plan), means[program.sums].T, strict=True))
     found |= {"readings": by_node(sums["readings"])} | _persistence(log, program.first.values[0])
     if "nis" in sums:
-        found |= _checks(sums, program, found.get("network_nees", single(np.nan)).values)
+        checks = _checks(sums, program, found.get("network_nees", single(np.nan)).values)
+        found |= checks | {"verdict": found.get("verdict", checks["verdict"])}
     elif "log_likelihood" in sums:
         found["log_likelihood"] = by_node(sums["log_likelihood"])
         found["network_log_likelihood"] = single(sums["log_likelihood"][plan.honest].sum())
@@ -156,4 +190,6 @@ def summarise(
         share = "" if runs == 1 else f" in {diverged:,.0f} of {runs:,} runs"
         remedy = "check the model" if plan.has_covariance else "use a smaller step, or nlms"
         found["verdict"] = single(f"The estimates overflowed{share}; {remedy}.")
+    if program.own_scores:
+        found |= _own(program.own_scores, means, plan, {*found, *_AXES})
     return found

@@ -23,6 +23,7 @@ _SCORES = {
     "median_error": "median",
     "error_95": "95%",
     "prediction_rmse": "one-step error",
+    "prediction_loss": "one-step loss",
     "persistence_rmse": "repeating last",
     "nis": "NIS",
     "inlier_nis": "inlier NIS",
@@ -57,6 +58,13 @@ def document(replay: Replay) -> dict[str, Any]:
     }
 
 
+def _scores(results: Results) -> dict[str, str]:
+    """The header of each that it has. The first is the one that is shown by node."""
+    own = json.loads(results.attributes.get("own_scores", "[]"))
+    found = next(iter(results.estimators.values()))
+    return {key: x for key, x in _SCORES.items() if key in found} | {key: key for key in own}
+
+
 def _score(found: Quantities, key: str, index: int | tuple[()] = ()) -> str:
     text = fixed(np.asarray(found[key].values)[index], ".4g")
     if f"{key}_spread" in found:
@@ -69,10 +77,8 @@ def _last(replay: Replay, name: str) -> "RenderableType":
     first = next(iter(replay.values()))
     central, example = first.scenario.estimators[name].has_pattern("centre"), first.estimators[name]
     size, complex = example["estimate"].values.shape[2], np.iscomplexobj(example["estimate"].values)
-    shown, score = (
-        min(size, _MOST_COMPONENTS // (1 + complex)),
-        "rmse" if "rmse" in example else "prediction_rmse",
-    )
+    shown = min(size, _MOST_COMPONENTS // (1 + complex))
+    score = dict(itertools.islice(_scores(first).items(), 1))
 
     def row(label: object, found: Quantities, node: int | None) -> list[str]:
         chosen = slice(None) if node is None else slice(node, node + 1)
@@ -80,7 +86,10 @@ def _last(replay: Replay, name: str) -> "RenderableType":
         return [
             str(label),
             f"{found['readings'].values[chosen].sum():,.0f}",
-            _score(found, f"network_{score}") if node is None else _score(found, score, node),
+            *(
+                _score(found, f"network_{key}") if node is None else _score(found, key, node)
+                for key in score
+            ),
             *(f"{x:.6g}" for x in (last[0] if central or node is not None else last.mean(axis=0))),
         ]
 
@@ -93,7 +102,7 @@ def _last(replay: Replay, name: str) -> "RenderableType":
     else:
         count, rows = len(names), (row(node, example, k) for k, node in enumerate(names))
     labels = [label for label, _ in json.loads(first.attributes["components"])[:shown]]
-    headers = ["node" if "" in replay else "track", "readings", _SCORES[score], *labels]
+    headers = ["node" if "" in replay else "track", "readings", *score.values(), *labels]
     cells = list(itertools.islice(rows, _MOST_ROWS))
     ends = np.cumsum([2 + max(map(len, column)) for column in zip(headers, *cells, strict=True)])
     kept = max(int(np.sum(ends <= _WIDEST)), len(headers) - shown + 1)
@@ -116,16 +125,16 @@ def tables(replay: Replay) -> Iterator["RenderableType"]:
         for name in first.estimators
         for tag, results in itertools.islice(replay.items(), _MOST_ROWS)
     }
-    keys = [key for key in _SCORES if key in next(iter(every.values()))]
+    keys = _scores(first)
     if "inlier_nis" in keys and not any(map(_swollen, every.values())):
-        keys.remove("inlier_nis")
+        del keys["inlier_nis"]
     rows = (
         [name, *(_score(found, f"network_{key}") for key in keys), f"{found['bits'].values:,.0f}"]
         for name, found in every.items()
     )
     runs = first.attributes["runs"]
     title = "The network" + (f": mean +/- standard deviation of {runs:,} runs" if runs > 1 else "")
-    headers = ["estimator", *(_SCORES[k] for k in keys), "bits a step"]
+    headers = ["estimator", *keys.values(), "bits a step"]
     if len(keys) > _MOST_SCORES:
         headers = [header.replace(" ", "\n", 1) for header in headers]
     yield table(title, headers, rows)

@@ -52,6 +52,7 @@ class Track(TreeNode):
     variances: Accumulator | None  # or, if `whole`, the covariances' upper triangles
     whole: bool
     truth: Table | None
+    truths: int  # its rows for a step: one, or one for each node
     judged: Table | None
     judged_count: Table
     shares: Table  # of each node in the network's mean, which leaves attackers out
@@ -64,7 +65,7 @@ class Track(TreeNode):
     def of(cls, plan: Plan, log: Log, nodes: int, wanted: Wanted) -> "Track":
         model, (judged, runs, whole) = plan.model, wanted
         rows, size, known = len(log.times) * nodes, model.size, judged is not None
-        angles = getattr(model, "angles", ())
+        angles, truth = getattr(model, "angles", ()), log.truth if known else None
         return cls(
             nodes,
             Accumulator(rows, size * (1 + model.complex)),
@@ -74,7 +75,8 @@ class Track(TreeNode):
             if plan.has_covariance
             else None,
             whole and plan.has_covariance,
-            Table(log.truth) if known else None,
+            Table(truth.reshape(-1, truth.shape[-1])) if truth is not None else None,
+            truth.shape[1] if truth is not None and truth.ndim == 3 else 1,
             Table(judged) if known else None,
             Table([0 if judged is None else judged.sum()]),
             Table(plan.honest / plan.honest_count if nodes > 1 else [1.0]),
@@ -109,9 +111,8 @@ class Recorder:
         if not (track.errors and track.truth and track.judged):
             return
         known, counts = list(track.components), track.judged[step]
-        miss = wrap(
-            vector(np.stack([estimate[k] for k in known])) - track.truth[step], track.angles
-        )
+        truth = track.truth[step if track.truths == 1 else row]
+        miss = wrap(vector(np.stack([estimate[k] for k in known])) - truth, track.angles)
         track.errors.add(row, square := squared(miss).sum())
         error, nees = self._sums[node]
         if covariance is not None:

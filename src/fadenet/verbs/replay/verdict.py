@@ -13,6 +13,10 @@ OF_ARRIVALS = (
     "Every innovation holds the unknown time of sending, so the one-step error and the NIS say "
     "nothing of the noise settings."
 )
+NOT_A_COVARIANCE = (
+    "Its covariance has negative variances, so the deviations, the NIS and the NEES mean nothing. "
+    "Check its updates."
+)
 _CALIBRATE = "fadenet fit can calibrate it."
 
 

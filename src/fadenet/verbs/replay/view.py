@@ -103,9 +103,10 @@ class View:
         return self._broken(block).reshape(len(self.names), -1, 2, 2)
 
     def truth(self, component: int) -> np.ndarray | None:
+        """As the mean over the nodes, if each has its own."""
         if "truth" not in self._results or component not in self._results["true_component"]:
             return None
-        return self._broken(self._results["truth"].sel(true_component=component))[0, :, 0]
+        return self._broken(self._results["truth"].sel(true_component=component))[0].mean(axis=1)
 
 
 def draw_line(ax: "Axes", x: np.ndarray, y: np.ndarray, index: int, count: int) -> None:
