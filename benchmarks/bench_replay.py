@@ -22,6 +22,12 @@ from benchmarks.measure import (
 TAPS, STEP, UPDATES, CSV_ROWS, NODES = 4, 0.01, 1_000_000, 10_000_000, 10
 F = np.eye(4) + 0.1 * np.eye(4, k=2)
 Q, H, R = 0.01 * np.eye(4), np.eye(2, 4), 0.25 * np.eye(2)
+LINEAR = {
+    "kind": "state-space",
+    "motion": {"kind": "linear", "transition": F, "noise_covariance": Q},
+    "sensor": {"kind": "linear", "matrix": H, "noise_covariance": R},
+    "prior": {"mean": np.zeros(4), "covariance": 1.0},
+}
 LONG_LOG = f"""
 network = {{ nodes = {NODES}, topology = "ring" }}
 model = {{ kind = "regression" }}
@@ -30,8 +36,8 @@ data = {{ file = "log.csv", response = "d", regressors = ["u0", "u1"] }}
 """
 
 
-def one_node(model, rule):
-    estimators = {"one": {"strategy": "isolated", "rule": rule}}
+def one_node(model, rule, **options):
+    estimators = {"one": {"strategy": "isolated", "rule": rule, **options}}
     return fadenet.Scenario.parse(
         {"network": {"nodes": 1}, "model": model, "estimators": estimators}
     )
@@ -56,17 +62,17 @@ def lms_row():
     return speedup("LMS update from arrays, 4 taps; padasip", mine / UPDATES, other / few, 100)
 
 
-def kalman_rows():
+def filterpy():
     from filterpy.kalman import KalmanFilter
 
+    peer = KalmanFilter(4, 2)
+    peer.F, peer.Q, peer.H, peer.R = F, Q, H, R
+    return peer
+
+
+def kalman_rows():
     y, few = np.random.default_rng(2).standard_normal((UPDATES, 1, 2)), 10_000
-    model = {
-        "kind": "state-space",
-        "motion": {"kind": "linear", "transition": F, "noise_covariance": Q},
-        "sensor": {"kind": "linear", "matrix": H, "noise_covariance": R},
-        "prior": {"mean": np.zeros(4), "covariance": 1.0},
-    }
-    scenario = one_node(model, "kalman")
+    scenario = one_node(LINEAR, "kalman")
 
     def ours():
         return fadenet.replay(scenario, y).estimate.values[0, few - 1, 0]
@@ -78,8 +84,7 @@ def kalman_rows():
         return estimate[0]
 
     def theirs():
-        peer = KalmanFilter(4, 2)
-        peer.F, peer.Q, peer.H, peer.R = F, Q, H, R
+        peer = filterpy()
         for reading in y[:few, 0]:
             peer.predict()
             peer.update(reading)
@@ -91,6 +96,24 @@ def kalman_rows():
         "Kalman update from arrays, 4 states; FilterPy", batch / UPDATES, other / few, 100
     )
     yield speedup("Kalman step of a stream; FilterPy", single / few, other / few, 3)
+
+
+def smoother_row():
+    y, few = np.random.default_rng(2).standard_normal((UPDATES, 1, 2)), 10_000
+    scenario = one_node(LINEAR, "kalman", smooth=True)
+
+    def ours(readings=y):
+        return fadenet.replay(scenario, readings)
+
+    def theirs():
+        peer = filterpy()
+        return peer.rts_smoother(*peer.batch_filter(y[:few, 0, :, None], update_first=True)[:2])[:2]
+
+    found, (means, covariances) = ours(y[:few]).isel(estimator=0, node=0), theirs()
+    np.testing.assert_allclose(found.estimate, means[..., 0], atol=1e-9)
+    np.testing.assert_allclose(found.covariance, covariances, atol=1e-9)
+    mine, other = race([ours, theirs], 5)
+    return speedup("Filter and RTS smoother, a step; FilterPy", mine / UPDATES, other / few, 100)
 
 
 def write_log(folder, count):
@@ -147,4 +170,5 @@ def file_rows():
 def rows():
     yield lms_row()
     yield from kalman_rows()
+    yield smoother_row()
     yield from file_rows()

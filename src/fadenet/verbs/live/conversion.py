@@ -22,7 +22,12 @@ class Conversion:
         repeats = "mean" if data.repeats == "mean" else "last"  # a step takes one reading
         self._data = data.model_copy(update={"bin": 1.0, "period": 1.0, "repeats": repeats})
         self._nodes, self._sensor, self._index = nodes, sensor, index
-        self._window: Window | None = None
+        self.window = self._new_window()  # which holds the rows that lags look back to
+
+    def _new_window(self) -> Window:
+        window = Window(self._data, self._nodes, self._sensor, _STEPS, Fraction(0))
+        window.start = _STEPS
+        return window
 
     def checked(self, numbers: list[complex]) -> Held:
         """One row of the columns in use, with what is not valid left out."""
@@ -32,16 +37,15 @@ class Conversion:
 
     def reading(self, rows: Held, step: int) -> InputReading:
         """Of the node's own among these rows."""
-        if self._window is None or step <= self._window.closed:  # as when the clock is set back
-            self._window = Window(self._data, self._nodes, self._sensor, _STEPS, Fraction(0))
-            self._window.start = _STEPS
+        if step <= self.window.closed:  # as when the clock is set back
+            self.window = self._new_window()
         rows = rows.picked(rows.nodes == self._index)
         if not len(rows.nodes):
             return InputReading()
         # Different times stay different, or equal values would be taken for copies.
         _, order = np.unique(rows.numbers, return_inverse=True)
-        self._window.add(rows._replace(numbers=step + order / (4 * len(order))))
-        log = self._window.close(step + 1)
+        self.window.add(rows._replace(numbers=step + order / (4 * len(order))))
+        log = self.window.close(step + 1)
         assert log
         values = log.values[-1, self._index].tolist()
         regressors = None if log.regressors is None else log.regressors[-1, self._index].tolist()

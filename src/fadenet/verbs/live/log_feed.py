@@ -89,14 +89,26 @@ class LogFeed(Feed):
                 (self._log or self._begin_log()).read(self._lines, 1)
 
     def bookmark(self) -> dict[str, Any]:
-        return super().bookmark() | (self._log.bookmark() if self._log else {"log": None})
+        own = self._log.bookmark() if self._log else {"log": None}
+        return (
+            super().bookmark()
+            | own
+            | {"lags": self._conversion and self._conversion.window.state()}
+        )
 
     def seek(
-        self, position: int, witness: str = b"\n".hex(), held: Any = None, log: Any = None
+        self,
+        position: int,
+        witness: str = b"\n".hex(),
+        held: Any = None,
+        log: Any = None,
+        lags: Any = None,
     ) -> None:
         super().seek(position, witness, held)
         if log and self.position == position:
             self._begin_log().restore(log, midway=position > 0)
+        if lags and self._conversion:
+            self._conversion.window.restore(lags)
 
     def take(self, step: int) -> InputReading:
         self._step = step

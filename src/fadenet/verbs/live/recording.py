@@ -37,9 +37,8 @@ class Recording:
         )
         self._rows, self._inputs = Held.none(len(data.columns)), Held.none(self._reader.input_count)
         self._centre: float | None = None  # the second of the log that the next step is at
-        self._taken = (
-            self._skipping
-        ) = -math.inf  # seconds up to which it, or an earlier run, has come
+        # The seconds up to which it, and an earlier run, have come.
+        self._taken = self._skipping = -math.inf
         self._places = collections.deque[tuple[float, dict[str, Any]]]()  # by a batch's last second
         self._track: str | None = None
         self._dry = True  # no line was waiting at the last look
@@ -59,7 +58,7 @@ class Recording:
 
     @property
     def _seconds(self) -> np.ndarray:
-        return np.append(self._rows.numbers, self._inputs.numbers)
+        return np.concatenate([self._rows.numbers, self._inputs.numbers], dtype=float)
 
     def _edge(self) -> float:
         """The second before which the next step's rows lie."""
