@@ -41,6 +41,7 @@ def read(tmp_path):
         "".join(f"site/anchors {line}\n" for line in LINES),
         json.dumps(RECORDS),
         json.dumps(RECORDS, indent=2),
+        f"// pasted\n```json\n{json.dumps(RECORDS, indent=2)}\n```\n",
         "\n".join(json.dumps(x, indent=2) for x in RECORDS),
         "\n".join(json.dumps(x | {"payload": json.dumps(x["payload"])}) for x in RECORDS),
         TEXT.replace("1.5", '"1.5"').replace("range", "Range", 1),

@@ -43,6 +43,12 @@ def test_rows_are_selected(where, times, saved, tmp_path):
     assert read(tmp_path / "log.csv" if saved else LOG, where=where).seconds.tolist() == times
 
 
+def test_text_that_is_nearly_selected_is_told_of():
+    log = read(LOG.assign(tag=["cart", "Cart.", "carts", "cart"]), where={"tag": "cart"})
+    assert log.seconds.tolist() == [0, 3]
+    assert log.read_report.notes == ["where leaves out 'Cart.' in 'tag', which looks like 'cart'"]
+
+
 def test_a_filter_that_selects_nothing_shows_what_there_is():
     with pytest.raises(InputError, match="'tag' holds '07', '7', 'cart'"):
         read(where={"tag": "kart"})

@@ -6,9 +6,11 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
+from exported import build, estimates, lines, needs_compiler, run, write
 from paths import ROOT, SHARED, needs_recordings
 
 import fadenet
+from fadenet.verbs.replay.preparing import as_log
 
 pytestmark = needs_recordings
 
@@ -86,6 +88,15 @@ def test_the_mower_calibrates_itself(tmp_path):
     rmse = scores(results, "rmse")
     assert rmse["filter"] <= 0.36 and rmse["smoother"] <= 0.24
     assert results.estimate[0, -1, 0, -1] == pytest.approx(1.07, abs=0.005)
+
+
+@needs_compiler
+def test_the_mower_runs_as_c_in_single_precision(tmp_path):
+    case = example("plaza", "plaza", tmp_path).replace({"simulation.precision": "float32"})
+    write(case, tmp_path, estimator="filter")
+    run(program := build(tmp_path), "--check")
+    found = estimates(program, lines(as_log(case)), 4)
+    assert abs(found - fadenet.replay(case).estimate.values[0])[..., :2].max() < 0.002
 
 
 def test_the_fish_tag_is_found_among_echoes(tmp_path):

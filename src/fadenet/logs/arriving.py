@@ -56,6 +56,7 @@ class LineReader:
         self.context: list[bytes] = []
         self.like: Times | None = None  # a time of the first rows, in whose unit all are
         self.lines, self.used, self.dropped = 0, 0, collections.Counter[str]()
+        self.input_rows = 0
         self.zero: Fraction | None = None  # that time, in seconds
         self.memory: dict[str, dict[str, Any]] = {}  # by track, its last time and a few values
         self.packed_dates = ""  # their format, if the times are numbers such as 20240131
@@ -150,6 +151,9 @@ class LineReader:
             self._learn(lines, first, rows.cells.tables[0].first_line, numbers[rows.places])
         batches = [self._batch(x, readings.get(x), inputs.get(x), data) for x in readings | inputs]
         self._account(report)
+        self.input_rows += (count := sum(map(len, inputs.values())))
+        if data.inputs and data.inputs.where and data.where:  # rows of inputs are not lost
+            self.dropped -= collections.Counter({UNSELECTED: count})
         return batches
 
     def _batch(self, track: str, rows: Rows | None, inputs: Rows | None, data: Data) -> Batch:

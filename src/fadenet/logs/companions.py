@@ -6,6 +6,7 @@ from fractions import Fraction
 import numpy as np
 
 from fadenet.errors import InputError, within
+from fadenet.logs.cells import NoRows
 from fadenet.logs.data import Data, InputTable, Series, SettingTable, Truth
 from fadenet.logs.log import Log, Times
 from fadenet.logs.rows import UNSELECTED, Rows
@@ -32,7 +33,10 @@ class Companion:
 
     def __init__(self, given: object, data: Data, table: Series, nodes: Nodes, key: str) -> None:
         self.table, self.key, self._data, self._count = table, key, data, len(nodes)
-        self._rows = read_series(given, data, table, nodes, key)
+        try:
+            self._rows = read_series(given, data, table, nodes, key)
+        except NoRows as error:
+            raise InputError(error.problem, key, error.file) from None
         self._tracks = self._rows.by_track()
 
     def _of(self, track: str, first: Fraction) -> Rows | None:
@@ -130,6 +134,8 @@ class Companion:
             for entry in rows.read_report.entries
             if table.file and entry.reason != UNSELECTED
         ]
+        if isinstance(table, InputTable) and table.where and not table.file:
+            found.append(f"{len(rows):,} of the log's rows hold them")
         found += [note for note in rows.read_report.notes if note not in said]
         stated = completed(table, self._data).time_unit
         if table.time and unit not in (None, "s") and not (stated or rows.times.epoch):

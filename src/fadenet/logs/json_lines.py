@@ -14,8 +14,9 @@ from fadenet.errors import InputError
 _SAMPLE_LINES = 50
 # Words may come first, as the topic does with `mosquitto_sub -v`. A table would have separators.
 _RECORD = re.compile(rb'[^{,;|"]*\{\s*"')
-_DOCUMENT = re.compile(rb'\s*(\[\s*\{|\{[ \t]*\n\s*")')  # an array, or objects of several lines
-_SPACE = re.compile(r"[\s,]*")
+_SPACE = re.compile(r"(?:[\s,]++|(?:#|//|```).*+)*+")  # with comments, and a pasted block's fence
+# An array, or objects of several lines.
+_DOCUMENT = re.compile(_SPACE.pattern.encode() + rb'(\[\s*\{|\{[ \t]*\n\s*")')
 
 
 def is_json(text: bytes) -> bool:

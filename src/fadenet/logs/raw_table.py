@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import polars as pl
@@ -29,6 +29,7 @@ class RawTable:
     unread: str = ""  # the kind of file that it is, if that is one which is not read
     left_out: int = 0  # rows that `where` does not select
     unselected: str = ""  # what those hold, if they are all
+    notes: list[str] = field(default_factory=list)  # for the read report
     context: int = 0  # the rows before this line only show how the others are written
 
     def __getitem__(self, column: int | str) -> pl.Series:

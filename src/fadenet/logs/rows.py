@@ -178,6 +178,7 @@ def parse(
         rows.keep(fresh := cells.line_numbers() >= context)
         rows.partial, read_report.rows = True, len(rows)
         reasons = {reason: flags[fresh] for reason, flags in reasons.items()}
+    read_report.notes += dict.fromkeys(note for table in cells.tables for note in table.notes)
     if cells.left_out:
         read_report.rows += cells.left_out
         read_report.add(Entry("dropped", UNSELECTED, cells.left_out, []))

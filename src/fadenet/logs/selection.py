@@ -1,15 +1,19 @@
 """Which rows of a table `where` selects."""
 
+import itertools
+from collections.abc import Iterator
+
 import numpy as np
 import polars as pl
 
 from fadenet.errors import listing
-from fadenet.logs.formats import Cell, Condition, Format
+from fadenet.logs.formats import Cell, Condition, Format, listed, plain
 from fadenet.logs.ids import as_ids, coded
 from fadenet.logs.numbers import read_numbers
 from fadenet.logs.raw_table import RawTable
 
 Rule = Cell | tuple[Cell, ...] | Condition
+_MOST_TOLD = 3
 
 
 def rules(format: Format) -> dict[int | str, Rule]:
@@ -49,6 +53,18 @@ def meets(column: pl.Series, rule: Rule, table: RawTable, format: Format) -> np.
     return chosen if rule.max is None else chosen & (numbers() <= rule.max)
 
 
+def _letters(text: str) -> str:
+    return "".join(filter(str.isalnum, plain(text)))
+
+
+def _near_misses(name: int | str, column: pl.Series, rule: Rule) -> Iterator[str]:
+    """Topics and tags may differ by case or punctuation alone, so such text is only told of."""
+    wanted = {_letters(x): x for x in listed(rule) if isinstance(x, str) and _letters(x)}
+    for text in as_ids(coded(column).unique().drop_nulls().sort()) if wanted else ():
+        if text not in listed(rule) and (like := wanted.get(_letters(text))):
+            yield f"where leaves out {text!r} in {name!r}, which looks like {like!r}"
+
+
 def select(table: RawTable, format: Format) -> None:
     """Leave the other rows out of the table. It then tells how many, and what they held."""
     if not format.where or not table.columns:
@@ -64,4 +80,6 @@ def select(table: RawTable, format: Format) -> None:
             k: as_ids(x).unique(maintain_order=True).head(6).to_list() for k, x in columns.items()
         }
         table.unselected = "; ".join(f"{k!r} holds {listing(x, 5)}" for k, x in held.items())
+    for k, rule in rules(format).items():
+        table.notes += itertools.islice(_near_misses(k, columns[k], rule), _MOST_TOLD)
     table.keep(chosen)

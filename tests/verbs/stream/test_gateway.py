@@ -119,6 +119,16 @@ def test_a_robot_with_its_odometry(source, tmp_path):
     assert_equals_replay(fed(scenario, csv(log), 3), scenario, log)
 
 
+def test_inputs_that_never_come_are_told_of():
+    log = pd.DataFrame({"time": range(12), "node": 0, "range": 11.0, "topic": "uwb"})
+    inputs = {"values": ["v", "w"], "where": {"topic": "odom"}}
+    scenario = robot(data={"values": "range", "inputs": inputs})
+    with pytest.warns(fadenet.InputWarning, match="no line has held any inputs"):
+        fed(scenario, json_lines(log), 20)
+    with pytest.raises(fadenet.InputError, match=r"data\.inputs: found no rows"):
+        fadenet.replay(scenario, log.assign(v=1, w=0))
+
+
 def test_tags_take_turns():
     lines = fed(case(track="tag"), csv(LOG), 7)
     for tag in "xy":

@@ -18,6 +18,7 @@ from fadenet.verbs.replay.tags import tracks_in
 from fadenet.verbs.replay.view import REFERENCE, View, draw_line, estimator_legend
 
 _ELLIPSES, _MOST_NAMES = 24, 30
+_CLOSE = 0.02  # of the extent, within which nodes share a label
 _ELLIPSE_SQUARE = -2 * np.log(0.05)  # the Mahalanobis square that holds 95% in a plane
 
 
@@ -105,10 +106,10 @@ def replay_tracks(results: "xarray.Dataset", *, ax: "Axes | None" = None) -> "Ax
         ax.plot(*places.T, markersize=4, zorder=4, **look)
         if len(nodes) <= _MOST_NAMES:
             names = np.array(style.shown_nodes(nodes.names))
-            for place in np.unique(places, axis=0):
-                _name(
-                    ax, ", ".join(map(str, names[(places == place).all(axis=1)])), place, style.GREY
-                )
+            apart = abs(places[:, None] - places).max(axis=2)
+            firsts = np.argmax(apart <= _CLOSE * apart.max(), axis=1)
+            for k in np.unique(firsts):
+                _name(ax, ", ".join(map(str, names[firsts == k])), places[k], style.GREY)
         ax.set_aspect("equal", "datalim")
         others["nodes"] = style.key(**look)
         if scene:

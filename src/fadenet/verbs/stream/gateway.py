@@ -23,6 +23,7 @@ from fadenet.verbs.stream.printing import Printer
 from fadenet.verbs.stream.tag import Tag
 
 MOST_TAGS = 10_000  # beyond which the one that has been silent longest is forgotten
+_STEPS_WITHOUT_INPUTS = 10  # after which that is told
 Saved = tuple[dict[str, Any], dict[str, np.ndarray]]
 
 
@@ -102,6 +103,9 @@ class Gateway:
                 )
         for name, tag in names.items():
             yield self._close(name, tag.cutoff(self._wait, None))
+        in_lines = self._data.inputs and "inputs" not in self._files
+        if in_lines and self.steps >= _STEPS_WITHOUT_INPUTS and not self.reader.input_rows:
+            self._say("inputs", "no line has held any inputs so far; check data.inputs")
         while len(self._tags) > MOST_TAGS:
             yield self._close(name := next(iter(self._tags)), math.inf)
             self._running = "" if self._running == name else self._running
