@@ -19,6 +19,7 @@ from fadenet.verbs.replay.view import REFERENCE, View, draw_line, estimator_lege
 
 _ELLIPSES, _MOST_NAMES = 24, 30
 _CLOSE = 0.02  # of the extent, within which nodes share a label
+_EDGE = 0.1  # of it, within which a label at the right would leave the figure
 _ELLIPSE_SQUARE = -2 * np.log(0.05)  # the Mahalanobis square that holds 95% in a plane
 
 
@@ -68,11 +69,15 @@ def _ellipses(ax: "Axes", view: View, tracks: np.ndarray) -> dict[str, object]:
     }
 
 
-def _name(ax: "Axes", text: object, place: np.ndarray, colour: str) -> None:
+def _name(
+    ax: "Axes", text: object, place: np.ndarray, colour: str, leftwards: bool = False
+) -> None:
     look = style.Look(
         textcoords="offset points", fontsize=6, color=colour, zorder=7, in_layout=False
     )
-    ax.annotate(style.literal(text, 14), tuple(place), (3, 3), **look)
+    side = -1 if leftwards else 1
+    align = "right" if leftwards else "left"
+    ax.annotate(style.literal(text, 14), tuple(place), (3 * side, 3), ha=align, **look)
 
 
 def replay_tracks(results: "xarray.Dataset", *, ax: "Axes | None" = None) -> "Axes":
@@ -109,7 +114,8 @@ def replay_tracks(results: "xarray.Dataset", *, ax: "Axes | None" = None) -> "Ax
             apart = abs(places[:, None] - places).max(axis=2)
             firsts = np.argmax(apart <= _CLOSE * apart.max(), axis=1)
             for k in np.unique(firsts):
-                _name(ax, ", ".join(map(str, names[firsts == k])), places[k], style.GREY)
+                at_edge = places[k, 0] > places[:, 0].max() - _EDGE * apart.max()
+                _name(ax, ", ".join(map(str, names[firsts == k])), places[k], style.GREY, at_edge)
         ax.set_aspect("equal", "datalim")
         others["nodes"] = style.key(**look)
         if scene:
