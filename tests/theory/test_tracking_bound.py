@@ -172,3 +172,24 @@ def test_one_still_sensor_cannot_observe_straight_motion_but_two_can(kind):
     one, two = (theory_of(*parts, placed(*p)) for p in ([[0, 0]], [[0, 0], [20, 0]]))
     assert not one["observable"] and not one["detectable"] and "cannot observe" in one["note"]
     assert two["observable"] and two["detectable"] and not two["locally_observable"].any()
+
+
+def test_networks_of_other_sizes_share_its_kernel_and_have_their_own_bound():
+    """Sensors in the same places add their information."""
+
+    def bound(copies, noise):
+        model = {
+            "motion": {"kind": "random-walk", "noise_density": 0.01},
+            "sensor": {"kind": "range", "noise_variance": noise},
+            "prior": {"mean": [5, 5], "covariance": 1.0},
+        }
+        places = [[0, 0], [10, 0], [0, 10]] * copies
+        network = {"nodes": len(places), "topology": "ring", "positions": places}
+        theory = predicted(
+            scenario(model, {"e": estimator("isolated", {"kind": "particle"})}, network)
+        )["e"]
+        assert len(theory["locally_observable"]) == len(places)
+        return theory["bound"]
+
+    few, many = bound(1, 0.5), bound(4, 2.0)
+    assert few == pytest.approx(many, 1e-9) and bound(2, 1.0) == pytest.approx(few, 1e-9)

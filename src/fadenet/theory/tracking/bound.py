@@ -43,6 +43,7 @@ class _Expectations(Program):
     """Sums over trajectories. A move's Jacobian F is taken as F₀ + Δ, to keep constants exact."""
 
     world: GenerativeStateSpace
+    nodes: Table  # how many
     weights: Table  # of each node's Hᵀ·R⁻¹·H
     readings: Accumulator  # by step, the information
     moves: Accumulator  # by move: F, Q, and for nonlinear motion Q⁻¹, Δ and Δᵀ·Q⁻¹·Δ
@@ -80,7 +81,7 @@ class _Trajectory(Process):
             self._add_move(move)
         self._sampler.advance(i)
         x, total = self._sampler.truth(0), Variable(np.zeros((model.size, model.size)))
-        for node in loop(0, len(program.weights.values)):
+        for node in loop(0, program.nodes[0]):
             for information in sensed(model, node, i, x):
                 total.value = total.value + program.weights[node] * information
         program.readings.add(i, total.value)
@@ -100,6 +101,7 @@ def _expected(world: GenerativeStateSpace, weights: np.ndarray, steps: int) -> l
     terms = 2 if linear else 5
     program = _Expectations(
         world,
+        Table([len(weights)]),
         Table(weights),
         Accumulator(steps, size**2),
         Accumulator(max(moves, 1), terms * size**2),

@@ -70,6 +70,7 @@ class _Stretch(Program):
     """
 
     world: GenerativeStateSpace
+    nodes: Table  # how many. A table's length is no part of a kernel, which other networks reuse
     steps: Table  # the first, and the one after the last
     gramians: Accumulator
     product: Accumulator
@@ -92,7 +93,7 @@ class _Probe(Process):
         program, model = self._program, self._program.world.sensing
         x, product = Variable(self._sampler.truth(0)), Variable(np.eye(model.size))
         for step in loop(program.steps[0], program.steps[1]):
-            for node in loop(0, len(model.places.values)):
+            for node in loop(0, program.nodes[0]):
                 for information in sensed(model, node, step, x.value):
                     program.gramians.add(node, product.value.T @ (information @ product.value))
             for move in model.motions(step + 1):
@@ -120,7 +121,7 @@ def sampled_observability(
     for seed in range(STRETCHES):
         first = horizon * seed // STRETCHES
         totals = Accumulator(len(working), size**2), Accumulator(1, size**2)
-        program = _Stretch(world, Table([first, first + length]), *totals)
+        program = _Stretch(world, Table([len(working)]), Table([first, first + length]), *totals)
         sums = execute(program, Launch(1, first + 1, seed))
         gramians, (product,) = (sums[total].reshape(-1, size, size) for total in totals)
         if not (np.isfinite(gramians).all() and np.isfinite(product).all()):
