@@ -77,6 +77,9 @@ def test_it_is_one_screen_and_the_details_come_on_request(command):
 
 def test_limits_stand_in_for_a_theory(command):
     options = "tracker.toml", "--set", "model.sensor.missing=0.3"
+    entry = json.loads(command("predict", *options, "--json").stdout)["estimators"]["filter"]
+    assert entry["theory"]["exact"] is False and entry["bounds"]["msd_upper"]
+    options += "--set", "model.motion.transition=[[1.01, 0.2], [0, 0.9]]"
     bounds = json.loads(command("predict", *options, "--json").stdout)["estimators"]["filter"]
     levels = (10 * np.log10(np.mean(bounds["bounds"][f"msd_{x}"])) for x in ("lower", "upper"))
     assert "{:.2f} to {:.2f}".format(*levels) in command("predict", *options).stdout

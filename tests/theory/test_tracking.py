@@ -189,15 +189,18 @@ def test_means_alone_can_be_unstable_where_posteriors_are_not():
 @pytest.mark.parametrize(
     ("changes", "words"),
     [
-        ({"estimators.e.strategy": "random-exchange"}, "random exchange"),
         ({"estimators.e.rule": {"kind": "particle"}}, "particle"),
         ({"estimators.e.rule.outliers": True}, "outlier"),
-        ({"links.loss": 0.1}, "links are not ideal"),
+        ({"links.bursts": {"enter": 0.1, "leave": 0.5}}, "bursts"),
+        ({"estimators.e.rule.sends": "mean", "links.noise_variance": 0.1}, "distort the means"),
+        ({"links.loss": 0.1, "estimators.e.every": 2}, "only on some steps"),
+        ({"links.loss": 0.1, "model.motion.transition": 1.1}, "grows exponentially"),
+        ({"links.loss": 0.1, "model.prior.covariance": 1e12}, "as wide as"),
         ({"network.failures": {"probability": 0.1, "recovery": 0.5}}, "nodes fail"),
-        ({"model.sensor.missing": 0.1}, "missing readings"),
         ({"model.angles": [0]}, "angles"),
         ({"model.sensor.noise": {"kind": "student-t", "degrees_of_freedom": 2}}, "infinite"),
         ({"network": {"nodes": 600, "topology": "ring"}}, "limit is 1,024"),
+        ({"network": {"nodes": 600, "topology": "ring"}, "links.loss": 0.1}, "limit for this size"),
     ],
 )
 def test_outside_the_theory_the_assumption_is_named_and_the_bound_stays(changes, words):

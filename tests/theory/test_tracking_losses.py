@@ -23,7 +23,7 @@ def bounds(*arguments):
 
 def test_the_published_example():
     theory = bounds([[-1.25]], sensors([[1]], 2.5, missing=0.5))
-    assert not theory["applies"] and "missing readings" in theory["reason"]
+    assert not theory["applies"] and "grows exponentially" in theory["reason"]
     assert round(theory["prediction_lower"], 4) == 4.5714
     assert round(theory["prediction_upper"], 4) == 11.9559
     assert theory["critical_rate_lower"] == theory["critical_rate_upper"] == pytest.approx(0.36)

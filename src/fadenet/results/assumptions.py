@@ -7,9 +7,12 @@ HELD = "each matrix that the rule keeps is at its mean"
 DELAY_LINE = "the regressors of a delay line are independent from step to step"
 QUANTISER = "the quantiser adds white noise"
 PILOTS = "a gain over its estimate from pilots has the moments that a quadrature gives"
+ARRIVALS = "a sample of the patterns in which messages arrive stands for all"
+TANGENTS = "the sensors are linear over the error, along a sample of tracks about the mean track"
 
 # In dB, of the network's steady MSD. They come from comparisons with simulation.
 _TOLERANCES = {GAUSSIAN: 0.3, HELD: 0.5, DELAY_LINE: 0.5, QUANTISER: 0.3, PILOTS: 0.05}
+_TOLERANCES |= {ARRIVALS: 0.3, TANGENTS: 0.5}
 
 
 class Untrusted(NoTheory):

@@ -1,4 +1,4 @@
-"""What a schedule does with information, found by walking its phases."""
+"""What an estimator does with information on ideal links, read from what its stages declare."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -30,21 +30,24 @@ class InformationFlow:
         return np.asarray(sums).reshape(-1, steps, *shape).swapaxes(0, 1)
 
 
-def _require_fixed_gains(plan: Plan) -> None:
+def require_kalman(plan: Plan) -> None:
+    """That its gains depend on no reading's value, as long as the model is linear."""
     rule = plan.method.part
     if not isinstance(rule, ExtendedKalman) or not rule.is_built_in():
         raise NoTheory(f"{rule.kind} is not one of the Kalman filters")
     if rule.outliers:
         raise NoTheory("outlier handling makes the gains depend on the readings")
-    if plan.channel.stages:
-        raise NoTheory(f"the links are not ideal ({', '.join(plan.channel.stages)})")
     require_covered(plan)
     if plan.reliability:
         raise NoTheory("nodes fail")
 
 
+def has_random_flow(plan: Plan) -> bool:
+    return bool(plan.channel.stages) or any(x.stage.pattern == "partner" for x in plan.routes)
+
+
 def flow_of(plan: Plan) -> InformationFlow:
-    _require_fixed_gains(plan)
+    """Unless it `has_random_flow`."""
     from scipy.sparse import csr_array, eye_array
 
     wiring, nodes, recipe = plan.wiring, plan.nodes, plan.algorithm.everywhere()
@@ -74,8 +77,6 @@ def flow_of(plan: Plan) -> InformationFlow:
                     assert stage.rounds
                     reach = within_hops(neighbours, stage.rounds[0])
                     counts = csr_array(reach[:1] if reach.all() else reach, dtype=float)
-                case "partner", _:
-                    raise NoTheory("random exchange makes each node's gains random")
                 case _:
                     raise NoTheory("weights that are learned online depend on the readings")
     if not rounds or not wiring.weights.values.any():

@@ -12,7 +12,7 @@ from fadenet.runtime import Plan
 from fadenet.scenario import Simulation
 from fadenet.theory.tracking.bound import bound
 from fadenet.theory.tracking.errors import noise_factors, true_errors
-from fadenet.theory.tracking.flow import flow_of
+from fadenet.theory.tracking.flow import flow_of, has_random_flow, require_kalman
 from fadenet.theory.tracking.losses import loss_bounds
 from fadenet.theory.tracking.observability import linear_observability, sampled_observability
 from fadenet.theory.tracking.subspaces import Modes
@@ -20,6 +20,7 @@ from fadenet.theory.tracking.system import (
     MOST_NUMBERS,
     LinearSystem,
     arrival_rates,
+    linear_moves,
     linear_system,
     step_length,
 )
@@ -85,27 +86,37 @@ def _of_estimator(
     settings: Simulation,
     curves: bool,
 ) -> Quantities:
-    if not analysis.linear:
-        return _not_exact(analysis.reason)
-    flow, rates = flow_of(plan), arrival_rates(world.sensing)
-    if world.sensing.angles or any(group.sensor.part.angles for group in world.sensing.groups):
-        return _not_exact("angles wrap, which is not linear")
-    assumed, true = noise_factors(world.sensing)
-    if (rates == 1).all():
-        return true_errors(*analysis.linear, flow, (assumed, true), settings, curves)
-    reason = "missing readings make the gains random"
+    model, rates = world.sensing, arrival_rates(world.sensing)
+    require_kalman(plan)
+    if model.angles or (analysis.linear and any(x.sensor.part.angles for x in model.groups)):
+        raise NoTheory("angles wrap, which is not linear")
+    if model.input_count and not analysis.linear:
+        raise NoTheory(analysis.reason)
+    noise, bounds, reasons = noise_factors(model), {}, []
+    if analysis.linear and not has_random_flow(plan):
+        flow = flow_of(plan)
+        if (rates == 1).all():
+            return true_errors(*analysis.linear, flow, noise, settings, curves)
+        try:
+            if not np.allclose(*noise, rtol=1e-12, atol=0):
+                raise NoTheory("their bounds are for filters that assume the noise's true variance")
+            bounds = loss_bounds(*analysis.linear, flow, rates, noise[1])
+        except NoTheory as error:
+            reasons.append(f"missing readings make the gains random, and {error}")
+    from fadenet.theory.tracking.averaged import averaged_errors
+
     try:
-        if not np.allclose(assumed, true, rtol=1e-12, atol=0):
-            raise NoTheory("their bounds are for filters that assume the noise's true variance")
-        return _not_exact(reason) | loss_bounds(*analysis.linear, flow, rates, true)
+        system = analysis.linear[0] if analysis.linear else None
+        moves = linear_moves(model, step_length(model, settings.period))
+        return bounds | averaged_errors(plan, model, moves, system, settings, curves)
     except NoTheory as error:
-        return _not_exact(f"{reason}, and {error}")
+        return bounds | _not_exact("; ".join([str(error), *reasons]))
 
 
 def predict_tracking(
     plan: Plan, world: GenerativeStateSpace, settings: Simulation, curves: bool
 ) -> Quantities:
-    """The true error where it is known, and otherwise `applies` is false and there are bounds."""
+    """The true error, exact or not. Where it is not known, `applies` is false, but bounds stay."""
     with np.errstate(all="ignore"):  # an error that grows without bound may overflow
         analysis = _analyse(world, settings)
         try:

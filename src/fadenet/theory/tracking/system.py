@@ -4,6 +4,7 @@ import functools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from fadenet.theory.tracking.units import natural_units, reciprocal
 
 MOST_NUMBERS = 1 << 24  # in the matrices of all nodes over a period
 MOST_STEPS = 200_000  # that are worked out one by one
+_OVERFLOW = "the state overflows before the first step, or within one period"
 
 
 @dataclass(frozen=True)
@@ -102,8 +104,12 @@ def require_linear(model: BoundStateSpace) -> None:
         raise NoTheory("with a sensing radius, who has a reading depends on the state")
 
 
+def _cycles(motion: object) -> int:
+    return math.lcm(*(len(table.values) for table in leaves(motion) if isinstance(table, Cycle)))
+
+
 def _period(model: BoundStateSpace) -> int:
-    lengths = [len(table.values) for table in leaves(model.motion) if isinstance(table, Cycle)]
+    lengths = [_cycles(model.motion)]
     for group in model.groups:
         lengths += [group.sensor.table(x).values.shape[1] for x in ("matrix", "noise_covariance")]
     return math.lcm(*lengths)
@@ -113,30 +119,55 @@ def _matrices(move: Move, size: int) -> tuple[np.ndarray, np.ndarray]:
     return move.linearised(np.zeros(size))[1], move.covariance()
 
 
-def linear_system(model: BoundStateSpace, elapsed: float) -> LinearSystem:
-    """The model, if it is linear, with so much time between steps."""
-    require_linear(model)
-    period, size, first = _period(model), model.size, int(model.clock.reached[1])
-    if (numbers := period * len(model.places.values) * size**2) > MOST_NUMBERS:
-        raise NoTheory(
-            f"the model's matrices hold {numbers:,} numbers; the limit is {MOST_NUMBERS:,}"
-        )
+class LinearMoves(NamedTuple):
+    """As in `LinearSystem`, but in the user's units. `mean` is that at the first readings."""
+
+    mean: np.ndarray
+    start: np.ndarray
+    transitions: np.ndarray
+    noises: np.ndarray
+
+    @property
+    def grows(self) -> bool:
+        """Whether some mode does exponentially. Rounding spreads a repeated eigenvalue 1."""
+        whole = functools.reduce(np.matmul, self.transitions[::-1])
+        return not (np.isfinite(whole).all() and abs(np.linalg.eigvals(whole)).max() < 1 + 1e-4)
+
+
+def linear_moves(model: BoundStateSpace, elapsed: float, period: int | None = None) -> LinearMoves:
+    """For so many steps. By default, for one period of the motion."""
+    if not (model.motion.part.linear and model.motion.part.is_built_in()):
+        raise NoTheory("the motion is not one of the built-in linear ones")
+    size, first, period = model.size, int(model.clock.reached[1]), period or _cycles(model.motion)
     if max(first, period) > MOST_STEPS:
         raise NoTheory(
             f"the period, or the way from the prior's time, is over {MOST_STEPS:,} steps"
         )
     # The prior stays a root, since a wide one would round away what the moves add to it.
-    start, added = factors(model.prior(0).covariance)[0], np.zeros((size, size))
+    mean, added = model.prior(0).mean, np.zeros((size, size))
+    start = factors(model.prior(0).covariance)[0]
     for move in model.motions(0):
         transition, noise = _matrices(move, size)
-        start, added = transition @ start, sandwich(transition, added) + noise
-    steps = first + np.arange(period)
-    moves = [_matrices(model.move(Tick(step, 0.0, elapsed)), size) for step in steps.tolist()]
+        mean, start = transition @ mean, transition @ start
+        added = sandwich(transition, added) + noise
+    ticks = (Tick(step, 0.0, elapsed) for step in range(first, first + period))
+    moves = [_matrices(model.move(tick), size) for tick in ticks]
     transitions, noises = map(np.array, zip(*moves, strict=True))
-    overflow = NoTheory("the state overflows before the first step, or within one period")
     if not all(np.isfinite(x).all() for x in (start @ start.T, added, transitions, noises)):
-        raise overflow
-    start = np.hstack([start, factors(added)[0]])
+        raise NoTheory(_OVERFLOW)
+    return LinearMoves(mean, np.hstack([start, factors(added)[0]]), transitions, noises)
+
+
+def linear_system(model: BoundStateSpace, elapsed: float) -> LinearSystem:
+    """The model, if it is linear, with so much time between steps."""
+    require_linear(model)
+    period = _period(model)
+    if (numbers := period * len(model.places.values) * model.size**2) > MOST_NUMBERS:
+        raise NoTheory(
+            f"the model's matrices hold {numbers:,} numbers; the limit is {MOST_NUMBERS:,}"
+        )
+    _, start, transitions, noises = linear_moves(model, elapsed, period)
+    steps = int(model.clock.reached[1]) + np.arange(period)
 
     def by_step(cycle: np.ndarray) -> np.ndarray:
         return cycle[:, steps % cycle.shape[1]]
@@ -166,5 +197,5 @@ def linear_system(model: BoundStateSpace, elapsed: float) -> LinearSystem:
         at_nodes(model, directions_of).swapaxes(0, 1),
     )
     if not np.isfinite([system.products[-1], system.period_noise]).all():
-        raise overflow
+        raise NoTheory(_OVERFLOW)
     return system

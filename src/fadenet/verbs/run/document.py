@@ -18,10 +18,11 @@ def _theory(values: dict[str, Any]) -> dict[str, Any]:
         for name, value in without_curves(values).items()
     }
     applies, reason = values.pop("applies"), values.pop("reason", None)
-    if applies:
-        return {"theory": values} | ({"reason": reason} if reason else {})
     bounds = {name: x for name, x in values.items() if any(word in name for word in _BOUNDS)}
-    return {"theory": None, "reason": reason} | ({"bounds": bounds} if bounds else {})
+    beside = {"bounds": bounds} if bounds and not values.get("exact") else {}
+    if applies:
+        return {"theory": values} | ({"reason": reason} if reason else {}) | beside
+    return {"theory": None, "reason": reason} | beside
 
 
 def _differences(sides: Sides) -> dict[str, Any]:
