@@ -7,6 +7,7 @@ from statistical import assert_mean
 
 from fadenet.engine.random import fixed_generator
 from fadenet.links import Differential, Partial
+from fadenet.theory.symbolic.sources import Subset
 
 
 @pytest.mark.parametrize(("size", "entries"), [(5, 2), (30, 7), (2, 3)])
@@ -14,7 +15,9 @@ def test_partial_messages_have_their_entries_and_moments(size, entries):
     codec = Partial(entries=entries)
     chosen = draws(lambda rng: 1.0 * codec.encode(np.ones(size), None, rng)[0].chosen, 4000, size)
     assert (chosen.sum(axis=1) == min(entries, size)).all()
-    assert_mean(chosen[:, :5, None] * chosen[:, None, -5:], codec.moments(size)[:5, -5:])
+    source = Subset(size, entries)
+    moments = source.moments([(x,) for x in source.atoms])
+    assert_mean(chosen[:, :5, None] * chosen[:, None, -5:], moments[:5, -5:])
 
 
 def code_of(x, rng=None, **settings):

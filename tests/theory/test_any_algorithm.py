@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import table
+from scipy.stats import binom
 from statistical import assert_mean
 from theory import affine_options
 from theory.lms_networks import STRATEGIES, draw, plain, predicted, scenario_of
@@ -49,6 +50,7 @@ def test_the_limit_of_stability_is_that_of_lms():
         ("atc", "analogue readings", "compensated", "link noise", "every"),
         ("multitask", "coupling", "own truths", "participation", "equalised"),
         ("federated", "over the air", "fading", "link noise", "drift"),
+        ("federated", "participation", "loss", "link noise", "own truths"),
         ("exact-diffusion", "common target", "graph signal"),
         ("push-sum", "schedule", "false readings"),
     ],
@@ -58,6 +60,23 @@ def test_options_together_agree_with_simulation(options):
     result = fadenet.run(affine_options.scenario(*options))
     assert result.theory_exact.item()
     assert abs(affine_options.standard_scores(result)).max() < 4
+
+
+def test_a_mean_over_those_who_take_part_against_the_sum_over_their_number():
+    """All start a step alike, so the server's mean of k nodes is LMS on k readings."""
+    step, nodes = 0.1, 14
+    study = plain("federated", nodes, 1, step, estimators__lms__participation=0.9)
+    counts = np.arange(1, nodes + 1)  # none take part once in 10¹⁴ rounds
+    share = binom.pmf(counts, nodes, 0.9) @ (1 / counts)
+    expected = step * 0.01 * share / (2 - step * (1 + 2 * share))
+    found = predicted(study)
+    assert found["exact"] and found["msd"] == pytest.approx(expected, 1e-8)
+
+
+def test_a_few_of_many_entries_are_exact():
+    changes = {"links__entries": 3, "simulation": {"iterations": 400, "tail": 100, "runs": 256}}
+    result = fadenet.run(plain("atc", taps=14, step=0.04, **changes))
+    assert result.theory_exact.item() and abs(affine_options.standard_scores(result)).max() < 4
 
 
 def test_noise_in_a_sum_that_must_be_conserved_leaves_no_steady_state():

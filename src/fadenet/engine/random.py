@@ -29,7 +29,7 @@ from fadenet.engine.distributions import (
 from fadenet.engine.functions import join
 from fadenet.engine.region import Cell, Registers
 from fadenet.engine.scalar import cast, select
-from fadenet.engine.state import columnwise
+from fadenet.engine.state import Variable, columnwise
 from fadenet.engine.trace import CONTEXT, current, dtype_of, tracing
 
 _U32, _U64 = np.uint32, np.uint64
@@ -99,6 +99,18 @@ class Generator:
             boost = unwrap(_Fork(first).standard_exponential())
             result.set(result.get() * select(a < 1, np.exp(-boost / a), 1.0))
         return wrap(result.get(), "f")
+
+    def subset(self, size: int, count: int) -> Any:
+        """Flags at `count` of `size` places, all sets being as likely."""
+        wanted = Variable(float(count))
+
+        def pick(place: int, draw: float) -> bool:
+            """With the chance that is the places still wanted, over those still to come."""
+            chosen = draw * (size - place) < wanted.value
+            wanted.value = wanted.value - np.where(chosen, 1.0, 0.0)
+            return chosen
+
+        return columnwise(pick, size, self.random(size))
 
     def forks(self) -> Callable[[Any], "Generator"]:
         """A function from a loop's counter to an independent generator for that turn."""

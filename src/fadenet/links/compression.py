@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from pydantic import model_validator
 
-from fadenet.engine import Generator, Variable, choose, columnwise
+from fadenet.engine import Generator, choose
 from fadenet.errors import InputError
 from fadenet.links.codec import BITS_A_NUMBER, Code, Codec, Sparse
 from fadenet.links.coding import Bits, quantised
@@ -28,26 +28,12 @@ class Partial(Codec):
         return None
 
     def encode(self, x: np.ndarray, memory: None, rng: Generator) -> tuple[Sparse, None]:
-        wanted = Variable(float(self.entries))
-
-        def pick(place: int, draw: float) -> bool:
-            """With the chance that is the entries still wanted, over those still to come."""
-            chosen = draw * (len(x) - place) < wanted.value
-            wanted.value = wanted.value - np.where(chosen, 1.0, 0.0)
-            return chosen
-
-        chosen = columnwise(pick, len(x), rng.random(len(x)))
+        chosen = rng.subset(len(x), self.entries)
         return Sparse(np.where(chosen, x, 0), chosen), None
 
     def numbers(self, code: Code) -> int:
         assert isinstance(code, Sparse)
         return min(self.entries, len(code.values)) * (2 if np.iscomplexobj(code.values) else 1)
-
-    def moments(self, size: int) -> np.ndarray:
-        """E m·mᵀ for the flags m of the entries that are sent. Its diagonal is E m."""
-        sent = min(self.entries, size)
-        both = sent * (sent - 1) / max(size * (size - 1), 1)
-        return np.where(np.eye(size, dtype=bool), sent / size, both)
 
 
 class Reference(NamedTuple):

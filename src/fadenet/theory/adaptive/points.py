@@ -32,7 +32,7 @@ from fadenet.theory.symbolic.arrays import Symbolic
 from fadenet.theory.symbolic.data import MeasurementNoise, SymbolicData
 from fadenet.theory.symbolic.definitions import Call
 from fadenet.theory.symbolic.polynomial import atoms_in, value_of
-from fadenet.theory.symbolic.sources import Flag, Normal, Source
+from fadenet.theory.symbolic.sources import Flag, Normal, Source, Uniform
 
 _NOISE_DRAWS = 1 << 18  # in all, for a law that is not Gaussian
 _TAIL = 0.01  # the share of those that is scaled to give them the law's own variance
@@ -181,8 +181,10 @@ class Points:
                 deviations = square_root(source.covariance) @ _whitened(own, weights).T
                 values = source.mean[:, None, None] + signs * deviations[:, None]
                 self._values |= dict(zip(source.atoms, values, strict=True))
+            elif isinstance(source, Uniform):
+                self._values[source.draw] = own[:, 0]
             else:
-                self._values[source.draw] = own[:, 0]  # type: ignore[attr-defined]
+                raise NoTheory("the rule is not linear, and is given a random set or a count")
         return weights
 
     def evaluated(self, trees: list[Any], drift: dict[int, float]) -> Any:

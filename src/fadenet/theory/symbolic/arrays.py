@@ -19,7 +19,7 @@ from fadenet.theory.symbolic.polynomial import (
     settled,
     terms_of,
 )
-from fadenet.theory.symbolic.sources import Normal, Uniform, real_form
+from fadenet.theory.symbolic.sources import Normal, Subset, Uniform, real_form
 
 _KINDS = "bifc"
 _NATIVE = (np.add, np.subtract, np.multiply, np.matmul)  # NumPy has loops on objects for these
@@ -243,6 +243,9 @@ class SymbolicGenerator(Generator):
         like = np.empty(size)
         draws = [Polynomial.of(Uniform().draw) for _ in range(like.size)]
         return from_real_numbers(draws, like.shape, "f")
+
+    def subset(self, size: int, count: int) -> Any:
+        return from_real_numbers([*map(Polynomial.of, Subset(size, count).atoms)], (size,), "b")
 
     def forks(self) -> Callable[[Any], Generator]:
         return lambda k: self

@@ -98,7 +98,7 @@ class Reading(NamedTuple):
 
 
 def _random_sources(numbers: Iterable[Number]) -> set[Source]:
-    return {atom.source for atom in atoms_in(numbers) if not isinstance(atom, Known)}
+    return {atom.joint for atom in atoms_in(numbers) if not isinstance(atom, Known)}
 
 
 def _groups(formulas: dict[Variable, Number], calls: list[Call]) -> Iterator[list[list[Origin]]]:

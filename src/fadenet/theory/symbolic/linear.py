@@ -63,10 +63,10 @@ def moments_of(monomials: list[Monomial], uses: np.ndarray) -> tuple[np.ndarray,
     parts: dict[Source, dict[Monomial, int]] = {}
     entries = []  # of a monomial, one of its sources, and the number of its part in that
     for k, monomial in enumerate(monomials):
-        for source in dict.fromkeys(atom.source for atom in monomial):
+        for source in dict.fromkeys(atom.joint for atom in monomial):
             own, part = parts.setdefault(source, {(): 0}), monomial
             if len(monomial) > 1:
-                part = tuple(atom for atom in monomial if atom.source is source)
+                part = tuple(atom for atom in monomial if atom.joint is source)
             entries.append((k, source, own.setdefault(part, len(own))))
     count, numbers = len(monomials), {source: k + 1 for k, source in enumerate(parts)}
     if not entries:

@@ -17,9 +17,11 @@ import numpy as np
 from fadenet.engine.scalar import COMPARISONS, Scalar
 from fadenet.errors import NoTheory
 from fadenet.theory.symbolic.sources import Atom, Flag, Monomial, Source, Symbol, Uniform
+from fadenet.theory.symbolic.tally import Outcome, Tally
 
 MOST_TERMS = 200_000  # in one number
 _MOST_FLAGS, _MOST_STEPS = 10, 1000  # of a function that is worked out case by case
+_FEW_FLAGS = 3  # for which that is no more work than a `Tally`
 
 Term = tuple[int, Monomial]  # its variable, or 0 for none, and its atoms
 CONSTANT: Term = 0, ()
@@ -279,6 +281,21 @@ def _of_uniform(function: Callable[..., float], draw: Atom, inputs: tuple[Number
     return _by_cases(function, source, levels, cases)
 
 
+def _of_a_count(
+    function: Callable[..., Any], atoms: set[Atom], inputs: tuple[Number, ...]
+) -> Outcome | None:
+    """The function, if chance reaches it only through one count of many events."""
+    random, tally = [x for x in inputs if atoms_in([x])], next(iter(atoms)).source
+    if isinstance(tally, Tally) and all(x.source is tally for x in atoms):
+        values = {x: x.values for x in atoms if isinstance(x, Outcome)}
+        return Outcome(tally, 1.0 * function(*(value_of(x, values) for x in inputs)))  # type: ignore[arg-type]
+    if len(random) > 1 or len(atoms) <= _FEW_FLAGS:
+        return None
+    count = Tally.of({monomial: c for (_, monomial), c in terms_of(random[0]).items()})  # type: ignore[misc]
+    cases = (count.counts if count and x is random[0] else x for x in inputs)
+    return Outcome(count, 1.0 * function(*cases)) if count else None
+
+
 def function_of(function: Callable[..., Any], *inputs: Number) -> Number:
     """Any function of numbers that are known, or that chance gives only a few values."""
     atoms = atoms_in(inputs)
@@ -286,6 +303,8 @@ def function_of(function: Callable[..., Any], *inputs: Number) -> Number:
         raise NotAffine
     if not atoms:
         return np.asarray(function(*(value_of(x, {}) for x in inputs))).item()
+    if outcome := _of_a_count(function, atoms, inputs):
+        return Polynomial.of(outcome)
     first = min(atoms, key=lambda atom: (type(atom) is not Flag, type(atom) is Known, atom))
     if type(first) is Known:
         return Polynomial.of(Known(first.source, function, inputs))

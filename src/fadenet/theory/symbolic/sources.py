@@ -25,6 +25,11 @@ class Atom(Symbol):
     def __init__(self, source: "Source", index: int = 0) -> None:
         self.source, self.index = source, index
 
+    @property
+    def joint(self) -> "Source":
+        """The source that has its moments together with all the atoms that it depends on."""
+        return self.source.tally or self.source
+
 
 class Flag(Atom):
     """1 if a uniform draw is under the `level`, and else 0."""
@@ -40,6 +45,7 @@ class Source:
     """The contract for a draw of some numbers that may depend on each other."""
 
     width = 1  # how many uniform numbers it takes to make one draw
+    tally: "Source | None" = None  # the count that its flag has become a part of
 
     def moments(self, monomials: Sequence[Monomial]) -> np.ndarray:
         """E[a·b] for each pair of these products of its atoms. The first is empty, so it is 1."""
@@ -62,6 +68,23 @@ class Uniform(Source):
         levels = [min((x.level for x in m if isinstance(x, Flag)), default=1.0) for m in monomials]
         exponents = 1 + powers[:, None] + powers
         return np.asarray(np.minimum.outer(levels, levels) ** exponents / exponents)
+
+
+class Subset(Source):
+    """Flags at `count` of `size` places, all sets being as likely."""
+
+    def __init__(self, size: int, count: int) -> None:
+        self.atoms = [Atom(self, k) for k in range(size)]
+        # The chance that 0, 1, 2, … given places are all chosen.
+        taken = np.arange(size)
+        self._chances = np.cumprod([1, *((count - taken) / (size - taken)).clip(0, 1)])
+
+    def moments(self, monomials: Sequence[Monomial]) -> np.ndarray:
+        places = np.zeros((len(monomials), len(self.atoms)), int)
+        for row, monomial in zip(places, monomials, strict=True):
+            row[[x.index for x in monomial]] = 1
+        counts = places.sum(axis=1)
+        return np.asarray(self._chances[counts[:, None] + counts - places @ places.T])
 
 
 class Normal(Source):

@@ -155,6 +155,8 @@ def timeline_of(plan: Plan, data: SymbolicData, iterations: int, sampled: bool =
 
     If `sampled`, a rule's adaptation becomes a `Call` even if it is affine.
     """
+    if plan.wiring.cycle and (epochs := plan.wiring.cycle.values[0, 1]) > MOST_STEPS:
+        raise NoTheory(f"the network has {epochs:,} forms in turn; the limit is {MOST_STEPS}")
     random: set[Field] = set()
     while True:
         try:
