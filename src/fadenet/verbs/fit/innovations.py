@@ -24,10 +24,10 @@ from fadenet.models import BoundStateSpace, StateSpace
 from fadenet.models.state_space.sensors import Components, wrap
 from fadenet.parts import Bound
 from fadenet.rules.gaussian import normal_score
-from fadenet.rules.kalman import GaussianBelief
+from fadenet.rules.kalman import ExtendedKalman, GaussianBelief
 from fadenet.rules.readings import Total, WeightedReading
-from fadenet.scenario import Estimator, Scenario
-from fadenet.verbs.replay import prepare
+from fadenet.scenario import Scenario
+from fadenet.verbs.replay import model_for
 from fadenet.verbs.replay.samples import LogReadings
 
 
@@ -121,9 +121,7 @@ class InnovationFilter:
     """Runs the filter on one log, for one model after another. Other numbers compile nothing."""
 
     def __init__(self, scenario: Scenario, log: Log, by_truth: bool) -> None:
-        rule = {"kind": "extended-kalman", "outliers": True}
-        central = Estimator.parse({"strategy": "centralized", "rule": rule})
-        self._scenario = scenario.model_copy(update={"estimators": {"fit": central}})
+        self._scenario, self._rule = scenario, ExtendedKalman(outliers=True)
         self._graph = scenario.network.graph()
         self._log, self._truth = log, log.truth if by_truth else None
         known = np.isfinite(log.values).any(axis=2)
@@ -144,15 +142,15 @@ class InnovationFilter:
         return short
 
     def __call__(self, model: StateSpace) -> ForecastErrors:
-        log = self._log
-        plan = prepare(self._scenario.model_copy(update={"model": model}), self._graph, log)["fit"]
-        assert isinstance(plan.model, BoundStateSpace)
+        log, nodes = self._log, self._graph.nodes
+        bound = model_for(self._scenario.model_copy(update={"model": model}), self._graph, log)
+        assert isinstance(bound, BoundStateSpace)
         truth = None if self._truth is None else Table(self._truth)
         errors = Accumulator(self._rows, 3)
         program = _Filter(
-            plan.method,
-            plan.model,
-            plan.nodes,
+            self._rule.bind(nodes, bound.size, bound),
+            bound,
+            len(nodes),
             LogReadings.of(log),
             truth,
             log.components,

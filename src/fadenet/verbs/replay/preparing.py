@@ -10,7 +10,7 @@ from fadenet.errors import InputError, within
 from fadenet.logs import Log
 from fadenet.logs.log import require_room
 from fadenet.logs.reading import only_track, read_tracks
-from fadenet.models import DataOutline, Regression, StateSpace
+from fadenet.models import BoundModel, DataOutline, Regression, StateSpace
 from fadenet.models.state_space.clock import grid_remark, periods
 from fadenet.network import Graph, Nodes
 from fadenet.runtime import Plan
@@ -134,8 +134,8 @@ def require_fit(
         raise InputError(f"this is required, since the motion takes {count}", "data.inputs")
 
 
-def prepare(scenario: Scenario, graph: Graph, log: Log) -> dict[str, Plan]:
-    """Each estimator's plan for this log."""
+def model_for(scenario: Scenario, graph: Graph, log: Log) -> BoundModel:
+    """The scenario's model, bound to this log."""
     if log.values.shape[1] != len(graph.nodes):
         raise InputError(f"found {log.values.shape[1]} nodes; expected {len(graph.nodes)}", "log")
     require_fit(
@@ -159,7 +159,12 @@ def prepare(scenario: Scenario, graph: Graph, log: Log) -> dict[str, Plan]:
         raise InputError(
             f"found component {max(log.components)}; expected 0 to {model.size - 1}", "data.truth"
         )
-    return scenario.plans(graph, model)
+    return model
+
+
+def prepare(scenario: Scenario, graph: Graph, log: Log) -> dict[str, Plan]:
+    """Each estimator's plan for this log."""
+    return scenario.plans(graph, model_for(scenario, graph, log))
 
 
 def last_steps(log: Log) -> np.ndarray | slice:
