@@ -75,6 +75,11 @@ def test_it_is_one_screen_and_the_details_come_on_request(command):
     assert len(said) > 4 and all(text in " ".join(long.split()) for text in said)
 
 
+def test_the_emitter_s_seven_estimators_fit_a_screen_too(command):
+    output = command("run", ROOT / "src/fadenet/examples/emitter.toml", "--runs", 64).stdout
+    assert len(output.splitlines()) <= 24 and output.count("No theory") == 1
+
+
 def test_limits_stand_in_for_a_theory(command):
     options = "tracker.toml", "--set", "model.sensor.missing=0.3"
     entry = json.loads(command("predict", *options, "--json").stdout)["estimators"]["filter"]

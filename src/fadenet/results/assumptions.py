@@ -18,8 +18,10 @@ _TOLERANCES |= {ARRIVALS: 0.3, TANGENTS: 0.5}
 class Untrusted(NoTheory):
     """An approximation is outside the limits in which it is known to be good."""
 
+    OPENING = "an approximation would assume that"
+
     def __init__(self, assumption: str, obstacle: str) -> None:
-        super().__init__(f"an approximation would assume that {assumption}, but {obstacle}")
+        super().__init__(f"{self.OPENING} {assumption}, but {obstacle}")
 
 
 def tolerance_db(assumes: str) -> float:

@@ -9,6 +9,7 @@ from fadenet.models.bound import is_own_score
 from fadenet.report.sources import approximations, assumptions
 from fadenet.report.text import counted, decibels, filled, fixed, sentence, stderr_in_decibels
 from fadenet.results import Results, Sides, sides_of
+from fadenet.results.assumptions import Untrusted
 from fadenet.verbs.run.ranking import Rank, is_unstable, ranking
 from fadenet.verbs.run.verdicts import Verdicts
 
@@ -24,7 +25,7 @@ _MOST_SCORES = 2
 _LEFT_TO_DETAILS = "bias-is-noise", "note", "outliers"
 _REASSURING = "agrees", "consistent"
 # What stands for the verdicts of one kind, where their numbers differ between the estimators.
-# A kind that has no entry, such as the reason for having no theory, is always said in full.
+# A kind that has no entry, such as the reason for having no theory, is said in full.
 _IN_BRIEF = {
     "agrees": "Simulation agrees with theory.",
     "consistent": "The filter's covariance fits its errors.",
@@ -41,7 +42,7 @@ _IN_BRIEF = {
     "bias": "A fifth of the MSD or more is bias.",
     "mean-gain": 'The links\' mean gain is not 1. receiver = "mean-gain" removes that bias.',
     "shrinkage": "The rule pulls the estimate towards 0.",
-    "overconfident": "The filter is overconfident, at some nodes or at all.",
+    "overconfident": "The filter is overconfident, at some or all nodes.",
     "cautious": "The filter is cautious, with a larger covariance than it needs.",
     "lost-tracks": "The track was lost in some runs.",
 }
@@ -118,7 +119,10 @@ def _ranked(everyone: Mapping[str, Sides]) -> Iterator["RenderableType"]:
 def _topics(verdicts: Verdicts) -> Iterator[tuple[str, list[str], str]]:
     """Each thing to say once: its kind, the estimators that it holds for, and its text."""
     holders: dict[str, dict[str, list[str]]] = {}
+    doubts = {text for _, (_, text) in verdicts.estimators if Untrusted.OPENING in text}
     for name, (kind, text) in verdicts.estimators:
+        if kind == "no-theory" and text in doubts and len(doubts) > 1:
+            text = "No theory: an approximation cannot be trusted here."
         holders.setdefault(kind, {}).setdefault(text, []).append(name)
     for kind, texts in holders.items():
         if len(texts) > 1 and kind in _IN_BRIEF:
