@@ -6,11 +6,14 @@ import numpy as np
 
 import fadenet
 from benchmarks.measure import ROOT, Row, race, speedup
-from benchmarks.random_scenarios import random_scenario
+from benchmarks.random_scenarios import RULES, random_scenario
+from benchmarks.random_tracking import random_tracker
 from fadenet.simulation import simulate
 from fadenet.theory import predict
 
-SCENARIOS, PAIRS = 200, 100
+SCENARIOS, TRACKERS, PAIRS = 200, 100, 100
+# With solvers of its own, exact, and approximate.
+TIMED = {"kind": "lms"}, {"kind": "leaky-lms", "leakage": 0.01}, {"kind": "huber", "threshold": 0.3}
 
 
 def values(results):
@@ -18,21 +21,25 @@ def values(results):
     return {name: quantity.values for name, quantity in found.items()}
 
 
-def accuracy():
+def gaps_in_db(scenarios, runs):
+    """From simulation, for each one that has a number in theory."""
     gaps = []
-    for scenario in map(random_scenario, range(SCENARIOS)):
+    for scenario in scenarios:
         msd = values(predict(scenario, curves=False))["network_msd"]
         if np.isfinite(msd):
-            simulated = values(simulate(scenario.replace({"simulation.runs": 128}), curves=False))
-            gaps.append(
-                np.nan_to_num(abs(10 * np.log10(msd / simulated["network_msd"])), nan=np.inf)
-            )
-    what = f"Of {SCENARIOS} random scenarios over 19 rules, those with a steady state"
-    yield Row(what, f"{len(gaps) / SCENARIOS:.1%}", "", floor="≥ 80%")
-    near = f"{np.mean(np.array(gaps) <= 0.3):.1%}"
-    yield Row("Of those, within 0.3 dB of a simulation of 128 runs", near, "", floor="≥ 95%")
+            found = values(simulate(scenario.replace({"simulation.runs": runs}), curves=False))
+            gaps.append(abs(10 * np.log10(msd / found["network_msd"])))
+    return np.nan_to_num(gaps, nan=np.inf)
+
+
+def accuracy(what, scenarios, runs, floors=("", "", "")):
+    gaps = gaps_in_db(scenarios, runs)
+    what = f"Of {len(scenarios)} random {what}, those with a number"
+    yield Row(what, f"{len(gaps) / len(scenarios):.1%}", "", floor=floors[0])
+    what = f"Of those, within 0.3 dB of a simulation of {runs:,} runs"
+    yield Row(what, f"{np.mean(gaps <= 0.3):.1%}", "", floor=floors[1])
     sizes = f"{np.median(gaps):.2f} dB, {max(gaps):.2f} dB"
-    yield Row("The median gap, and the widest", sizes, "", floor="< 2 dB")
+    yield Row("The median gap, and the widest", sizes, "", floor=floors[2])
 
 
 def random_pairs():
@@ -69,24 +76,26 @@ def network(rule, iterations, tail, runs):
     )
 
 
-def speeds():
-    for rule in ({"kind": "lms"}, {"kind": "huber", "threshold": 0.3}):
-        what, usual = (
-            f"{rule['kind']}, 20 nodes, 8 taps",
-            network(rule | {"step": 0.01}, 2000, 500, 256),
-        )
-        times = race([lambda x=usual: predict(x), lambda x=usual: simulate(x)])
-        yield speedup(f"{what}: 2,000 iterations of curves, beside 256 runs", *times, 1)
-        slow = network(rule | {"step": 1e-4}, 400_000, 150_000, 64)
-        found = values(simulate(slow, curves=False))
-        error = 10 / np.log(10) * found["network_msd_stderr"] / found["network_msd"]
-        times = race(
-            [lambda x=slow: predict(x, curves=False), lambda x=slow: simulate(x, curves=False)], 1
-        )
-        yield speedup(f"{what}, step 1e-4: the steady state, beside ±{error:.2f} dB", *times, 100)
+def speeds(rule):
+    what = f"{rule['kind']}, 20 nodes, 8 taps"
+    for step, iterations in ((0.01, 2000), (0.001, 20_000)):
+        usual = network(rule | {"step": step}, iterations, iterations // 4, 256)
+        times = race([lambda x=usual: predict(x), lambda x=usual: simulate(x)], 1)
+        yield speedup(f"{what}, step {step}: a curve of {iterations:,}, beside 256 runs", *times, 1)
+    slow = network(rule | {"step": 1e-4}, 400_000, 150_000, 32)
+    found = values(simulate(slow, curves=False))
+    error = 10 / np.log(10) * found["network_msd_stderr"] / found["network_msd"]
+    times = race([lambda: predict(slow, curves=False), lambda: simulate(slow, curves=False)], 1)
+    yield speedup(f"{what}, step 0.0001: the steady state, beside ±{error:.2f} dB", *times, 100)
 
 
 def rows():
-    yield from speeds()
-    yield from accuracy()
+    for rule in TIMED:
+        for curves in (True, False):  # so that no turn of a race compiles
+            predict(small := network(rule | {"step": 0.01}, 20, 5, 256), curves=curves)
+            simulate(small, curves=curves)
+        yield from speeds(rule)
+    scenarios, floors = [*map(random_scenario, range(SCENARIOS))], ("≥ 80%", "≥ 95%", "< 2 dB")
+    yield from accuracy(f"scenarios over {RULES} rules", scenarios, 128, floors)
+    yield from accuracy("trackers", [*map(random_tracker, range(TRACKERS))], 2000)
     yield from random_pairs()

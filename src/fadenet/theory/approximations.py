@@ -14,7 +14,7 @@ from fadenet.parts.covariance import square_root, squared
 from fadenet.results.assumptions import DELAY_LINE, Untrusted
 from fadenet.theory.lms.recursion import MOST_COVARIANCE_ENTRIES, require
 
-_MOST_LOAD = 0.5  # the share of an error that is corrected while a delay line remembers an input
+MOST_LOAD = 0.5  # the share of an error that is corrected while a delay line remembers an input
 _NODES, _REACH = 64, 7.0  # of the quadrature over a pilot's error; and its deviations on each side
 
 
@@ -38,7 +38,7 @@ def require_slow_adaptation(independent: GenerativeRegression, mean_log_radius: 
     taps = independent.sensing.size
     powers = np.linalg.eigvalsh(squared(independent.regressors.stored, taps).mean(axis=0))
     load = -mean_log_radius * taps * powers[-1] / powers[0]
-    if not 0 <= load <= _MOST_LOAD:
+    if not 0 <= load <= MOST_LOAD:
         raise Untrusted(DELAY_LINE, "the step is too large for that")
 
 

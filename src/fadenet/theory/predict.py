@@ -13,7 +13,11 @@ from fadenet.theory.lms.recursion import TooLarge
 
 
 def _by_algorithm(
-    plan: Plan, world: GenerativeRegression, settings: Simulation, curves: bool
+    plan: Plan,
+    world: GenerativeRegression,
+    settings: Simulation,
+    curves: bool,
+    delay_line: bool = False,
 ) -> Quantities:
     """Plain LMS has solvers of its own, which are quicker and go to far larger networks."""
     try:
@@ -23,7 +27,7 @@ def _by_algorithm(
     except NoTheory:
         from fadenet.theory.adaptive import predict_adaptive
 
-        return predict_adaptive(plan, world, settings, curves)
+        return predict_adaptive(plan, world, settings, curves, delay_line)
     return predict_lms(recursion, world, settings, curves)
 
 
@@ -35,7 +39,7 @@ def _of_regression(
     from fadenet.theory import approximations
 
     world = approximations.with_independent_regressors(world)
-    found = _by_algorithm(plan, world, settings, curves)
+    found = _by_algorithm(plan, world, settings, curves, delay_line=True)
     approximations.require_slow_adaptation(world, np.log(found["mean_spectral_radius"].values))
     others = found.get("assumes", single("")).values
     return found | {"assumes": single("; ".join(filter(None, (DELAY_LINE, others))))}

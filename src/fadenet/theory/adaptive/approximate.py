@@ -5,7 +5,7 @@ import numpy as np
 from fadenet.errors import NoTheory
 from fadenet.results.assumptions import GAUSSIAN, HELD, Untrusted
 from fadenet.theory.adaptive import trust
-from fadenet.theory.adaptive.closure import Closure, End, Visit
+from fadenet.theory.adaptive.closure import Closure, End, Visit, log_ratio
 from fadenet.theory.adaptive.curves import Curves
 from fadenet.theory.adaptive.exact import Settled
 from fadenet.theory.adaptive.points import NoiseQuantiles
@@ -14,52 +14,86 @@ from fadenet.theory.lms.system import Stability
 from fadenet.theory.symbolic.data import SymbolicData
 from fadenet.theory.symbolic.timeline import Timeline
 
-_FEWEST_POINTS, _MOST_POINTS = 1 << 12, 1 << 18
-_MOST_NUMBERS = 1 << 23  # in the points of one layer, which bounds their memory
-_PRECISION, _AT_A_NODE = 0.014, 0.06  # relative gaps between two sets of points
+_POINTS = 1 << 14, 1 << 18  # at first, and at most
+_MOST_NUMBERS = 1 << 24  # in the points of one layer, which bounds their memory
+_PRECISION, _AT_A_NODE = 0.02, 0.08  # relative gaps between two sets of points
+_WIDEST = 3  # times those: before it has settled, and as the points near their limit
 _MOST_UNREPEATED = 3000  # steps that each take a regression of their own
+
+
+def _too_rare() -> Untrusted:
+    return Untrusted(GAUSSIAN, "its integrals hinge on events too rare to be sampled")
 
 
 class Approximation:
     """Ask for the steady state first: it settles how many points the curves need."""
 
-    def __init__(self, timeline: Timeline, data: SymbolicData) -> None:
+    def __init__(self, timeline: Timeline, data: SymbolicData, delay_line: bool) -> None:
         if not timeline.repeats or len(timeline.stretches) > _MOST_UNREPEATED:
             raise NoTheory("the rule is not linear, and the step keeps changing with time")
         self._timeline, self._data, self._quantiles = timeline, data, NoiseQuantiles(data)
-        self._closure = Closure(timeline, data, self._quantiles, _FEWEST_POINTS)
+        holds = timeline.layout.size < len(timeline.layout.variables)
+        self._budget = _POINTS[0] // (4 if holds else 1)  # each point then costs far more
+        self._delay_line = delay_line
+        self._closure = Closure(timeline, data, self._quantiles, self._budget)
+        self._coarse = self._closure  # which is enough to tell where the start leads
         self._steady: Visit | None = None
         timeline.assumes.append(GAUSSIAN)
-        if timeline.layout.size < len(timeline.layout.variables):
+        if holds:
             timeline.assumes.append(HELD)
 
-    def _is_precise(self, end: End, budget: int) -> bool:
-        """Whether other points lead to the same errors."""
-        other = Closure(self._timeline, self._data, self._quantiles, budget, seed=1)
-        stretch, stride = self._timeline.stretches[-1], end.doublings
-        found = []
-        for closure, visit in (
-            (self._closure, end.visit),
-            (other, other.visit(stretch, end.visit.moments)),
-        ):
-            moments = visit.strides.of(stride)(end.visit.moments)
-            found.append(closure.moved(stretch, visit, moments).errors[:, 0].mean(axis=0))
+    def _scatter(self, visit: Visit, doublings: int) -> float:
+        """How far other points lead from the same errors in such a stride, over what is allowed."""
+        other = Closure(self._timeline, self._data, self._quantiles, self._budget, seed=1)
+        stretch, found = self._timeline.stretches[-1], []
+        for closure, own in (self._closure, visit), (other, other.visit(stretch, visit.moments)):
+            end = closure.moved(stretch, own, own.strides.of(doublings)(visit.moments))
+            found.append(None if closure.has_diverged(end) else end.errors[:, 0].mean(axis=0))
         ours, theirs = found
-        whole = abs(np.log(ours.mean() / theirs.mean()))
-        return bool(whole < _PRECISION and abs(np.log(ours / theirs)).max() < _AT_A_NODE)
+        if ours is None or theirs is None:
+            return np.nan if ours is theirs else np.inf
+        ours, theirs = ours + other.least, theirs + other.least
+        whole = log_ratio(ours.mean(), theirs.mean())
+        return max(whole / _PRECISION, log_ratio(ours, theirs) / _AT_A_NODE)
+
+    def _refine(self, visit: Visit) -> bool:
+        """Go on with more points, unless they are at their limit."""
+        sizes = max(4 * x.fit.change.size * x.regression.points.count for x in visit.fits)
+        if 4 * self._budget > _POINTS[1] or 4 * sizes > _MOST_NUMBERS:
+            return False
+        self._budget *= 4
+        self._closure = Closure(self._timeline, self._data, self._quantiles, self._budget)
+        return True
+
+    def _arrival(self) -> tuple[Visit, int]:
+        """With about enough points. Too few would make a slope of noise, and never settle."""
+        first = self._closure, self._budget
+        while True:
+            visit, doublings = self._closure.arrival()
+            if self._delay_line:
+                trust.require_some_slowness(visit, self._data.taps)
+            scatter = np.nan if doublings is None else doublings and self._scatter(visit, doublings)
+            if scatter <= _WIDEST or not self._refine(visit):
+                break
+        if scatter > _WIDEST:
+            raise _too_rare()
+        if doublings is None:  # it is unstable, and few points will show that
+            self._closure, self._budget = first
+            visit, _ = self._closure.arrival()
+        return visit, doublings or 0
 
     def _end(self) -> End:
         """With ever more points, until they no longer matter."""
-        budget, (visit, doublings) = _FEWEST_POINTS, self._closure.arrival()
+        visit, doublings = self._arrival()
+        self._coarse = self._closure
         while True:
             end = self._closure.settled(visit, doublings)
             trust.require_calm_memory(end)
-            if end.factor != 1 or self._is_precise(end, budget):
+            allowed = _WIDEST ** np.interp(np.log(self._budget), np.log(_POINTS), (0, 1))
+            if end.factor != 1 or self._scatter(end.visit, end.doublings) <= allowed:
                 return end
-            sizes = max(x.fit.residuals.size for x in end.visit.fits)
-            if (budget := 4 * budget) > _MOST_POINTS or 4 * sizes > _MOST_NUMBERS:
-                raise Untrusted(GAUSSIAN, "its integrals hinge on events too rare to be sampled")
-            self._closure = Closure(self._timeline, self._data, self._quantiles, budget)
+            if not self._refine(end.visit):
+                raise _too_rare()
             visit = self._closure.visit(self._timeline.stretches[-1], end.visit.moments)
             doublings = end.doublings
 
@@ -79,7 +113,7 @@ class Approximation:
             reason = "the error's mean square grows without bound"
             return Settled(Stability(False, mean, np.nan), reason)
         trust.require_gaussian_error(self._closure, end.visit, self._quantiles.finite)
-        if not self._closure.leads_to(end.visit):
+        if not self._coarse.leads_to(end.visit):
             raise Untrusted(GAUSSIAN, "from its start it then does not settle")
         self._steady = end.visit
         return Settled(Stability(True, mean, np.nan), "", tuple(end.visit.passages), end.factor)

@@ -25,7 +25,7 @@ DIVERGED = 1e6  # times the model's scale of squared errors
 LONGEST = 34  # doublings of a stride. Past that, rounding moves what the algorithm conserves
 _FOR_EVER = 2.0 ** (LONGEST + 1)
 _NEAR = 3  # times the steady MSD
-_MOST_STRIDES, _MOST_SOLVES = 400, 12
+_MOST_STRIDES, _MOST_STRIDES_TO_THE_END, _MOST_SOLVES = 400, 160, 12
 _MOST_FEEDBACK = 0.25
 _SETTLED, _JITTER = 2e-3, 0.1  # relative changes of the errors, in a stride past all transients
 _LATER = 12  # doublings more, in which a random walk of the error would show
@@ -122,7 +122,8 @@ class Closure:
         covariance = np.broadcast_to(np.diag(variance * estimates), inputs.covariance.shape)
         fit = regression.fit(inputs := Inputs(mean, covariance, inputs.held))
         moving, still = estimates[regression.bases], 0 * fit.held_change
-        parts = fit.change * moving, fit.slope * moving[:, None], fit.residuals * moving
+        rows = np.tile(moving, len(mean))
+        parts = fit.change * moving, fit.slope * moving[:, None], fit.noise * np.outer(rows, rows)
         return Fitted.of(regression, inputs, Fit(*parts, still, still, still))
 
     def _passed(
@@ -194,7 +195,7 @@ class Closure:
 
         They end after so many cycles, or once the error diverges.
         """
-        for _ in range(_MOST_STRIDES):
+        for _ in range(_MOST_STRIDES_TO_THE_END if pace is _FOR_THE_END else _MOST_STRIDES):
             if cycles < 1 or self.has_diverged(visit):
                 return
             doublings = int(min(doublings, np.log2(cycles), LONGEST))
@@ -213,8 +214,11 @@ class Closure:
                 doublings = min(doublings, visit.strides.relaxed or doublings)
         raise TooCostly
 
-    def arrival(self) -> tuple[Visit, int]:
-        """A start near the steady state, which has all that the algorithm conserves."""
+    def arrival(self) -> tuple[Visit, int | None]:
+        """A start near the steady state, which has all that the algorithm conserves.
+
+        With it come the doublings to go on with. If they are None, it is the true start instead.
+        """
         *earlier, last = self.timeline.stretches
         moments = self.timeline.first_moments()
         for stretch in earlier:
@@ -224,7 +228,7 @@ class Closure:
         doublings = near.strides.relaxation(LONGEST)
         there = near.strides.of(doublings)(moments)
         if not doublings or self.has_diverged(self.moved(last, near, there)):
-            return self.visit(last, moments), 0
+            return self.visit(last, moments), None
         remembers = any(x.regression.has_memory for x in near.fits)
         return self.visit(last, there), 0 if remembers else doublings
 

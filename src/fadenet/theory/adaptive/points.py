@@ -38,12 +38,14 @@ _NOISE_DRAWS = 1 << 18  # in all, for a law that is not Gaussian
 _TAIL = 0.01  # the share of those that is scaled to give them the law's own variance
 
 
-@functools.lru_cache(maxsize=4)
-def _sobol(count: int, width: int, seed: int) -> np.ndarray:
+@functools.lru_cache(maxsize=8)
+def _sobol(blocks: int, count: int, width: int, seed: int) -> np.ndarray:
+    """Each block is scrambled anew. Stretches of one sequence would share their errors."""
     from scipy.stats import qmc
 
-    points = qmc.Sobol(width, seed=seed).random_base2((count - 1).bit_length())
-    return np.asarray(points[:count] + 2.0**-31)  # never 0
+    rng = np.random.default_rng(seed)
+    points = [qmc.Sobol(width, seed=rng).random(count) for _ in range(blocks)]
+    return np.array(points) + 2.0**-31  # never 0
 
 
 @dataclass
@@ -143,9 +145,7 @@ class Points:
         width = size + max(sum(source.width for source in block) for block in blocks)
         share = budget // (4 if self.coupled else len(calls))
         self.count = 1 << (max(share, budget // 32, 8 * size) - 1).bit_length()
-        sobol = _sobol(len(blocks) * self.count, width, seed).reshape(
-            len(blocks), self.count, width
-        )
+        sobol = _sobol(len(blocks), self.count, width, seed)
         self._values: dict[int, Any] = {}
         weights = np.array([self._draw(*pair) for pair in zip(blocks, sobol, strict=True)])
         deviations = _whitened(sobol[:, :, width - size :], weights)

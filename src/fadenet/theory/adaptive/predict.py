@@ -79,14 +79,20 @@ def _timeline(plan: Plan, data: SymbolicData, iterations: int) -> Timeline:
         return timeline_of(plan, data, iterations, sampled=True)
 
 
-def _quantities(plan: Plan, data: SymbolicData, iterations: int, curves: bool) -> Quantities:
+def _quantities(
+    plan: Plan, data: SymbolicData, iterations: int, curves: bool, delay_line: bool
+) -> Quantities:
     timeline, notes = _timeline(plan, data, iterations), list[str]()
     require(timeline.layout.size, MOST_VARIABLES, "the count of real numbers in the nodes' states")
     noise = np.full(plan.nodes, np.nan)
     with contextlib.suppress(NoTheory):  # a robust rule has an error under noise of any law
         noise = data.noise_variances
     with threads_for(timeline.layout.size):
-        solver = Exact(timeline, data) if timeline.layout.exact else Approximation(timeline, data)
+        solver = (
+            Exact(timeline, data)
+            if timeline.layout.exact
+            else Approximation(timeline, data, delay_line)
+        )
         settled = solver.steady_state()
         if QUANTISER in timeline.assumes:
             require_noise_like(timeline, data, settled)
@@ -110,9 +116,12 @@ def _quantities(plan: Plan, data: SymbolicData, iterations: int, curves: bool) -
 
 @np.errstate(all="ignore")  # an unstable network overflows, and that is a result
 def predict_adaptive(
-    plan: Plan, world: GenerativeRegression, settings: Simulation, curves: bool
+    plan: Plan, world: GenerativeRegression, settings: Simulation, curves: bool, delay_line: bool
 ) -> Quantities:
-    """Raises `NoTheory`, which names the assumption that fails."""
+    """Raises `NoTheory`, which names the assumption that fails.
+
+    With `delay_line`, the world's independent regressors stand for those of one.
+    """
     if plan.reliability:
         raise NoTheory("nodes fail; the theory needs them all to work")
     numbers = plan.nodes * world.sensing.size * (1 + world.sensing.complex)
@@ -120,6 +129,6 @@ def predict_adaptive(
     try:
         if any(True for _ in own_code_in((plan, world))):
             traced(_Trial(plan, world), Target())
-        return _quantities(plan, SymbolicData(world), settings.iterations, curves)
+        return _quantities(plan, SymbolicData(world), settings.iterations, curves, delay_line)
     except InputError as error:  # which a simulation on NumPy may well get past
         raise NoTheory(f"it cannot be compiled: {error}") from None

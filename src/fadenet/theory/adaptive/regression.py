@@ -37,11 +37,11 @@ class Inputs(NamedTuple):
 
 
 class Fit(NamedTuple):
-    """By call: c, S and Q; and each held number's mean change, its variance and its slope."""
+    """By call: c and S; and each held number's mean change, its variance and its slope."""
 
     change: np.ndarray
     slope: np.ndarray
-    residuals: np.ndarray  # by call, both signs, point and number
+    noise: np.ndarray  # Q, of all calls together
     held_change: np.ndarray
     held_variance: np.ndarray
     held_rate: np.ndarray
@@ -85,6 +85,8 @@ class Regression:
         self.points = Points(layer.calls, len(self.estimates), quantiles, budget, seed)
         self.kernel = self.kernel_at(np.zeros(len(data.drift)))
         self._roots = np.sqrt(self.points.weights / 4)[:, None, None, :, None]
+        self._basis = np.insert(self.points.deviations, 0, 1, axis=2)
+        self._weighted_basis = self._basis.mT * self.points.weights[:, None] / 4
         self._least = LEAST_WIDTH * np.sqrt(data.world.scale / data.taps)
 
     def kernel_at(self, drift: np.ndarray) -> CallKernel:
@@ -127,30 +129,35 @@ class Regression:
     def states(self, inputs: Inputs, lower: np.ndarray | None = None) -> np.ndarray:
         """The points of the state: by call, pattern of signs, point and number."""
         lower = self._factors(inputs)[0] if lower is None else lower
-        states = self.points.deviations[:, None] @ (lower[:, None] * self._signs[:, None]).mT
-        states += inputs.mean[:, None, None]
-        return states
+        means = np.repeat(inputs.mean[:, None, None], len(self._signs), axis=1)
+        maps = np.concatenate([means, (lower[:, None] * self._signs[:, None]).mT], axis=2)
+        return np.asarray(self._basis[:, None] @ maps)
 
     def fit(self, inputs: Inputs) -> Fit:
-        (lower, inverse), points = self._factors(inputs), self.points
+        lower, inverse = self._factors(inputs)
         states = self.states(inputs, lower)
         changes, held_change, held_square = self.kernel(states, inputs.held, len(self._signs))
-        if np.isnan(changes).any() and abs(states).max() < _OVERFLOWING:
+        # By call and pattern of signs: the sums over the points of change·(1, deviations).
+        sums = (self._weighted_basis[:, None, None] @ changes).sum(axis=2)
+        if np.isnan(sums).any() and abs(states).max() < _OVERFLOWING:
             raise Untrusted(GAUSSIAN, "the rule gives NaN for some of such a state's values")
-        sums, weights = changes[:, :, 0] + changes[:, :, 1], points.weights[:, None] / 4
-        change = (weights @ (sums[:, 0] + sums[:, 1]))[:, 0]
-        by_pattern = (points.deviations.mT * weights)[:, None] @ (sums[:, :1] - sums[:, 1:])
-        explained = by_pattern[
-            :, len(self._flipped) - 1 - self._flipped[::-1].argmax(axis=0), range(lower.shape[1])
-        ]
-        linear = points.deviations @ explained
-        fitted = np.stack([change[:, None] + linear, change[:, None] - linear], axis=1)
-        residuals, rates = changes[:, :2] - fitted[:, :, None], 0 * held_change
+        change, by_pattern = sums[:, 0, 0] + sums[:, 1, 0], sums[:, :1, 1:] - sums[:, 1:, 1:]
+        patterns = len(self._flipped) - 1 - self._flipped[::-1].argmax(axis=0)
+        explained = by_pattern[:, patterns, range(lower.shape[1])]
+        noise = self._covariance(changes[:, :2], change, explained, by_pattern[:, 0])
+        rates = 0 * held_change
         if inputs.held.size:
             nudged = self.kernel(states, inputs.held * (1 + _NUDGE), 2)[1]
             rates = self._rates(inputs.held[:, self.held_bases], (nudged - held_change) / _NUDGE)
         held = held_change, held_square - held_change**2, rates
-        return Fit(change, explained.mT @ inverse, residuals, *held)
+        return Fit(change, explained.mT @ inverse, noise, *held)
+
+    def residuals(self, inputs: Inputs, fit: Fit, states: np.ndarray | None = None) -> np.ndarray:
+        """By call, both signs, point and number. By default at the points of the fit."""
+        states = self.states(inputs) if states is None else states
+        linear = (states[:, :2] - inputs.mean[:, None, None]) @ fit.slope.mT[:, None]
+        fitted = linear + fit.change[:, None, None]
+        return np.asarray(self.kernel(states, inputs.held, 2)[0][:, :2] - fitted[:, :, None])
 
     def _rates(self, held: np.ndarray, changes: np.ndarray) -> np.ndarray:
         """For each held number, the slope of its matrix's change along that matrix.
@@ -160,16 +167,24 @@ class Regression:
         same = self.matrices[:, None] == np.unique(self.matrices)
         return np.asarray((changes * held) @ same / (held**2 @ same).clip(1e-300) @ same.T)
 
-    def covariance(self, fit: Fit) -> np.ndarray:
-        """Q of all calls together."""
-        calls, size = fit.change.shape
-        weighted = (fit.residuals * self._roots).reshape(calls, -1, size)
+    def _covariance(
+        self, changes: np.ndarray, change: np.ndarray, explained: np.ndarray, cross: np.ndarray
+    ) -> np.ndarray:
+        """Q, from moments alone: the residuals themselves would take several passes more.
+
+        `cross` is the changes' covariance with the white deviations, and `explained` their fit.
+        """
+        (calls, size), weighted = change.shape, changes * self._roots
+        parts = weighted.reshape(calls, -1, size), change[:, None], cross, cross - explained
         if self.points.coupled:
-            columns = weighted.swapaxes(0, 1).reshape(-1, calls * size)
-            return np.asarray(columns.T @ columns)
-        whole = np.zeros((calls, size, calls, size))
-        np.einsum("kikj->kij", whole)[...] = weighted.mT @ weighted
-        return whole.reshape(calls * size, -1)
+            parts = tuple(x.swapaxes(0, 1).reshape(1, -1, calls * size) for x in parts)  # type: ignore[assignment]
+        whole, mean, linear, missed = (x.mT @ x for x in parts)
+        blocks = whole - mean - linear + missed
+        if self.points.coupled:
+            return np.asarray(blocks[0])
+        noise = np.zeros((calls, size, calls, size))
+        np.einsum("kikj->kij", noise)[...] = blocks
+        return noise.reshape(calls * size, -1)
 
     def affine_map(self, inputs: Inputs, fit: Fit) -> AffineMap:
         from scipy.sparse import csr_array, vstack
@@ -185,6 +200,6 @@ class Regression:
             columns = self._held_inputs[:, self.held_bases].ravel()
             own = 1 + rates.ravel(), columns, np.arange(rates.size + 1)
             matrix = vstack([matrix, csr_array(own, (rates.size, self.layer.length))], "csr")
-        rows, noise = np.concatenate([x.ravel() for x in self._outputs]), self.covariance(fit)
+        rows = np.concatenate([x.ravel() for x in self._outputs])
         varying = csr_array(entries, (calls * size, self.layer.size))
-        return AffineMap(rows, matrix, np.append(offset, held), varying, lambda *_: noise)
+        return AffineMap(rows, matrix, np.append(offset, held), varying, lambda *_: fit.noise)

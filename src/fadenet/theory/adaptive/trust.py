@@ -5,9 +5,10 @@ The limits come from comparing with simulation on random scenarios, as the bench
 
 import numpy as np
 
-from fadenet.results.assumptions import GAUSSIAN, HELD, Untrusted
+from fadenet.results.assumptions import DELAY_LINE, GAUSSIAN, HELD, Untrusted
 from fadenet.theory.adaptive.closure import Closure, End, Fitted, Visit
 from fadenet.theory.adaptive.regression import Fit, Inputs
+from fadenet.theory.approximations import MOST_LOAD
 
 _MOST_SPREAD = 0.12  # of a held matrix: its variance over its square. RLS is then 0.4 dB high
 _MOST_RARE, _MOST_LASTING = 0.1, 0.05  # shares of the mean square that a step adds
@@ -33,6 +34,15 @@ def require_calm_memory(end: End) -> None:
         raise Untrusted(HELD, "it differs too much between runs, as a short memory makes it")
 
 
+def require_some_slowness(visit: Visit, taps: int) -> None:
+    """Refuses at once what `require_slow_adaptation` surely would, after all the work."""
+    for regression, _, fit, _ in visit.fits:
+        rows = regression.estimates[regression.bases]
+        slopes = np.nan_to_num(fit.slope[:, rows][:, :, regression.bases[rows]].mean(axis=0))
+        if taps * abs(np.linalg.eigvals(slopes)).max(initial=0) > 2 * MOST_LOAD:
+            raise Untrusted(DELAY_LINE, "the step is too large for that")
+
+
 def require_shift_invariance(closure: Closure, visit: Visit) -> None:
     """A drifting truth is taken as at rest, so the rule must depend on the error alone."""
     data = closure.data
@@ -49,11 +59,11 @@ def require_shift_invariance(closure: Closure, visit: Visit) -> None:
                 )
 
 
-def _squares(fitted: Fitted, fit: Fit) -> np.ndarray:
+def _squares(fitted: Fitted, residuals: np.ndarray) -> np.ndarray:
     """By call and point, the squared length of the residual of the estimate's change."""
     regression = fitted.regression
     own = regression.estimates[regression.bases]
-    return np.asarray(np.square(fit.residuals[..., own]).sum(axis=-1).mean(axis=(1, 2)))
+    return np.asarray(np.square(residuals[..., own]).sum(axis=-1).mean(axis=(1, 2)))
 
 
 def _balance(fitted: Fitted, inputs: Inputs, fit: Fit) -> np.ndarray:
@@ -62,7 +72,7 @@ def _balance(fitted: Fitted, inputs: Inputs, fit: Fit) -> np.ndarray:
     own = regression.estimates[regression.bases]
     slope, covariance = fit.slope[:, own], inputs.covariance
     taken = -2 * (slope * covariance[:, regression.bases[own]]).sum()
-    added = (_squares(fitted, fit) * regression.points.weights).sum()
+    added = fit.noise.diagonal().reshape(fit.change.shape)[:, own].sum()
     return np.array([taken, added + (slope @ covariance * slope).sum()])
 
 
@@ -77,7 +87,7 @@ def _mixed_balance(fitted: Fitted) -> np.ndarray:
     return (2 * _balance_at(fitted, narrow) + _balance_at(fitted, wide)) / 3
 
 
-def _lasting_part(fitted: Fitted) -> float:
+def _lasting_part(fitted: Fitted, residuals: np.ndarray) -> float:
     """The mean square of that part of the residual which the state alone decides.
 
     It is the mean product of the residuals at one state for two independent draws.
@@ -85,18 +95,15 @@ def _lasting_part(fitted: Fitted) -> float:
     regression, inputs, fit, _ = fitted
     own, weights = regression.estimates[regression.bases], regression.points.weights
     order = np.random.default_rng(0).permutation(regression.points.count)
-    states = regression.states(inputs)[:, :, order]
-    changes = regression.kernel(states, inputs.held, 2)[0][:, :2].mean(axis=2)
-    explained = (states[:, :2] - inputs.mean[:, None, None]) @ fit.slope.mT[:, None]
-    others = changes - fit.change[:, None, None] - explained
-    products = (others * fit.residuals.mean(axis=2)[:, :, order])[..., own].sum(-1).mean(axis=1)
+    others = regression.residuals(inputs, fit, regression.states(inputs)[:, :, order]).mean(axis=2)
+    products = (others * residuals.mean(axis=2)[:, :, order])[..., own].sum(-1).mean(axis=1)
     both = weights * weights[:, order]
     return float(((products * both).sum(axis=1) / both.sum(axis=1)).sum())
 
 
-def _rare_part(fitted: Fitted) -> float:
+def _rare_part(fitted: Fitted, residuals: np.ndarray) -> float:
     """The mean square that the largest thousandth of the residuals bring."""
-    squares, weights = _squares(fitted, fitted.fit), fitted.regression.points.weights
+    squares, weights = _squares(fitted, residuals), fitted.regression.points.weights
     order = np.argsort(-squares, axis=1)
     squares, weights = (np.take_along_axis(x, order, axis=1) for x in (squares, weights))
     return float((squares * weights)[np.cumsum(weights, axis=1) - weights < 1e-3].sum())
@@ -116,17 +123,17 @@ def _far_balance(closure: Closure, fitted: Fitted, times: float) -> np.ndarray:
 def _obstacle(closure: Closure, fits: list[Fitted], finite: bool) -> str:
     taken, added = plain = np.sum([_balance(x, x.inputs, x.fit) for x in fits], axis=0)
     more_taken, more_added = np.sum([_mixed_balance(x) for x in fits], axis=0) - plain
-    if not finite and sum(map(_rare_part, fits)) > _MOST_RARE * added:
+    pairs = [(x, x.regression.residuals(x.inputs, x.fit)) for x in fits]
+    if not finite and sum(_rare_part(*pair) for pair in pairs) > _MOST_RARE * added:
         return "the rule passes on a noise whose variance is infinite or unknown"
     # Of a call that only reshapes the estimate, all the residual is lasting, and harmless.
-    drawing = (x for x in fits if x.regression.has_memory or x.regression.points.draws)
-    lasting = sum(map(_lasting_part, drawing))
+    drawing = ((x, r) for x, r in pairs if x.regression.has_memory or x.regression.points.draws)
+    lasting = sum(_lasting_part(*pair) for pair in drawing)
     if lasting > _MOST_LASTING * added:
         return "the rule's noise is not white, as when it uses a reading again"
     sensitivity = abs(more_added - more_taken) / max(taken, added, 1e-300)
-    if (tails := _tails(fits, added)) > _MOST_TAILS or sensitivity * (
-        1 + tails
-    ) > _MOST_SENSITIVITY:
+    tails = _tails(pairs, added)
+    if tails > _MOST_TAILS or sensitivity * (1 + tails) > _MOST_SENSITIVITY:
         return "the rule's steps are too large or too rare to make it so"
     far_off = [[_far_balance(closure, x, times) for times in (1, _FAR)] for x in fits]
     (_, near), (taken, far) = np.sum(far_off, axis=0)
@@ -135,9 +142,10 @@ def _obstacle(closure: Closure, fits: list[Fitted], finite: bool) -> str:
     return ""
 
 
-def _tails(fits: list[Fitted], added: float) -> float:
+def _tails(pairs: list[tuple[Fitted, np.ndarray]], added: float) -> float:
     """About the excess kurtosis of the error, as a sum of the residuals that it remembers."""
-    fourth = sum((_squares(x, x.fit) ** 2 * x.regression.points.weights).sum() for x in fits)
+    fourth = sum((_squares(x, r) ** 2 * x.regression.points.weights).sum() for x, r in pairs)
+    fits = [x for x, _ in pairs]
     variances = (np.diagonal(x.inputs.covariance, axis1=1, axis2=2) for x in fits)
     each = np.concatenate(
         [x @ y.regression.is_changed_estimate for x, y in zip(variances, fits, strict=True)]

@@ -29,11 +29,13 @@ from fadenet.theory.symbolic.polynomial import (
     Variable,
     atoms_in,
     is_known,
+    terms_of,
     variables_in,
 )
 from fadenet.theory.symbolic.sources import Atom
 
 _RULE_METHODS = frozenset(("predict", "adapt_all", "pool", "finish"))
+_MOST_KNOWN_TERMS = 64
 Field = tuple[str, int]  # a name under which the executor keeps trees, and the place of an array
 
 
@@ -95,8 +97,15 @@ def _copied(tree: Any) -> Any:
 
 
 class _States(State):
+    known: frozenset[Field] = frozenset()  # that are taken to be the same in every run
+
     def store(self, row: int, tree: Any, unchanged: Any = None) -> None:
         shorten(tree)
+        # One that random swaps move about would double its terms with each, until the step's end.
+        for k, leaf in enumerate(leaves(tree) if self.known else ()):
+            numbers = symbolic(leaf).source.flat if ("state", k) in self.known else ()
+            if any(len(terms_of(x)) > _MOST_KNOWN_TERMS and not is_known(x) for x in numbers):
+                raise Retrace({("state", k)})
         super().store(row, tree)
 
 
@@ -130,7 +139,7 @@ class Tracer(Executor):
         self.data, self.clock, self.assumes = data, Clock(), dict[str, None]()
         self.number = Known(self.clock)  # of the step
         self.channel: SymbolicChannel = SymbolicChannel(plan.channel, self.assumes)
-        self.states = _States(1 if plan.central else plan.nodes)
+        self.states: _States = _States(1 if plan.central else plan.nodes)
         for name, stream in vars(self).items():
             if isinstance(stream, RandomStream):
                 setattr(self, name, SymbolicGenerator())
@@ -142,6 +151,7 @@ class Tracer(Executor):
         self._fields: dict[Atom, Field] = {}  # of each known number
         self.begin()
         self._first = {slot: self._symbols(slot, random) for slot in self._slots()}
+        self.states.known = frozenset(self._fields.values())
         self.start = self._finished(dict.fromkeys(data.drift, 0.0))
 
     def algorithm(self, node: int) -> Any:
