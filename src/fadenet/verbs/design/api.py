@@ -36,6 +36,23 @@ def design(
 
     With `match`, which is "rate" or "steady-state", nothing is searched for but the steps that make
     the other estimators equal to the first in that.
+
+    Errors are linear, and a number that does not exist is NaN. Beside those in the manual:
+
+        reason                             why `max_step` or `best_step` is missing
+        fading                             as `max_fading`, now; that is infinite above 10⁶
+        given_mixing_rate                  of your own weights
+        improved_forgetting, …_weights_kind   further settings that changed
+        given_delivery                     the share of messages that passed your threshold
+        isolated_msd                       with the improved steps and no links
+        given_tail_msd, improved_…         where the tail gains less than the steady state
+        given_settling, improved_…         in iterations
+        simulated_given_msd, …_improved_msd, …_gain_db_stderr, …_halfway   from the check
+        changed, search_gain_db            by search
+        step_curve, step_msd_curve         the MSD against the step
+
+    `gain_db` is infinite if yours has no steady state. JSON has no infinity, so there it says
+    `gain_is_unbounded` and `survives_any_fading`, and lists a ring's names as `ring_order`.
     """
     request = Request.of(
         only, skip, settle, match=match, curves=curves, device=device, threads=threads
