@@ -1,7 +1,5 @@
 """Each rule and strategy on 25 lossy nodes, beside NumPy vectorised over runs and nodes."""
 
-import typing
-
 import numpy as np
 
 import fadenet
@@ -14,8 +12,9 @@ from benchmarks.measure import (
     require_same_error,
     seconds,
 )
-from fadenet.strategies import Strategy
 
+# For both kinds of rule, besides ATC. `families` times the later strategies.
+STRATEGIES = "consensus", "centralized", "isolated", "flooding", "random-exchange"
 NODES, LOSS, ITERATIONS, TAIL, PARTICLES = 25, 0.1, 200, 100, 500
 PARAMETER = np.full(5, 5**-0.5)
 REGRESSION = {"kind": "regression", "parameter": PARAMETER, "noise_variance": adaptive_parts.NOISE}
@@ -73,8 +72,8 @@ def row(kind, strategy):
 
 
 def rows():
-    others = [name for name in typing.get_args(Strategy) if name != "atc"]
-    pairs = [(kind, "atc") for kind in ADAPTIVE | BAYESIAN] + [("lms", name) for name in others]
-    pairs += [("kalman", name) for name in others if name not in ("incremental", "cta")]
+    pairs = [(kind, "atc") for kind in ADAPTIVE | BAYESIAN]
+    pairs += [("lms", name) for name in ("incremental", "cta", *STRATEGIES)]
+    pairs += [("kalman", name) for name in STRATEGIES]
     import_libraries()
     yield from (row(*pair) for pair in pairs)

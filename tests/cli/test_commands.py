@@ -56,9 +56,12 @@ def test_an_unstable_scenario_is_a_result_with_null_metrics(command):
 
 
 def test_without_theory_there_is_a_reason_and_any_bounds(command):
-    result = command("predict", "tracker.toml", "--json", "--set", "model.sensor.missing=0.3")
-    found = strict(result)["estimators"]["filter"]
-    assert found["theory"] is None and "missing" in found["reason"]
+    missing = "predict", "tracker.toml", "--json", "--set", "model.sensor.missing=0.3"
+    found = strict(command(*missing))["estimators"]["filter"]["theory"]
+    assert found["msd_lower"][0] < found["msd"][0] < found["msd_upper"][0]
+    growing = "model.motion.transition=[[1.1, 0.2], [0.0, 0.9]]"
+    found = strict(command(*missing, "--set", growing))["estimators"]["filter"]
+    assert found["theory"] is None and "grows" in found["reason"]
     assert found["bounds"]["msd_lower"] < found["bounds"]["msd_upper"]
 
 

@@ -111,7 +111,7 @@ def test_a_link_effect():
     constant = LMS | {"links": {"fading": {"kind": "constant", "mean": 0.9}}}
     case = scenario(constant, LMS | {"links": {"effects": [Attenuate(factor=0.9)]}})
     assert_same_curves(fadenet.simulate(case))
-    assert fadenet.predict(case).applies.values.tolist() == [True, False]
+    np.testing.assert_allclose(*fadenet.predict(case).msd, rtol=1e-8)
 
 
 def test_a_fading_law():

@@ -152,7 +152,9 @@ def test_a_centre_s_own_links_lose_readings_as_a_sensor_would():
     assert abs(found.network_msd - expected.network_msd) < 4 * 2**0.5 * expected.network_msd_stderr
     assert found.messages.item() == 6
     for case in (lossy, scenario(estimator("lms", "centralized") | {"links": {"loss": 0.5}})):
-        assert "not ideal" in fadenet.predict(case).reason.item()
+        last = fadenet.run(case, 500).isel(iteration=-1)
+        gap = last.network_msd_curve - last.theory_network_msd_curve
+        assert abs(gap) < 4 * last.network_msd_curve_stderr
 
 
 @pytest.mark.parametrize("strategy", ["atc", "flooding", "consensus", "random-exchange"])

@@ -171,4 +171,3 @@ def test_design_finds_the_step_that_a_sweep_does(name):
     swept = fadenet.sweep(given, {key: steps}, only="simulation").network_msd
     improved = fadenet.improve(given, only="step")
     assert fadenet.simulate(improved).network_msd.item() < 1.1 * swept.min()
-    assert not fadenet.predict(given).applies.item()

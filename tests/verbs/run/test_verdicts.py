@@ -16,6 +16,7 @@ STEP, RULE = "estimators.ring.rule.step", "estimators.ring.rule"
 FADING = {"links.fading": {"kind": "rayleigh", "mean": 0.7}}
 CUT = {"network.topology": None, "network.edges": [[0, 1], [1, 2]]}
 FAR = {"model.parameter": [6e14, 8e14], STEP: 0.1, "simulation.iterations": 400}
+SLOW_PROJECTION = {"kind": "affine-projection", "step": 0.002, "order": 2}
 WILD = {"kind": "student-t", "degrees_of_freedom": 2.5}
 
 
@@ -37,7 +38,7 @@ def verdicts(study, theory_of=None, curves=False):
         ({STEP: 0.002}, "disagrees transient", "Raise simulation.iterations"),
         ({STEP: 5.0}, "unstable diverged", "64 of 64 runs"),
         (FADING | {"links.receiver": "mean-gain"}, "unstable looks-settled", "too rare"),
-        ({RULE: {"kind": "nlms", "step": 0.003}}, "no-theory not-settled bias", "falls by"),
+        ({RULE: SLOW_PROJECTION}, "no-theory not-settled bias", "falls by"),
         (
             {RULE: {"kind": "leaky-lms", "step": 0.05, "leakage": 1.0}},
             "agrees bias shrinkage",

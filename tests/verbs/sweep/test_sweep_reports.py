@@ -146,8 +146,9 @@ def test_a_sweep_with_no_theory_says_so_once_and_doubts_a_chance_minimum(command
     (tmp_path / "ranges.toml").write_text("""
         network = { nodes = 3, positions = [[0, 0], [9, 0], [0, 9]], radius = 20 }
         simulation = { iterations = 20, runs = 16 }
-        estimators.a = { strategy = "isolated", rule = "extended-kalman" }
-        estimators.b = { strategy = "centralized", rule = "extended-kalman" }
+        [estimators]
+        a = { strategy = "isolated", rule = { kind = "extended-kalman", outliers = true } }
+        b = { strategy = "centralized", rule = { kind = "extended-kalman", outliers = true } }
         [model]
         kind = "state-space"
         motion = { kind = "random-walk", noise_density = 0.01 }
