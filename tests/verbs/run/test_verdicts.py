@@ -16,7 +16,7 @@ STEP, RULE = "estimators.ring.rule.step", "estimators.ring.rule"
 FADING = {"links.fading": {"kind": "rayleigh", "mean": 0.7}}
 CUT = {"network.topology": None, "network.edges": [[0, 1], [1, 2]]}
 FAR = {"model.parameter": [6e14, 8e14], STEP: 0.1, "simulation.iterations": 400}
-SLOW_PROJECTION = {"kind": "affine-projection", "step": 0.002, "order": 2}
+SLOW_PROJECTION = {"kind": "affine-projection", "step": 0.002, "order": 2, "regularisation": 0.01}
 WILD = {"kind": "student-t", "degrees_of_freedom": 2.5}
 
 
