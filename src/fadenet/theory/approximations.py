@@ -12,7 +12,7 @@ from fadenet.links.receivers import Equalise, Pilots
 from fadenet.models import GenerativeRegression
 from fadenet.parts.covariance import square_root, squared
 from fadenet.results.assumptions import DELAY_LINE, Untrusted
-from fadenet.theory.lms.recursion import MOST_COVARIANCE_ENTRIES, require
+from fadenet.theory.limits import MOST_COVARIANCE_ENTRIES, require
 
 MOST_LOAD = 0.5  # the share of an error that is corrected while a delay line remembers an input
 _NODES, _REACH = 64, 7.0  # of the quadrature over a pilot's error; and its deviations on each side

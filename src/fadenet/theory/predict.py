@@ -8,8 +8,8 @@ from fadenet.results import Quantities, Results, by_node, single
 from fadenet.results.assumptions import DELAY_LINE
 from fadenet.runtime import Plan
 from fadenet.scenario import Scenario, Simulation
+from fadenet.theory.limits import TooLarge
 from fadenet.theory.lms import Recursion, predict_lms
-from fadenet.theory.lms.recursion import TooLarge
 
 
 def _by_algorithm(

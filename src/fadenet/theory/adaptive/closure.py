@@ -14,7 +14,7 @@ from fadenet.results.assumptions import Untrusted
 from fadenet.theory.adaptive.points import NoiseQuantiles
 from fadenet.theory.adaptive.regression import LEAST_WIDTH, Fit, Inputs, Regression
 from fadenet.theory.adaptive.strides import Strides
-from fadenet.theory.lms.curves import TooCostly
+from fadenet.theory.limits import TooCostly
 from fadenet.theory.symbolic.data import SymbolicData
 from fadenet.theory.symbolic.layers import CallLayer
 from fadenet.theory.symbolic.linear import AffineMap

@@ -3,7 +3,7 @@
 import numpy as np
 
 from fadenet.theory.adaptive.closure import LONGEST, Closure, Pace, Visit, log_ratio
-from fadenet.theory.lms.curves import MOST_WORK, TooCostly
+from fadenet.theory.limits import MOST_WORK, TooCostly
 from fadenet.theory.symbolic.timeline import Stretch
 
 _PACE = Pace(tolerance=0.1, most_change=0.7, most_doublings=1)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fadenet.errors import NoTheory
-from fadenet.theory.lms.curves import MOST_WORK, TooCostly
+from fadenet.theory.limits import MOST_WORK, TooCostly
 from fadenet.theory.lms.operators import Operator
 from fadenet.theory.lms.steady import obstacle
 from fadenet.theory.lms.system import ROUNDING, Stability, symmetrised

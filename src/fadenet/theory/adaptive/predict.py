@@ -17,14 +17,13 @@ from fadenet.scenario import Simulation
 from fadenet.theory.adaptive.approximate import Approximation
 from fadenet.theory.adaptive.exact import Exact, Settled
 from fadenet.theory.adaptive.rounding import require_noise_like
-from fadenet.theory.lms.curves import MOST_NODE_VALUES, TooCostly
-from fadenet.theory.lms.quantities import COSTLY_CURVES, curve_quantities, steady_quantities
-from fadenet.theory.lms.recursion import TooLarge, require
+from fadenet.theory.limits import COSTLY_CURVES, MOST_NODE_VALUES, TooCostly, TooLarge, require
+from fadenet.theory.lms.quantities import curve_quantities, steady_quantities
 from fadenet.theory.lms.steady import SteadyState
-from fadenet.theory.lms.threads import threads_for
 from fadenet.theory.symbolic.data import SymbolicData
 from fadenet.theory.symbolic.moments import Scorer
 from fadenet.theory.symbolic.timeline import Timeline, timeline_of
+from fadenet.theory.threads import threads_for
 
 MOST_VARIABLES = 1024  # real numbers in the joint covariance
 

@@ -6,17 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from fadenet.models import GenerativeRegression
+from fadenet.theory.limits import MOST_NODE_VALUES, MOST_WORK, TooCostly
 from fadenet.theory.lms.recursion import Recursion
 from fadenet.theory.lms.steady import SteadyState, Subsystems
 from fadenet.theory.lms.system import Moments, MomentSystem, NodeErrors
 
-MOST_WORK = 3e11  # floating-point operations, with each NumPy call counted as its time's worth
-MOST_NODE_VALUES = 1 << 22  # iterations times nodes, beyond which only the network's are kept
 _SETTLED, _CHECK_EVERY = 1e-13, 8
-
-
-class TooCostly(Exception):
-    """The curves would take more operations than were allowed."""
 
 
 @dataclass(frozen=True)

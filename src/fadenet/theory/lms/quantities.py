@@ -5,24 +5,13 @@ import numpy as np
 from fadenet.models import GenerativeRegression
 from fadenet.results import Quantities, Quantity, by_node, single
 from fadenet.scenario import Simulation
-from fadenet.theory.lms.curves import (
-    MOST_NODE_VALUES,
-    MOST_WORK,
-    TooCostly,
-    TruthMotion,
-    learning_curves,
-)
+from fadenet.theory.limits import COSTLY_CURVES, MOST_NODE_VALUES, TooCostly
+from fadenet.theory.lms.curves import TruthMotion, learning_curves
 from fadenet.theory.lms.isolated import IsolatedNodes
 from fadenet.theory.lms.lossy_ring import MOST_MEANS
 from fadenet.theory.lms.recursion import Recursion
 from fadenet.theory.lms.steady import SteadyState, is_lossless_ring, settle, split
-from fadenet.theory.lms.threads import threads_for
-
-COSTLY_CURVES = (
-    f"the learning curves are left out: they would take over {MOST_WORK:.0e} operations; "
-    "use fewer iterations"
-)
-
+from fadenet.theory.threads import threads_for
 
 _ALL = slice(None)
 

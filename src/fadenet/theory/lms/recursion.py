@@ -11,22 +11,13 @@ from fadenet.models import GenerativeRegression
 from fadenet.parts.covariance import squared
 from fadenet.rules import LMS, GradientDescent
 from fadenet.runtime import Plan
+from fadenet.theory.limits import MOST_COVARIANCE_ENTRIES, require
 from fadenet.theory.lms.order import Order
 from fadenet.theory.lms.system import ROUNDING
 from fadenet.theory.options import require_covered
 
-MOST_COVARIANCE_ENTRIES = 50_000_000
 MOST_RELAYED = 5e9  # nodes times taps³, on a ring or at a centre
 MOST_TAPS = 100_000_000  # of all nodes together
-
-
-class TooLarge(NoTheory):
-    """The scenario is past a limit of size."""
-
-
-def require(found: float, limit: float, what: str) -> None:
-    if found > limit:
-        raise TooLarge(f"{what} is {found:,.0f}; the theory's limit is {limit:,.0f}")
 
 
 class Hops(NamedTuple):

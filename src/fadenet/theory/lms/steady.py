@@ -5,14 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from fadenet.errors import NoTheory
+from fadenet.theory.limits import require
 from fadenet.theory.lms.groups import groups, labels
 from fadenet.theory.lms.isolated import IsolatedNodes
 from fadenet.theory.lms.linked import LinkedNodes
 from fadenet.theory.lms.lossy_ring import LossyRing
-from fadenet.theory.lms.recursion import Recursion, require
+from fadenet.theory.lms.recursion import Recursion
 from fadenet.theory.lms.ring import Ring
 from fadenet.theory.lms.system import MomentSystem, NodeErrors, Stability
-from fadenet.theory.lms.threads import threads_for
+from fadenet.theory.threads import threads_for
 
 MOST_STACKED = 2560  # nodes times taps, in one linked group
 MOST_GROUPS = 5000

@@ -9,16 +9,8 @@ import numpy as np
 
 from fadenet.engine import Generator
 from fadenet.engine.array import Array, kind_of
-from fadenet.theory.symbolic.polynomial import (
-    NotAffine,
-    Number,
-    Polynomial,
-    chosen,
-    evaluate,
-    function_of,
-    settled,
-    terms_of,
-)
+from fadenet.theory.symbolic.functions import chosen, evaluate, function_of
+from fadenet.theory.symbolic.polynomial import NotAffine, Number, Polynomial, settled
 from fadenet.theory.symbolic.sources import Normal, Subset, Uniform, real_form
 
 _KINDS = "bifc"
@@ -216,10 +208,6 @@ def normal(covariance: np.ndarray, complex: bool, name: str = "") -> Symbolic:
     """A vector x of mean 0 with E x·xᴴ = covariance. If it is complex, it is circular."""
     source = Normal(real_form(covariance) / 2 if complex else covariance.real, name=name)
     return drawn(source, (len(covariance),), complex)
-
-
-def is_plain(x: Symbolic) -> bool:
-    return not any(isinstance(cell, Polynomial) and terms_of(cell) for cell in x.source.flat)
 
 
 class SymbolicGenerator(Generator):

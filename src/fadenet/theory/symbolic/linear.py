@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from fadenet.errors import NoTheory
-from fadenet.theory.lms.recursion import require
+from fadenet.theory.limits import require
 from fadenet.theory.symbolic.polynomial import (
     Known,
     Number,

@@ -8,20 +8,16 @@ so code that gets through is proven affine, and not merely found so at some poin
 
 import functools
 import math
-import operator
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
-from fadenet.engine.scalar import COMPARISONS, Scalar
+from fadenet.engine.scalar import Scalar
 from fadenet.errors import NoTheory
-from fadenet.theory.symbolic.sources import Atom, Flag, Monomial, Source, Symbol, Uniform
-from fadenet.theory.symbolic.tally import Outcome, Tally
+from fadenet.theory.symbolic.sources import Atom, Flag, Monomial, Source, Symbol
 
 MOST_TERMS = 200_000  # in one number
-_MOST_FLAGS, _MOST_STEPS = 10, 1000  # of a function that is worked out case by case
-_FEW_FLAGS = 3  # for which that is no more work than a `Tally`
 
 Term = tuple[int, Monomial]  # its variable, or 0 for none, and its atoms
 CONSTANT: Term = 0, ()
@@ -79,8 +75,8 @@ def _times(a: Monomial, b: Monomial) -> Monomial:
     return tuple(sorted(atoms))
 
 
-def _made(terms: dict[Term, complex]) -> "Number":
-    """A plain number, if that is all there is to it."""
+def from_terms(terms: dict[Term, complex]) -> "Number":
+    """A polynomial, or a plain number if that is all there is to it."""
     if len(terms) > 1 or (terms and CONSTANT not in terms):
         return Polynomial(terms)
     return terms.get(CONSTANT, 0.0)
@@ -103,7 +99,7 @@ class Polynomial(Scalar):
         for key, coefficient in more.items():
             if total := terms.pop(key, 0.0) + coefficient:
                 terms[key] = total
-        return _made(terms)
+        return from_terms(terms)
 
     def __mul__(self, other: Any) -> Any:
         if not isinstance(other, Polynomial):
@@ -118,7 +114,7 @@ class Polynomial(Scalar):
                 key = x or y, _times(a, b)
                 if total := terms.pop(key, 0.0) + c * d:
                     terms[key] = total
-        return _made(terms)
+        return from_terms(terms)
 
     __radd__, __rmul__ = __add__, __mul__
 
@@ -132,7 +128,7 @@ class Polynomial(Scalar):
         return self * -1.0 + other
 
     def _mapped(self, function: Callable[[complex], complex]) -> "Number":
-        return _made({key: x for key, c in self.terms.items() if (x := function(c))})
+        return from_terms({key: x for key, c in self.terms.items() if (x := function(c))})
 
     def conjugate(self) -> "Number":
         return self._mapped(lambda c: c.conjugate())
@@ -150,6 +146,8 @@ class Polynomial(Scalar):
 
     @classmethod
     def apply(cls, name: str, *inputs: Any) -> Any:
+        from fadenet.theory.symbolic.functions import evaluate  # which builds on this class
+
         return evaluate(name, *(x.item() if isinstance(x, np.generic) else x for x in inputs))
 
     def __bool__(self) -> bool:
@@ -157,36 +155,11 @@ class Polynomial(Scalar):
 
     @functools.cached_property
     def reciprocal(self) -> "Number":
-        return function_of(np.reciprocal, self)
+        """Kept, so that all quotients by this number share its atom."""
+        return self.apply("reciprocal", self)
 
 
 Number = Any  # a `Polynomial`, or a plain number of any type
-
-
-class NonZero(Polynomial):
-    """The flag `x != 0`, which is worked out only if it has to be."""
-
-    def __init__(self, x: Polynomial) -> None:
-        self.x = x
-
-    @functools.cached_property
-    def terms(self) -> dict[Term, complex]:  # type: ignore[override]
-        return terms_of(function_of(np.not_equal, self.x, 0))
-
-    def divides(self, other: Number) -> bool:
-        """Whether the other is x times something, and so is 0 when x is."""
-        (variable, atoms), coefficient = max(self.x.terms.items())
-        if variable or len(atoms) != 1:
-            return False
-        quotient = {
-            (y, tuple(z for z in b if z != atoms[0])): c / coefficient
-            for (y, b), c in terms_of(other).items()
-            if atoms[0] in b
-        }
-        size = max(map(abs, terms_of(other).values()), default=0.0)
-        return all(
-            abs(c) <= 1e-13 * size for c in terms_of(self.x * _made(quotient) - other).values()
-        )
 
 
 def terms_of(x: Number) -> dict[Term, complex]:
@@ -237,116 +210,6 @@ def substituted(x: Number, numbers: Mapping[int, Number]) -> Number:
     for (variable, atoms), coefficient in terms_of(x).items():
         kept = 0 if variable in numbers else variable, tuple(y for y in atoms if y not in numbers)
         factors = (numbers[y] for y in (variable, *atoms) if y in numbers)
-        for key, c in terms_of(math.prod(factors, start=_made({kept: coefficient}))).items():
+        for key, c in terms_of(math.prod(factors, start=from_terms({kept: coefficient}))).items():
             total[key] = total.get(key, 0.0) + c
-    return _made({key: c for key, c in total.items() if c})
-
-
-def chosen(condition: Number, a: Number, b: Number) -> Number:
-    """`np.where`, for a condition that is 0 or 1."""
-    if not isinstance(condition, Polynomial):
-        return a if condition else b
-    difference = a - b
-    if isinstance(condition, NonZero) and condition.divides(difference):
-        return a
-    return b + condition * difference
-
-
-def _below(source: Uniform, level: float) -> Number:
-    return Polynomial.of(source.flag(level)) if 0 < level < 1 else float(level >= 1)
-
-
-def _by_cases(
-    function: Callable[..., float], source: Uniform, levels: list[float], cases: list[list[Number]]
-) -> Number:
-    """A function of inputs that are `cases[k]` while a draw lies between levels k − 1 and k."""
-    values = [function_of(function, *case) for case in cases]
-    steps = zip(levels, values, values[1:], strict=False)
-    return values[-1] + sum(_below(source, level) * (low - high) for level, low, high in steps)
-
-
-def _of_uniform(function: Callable[..., float], draw: Atom, inputs: tuple[Number, ...]) -> Number:
-    """A comparison or a rounding of a·draw + b is constant between the places where it jumps."""
-    name, source = function.__name__, draw.source
-    terms = terms_of(inputs[0] - inputs[-1] if name in COMPARISONS else inputs[0])
-    a, b = terms.get((0, (draw,)), 0.0).real, terms.get(CONSTANT, 0.0).real
-    linear = a and terms.keys() <= {CONSTANT, (0, (draw,))} and abs(a) <= _MOST_STEPS
-    stepwise = name in (*COMPARISONS, "floor", "ceil", "trunc")
-    if not (isinstance(source, Uniform) and linear and stepwise):
-        raise NotAffine
-    crossed = [0] if name in COMPARISONS else range(math.floor(b - abs(a)), math.ceil(b + abs(a)))
-    levels = sorted(level for k in crossed if 0 < (level := (k - b) / a) < 1)
-    middles = [(low + high) / 2 for low, high in zip([0, *levels], [*levels, 1], strict=True)]
-    cases = [[substituted(x, {draw: middle}) for x in inputs] for middle in middles]
-    return _by_cases(function, source, levels, cases)
-
-
-def _of_a_count(
-    function: Callable[..., Any], atoms: set[Atom], inputs: tuple[Number, ...]
-) -> Outcome | None:
-    """The function, if chance reaches it only through one count of many events."""
-    random, tally = [x for x in inputs if atoms_in([x])], next(iter(atoms)).source
-    if isinstance(tally, Tally) and all(x.source is tally for x in atoms):
-        values = {x: x.values for x in atoms if isinstance(x, Outcome)}
-        return Outcome(tally, 1.0 * function(*(value_of(x, values) for x in inputs)))  # type: ignore[arg-type]
-    if len(random) > 1 or len(atoms) <= _FEW_FLAGS:
-        return None
-    count = Tally.of({monomial: c for (_, monomial), c in terms_of(random[0]).items()})  # type: ignore[misc]
-    cases = (count.counts if count and x is random[0] else x for x in inputs)
-    return Outcome(count, 1.0 * function(*cases)) if count else None
-
-
-def function_of(function: Callable[..., Any], *inputs: Number) -> Number:
-    """Any function of numbers that are known, or that chance gives only a few values."""
-    atoms = atoms_in(inputs)
-    if variables_in(inputs):
-        raise NotAffine
-    if not atoms:
-        return np.asarray(function(*(value_of(x, {}) for x in inputs))).item()
-    if outcome := _of_a_count(function, atoms, inputs):
-        return Polynomial.of(outcome)
-    first = min(atoms, key=lambda atom: (type(atom) is not Flag, type(atom) is Known, atom))
-    if type(first) is Known:
-        return Polynomial.of(Known(first.source, function, inputs))
-    if not isinstance(first.source, Uniform) or not isinstance(first, Flag):
-        return _of_uniform(function, first, inputs)
-    if len({atom.source for atom in atoms}) > _MOST_FLAGS:
-        raise NotAffine
-    flags = [x for x in atoms if isinstance(x, Flag) and x.source is first.source]
-    levels = sorted(flag.level for flag in flags)
-    settings = [{flag: float(flag.level >= top) for flag in flags} for top in (*levels, 2.0)]
-    cases = [[substituted(x, setting) for x in inputs] for setting in settings]  # type: ignore[arg-type]
-    return _by_cases(function, first.source, levels, cases)
-
-
-def _power(x: Number, exponent: Number) -> Number:
-    if not isinstance(exponent, Polynomial) and exponent in range(5):
-        return math.prod([x] * int(exponent))
-    return function_of(np.power, x, exponent)
-
-
-def _not_equal(a: Number, b: Number) -> Number:
-    return NonZero(x) if isinstance(x := a - b, Polynomial) else x != 0
-
-
-_ARITHMETIC: dict[str, Callable[..., Number]] = {
-    "add": operator.add,
-    "subtract": operator.sub,
-    "multiply": operator.mul,
-    "negative": operator.neg,
-    "positive": lambda x: x,
-    "conjugate": lambda x: x.conjugate(),
-    "square": lambda x: x * x,
-    "divide": lambda a, b: a * (b.reciprocal if isinstance(b, Polynomial) else 1 / np.array(b)[()]),
-    "power": _power,
-    "not_equal": _not_equal,
-}
-
-
-def evaluate(name: str, *inputs: Number) -> Number:
-    """NumPy's ufunc of this name."""
-    if name in _ARITHMETIC:
-        return _ARITHMETIC[name](*inputs)
-    if not hasattr(np, name):
-        raise NotAffine
-    return function_of(getattr(np, name), *inputs)
+    return from_terms({key: c for key, c in total.items() if c})

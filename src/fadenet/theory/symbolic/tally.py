@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fadenet.errors import NoTheory
-from fadenet.theory.lms.recursion import require
+from fadenet.theory.limits import require
 from fadenet.theory.symbolic.sources import Atom, Flag, Monomial, Source
 
 _MOST_DRAWS, _MOST_WORK = 4, 1e9  # that decide one event; multiplications for the moments

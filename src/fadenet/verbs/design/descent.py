@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from fadenet.theory.lms import Recursion
-from fadenet.theory.lms.threads import threads_for
+from fadenet.theory.threads import threads_for
 from fadenet.verbs.design.gradient import Unsettled
 from fadenet.verbs.design.sensitivity import rows_solved_for, sensitivity_of
 from fadenet.verbs.design.stability import SETTLED

@@ -3,7 +3,7 @@
 import numpy as np
 
 from fadenet.network import Graph, Metropolis
-from fadenet.theory.lms.threads import threads_for
+from fadenet.theory.threads import threads_for
 from fadenet.verbs.design.request import Skipped
 from fadenet.verbs.design.trial import weight_matrix
 

@@ -6,7 +6,7 @@ from fadenet.errors import NoTheory
 from fadenet.theory.lms import Recursion, SteadyState, steady_state
 from fadenet.theory.lms.steady import split
 from fadenet.theory.lms.system import Stability
-from fadenet.theory.lms.threads import threads_for
+from fadenet.theory.threads import threads_for
 
 SETTLED = np.log(1e-4)  # the slowest mode's power has fallen by 40 dB, and its size to 1%
 

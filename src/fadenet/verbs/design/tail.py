@@ -3,10 +3,11 @@
 import numpy as np
 
 from fadenet.models import GenerativeRegression
-from fadenet.theory.lms.curves import TooCostly, TruthMotion, learning_curves
+from fadenet.theory.limits import TooCostly
+from fadenet.theory.lms.curves import TruthMotion, learning_curves
 from fadenet.theory.lms.steady import split
-from fadenet.theory.lms.threads import threads_for
 from fadenet.theory.lms.transient import Transient
+from fadenet.theory.threads import threads_for
 from fadenet.verbs.design.trial import Trial
 
 NEGLIGIBLE = 1e-3  # of the steady state
