@@ -6,6 +6,7 @@ from fadenet.results.comparison import (
     Sides,
     formulas_in,
     formulas_of,
+    is_unstable,
     side_by_side,
     sides_at_a_point,
     sides_in,

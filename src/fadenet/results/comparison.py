@@ -19,6 +19,11 @@ def with_prefix(values: Mapping[str, Any], prefix: str) -> dict[str, Any]:
     return {name.removeprefix(prefix): x for name, x in values.items() if name.startswith(prefix)}
 
 
+def is_unstable(theory: Mapping[str, Any]) -> bool:
+    """Whether the theory's side at one point says that there is no steady state."""
+    return bool(theory.get("applies")) and not theory.get("stable", True)
+
+
 class Sides(NamedTuple):
     """One estimator's quantities from theory and from simulation, each by its plain name.
 

@@ -129,6 +129,7 @@ class Closure:
     def _passed(
         self, stretch: Stretch, start: Moments, fitted: Callable[[Regression, Inputs], Fitted]
     ) -> Visit:
+        """One cycle, in which `fitted` gives the stand-in for each layer of calls."""
         fits, spectra = list[Fitted](), [np.zeros(0)]
 
         def linearise(layer: CallLayer, moments: Moments) -> AffineMap:
@@ -277,6 +278,7 @@ class Closure:
         return bool((fed > _MOST_FEEDBACK * covariance.diagonal() + self.least).any())
 
     def settled(self, visit: Visit, doublings: int) -> End:
+        """Go on until a stride that outlasts every transient no longer changes the errors."""
         stretch, gap, before = self.timeline.stretches[-1], np.inf, visit
         course = self.course(stretch, visit, _FOR_THE_END, _FOR_EVER, doublings)
         try:

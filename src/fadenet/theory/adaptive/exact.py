@@ -146,10 +146,8 @@ class Exact:
         timeline = self._timeline
         if not timeline.repeats:
             return Settled(Stability(False, np.nan, np.nan), _UNREPEATED)
-        cycle, period = (
-            _Cycle(timeline, _into_last_cycle(timeline)),
-            len(timeline.stretches[-1].cycle),
-        )
+        cycle = _Cycle(timeline, _into_last_cycle(timeline))
+        period = len(timeline.stretches[-1].cycle)
         if not np.isfinite(np.linalg.norm(cycle.change)):
             return Settled(overflow := Stability(False, np.inf, np.inf), obstacle(overflow))
         operator = cycle.operator()

@@ -63,10 +63,8 @@ class _Readings(Service):
     def _taken(self, k: int) -> WeightedReading:
         program = self._program
         taken: Any = pick(program.readings, self._row * program.counts[2] + k)
-        reading, settings = (
-            taken.reading._replace(present=taken.present),
-            program.part.at(taken.settings),
-        )
+        reading = taken.reading._replace(present=taken.present)
+        settings = program.part.at(taken.settings)
         return WeightedReading(taken.origin, reading, taken.weight, settings, taken.present)
 
     def fold(
@@ -138,10 +136,8 @@ class CallKernel:
         self, calls: list[Call], points: Points, nodes: int, patterns: int, drift: dict[int, float]
     ) -> None:
         first, count = calls[0], points.count
-        most, self._shape = (
-            max(len(call.readings) for call in calls),
-            (len(calls), patterns, 2, count, -1),
-        )
+        most = max(len(call.readings) for call in calls)
+        self._shape = len(calls), patterns, 2, count, -1
         readings = None
         if most:
             absent = [call.readings[0]._replace(present=symbolic(False)) for call in calls]

@@ -170,10 +170,8 @@ class Points:
             own, column = uniforms[:, column : column + source.width], column + source.width
             if isinstance(source, MeasurementNoise):
                 strata = (own[:, 0] * self.count).astype(int)
-                v, weights = (
-                    self._quantiles.strata(source.node, edges)[strata],
-                    np.diff(edges)[strata],
-                )
+                v = self._quantiles.strata(source.node, edges)[strata]
+                weights = np.diff(edges)[strata]
                 self._values |= dict(zip(source.atoms, (v.real, v.imag), strict=False))
             elif isinstance(source, Normal):
                 if source.name:

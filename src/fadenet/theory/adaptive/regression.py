@@ -100,10 +100,8 @@ class Regression:
         start = 0
         for like, variables in self.layer.calls[0].inputs:
             if like.ndim > 1:
-                numbers, start = (
-                    inputs.held[:, start : start + len(variables)],
-                    start + len(variables),
-                )
+                numbers = inputs.held[:, start : start + len(variables)]
+                start += len(variables)
                 matrices = np.nan_to_num(numbers[:, : like.size]).reshape(-1, *like.shape)
                 values = np.linalg.eigvalsh(matrices / 2 + matrices.mT / 2)
                 yield (values + 1e-9 * abs(values).max(axis=1, keepdims=True) + 1e-300).ravel()
@@ -187,6 +185,7 @@ class Regression:
         return noise.reshape(calls * size, -1)
 
     def affine_map(self, inputs: Inputs, fit: Fit) -> AffineMap:
+        """x + c + S·(x − m) for all calls, with a row more for each held number."""
         from scipy.sparse import csr_array, vstack
 
         (calls, size), width = fit.change.shape, len(self.estimates)

@@ -39,6 +39,7 @@ class Stride(NamedTuple):
 
 
 def _held_map(cycle: list[StepMap], passages: list[Passage]) -> "csr_array":
+    """What `mean_map` is, for the held numbers. They are many and hardly mix, so it is sparse."""
     from scipy.sparse import csr_array, eye_array, vstack
 
     count = len(passages[0].moments.covariance)

@@ -121,6 +121,11 @@ def _far_balance(closure: Closure, fitted: Fitted, times: float) -> np.ndarray:
 
 
 def _obstacle(closure: Closure, fits: list[Fitted], finite: bool) -> str:
+    """Why the error is far from Gaussian, or an empty text.
+
+    In the steady state, a step takes as much from the squared error as it adds. That balance must
+    come from many small, independent changes, and must hardly move if the error has heavier tails.
+    """
     taken, added = plain = np.sum([_balance(x, x.inputs, x.fit) for x in fits], axis=0)
     more_taken, more_added = np.sum([_mixed_balance(x) for x in fits], axis=0) - plain
     pairs = [(x, x.regression.residuals(x.inputs, x.fit)) for x in fits]

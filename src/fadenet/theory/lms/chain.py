@@ -29,8 +29,7 @@ class Product(NamedTuple):
 
 
 class Chain:
-    """The linear recursion xₖ = (I + changes[k])·gains[k]·xₖ₋₁ + inputs, over the turns of a
-    ring.
+    """The recursion xₖ = (I + changes[k])·gains[k]·xₖ₋₁ + inputs, over the turns of a ring.
 
     A Python loop over thousands of turns would be slow, so neighbours are multiplied in pairs, then
     the pairs in pairs, as in a parallel prefix sum.

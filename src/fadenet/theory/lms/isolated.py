@@ -5,8 +5,7 @@ a recursion of their own:
 
     p ← F·p + μ²σ²·λ,    F = I − diag(μλ·(2 − γ·μλ)) + μλ·(μλ)ᵀ
 
-F is diagonal but for a term of rank one, so its fixed point and radius take time linear in the
-taps.
+F is diagonal but for a term of rank one, so its fixed point and radius take linear time.
 """
 
 import numpy as np
@@ -31,7 +30,7 @@ class IsolatedNodes(MomentSystem):
         self._inputs = steps * self.mu_r  # of the squared innovation, into each mode
 
     def radii_less_one(self) -> np.ndarray:
-        """ρ(F) − 1 at each node, where F = I − diag(losses) + mu_r·pullsᵀ.
+        """ρ(F) − 1 at each node, where F = I − diag(losses) + μλ·(μλ)ᵀ.
 
         It is the largest root of the secular equation, which bisection finds to full precision.
         """

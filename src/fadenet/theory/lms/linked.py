@@ -116,6 +116,7 @@ class LinkedNodes(MomentSystem):
         return mean
 
     def settled(self) -> NodeErrors:
+        """The residual sums what each stage adds, since P after less P before would cancel."""
         recursion, mean = self._recursion, self.steady_mean()
 
         def residual(errors: np.ndarray) -> np.ndarray:

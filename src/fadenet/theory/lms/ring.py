@@ -85,10 +85,8 @@ class Ring(MomentSystem):
         self.rows = recursion.taps if self._kind is Looped else 0
         few = recursion.taps <= MOST_TABULATED_TAPS and self._turns > 1
         # A long ring may well settle before tables would pay.
-        self._cycles, self._direct_cycles = (
-            0,
-            _CYCLES_A_TABLE * (self._turns > 100) if few else np.inf,
-        )
+        self._cycles = 0
+        self._direct_cycles = _CYCLES_A_TABLE * (self._turns > 100) if few else np.inf
         self._squares = self.variances + self.gains**2
         self._log_square = np.log1p(self.variances + (self.gains - 1) * (self.gains + 1)).sum()
 

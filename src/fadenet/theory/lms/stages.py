@@ -7,6 +7,7 @@ the diagonal blocks. Each kind of move has these methods:
     moved, moved_back     (I + D)·x and (I + D)ᴴ·x
     shift                 D·x, subtracting first, which keeps the digits of nearly equal errors
     half_covariance       an H(P) for which that covariance is H + Hᴴ, without the noises
+    precise_…             the same with the errors' common part taken out first, for residuals
     add_adjoint_source    the transpose of the linear map H, for gradients
 """
 
@@ -26,10 +27,8 @@ class Adapting:
 
     def __init__(self, recursion: Recursion) -> None:
         rest = np.zeros((1, recursion.taps, recursion.taps))  # the truth takes no step
-        self._minus_mu_r, self._gamma = (
-            np.concatenate([-recursion.scaled_covariances(), rest]),
-            recursion.gamma,
-        )
+        self._minus_mu_r = np.concatenate([-recursion.scaled_covariances(), rest])
+        self._gamma = recursion.gamma
         self._kept = self._minus_mu_r + np.eye(recursion.taps)
         self.noise = np.concatenate([recursion.step_noises(), rest])
 

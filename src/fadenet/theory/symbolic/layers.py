@@ -183,8 +183,10 @@ class Layers:
         following = [step.variables[y] for y in layout.variables]
         found, _ = needed([step], following)
         layers = list(_sorted(found))
+        # Places are given out as registers are. Time k is just before layer k, and a variable
+        # lives from the layer that writes it to the last that reads it, or until it is watched.
         self._exact, self._places = layout.exact, dict[Variable, int]()
-        self._free, self._counts = (list[int](), list[int]()), [0, 0]
+        self._free, self._counts = (list[int](), list[int]()), [0, 0]  # varying, and held
         born = {y: k + 1 for k, layer in enumerate(layers) for y in _writes(layer)}
         times = [max((born.get(y, 0) for y in vector), default=0) for vector in vectors]
         dying: dict[Variable, int] = {}  # the first layer that may overwrite each

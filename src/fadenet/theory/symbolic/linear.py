@@ -82,6 +82,8 @@ def moments_of(monomials: list[Monomial], uses: np.ndarray) -> tuple[np.ndarray,
     source_of[owners, columns], part_of[owners, columns] = sources, within
     rows = (np.cumsum(sizes**2) - sizes**2)[source_of] + part_of * sizes[source_of]
     incidence = csr_array((np.ones(len(owners)), (owners, sources)), (count, len(tables)))
+    # For each pair that shares a source, E[a·b] is the product over a's sources of the joint
+    # moment with b's part in each, which may be empty, times the means of b's other parts.
     a, b = (incidence @ incidence.T).tocoo().coords
     products, left = np.ones(len(a)), flat[rows[b]]
     for column in range(rows.shape[1]):
@@ -146,6 +148,7 @@ class LinearLayer:
         self.work = 2 * (len(pairs.data) + self._sums.nnz + len(terms) * size)
 
     def _on_covariance(self, coefficients: np.ndarray) -> "coo_array":
+        """Σ Cov(ξₐ, ξᵦ)·Aₐ ⊗ Aᵦ, which takes the flattened P to its share of Cov y."""
         from scipy.sparse import coo_array
 
         a, b = self._pairs

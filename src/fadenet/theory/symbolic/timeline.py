@@ -32,6 +32,8 @@ class Stretch(NamedTuple):
 
 @dataclass
 class Timeline:
+    """All of an estimator's iterations as maps of its moments. `start` makes the first state."""
+
     start: StepMap
     stretches: list[Stretch]  # up to the last jump, and on until the steps repeat
     repeats: bool  # whether the last stretch goes on for ever
@@ -100,6 +102,7 @@ class _Walk:
         return step
 
     def _own_period(self, step: Step) -> int:
+        """Of all that it takes from the step's number. It is 0 if that may never repeat."""
         _, formulas = needed([step], step.variables.values())
         numbers = [*(x for x, _ in step.guards), *step.knowns.values(), *formulas]
         periods = (_period(x, self._tracer.number) for x in numbers)

@@ -39,7 +39,7 @@ _MOST_USUAL_BEND, _MOST_EXTREME_BEND = 0.05, 1.0
 
 
 class _Course(NamedTuple):
-    """By step, run and filter: the variance of each component's error, and then the NEES."""
+    """`rows` has, by step, run and filter, the variance of each component's error and the NEES."""
 
     rows: np.ndarray
     settled: bool
@@ -170,10 +170,8 @@ def averaged_errors(
     averaging, assumed = _Averaging(plan, model, moves, system), ARRIVALS if system else TANGENTS
     if moves.grows:
         raise Untrusted(assumed, "the state grows exponentially, so that rare runs decide the mean")
-    runs, tail = (
-        int(np.clip(_A_STEP / averaging.seconds(), _FEWEST_RUNS, 256)),
-        settings.tail_length,
-    )
+    runs = int(np.clip(_A_STEP / averaging.seconds(), _FEWEST_RUNS, 256))
+    tail = settings.tail_length
     while True:
         try:
             course = averaging.course(runs, settings.iterations)

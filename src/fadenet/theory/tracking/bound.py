@@ -89,11 +89,9 @@ class _Trajectory(Process):
 
 def _expected(world: GenerativeStateSpace, weights: np.ndarray, steps: int) -> list[np.ndarray]:
     model = world.sensing
-    size, moves, linear = (
-        model.size,
-        int(model.clock.reached[steps]),
-        model.motion.part.linear,
-    )
+    size = model.size
+    moves = int(model.clock.reached[steps])
+    linear = model.motion.part.linear
     if max(steps, moves) > (most := min(MOST_STEPS, MOST_NUMBERS // (5 * size**2))):
         raise NoTheory(f"the limit for a model of this size is {most:,} steps")
     if not linear and model.clock.reached[1] > 1:
@@ -154,10 +152,8 @@ def _linear(system: LinearSystem, weights: np.ndarray, steps: int) -> np.ndarray
 def bound(
     world: GenerativeStateSpace, system: LinearSystem | None, settings: Simulation
 ) -> Quantities:
-    weights, steps = (
-        arrival_rates(world.sensing) * fisher_factors(world.sensing),
-        settings.iterations,
-    )
+    weights = arrival_rates(world.sensing) * fisher_factors(world.sensing)
+    steps = settings.iterations
     rows = _linear(system, weights, steps) if system else _sampled(world, weights, steps)
     tail = rows[-settings.tail_length :].mean(axis=0).clip(0)
     return {

@@ -89,10 +89,8 @@ class Coupled(Separate):
             mixing = mixing if shares is None else shares[..., None] * mixing
             counts = mixing @ counts
             mixing = mixing + np.eye(len(counts[0])) * (1 - mixing.sum(axis=2, keepdims=True))
-            before, errors = (
-                _summed(mixing, before),
-                _summed(mixing, _flipped(_summed(mixing, errors))),
-            )
+            before = _summed(mixing, before)
+            errors = _summed(mixing, _flipped(_summed(mixing, errors)))
         errors += _summed(counts, noise[:, :, :, None] * counts.mT[:, :, None, :, None])
         self.inverses = before + _summed(counts, information)
         self.own = _inverse(self.inverses)

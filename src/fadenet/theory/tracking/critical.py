@@ -68,10 +68,8 @@ def critical_rates(modes: Modes, arrivals: Arrivals) -> tuple[float, float]:
     if size > MOST_GROWING_MODES:
         return lower, 1.0
     axes = basis(growing)
-    transition, information = (
-        axes.T @ modes.transition @ axes,
-        sandwich(axes.T, arrivals.information),
-    )
+    transition = axes.T @ modes.transition @ axes
+    information = sandwich(axes.T, arrivals.information)
 
     def holds(rate: float) -> bool:
         rates = np.full(len(information), rate)

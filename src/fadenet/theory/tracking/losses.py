@@ -31,9 +31,7 @@ class Bounds(NamedTuple):
 def _lower(
     system: LinearSystem, modes: Modes, arrivals: Arrivals
 ) -> tuple[float, float, np.ndarray]:
-    """Lower bounds on the MSD before and after the update, and the lossless predicted
-    covariance.
-    """
+    """Lower bounds on the MSD before and after the update; and P before it, without loss."""
     # The covariance is convex in the information, so the mean information gives a bound too.
     information = np.array([arrivals.total(), arrivals.total(arrivals.rates)])
     predicted = steady_covariances(Filters(system, information[None]), modes.persistent)

@@ -129,10 +129,8 @@ def sampled_observability(
         gramians = gramians * working[:, None, None]
         sensitivity = diagonal(gramians).sum(axis=0).clip(0) ** 0.5
         units = natural_units(product[None], sensitivity, 0 * sensitivity, 0 * sensitivity)
-        seen, product = (
-            range_of(gramians * np.outer(units, units)),
-            product * units / units[:, None],
-        )
+        seen = range_of(gramians * np.outer(units, units))
+        product = product * units / units[:, None]
         local, count = local + (dimension(seen) == size), count + 1
         if dimension(unseen := complement(span(np.hstack(list(seen)), 1e-6))):
             blind.append((unseen, units, _shrinks(product, unseen)))

@@ -63,10 +63,8 @@ def by_krylov(derivative: Map, covariances: np.ndarray) -> Solver:
         return flat - (derivative(flat.reshape(units.shape) * units) / units).ravel()
 
     def solve(residual: np.ndarray) -> np.ndarray | None:
-        operator, right = (
-            LinearOperator((size, size), apply, dtype=float),
-            (residual / units).ravel(),
-        )
+        operator = LinearOperator((size, size), apply, dtype=float)
+        right = (residual / units).ravel()
         flat, _ = gmres(operator, right, rtol=1e-8, restart=min(size, 300), maxiter=3)
         if not np.linalg.norm(apply(flat) - right) <= 1e-2 * np.linalg.norm(right):
             return None
@@ -79,9 +77,7 @@ def by_krylov(derivative: Map, covariances: np.ndarray) -> Solver:
 
 
 def _newton(advance: Advance, covariances: np.ndarray) -> np.ndarray | None:
-    """Newton's method on P = f(P). For a Riccati recursion, each step solves a Lyapunov
-    equation.
-    """
+    """On P = f(P). For a Riccati recursion, each step solves a Lyapunov equation."""
     last = np.inf
     for _ in range(_MOST_NEWTON_STEPS):
         following, solve = advance(covariances)

@@ -87,6 +87,7 @@ def _means(filters: Filters, period: list[FilterMoments]) -> tuple[np.ndarray, n
 def _solved(
     filters: Filters, persistent: np.ndarray, hidden: np.ndarray | None
 ) -> FilterSteadyState:
+    """The gains from the Riccati equation, and the true errors from a Lyapunov equation."""
     own = steady_covariances(filters, persistent, hidden)
     gains, _ = _period_of_gains(filters, own)
     inverses = gains[0].inverses

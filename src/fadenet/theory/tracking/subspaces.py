@@ -63,10 +63,8 @@ def closure(transition: np.ndarray, columns: np.ndarray) -> np.ndarray:
 
     Each component is measured by what reaches it, so that a weak coupling counts as a strong one.
     """
-    columns, transition = (
-        _cleaned(_normalised(columns)),
-        _cleaned(transition, abs(transition).max()),
-    )
+    columns = _cleaned(_normalised(columns))
+    transition = _cleaned(transition, abs(transition).max())
     sizes = reach(couplings(transition[None]), abs(columns).max(axis=-1))[..., None]
     inverses = reciprocal(sizes)
     transition = inverses * transition * sizes.mT

@@ -98,10 +98,8 @@ def descend(
             left, before = evaluations // len(barriers), np.inf
             # One short move ends a run, so it starts afresh for as long as that gains.
             while left > 0 and objective.lowest < before - 10 * tolerance:
-                before, options = (
-                    objective.lowest,
-                    {"ftol": tolerance, "maxfun": left, "maxcor": 20},
-                )
+                before = objective.lowest
+                options = {"ftol": tolerance, "maxfun": left, "maxcor": 20}
                 search = {"method": "L-BFGS-B", "bounds": objective.bounds, "options": options}
                 left -= minimize(objective, objective.best, jac=True, **search).nfev
             objective.first = objective.best

@@ -46,7 +46,11 @@ def _settling(trial: Trial) -> float:
 
 
 class ExactTuner(Tuner):
-    """Raises `NoTheory` unless the theory applies, as it is or with a threshold."""
+    """Raises `NoTheory` unless the theory applies, as it is or with a threshold.
+
+    A trial's MSD is that of its steady state, which a tiny step could lower for ever. So a trial
+    that takes over `_limit` iterations to settle ranks after all that do not.
+    """
 
     def __init__(self, given: Trial, request: Request) -> None:
         super().__init__(given, request)
@@ -121,9 +125,8 @@ class ExactTuner(Tuner):
         self.attempt("step", self._step)
         self.attempt("threshold", self.threshold, given.equalises)
         several = given.plan.nodes > 1 and not given.plan.central
-        if not (
-            given.mixes_by_weights and "weights" in wanted
-        ):  # or else the two are found together
+        found_with_weights = given.mixes_by_weights and "weights" in wanted
+        if not found_with_weights:
             self.attempt("node-steps", self._node_steps, several)
         self.attempt("weights", self._weights, given.mixes_by_weights)
         self.attempt("check", self.check, bool(self.gains))

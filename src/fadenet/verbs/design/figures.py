@@ -82,10 +82,8 @@ def step_range(
     levels, highs = list[float](), list[float]()
     for k, found in enumerate(estimators):
         name, msd = style.label(found.estimator.item(), labels), _level(found, "step_msd_curve")
-        own, best = (
-            style.Look(color=colour(k), marker=style.marker(k)),
-            _level(found, "best_step_msd"),
-        )
+        own = style.Look(color=colour(k), marker=style.marker(k))
+        best = _level(found, "best_step_msd")
         theory = {"assumes": found.get("assumes", "")}
         if len(finite := msd[np.isfinite(msd)]):
             sources.theory(found.step_curve, msd, k, name, theory)

@@ -12,12 +12,10 @@ class Unsettled(Exception):
 
 @dataclass
 class Gradient:
-    """A cost's derivatives by the logarithm of each step and by each weight, and its parts by
-    cause.
+    """A cost's derivatives by each step's logarithm and by each weight, and its parts by cause.
 
     The cost is linear in each noise's variance, so that part is exact. It is quadratic in what the
-    links' gains let in of the truth, so by Euler's theorem a link's part is half its derivative by
-    that.
+    gains let in of the truth, so by Euler's theorem a link's part is half its derivative by that.
     """
 
     steps: np.ndarray

@@ -1,8 +1,10 @@
 """The gradient of a network's MSD by all steps and weights at once, from two linear solves.
 
-The steady second moment solves P = L(P) + C, and the MSD is tr(W·P). The adjoint Λ solves Λ = Lᵀ(Λ)
-+ W. A change of any setting then changes the MSD by tr(Λ·(dL(P) + dC)), with no further solve. P
-and Λ are over blocks of taps: one for each node, and a last one for the truth.
+    P = L(P) + C      the steady second moment, whose MSD is tr(W·P)
+    Λ = Lᵀ(Λ) + W     its adjoint
+
+A change of any setting then changes the MSD by tr(Λ·(dL(P) + dC)), with no further solve. P and Λ
+are over blocks of taps: one for each node, and a last one for the truth.
 """
 
 import numpy as np
@@ -133,9 +135,7 @@ class NetworkSensitivity:
         return Cost(float(causes) + drifted, gradient, drifted)
 
     def barrier(self, log_rate: float) -> Cost:
-        """tr (σ − L)⁻¹(I) for σ = exp(log_rate). It is smooth, and infinite once the radius is
-        σ.
-        """
+        """tr (σ − L)⁻¹(I), which is smooth, and infinite at the radius σ = exp(log_rate)."""
         second = _positive(self._solve(self._eye, False, log_rate))
         adjoint = self._solve(self._eye, True, log_rate)
         gradient = self._gradient(

@@ -55,10 +55,8 @@ def _outcome(tuner: Tuner) -> Quantities:
     numbers: dict[str, float] = {"given_msd": np.nan, "improved_msd": np.nan, "gain_db": 0.0}
     checked = tuner.comparison
     if tuner.method == "theory":
-        before, after = (
-            tuner.msd(tuner.given),
-            tuner.msd(tuner.best if tuner.gains else tuner.given),
-        )
+        before = tuner.msd(tuner.given)
+        after = tuner.msd(tuner.best if tuner.gains else tuner.given)
         numbers = {"given_msd": before, "improved_msd": after, "gain_db": gain_db(before, after)}
         if tails := tuner.lesser_tails():
             numbers |= dict(zip(("given_tail_msd", "improved_tail_msd"), tails, strict=True))

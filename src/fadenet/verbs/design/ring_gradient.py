@@ -1,7 +1,7 @@
 """The gradient of a ring's MSD, or a centre's, by the adjoint method.
 
-The adjoint Λ at a point of the ring says what a change of the second moment P there costs: d(MSD) =
-tr(Λ·dP). It is the steady state of the same ring, walked backwards.
+The adjoint Λ at a point of the ring says what a change of the second moment P there costs:
+d(MSD) = tr(Λ·dP). It is the steady state of the same ring, walked backwards.
 """
 
 import numpy as np
@@ -51,10 +51,8 @@ class RingSensitivity:
         after = reading + equivalent.waiting * before + _next(heard * before)  # each node's step
 
         share = 1 / recursion.nodes if recursion.order.central else 1
-        mu_r, noises = (
-            share * recursion.scaled_covariances(),
-            forced * share**2 * recursion.step_noises(),
-        )
+        mu_r = share * recursion.scaled_covariances()
+        noises = forced * share**2 * recursion.step_noises()
         moved = mu_r @ entering @ (ring.mu_r - self._eye)
         moved += gradient_covariance(mu_r, entering, recursion.gamma) + noises
         gradient = Gradient.zero(recursion.nodes, len(recursion.senders))

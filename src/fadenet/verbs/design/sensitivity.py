@@ -1,4 +1,4 @@
-"""The gradient of the steady-state MSD, for any LMS estimator, and what they cost."""
+"""The gradient of the steady-state MSD, for any LMS estimator, and what it costs."""
 
 from fadenet.theory.lms import Recursion
 from fadenet.verbs.design.network_gradient import NetworkSensitivity

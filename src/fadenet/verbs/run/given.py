@@ -50,11 +50,9 @@ class Given:
 
     def __init__(self, scenario: Scenario, name: str, plan: Plan) -> None:
         self._scenario, self._plan, self._table = scenario, plan, scenario.estimators[name]
-        self.estimator, self.strategy, self.rule = (
-            name,
-            self._table.strategy,
-            self._table.method.kind,
-        )
+        self.estimator = name
+        self.strategy = self._table.strategy
+        self.rule = self._table.method.kind
         self.nodes, self.taps = plan.nodes, plan.model.size
         part = plan.method.part
         self._settings = {

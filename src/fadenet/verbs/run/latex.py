@@ -11,7 +11,7 @@ from fadenet.report import latex
 from fadenet.report.page import Page, current_page
 from fadenet.report.sources import assumptions
 from fadenet.report.text import decibels, stderr_in_decibels
-from fadenet.results import METRICS, Sides
+from fadenet.results import METRICS, Sides, is_unstable
 from fadenet.verbs.run.figures.shown import Shown, known
 from fadenet.verbs.run.ranking import ranking
 
@@ -30,7 +30,7 @@ def _level(power: float | None) -> str:
 
 def _theory(theory: Mapping[str, Any], key: str, notes: list[str]) -> str:
     """`notes` gathers what approximations assume, each of which gets a letter."""
-    if theory.get("applies") and theory.get("stable") == 0:
+    if is_unstable(theory):
         cell = "unstable"
     elif (cell := _level(theory.get(key))) == _NONE:
         return cell

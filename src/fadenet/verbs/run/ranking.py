@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fadenet.report.text import decibels
-from fadenet.results import Sides
+from fadenet.results import Sides, is_unstable
 
 
 class Rank(NamedTuple):
@@ -17,13 +17,9 @@ class Rank(NamedTuple):
     over_best_db_stderr: float = np.nan  # paired, since all saw the same data. Theory has none
 
 
-def is_unstable(sides: Sides) -> bool:
-    return bool(sides.theory.get("applies")) and not sides.theory.get("stable", True)
-
-
 def _steady_msd(sides: Sides) -> float:
     """An unstable estimator's simulation may look settled, but its level means nothing."""
-    if is_unstable(sides) or sides.simulation.get("diverged"):
+    if is_unstable(sides.theory) or sides.simulation.get("diverged"):
         return np.nan
     return float((sides.simulation or sides.theory).get("network_msd", np.nan))
 
@@ -37,10 +33,8 @@ def _paired_stderr(sides: Sides, best: Sides) -> float:
 def ranking(everyone: Mapping[str, Sides]) -> list[Rank]:
     """By simulation if there is one, else by theory. Ties keep their order."""
     msd = {name: _steady_msd(sides) for name, sides in everyone.items()}
-    steady, ranks = (
-        sorted((name for name in msd if np.isfinite(msd[name])), key=msd.__getitem__),
-        [],
-    )
+    steady = sorted((name for name in msd if np.isfinite(msd[name])), key=msd.__getitem__)
+    ranks = []
     for name in steady:
         best = steady[0]
         over = 0.0 if msd[name] == msd[best] else float(decibels(msd[name]) - decibels(msd[best]))

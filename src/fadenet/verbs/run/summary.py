@@ -8,9 +8,9 @@ import numpy as np
 from fadenet.models.bound import is_own_score
 from fadenet.report.sources import approximations, assumptions
 from fadenet.report.text import counted, decibels, filled, fixed, sentence, stderr_in_decibels
-from fadenet.results import Results, Sides, sides_of
+from fadenet.results import Results, Sides, is_unstable, sides_of
 from fadenet.results.assumptions import Untrusted
-from fadenet.verbs.run.ranking import Rank, is_unstable, ranking
+from fadenet.verbs.run.ranking import Rank, ranking
 from fadenet.verbs.run.verdicts import Verdicts
 
 if TYPE_CHECKING:
@@ -64,7 +64,7 @@ def _mean_level(side: Mapping[str, Any], name: str) -> str:
 def _theory(sides: Sides) -> str:
     """The MSD, or else the limits between which it lies."""
     theory = sides.theory
-    cell = "unstable" if is_unstable(sides) else _mean_level(theory, "network_msd")
+    cell = "unstable" if is_unstable(theory) else _mean_level(theory, "network_msd")
     if cell != "-":
         return f"~{cell}" if assumptions(theory) else cell
     limits = [_mean_level(theory, f"msd_{end}") for end in ("lower", "upper")]

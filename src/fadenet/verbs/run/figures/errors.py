@@ -21,7 +21,7 @@ from fadenet.report.series import (
 )
 from fadenet.report.sources import SIMULATION, Sources, theory_look
 from fadenet.report.text import decibels
-from fadenet.results import METRICS, Sides
+from fadenet.results import METRICS, Sides, is_unstable
 from fadenet.verbs.run.figures.inset import add_inset, frame_inset
 from fadenet.verbs.run.figures.shown import Shown, known
 
@@ -47,7 +47,7 @@ def _interval(mean: np.ndarray, stderr: np.ndarray) -> tuple[np.ndarray, np.ndar
 def _failure(sides: Sides) -> str:
     if sides.simulation.get("diverged", 0) > 0:
         return " (diverged)"
-    return " (unstable)" if sides.theory.get("applies") and sides.theory.get("stable") == 0 else ""
+    return " (unstable)" if is_unstable(sides.theory) else ""
 
 
 def _label(name: str, sides: Sides, labels: style.Labels) -> str:

@@ -6,7 +6,7 @@ import numpy as np
 
 from fadenet.errors import InputError, require_choice
 from fadenet.report import style
-from fadenet.report.series import drawable, line_key, mark_line
+from fadenet.report.series import CONFIDENCE, drawable, line_key, mark_line
 from fadenet.report.statistics import chi_square_band, independent_nodes, uncertain_components
 from fadenet.report.text import evenly
 from fadenet.results import Quantities
@@ -75,7 +75,7 @@ def _over_time(ax: "Axes", found: dict[str, Quantities]) -> list[tuple["Line2D",
     """A state of one component has no plane to move in."""
     for k, run in enumerate(found.values()):
         mean = drawable(run["estimate"].values[:, 0, 0])
-        reach = 1.96 * np.sqrt(drawable(run["covariance"].values[:, 0, 0, 0]).clip(0))
+        reach = CONFIDENCE * np.sqrt(drawable(run["covariance"].values[:, 0, 0, 0]).clip(0))
         times, look = np.arange(len(mean)), style.Look(color=style.colour(k))
         ax.fill_between(times, mean - reach, mean + reach, alpha=0.15, linewidth=0, **look)
         ax.plot(mean, linewidth=0.9, **look)

@@ -9,10 +9,9 @@ from fadenet.report.statistics import student_limit
 from fadenet.report.text import counted, decibels
 from fadenet.results import METRICS, Quantities, swept
 from fadenet.verbs.run.formula.values import FORMS
-from fadenet.verbs.run.verdicts.agreement import FALSE_ALARM
+from fadenet.verbs.run.verdicts.agreement import FALSE_ALARM, FEWEST_RUNS
 from fadenet.verbs.run.verdicts.case import Verdict
 
-_FEWEST_RUNS = 8
 _CLOSE, _TOO_WIDE = 0.5, 3.0  # dB: a gap that a figure hardly shows, and one that is no agreement
 _ROUNDING = 1e-3  # a relative error that no number of runs removes, even in single precision
 
@@ -83,9 +82,9 @@ def judge_formula(
     compared = [~np.isnan(found.gaps) for found in everything]
     if not (tests := sum(int(x.sum()) for x in compared)):
         return Verdict("formula-unjudged", "There is no simulated number to judge the formula by.")
-    if runs < _FEWEST_RUNS:
+    if runs < FEWEST_RUNS:
         return Verdict(
-            "formula-unjudged", f"It takes at least {_FEWEST_RUNS} runs to judge the formula."
+            "formula-unjudged", f"It takes at least {FEWEST_RUNS} runs to judge the formula."
         )
     limit = student_limit(FALSE_ALARM / tests, runs - 1)
     chance = [np.hypot(limit * found.stderr, decibels(1 + _ROUNDING)) for found in everything]

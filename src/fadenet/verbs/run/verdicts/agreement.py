@@ -11,7 +11,7 @@ from fadenet.results.assumptions import tolerance_db
 from fadenet.verbs.run.verdicts.case import Case, Verdict, nodes_where
 
 FALSE_ALARM = 0.001  # the nominal chance to report a disagreement where there is none
-_FEWEST_RUNS = 8
+FEWEST_RUNS = 8  # whose standard error is worth a test
 _ROUNDING = {"float64": 1e-7, "float32": 1e-3}  # relative errors that no number of runs removes
 _NOTABLE_DRIFT = 0.5  # dB between the halves of the tail
 # In dB, the widest gap that is called an agreement: with light tails, and with the heaviest.
@@ -20,7 +20,7 @@ _WIDEST_GAP, _NARROWEST_GAP = 3.0, 0.5
 
 def chance_limit(case: Case, tests: int = 1) -> float:
     """How many standard errors chance can explain in the worst of so many tests."""
-    if case.runs < _FEWEST_RUNS:
+    if case.runs < FEWEST_RUNS:
         return np.inf
     return student_limit(FALSE_ALARM / tests, case.runs - 1)
 
@@ -123,9 +123,9 @@ def _in_words(case: Case, gaps: np.ndarray, wrong: np.ndarray) -> str:
 def agreement(case: Case) -> Iterator[Verdict]:
     if not (case.predicted and case.measured):
         return
-    if case.runs < _FEWEST_RUNS:
+    if case.runs < FEWEST_RUNS:
         yield Verdict(
-            "few-runs", f"It takes at least {_FEWEST_RUNS} runs to judge agreement with theory."
+            "few-runs", f"It takes at least {FEWEST_RUNS} runs to judge agreement with theory."
         )
         return
     gaps, chance = _gaps(case)

@@ -9,6 +9,7 @@ import numpy as np
 from fadenet.models import GenerativeModel
 from fadenet.network import Graph
 from fadenet.report.text import listed
+from fadenet.results import is_unstable
 from fadenet.scenario import Scenario
 
 _ROUNDINGS = 1000  # that pile up in an estimate, as when a small step adds less than one of them
@@ -57,7 +58,7 @@ class Case:
 
     @property
     def unstable(self) -> bool:
-        return bool(self.theory.get("applies")) and not self.theory.get("stable", True)
+        return is_unstable(self.theory)
 
     @property
     def measured(self) -> bool:
