@@ -91,6 +91,16 @@ def test_the_standard_error_of_a_gain_is_its_scatter():
     assert abs(np.log(scatter / stated)) < 3 / np.sqrt(2 * 23)
 
 
+def test_the_check_leaves_attackers_out_as_the_score_does():
+    """Each honest node has a lone one's MSD, μ·σ²·taps / (2 − μ·(taps + 2))."""
+    liar = {"nodes": [1], "kind": "sign-flip", "on": "readings"}
+    short = {"iterations": 200, "tail": 50}
+    given = plain("isolated", step=0.2, network__attackers=liar, simulation=short)
+    design = fadenet.design(given, "step,check")
+    assert design.simulated_given_msd.item() == pytest.approx(0.004 / 1.2, 0.15)
+    assert design.confirmed and abs(design.simulated_gain_db - design.gain_db) < 1
+
+
 def test_bayesian_weights_gain_by_the_theory_of_tracking():
     changes = {"estimators.filter.strategy": "atc", "model.sensor.noise_covariance": [0.1, 5, 5]}
     given = scenario(TRACKER, changes | {"estimators.filter.measurements": "own"})

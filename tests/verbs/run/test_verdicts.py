@@ -10,6 +10,7 @@ from fadenet.report.statistics import chi_square_band, student_limit
 from fadenet.results import side_by_side, single
 from fadenet.rules.kalman import ExtendedKalman
 from fadenet.scenario import with_settings
+from fadenet.verbs.run.tables import tables
 from fadenet.verbs.run.verdicts import judge
 
 STEP, RULE = "estimators.ring.rule.step", "estimators.ring.rule"
@@ -54,6 +55,18 @@ def test_regression(changes, kinds, words):
     found = verdicts(scenario(RING, changes))
     assert found.keys() - {"bias-is-noise"} <= set(kinds.split()) <= found.keys()
     assert words in " ".join(found.values())
+
+
+def test_an_attackers_own_bias_is_not_the_networks():
+    """It learns −w, which is 6 dB off, but tells no one."""
+    liar = {"nodes": [1], "kind": "sign-flip", "on": "readings"}
+    study = scenario(RING, {"network.attackers": liar, "estimators.ring.strategy": "isolated"})
+    results = side_by_side(theory.predict(study), simulation.simulate(study))
+    assert results.estimators["ring"]["bias"].values[1] == pytest.approx(2, 0.1)
+    assert [x.kind for x in judge(results).on("ring")] == ["agrees", "bias-is-noise"]
+    network = next(x for x in tables(results, judge(results)) if "network" in str(x.title))
+    _, quantities, _, simulated, *_ = (list(map(str, x.cells)) for x in network.columns)
+    assert float(simulated[quantities.index("Squared bias dB")]) < -40
 
 
 @pytest.mark.parametrize(

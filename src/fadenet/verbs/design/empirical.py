@@ -98,7 +98,7 @@ class EmpiricalTuner(Tuner):
         return simulated_msd(trial, self.horizon(), self._runs, seed, self.request)
 
     def msd(self, trial: Trial) -> float:
-        return float(self._errors(trial)[trial.plan.honest].mean())
+        return trial.network_mean(self._errors(trial))
 
     def tail_msd(self, trial: Trial) -> float:
         if not self.steady or self.msd(trial) == np.inf:

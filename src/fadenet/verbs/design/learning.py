@@ -23,7 +23,7 @@ def _start(trial: Trial, curve: np.ndarray) -> float:
         return float(curve[0]) if len(curve) else np.nan
     truths = world.parameters.values[0] if world.common_target else world.truths()[0]
     squares = np.broadcast_to((abs(truths) ** 2).sum(axis=-1), world.nodes)
-    return float(squares[trial.plan.honest].mean())
+    return trial.network_mean(squares)
 
 
 class Learning(NamedTuple):

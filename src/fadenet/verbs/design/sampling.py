@@ -70,15 +70,12 @@ def compare(given: Trial, improved: Trial, horizon: Horizon, request: Request) -
     seeds = np.random.SeedSequence(given.scenario.simulation.seed).generate_state(
         BATCHES, np.uint64
     )
-    before, after = (
-        np.array(
-            [
-                simulated_msd(trial, horizon, batch_runs(given), seed, request).mean()
-                for seed in seeds.tolist()
-            ]
-        )
-        for trial in map(_listing_steps, (given, improved))
-    )
+
+    def batches(trial: Trial) -> np.ndarray:
+        msd = [simulated_msd(trial, horizon, batch_runs(given), x, request) for x in seeds.tolist()]
+        return np.array([trial.network_mean(x) for x in msd])
+
+    before, after = (batches(_listing_steps(trial)) for trial in (given, improved))
     means = float(before.mean()), float(after.mean())
     gain = gain_db(*means)
     if not all(0 < mean < np.inf for mean in means):

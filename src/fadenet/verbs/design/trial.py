@@ -75,6 +75,10 @@ class Trial:
     def steady(self) -> SteadyState:
         return steady_state(self.recursion, mean_radius=False)
 
+    def network_mean(self, at_nodes: np.ndarray) -> float:
+        """Attackers do not count."""
+        return float(at_nodes[self.plan.honest].mean())
+
     def setting(self, key: str) -> np.ndarray | None:
         """One of the rule's, at each node."""
         table = getattr(self.plan.method.part, key, None)

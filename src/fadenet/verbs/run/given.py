@@ -192,6 +192,11 @@ class Given:
         return {GIVEN + name: quantity for name, quantity in found.items()}
 
 
+def honest_nodes(scenario: Scenario) -> np.ndarray | slice:
+    """The index of those that the network's means are over."""
+    return Given.for_each(scenario)[0].honest if scenario.network.attackers else slice(None)
+
+
 def with_given(results: Results) -> Results:
     """The results of one point, with the scenario's values. A sweep's are left as they are."""
     if results.scenario.sweep:

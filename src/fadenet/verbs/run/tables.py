@@ -10,6 +10,7 @@ from fadenet.models.bound import is_own_score
 from fadenet.report.text import decibels, filled, fixed, sentences, stderr_in_decibels, table
 from fadenet.results import METRICS, Results, Sides, sides_of
 from fadenet.runtime import Traffic
+from fadenet.verbs.run.given import honest_nodes
 from fadenet.verbs.run.verdicts import Verdicts
 
 _MOST_NODE_ROWS = 48  # over all estimators; beyond it, three nodes stand for the rest
@@ -93,11 +94,10 @@ def _by_node(results: Results, everyone: dict[str, Sides]) -> Iterator[Any]:
         yield filled(title, ["Node", *headers], rows)
 
 
-def _root_mean_square(values: np.ndarray) -> np.ndarray:
-    return np.sqrt(np.mean(np.square(values), axis=0))
+def _network_rows(sides: Sides, honest: np.ndarray | slice) -> Iterator[list[str]]:
+    def root_mean_square(values: np.ndarray) -> np.ndarray:
+        return np.sqrt(np.mean(np.square(values[honest]), axis=0))
 
-
-def _network_rows(sides: Sides) -> Iterator[list[str]]:
     known, blanks = sides.theory.keys() | sides.simulation.keys(), [""] * (len(_headers(sides)) - 1)
     for name in (*METRICS, "nees", "nis"):
         if name in known:
@@ -105,10 +105,10 @@ def _network_rows(sides: Sides) -> Iterator[list[str]]:
     if "nis_dof" in known:
         yield ["Ideal NIS", *_cells(sides, "nis_dof", float, "network_")]
     if "bias" in known and "rmse" not in known:
-        yield ["Squared bias dB", *_cells(sides, "bias", _root_mean_square)]
+        yield ["Squared bias dB", *_cells(sides, "bias", root_mean_square)]
     rmse = sides.simulation.get("rmse", sides.theory.get("rmse", np.empty((1, 0))))
     for k in range(min(rmse.shape[1], _MOST_COMPONENTS)):
-        yield [f"RMSE x{k}", *_cells(sides, "rmse", lambda x, k=k: _root_mean_square(x[:, k]))]
+        yield [f"RMSE x{k}", *_cells(sides, "rmse", lambda x, k=k: root_mean_square(x[:, k]))]
     if "network_log_likelihood" in known:
         yield ["Log-likelihood", *_cells(sides, "log_likelihood", float, "network_")]
     for name in sides.simulation:
@@ -119,10 +119,10 @@ def _network_rows(sides: Sides) -> Iterator[list[str]]:
             yield [label, fixed(decibels(np.mean(sides.theory[name]))), *blanks]
 
 
-def _network(everyone: dict[str, Sides]) -> Iterator[Any]:
+def _network(everyone: dict[str, Sides], honest: np.ndarray | slice) -> Iterator[Any]:
     rows = []
     for name, sides in everyone.items():
-        own = [row for row in _network_rows(sides) if set(row[1:]) - {"-", ""}]
+        own = [row for row in _network_rows(sides, honest) if set(row[1:]) - {"-", ""}]
         rows += [[name * (not k), *row] for k, row in enumerate(own)]
     if rows:
         headers = ["Estimator", "Quantity", *_headers(sides)]
@@ -160,7 +160,7 @@ def tables(results: Results, verdicts: Verdicts) -> list[Any]:
     with np.errstate(all="ignore"):
         return [
             *_by_node(results, everyone),
-            *_network(everyone),
+            *_network(everyone, honest_nodes(results.scenario)),
             *_stability(everyone),
             *_traffic(everyone),
             *sentences(("Network", verdict.text) for verdict in verdicts.network),

@@ -1,7 +1,6 @@
 """Verdicts on how much of a regression's error is bias, and why."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
@@ -54,8 +53,10 @@ def cause(case: Case) -> Iterator[Verdict]:
         yield Verdict("shrinkage", f"The {kind} rule pulls the estimate towards 0.")
 
 
-def _is_noise(simulation: dict[str, Any]) -> bool:
-    found, by_chance = (np.mean(simulation[name] ** 2) for name in ("bias", "bias_stderr"))
+def _is_noise(case: Case) -> bool:
+    found, by_chance = (
+        np.mean(case.simulation[name][case.honest] ** 2) for name in ("bias", "bias_stderr")
+    )
     return bool(0 < found <= _NOISE_DEVIATIONS**2 * by_chance)
 
 
@@ -65,12 +66,12 @@ def _share(case: Case) -> float:
         return 0.0
     if case.predicted:
         square, msd, least = case.theory["bias"] ** 2, case.theory["network_msd"], 0.0
-    elif case.measured and not case.unstable and not _is_noise(case.simulation):
+    elif case.measured and not case.unstable and not _is_noise(case):
         square, msd = true_bias_square(case.simulation), case.simulation["network_msd"]
         least = case.rounding
     else:
         return 0.0
-    return float(np.mean(square) / msd) if msd > least else 0.0
+    return float(np.mean(square[case.honest]) / msd) if msd > least else 0.0
 
 
 def bias(case: Case) -> Iterator[Verdict]:
@@ -82,7 +83,7 @@ def bias(case: Case) -> Iterator[Verdict]:
 def sampling_noise(case: Case) -> Iterator[Verdict]:
     if case.scenario.model.needs_covariance or case.unstable or not case.measured:
         return
-    if _is_noise(case.simulation) and _share(case) < 1e-9:
+    if _is_noise(case) and _share(case) < 1e-9:
         yield Verdict(
             "bias-is-noise",
             "The simulated bias is no more than sampling noise, which shrinks with more runs.",

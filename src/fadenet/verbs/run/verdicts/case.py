@@ -11,6 +11,7 @@ from fadenet.network import Graph
 from fadenet.report.text import listed
 from fadenet.results import is_unstable
 from fadenet.scenario import Scenario
+from fadenet.verbs.run.given import honest_nodes
 
 _ROUNDINGS = 1000  # that pile up in an estimate, as when a small step adds less than one of them
 
@@ -37,6 +38,10 @@ class Case:
     @functools.cached_property
     def world(self) -> GenerativeModel:
         return self.scenario.world(self.graph)
+
+    @functools.cached_property
+    def honest(self) -> np.ndarray | slice:
+        return honest_nodes(self.scenario)
 
     @property
     def rounding(self) -> float:
