@@ -12,7 +12,7 @@ import fadenet
 from fadenet.verbs.export.node import ExportedNode
 from fadenet.verbs.export.outcome import c_files
 from fadenet.verbs.export.sources import Sources
-from fadenet.verbs.live.runtime import _kind, _pass_plans
+from fadenet.verbs.live.runtime import kind_of, pass_plans
 
 needs_compiler = pytest.mark.skipif(
     not (shutil.which("cc") and shutil.which("c++")), reason="needs compilers of C and C++"
@@ -116,14 +116,14 @@ def _is_used(plan, name, link, step):
 def _uses(plan, steps, link, sender, receiver):
     """The step, the kind and the slot of each message that replay would send over a link."""
     for step in range(steps):
-        for item in _pass_plans(plan):
+        for item in pass_plans(plan):
             for name, slot in item.hears if (step + 1) % item.every == 0 else ():
                 if name == "belief":
-                    yield from ((step, _kind(name), k) for k in sorted((sender, receiver)))
+                    yield from ((step, kind_of(name), k) for k in sorted((sender, receiver)))
                 elif name == "token":
-                    yield step - (receiver == 0), _kind(name), 0
+                    yield step - (receiver == 0), kind_of(name), 0
                 elif _is_used(plan, name, link, step):
-                    yield step, _kind(name), slot
+                    yield step, kind_of(name), slot
 
 
 def with_losses(case, node, steps, folder):

@@ -7,7 +7,7 @@ dates are written. So the first lines are kept and put before every batch, as it
 import collections
 import contextlib
 import io
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from fractions import Fraction
 from pathlib import PurePath
@@ -20,7 +20,7 @@ from fadenet.logs.cells import NoRows
 from fadenet.logs.data import Data
 from fadenet.logs.layouts import mask_values, read_rows
 from fadenet.logs.log import Times
-from fadenet.logs.read_report import ReadReport
+from fadenet.logs.read_report import ReadReport, Say, tell_ignored
 from fadenet.logs.rows import UNKNOWN_ID, UNSELECTED, Rows
 from fadenet.logs.series import check_series, read_series, seconds_of
 from fadenet.logs.sources import Excerpt, LogFile
@@ -31,8 +31,7 @@ from fadenet.network import Nodes
 
 LABEL = "the input"
 _EXAMPLES = 20  # lines of data in the context
-_MOST_TOLD = 10  # lines that cannot be read at all
-Say = Callable[[Hashable, str], None]  # takes a trouble's cause, and its message
+_UNREADABLE = "it cannot be read"
 
 
 class Batch(NamedTuple):
@@ -48,11 +47,8 @@ class LineReader:
     """A line that cannot be used is counted and told of, and never stops the others."""
 
     def __init__(self, data: Data, nodes: Nodes, say: Say) -> None:
-        self._data, self._nodes, self._say = (
-            data.model_copy(update={"unreadable": "drop"}),
-            nodes,
-            say,
-        )
+        self._data = data.model_copy(update={"unreadable": "drop"})
+        self._nodes, self._say = nodes, say
         self.context: list[bytes] = []
         self.like: Times | None = None  # a time of the first rows, in whose unit all are
         self.lines, self.used, self.dropped = 0, 0, collections.Counter[str]()
@@ -114,6 +110,7 @@ class LineReader:
             raise self._failure
 
     def _bisecting(self, lines: list[bytes], first: int, stamp: float | None) -> Iterator[Batch]:
+        """A batch that fails is halved until the lines at fault stand alone."""
         try:
             yield from self._parsed(lines, first, stamp)
         except InputError as error:
@@ -121,13 +118,9 @@ class LineReader:
                 yield from self._bisecting(lines[:half], first, stamp)
                 yield from self._bisecting(lines[half:], first + half, stamp)
                 return
-            self._failure, self.dropped["it cannot be read"] = (
-                error,
-                self.dropped["it cannot be read"] + 1,
-            )
-            count = min(self.dropped["it cannot be read"], _MOST_TOLD)
-            more = "; more of them are only counted" if count == _MOST_TOLD else ""
-            self._say(count, f"line {first} of the input is ignored: {error.problem}{more}")
+            self._failure = error
+            self.dropped[_UNREADABLE] += 1
+            tell_ignored(self._say, first, error.problem, self.dropped[_UNREADABLE])
 
     def _parsed(self, lines: list[bytes], first: int, stamp: float | None) -> list[Batch]:
         data, readings, inputs = self._data, dict[str, Rows](), dict[str, Rows]()

@@ -77,10 +77,8 @@ class RawTable:
 
     def keep(self, flags: np.ndarray) -> None:
         lines = self.line_numbers()
-        self.left_out, self.lines = (
-            int(np.sum(~flags & (lines >= self.context))),
-            lines[flags] - self.first_line,
-        )
+        self.left_out = int(np.sum(~flags & (lines >= self.context)))
+        self.lines = lines[flags] - self.first_line
         self.columns = {name: x.filter(flags) for name, x in self.columns.items()}
         self.surplus = None if self.surplus is None else self.surplus.filter(flags)
 

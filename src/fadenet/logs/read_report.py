@@ -1,11 +1,15 @@
 """What became of a log's rows."""
 
+from collections.abc import Callable, Hashable
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
 from fadenet.errors import printable
 
 Action = Literal["dropped", "reordered", "merged", "kept"]
+Say = Callable[[Hashable, str], None]  # takes a trouble's cause, and its message
+LONGEST_LINE = 1 << 20  # of an input that comes a line at a time
+_MOST_TOLD = 10  # of its lines that cannot be read
 
 
 class InputWarning(UserWarning):
@@ -13,6 +17,12 @@ class InputWarning(UserWarning):
 
     def __str__(self) -> str:
         return printable(super().__str__())
+
+
+def tell_ignored(say: Say, line: int, problem: object, count: int) -> None:
+    """Of the `count`-th line that could not be read. From the tenth on, they are one trouble."""
+    more = "; more of them are only counted" if count >= _MOST_TOLD else ""
+    say(min(count, _MOST_TOLD), f"line {line} of the input is ignored: {problem}{more}")
 
 
 @dataclass

@@ -126,25 +126,22 @@ def parse(
     times, timed, untimely, note, read_report.packed_dates, limits = read_times(cells, settings)
     read_report.rows, read_report.notes = len(cells), read_report.notes + ([note] if note else [])
     parsed = [cells.numbers(f"value{k}") for k in range(len(columns))]
-    bare = ~timed & ~(
-        cells.overlong() & cells.tables[0].is_json
-    )  # such as an empty row, one of units, or a footer
+    overlong, is_json = cells.overlong(), cells.tables[0].is_json
+    bare = ~timed & ~(overlong & is_json)  # such as an empty row, one of units, or a footer
     if bare.any():
         bare &= np.logical_and.reduce([np.isnan(column.values) for column in parsed])
     reasons = {"the row has no time and no value": bare}
     if untimely.any():
         summary = cells.text("time").str.contains(SUMMARY).fill_null(False).to_numpy()
         reasons["the row is a total"], bare = summary, bare | summary
-    overlong = cells.overlong() & ~bare
+    overlong = overlong & ~bare
     drop = 'or give unreadable = "drop"' + " in [data]" * isinstance(settings, Data | Series)
     if overlong.any() and not lenient:
         raise cells.error(
             int(overlong.argmax()),
             f"found {cells.flaw}; mend the row, {drop}",
         )
-    reasons["the line is not JSON" if cells.tables[0].is_json else "the row has too many cells"] = (
-        overlong
-    )
+    reasons["the line is not JSON" if is_json else "the row has too many cells"] = overlong
     checks = [("time", untimely, "a time. Mend it, give time_format")]
     if format := settings.time_format:
         checks = [("time", untimely, f"a time as {format!r}. Mend it, change time_format")]

@@ -31,14 +31,11 @@ def meets(column: pl.Series, rule: Rule, table: RawTable, format: Format) -> np.
     def among(cells: tuple[Cell, ...]) -> np.ndarray:
         categories = coded(column)
         distinct = categories.unique().drop_nulls()
-        texts, flags = (
-            {x for x in cells if isinstance(x, str)},
-            [x for x in cells if isinstance(x, bool)],
-        )
+        texts = {x for x in cells if isinstance(x, str)}
+        flags = [x for x in cells if isinstance(x, bool)]
         words = {word for x in flags for word in (str(x).lower(), str(int(x)))}
-        whole = {
-            str(x) for x in cells if type(x) is int and abs(x) > 2**53
-        }  # which a float would blur
+        # A float would blur these.
+        whole = {str(x) for x in cells if type(x) is int and abs(x) > 2**53}
         hits = [x in texts or x in whole or x.lower() in words for x in as_ids(distinct)]
         found = categories.is_in(distinct.filter(pl.Series(hits, dtype=pl.Boolean)).implode())
         matched = found.fill_null(False).to_numpy()

@@ -49,10 +49,8 @@ class Held(NamedTuple):
     def as_rows(self, like: Times, data: Data) -> Rows:
         """In order of time."""
         ordered = self.picked(np.argsort(self.numbers, kind="stable"))
-        own, idle = (
-            ordered.picked(ordered.nodes != IDLE),
-            ordered.picked(ordered.nodes == IDLE).times(like),
-        )
+        own = ordered.picked(ordered.nodes != IDLE)
+        idle = ordered.picked(ordered.nodes == IDLE).times(like)
         places, values = np.arange(len(own.nodes)), list(own.values.T)
         cells = Forgotten(data.columns)
         return Rows(
@@ -96,7 +94,7 @@ class Window:
         self.start: Times | None = None  # of the first step, once that has been closed
         self.closed = -np.inf  # the seconds of the last step
         self.period = data.period or data.bin  # or else the spacing that the first times showed
-        self._memory = max(
+        self._memory = max(  # periods for which a closed step's rows are still needed
             term.difference + max(term.lags) + term.looks_back for term in data.terms
         )
 
@@ -156,11 +154,8 @@ class Window:
             self.start,
         )
         steps = log.times.since(self.zero)
-        new, self.start, self.closed = (
-            steps > self.closed + slack,
-            self.start or log.times[:1],
-            float(steps[-1]),
-        )
+        new = steps > self.closed + slack
+        self.start, self.closed = self.start or log.times[:1], float(steps[-1])
         needed = seconds > self.closed - (self._memory + 0.5) * (self.period or np.inf)
         self.rows = self.rows.picked(needed if self._memory else ~due)
         return log.picked(new)

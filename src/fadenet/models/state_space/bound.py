@@ -161,9 +161,7 @@ class BoundStateSpace(BoundModel):
     partial: bool
     own_size: int  # the components before those of the unknown settings
     unknown: tuple[Place, ...]  # the sensor's settings that are components
-    columns: tuple[
-        tuple[str, int], ...
-    ]  # its settings that come with each reading, and their sizes
+    columns: tuple[tuple[str, int], ...]  # the settings that come with each reading, and sizes
     input_count: int
     searched: Components  # where the start is unknown, the position and the heading
 

@@ -224,10 +224,8 @@ class StateSpace(Model):
 
     def components(self, nodes: Nodes) -> list[tuple[str, str]]:
         """The name and the unit of each, where {} stands for the unit of length."""
-        size, added = (
-            len(self.prior.moments(self.motion, nodes, self._axes(nodes))[0]),
-            list[Component](),
-        )
+        size = len(self.prior.moments(self.motion, nodes, self._axes(nodes))[0])
+        added: list[Component] = []
         if self.unknown or self._unknown_settings(nodes).sensor:
             _, added = self._bound(nodes, DataOutline(np.array([self.prior.time or 0.0])))
         own = self.motion.components(size)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from fadenet.verbs.export.program import NodeProgram
-from fadenet.verbs.live.runtime import _pass_plans
+from fadenet.verbs.live.runtime import pass_plans
 
 # c/fadenet.c says what each means.
 Action = Literal["PERFORM", "KEEP_SAMPLE", "EXCHANGE", "AWAIT_TOKEN", "PASS_TOKEN", "SWAP"]
@@ -23,7 +23,7 @@ def legs_of(program: NodeProgram) -> Iterator[Leg]:
     if program.plan.central:
         yield Leg("PERFORM")
         return
-    for leg in _pass_plans(program.plan):
+    for leg in pass_plans(program.plan):
         heard = [name for name, _ in leg.hears]
         if "token" in heard:
             yield Leg("AWAIT_TOKEN", "token")

@@ -6,16 +6,17 @@ from typing import Self
 
 import numpy as np
 
-from fadenet.errors import InputError, require_choice
-from fadenet.models import BoundStateSpace, StateSpace
+from fadenet.errors import InputError
+from fadenet.models import BoundStateSpace
 from fadenet.models.state_space.clock import Clock
 from fadenet.scenario import Scenario
 from fadenet.scenario.live import Live
 from fadenet.verbs.export.legs import Leg, legs_of
 from fadenet.verbs.export.program import SHARE_DRAWS, START, NodeProgram
+from fadenet.verbs.live.deployment import without_faults
 from fadenet.verbs.live.kernel import CATCH_UP, TAKE_SWAP
-from fadenet.verbs.live.node import _with_faults
 from fadenet.verbs.replay.guard import limit_of
+from fadenet.verbs.replay.preparing import chosen_estimator
 from fadenet.verbs.replay.stream import open_ended_plan
 
 MOST_NODES = 10_000  # each node's flash holds the settings of all
@@ -35,10 +36,7 @@ class ExportedNode:
     @classmethod
     def of(cls, scenario: Scenario, estimator: str | None = None, taps: int | None = None) -> Self:
         """On real links, whose faults take the place of the scenario's."""
-        names = list(scenario.estimators)
-        if estimator is None and len(names) > 1:
-            raise InputError(f"choose one of: {', '.join(names)}", "estimator")
-        require_choice(name := names[0] if estimator is None else estimator, names, "estimator")
+        name = chosen_estimator(estimator, list(scenario.estimators))
         if scenario.network.count > MOST_NODES:
             raise InputError(
                 f"found {scenario.network.count:,}; the limit for an export is {MOST_NODES:,}",
@@ -47,7 +45,7 @@ class ExportedNode:
         alone = scenario.model_copy(update={"estimators": {name: scenario.estimators[name]}})
         graph = scenario.network.graph()
         simulated = open_ended_plan(alone, graph, name, taps)
-        plan = _with_faults(simulated, False, Live())
+        plan = without_faults(simulated)
         faults = {
             "link faults": simulated.channel.stages.keys() - plan.channel.stages.keys(),
             "node failures": simulated.reliability,
@@ -85,13 +83,6 @@ class ExportedNode:
     @property
     def input_count(self) -> int:
         return getattr(self.program.plan.model, "input_count", 0)
-
-    @property
-    def arrivals(self) -> np.ndarray:
-        """For each sensor, whether it reads a time of arrival."""
-        model, count = self.scenario.model, len(self.names)
-        relative = model.relative_nodes(count) if isinstance(model, StateSpace) else ()
-        return np.isin(range(count), relative)
 
     @property
     def discrete(self) -> bool:

@@ -10,7 +10,7 @@ from fadenet.engine.output import Output
 from fadenet.links import Channel
 from fadenet.models import NodeSnapshot
 from fadenet.runtime import Executor, Plan
-from fadenet.verbs.live.kernel import _Run, message_widths
+from fadenet.verbs.live.kernel import NodeRun, message_widths
 from fadenet.verbs.live.slots import Port
 from fadenet.verbs.replay.samples import LogReadings
 
@@ -83,7 +83,7 @@ class NodeProgram(Program):
             self.covariance.add(0, algorithm.covariance(state))
 
 
-class _Node(_Run):
+class _Node(NodeRun):
     def __init__(self, program: NodeProgram) -> None:
         super().__init__(cast(Any, program))
         self._own = program

@@ -28,7 +28,8 @@ from fadenet.verbs.export.node import SPANS, ExportedNode
 from fadenet.verbs.export.printer import Printer
 from fadenet.verbs.export.program import SHARE_DRAWS, START
 from fadenet.verbs.live.kernel import CATCH_UP, TAKE_SWAP
-from fadenet.verbs.live.runtime import _kind
+from fadenet.verbs.live.runtime import kind_of
+from fadenet.verbs.replay.preparing import arrival_nodes
 
 _LEG_BYTES, _PORT_BYTES = 16, 20
 _SCALARS = {  # of a node, which c/fadenet.c keeps
@@ -204,7 +205,7 @@ class Sources:
             "INTERCEPT": bool(data.intercept),
             "LEAST_READING": 0 if node.clock else row,
             "ARRIVALS: the sensors that read times of arrival, up to a -1": initialiser(
-                map(str, [*np.flatnonzero(node.arrivals), -1])
+                map(str, [*arrival_nodes(node.scenario), -1])
             ).replace("\n", " \\\n"),
         }
         members = "".join(f"    {field.declaration}\n" for field in self.fields)
@@ -222,7 +223,7 @@ class Sources:
     def _schedule(self) -> str:
         ports, names = self._program.ports, list(self._program.ports)
         rows = [
-            (_kind(name), x.outbox.shape[1], *(self._offsets[id(y)] for y in parts))
+            (kind_of(name), x.outbox.shape[1], *(self._offsets[id(y)] for y in parts))
             for name, x in ports.items()
             for parts in [(x.outbox, x.inbox, x.heard)]
         ]

@@ -24,7 +24,7 @@ from fadenet.verbs.export.literals import compact, constant_array
 from fadenet.verbs.export.node import ExportedNode
 from fadenet.verbs.export.program import SHARE_DRAWS, START
 from fadenet.verbs.live.kernel import TAKE_SWAP
-from fadenet.verbs.live.runtime import _kind
+from fadenet.verbs.live.runtime import kind_of
 from fadenet.verbs.live.slots import DIRECT, LOST
 
 ALL, NOBODY = -1, -2  # receivers, as in c/fadenet.h
@@ -89,7 +89,7 @@ class _Rehearsal:
         payload = np.empty(0) if receiver == NOBODY else self._payload(port)
         if receiver != NOBODY:
             self._air[step, port, slot, index] = payload
-        yield Vector("SENT", payload, receiver, _kind(port), slot)
+        yield Vector("SENT", payload, receiver, kind_of(port), slot)
         self._session.table(self._program.ports[port].heard)[:] = LOST
         for row, sender in zip(rows, self._node.neighbours(index)[rows.start :], strict=False):
             heard = self._air.get((step - (port == "token" and not index), port, slot, sender))

@@ -120,10 +120,8 @@ def fit_losses(fit: Fit, messages: Messages, bursts: bool) -> None:
             "between bursts. Exact theory needs independent losses: for it, leave out bursts."
         )
     else:
-        fitted, tables = (
-            {keys[0]: fitted[keys[0]]},
-            {keys[0]: tables[keys[0]], "links.bursts": None},
-        )
+        fitted = {"links.loss": fitted["links.loss"]}
+        tables = {"links.loss": tables["links.loss"], "links.bursts": None}
 
     def settings(scenario: Scenario) -> dict[str, object]:
         if not np.any(scenario.links.threshold):

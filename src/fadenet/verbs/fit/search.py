@@ -92,10 +92,8 @@ def _refined(
     units = rough.errors * np.sqrt(len(head.steps) / len(steps))
     total = functools.cache(lambda *moves: float(terms(start + units * moves).sum()))
     first = total(*np.zeros(len(start)))
-    if (
-        not first / len(steps) > head.terms(start).mean() - _FLAT
-    ):  # as when it loses the track later
-        return None
+    if not first / len(steps) > head.terms(start).mean() - _FLAT:
+        return None  # as when it loses the track later
     bounds, options = [(-VAGUE / x, VAGUE / x) for x in units], {"eps": 1e-3, "gtol": 0.02}
     found = minimize(
         lambda x: first - total(*x), np.zeros(len(start)), bounds=bounds, options=options

@@ -54,17 +54,10 @@ def peak(terms: Terms, best: np.ndarray, steps: np.ndarray, nudge: float) -> Pea
         scores[:, k], diagonal[k] = (above - below) / (2 * nudge), np.sum(2 * top - above - below)
     sizes = np.linalg.norm(scores, axis=0)
     active = sizes > 1e-6
-    scores, sizes, diagonal, nudges = (
-        scores[:, active],
-        sizes[active],
-        diagonal[active],
-        nudges[active],
-    )
-    scores /= sizes
-    products, firm = (
-        scores.T @ scores + 1e-12 * np.eye(len(sizes)),
-        (sizes > _FIRM) & (diagonal > 0),
-    )
+    sizes, diagonal, nudges = sizes[active], diagonal[active], nudges[active]
+    scores = scores[:, active] / sizes
+    products = scores.T @ scores + 1e-12 * np.eye(len(sizes))
+    firm = (sizes > _FIRM) & (diagonal > 0)
     scales = np.sqrt(np.where(firm, diagonal / (nudge * sizes) ** 2, 1))
     curvature = products * np.outer(scales, scales)
     for i, j in itertools.combinations(np.flatnonzero(firm), 2):

@@ -10,11 +10,12 @@ from typing import Any, NamedTuple
 from numpy.typing import ArrayLike
 
 from fadenet.errors import InputError, suggest
-from fadenet.verbs.live.lines import LONGEST_LINE, Lines
+from fadenet.logs.read_report import LONGEST_LINE, tell_ignored
+from fadenet.verbs.live.lines import Lines
 from fadenet.verbs.replay.notices import Moment, Notices
 from fadenet.verbs.replay.samples import as_inputs
 
-MOST_A_STEP, _MOST_WARNINGS = 1000, 10  # lines
+MOST_A_STEP = 1000  # lines
 _MOST_HELD, _MOST_HELD_A_STEP = 10_000, 100  # lines that are for later steps
 _FAR = 100  # steps
 _ARRIVALS = 5  # steps in which more came while older lines waited, which shows a live source
@@ -123,9 +124,7 @@ class Feed:
                 as_inputs(reading.inputs, self._input_count)
         except InputError as error:
             self.counts["unreadable"] += 1
-            count = min(self.counts["unreadable"], _MOST_WARNINGS)
-            more = "; more of them are only counted" if count == _MOST_WARNINGS else ""
-            self._say(count, f"line {self._lines.number} of the input is ignored: {error}{more}")
+            tell_ignored(self._say, self._lines.number, error, self.counts["unreadable"])
             return None
         return reading
 

@@ -86,7 +86,10 @@ def largest_payload(widths: dict[str, int]) -> int:
 
 
 def read_reports(plan: Plan, reports: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
-    """The estimates and, of a Bayesian rule, their covariances. The last axis is a `report`."""
+    """The estimates and, of a Bayesian rule, their covariances.
+
+    The last axis has a node's report: its estimate, and then its covariance's upper triangle.
+    """
     model, count = plan.model, plan.model.size * (1 + plan.model.complex)
     estimates, triangles = reports[..., :count], reports[..., count:]
     covariances = triangles.take(triangle_places(model.size), -1) if plan.has_covariance else None
@@ -116,10 +119,10 @@ class _Share(Program):
     by_link: Accumulator  # swaps or counts
 
     def process(self) -> Process:
-        return _Run(self)
+        return NodeRun(self)
 
 
-class _Run(Process):
+class NodeRun(Process):
     def __init__(self, program: _Share) -> None:
         self._program, self._executor = program, NodeExecutor(program.plan, self, program.ports)
 
@@ -197,9 +200,7 @@ class NodeKernel:
         self.inboxes = {name: session.table(port.inbox) for name, port in ports.items()}
         self.heard = {name: session.table(port.heard) for name, port in ports.items()}
         self.outboxes = {name: session.totals(port.outbox)[0] for name, port in ports.items()}
-        self.report = session.totals(program.report)[
-            0
-        ]  # the estimate, and its covariance's triangle
+        self.report = session.totals(program.report)[0]  # see `read_reports`
         self.by_link = session.totals(program.by_link)[: len(links)]
         session.step()
         self.first_token = self.outboxes["token"].tobytes() if "token" in ports else b""

@@ -6,7 +6,8 @@ import select
 import stat
 from pathlib import Path
 
-LONGEST_LINE = 1 << 20
+from fadenet.logs.read_report import LONGEST_LINE
+
 _CHUNK, _MOST_SKIPPED = 1 << 16, 256  # bytes, and chunks
 _WITNESS = 256  # bytes before a place in a file, which show that it is still the same file
 

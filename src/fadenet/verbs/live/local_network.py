@@ -96,12 +96,8 @@ class LocalNetwork:
         wire = self._sockets[index], addresses, self._key, self._identity
         runtime = NodeRuntime(kernel, *wire, lockstep=not timetable, limit=self._limit)
         # A memoryview takes a single number several times as fast as an array does.
-        reports, latencies, steps = (
-            self._reports[index],
-            self._latencies[index].data,
-            self._steps.data,
-        )
-        values = log.rows[:, index]
+        latencies, steps = self._latencies[index].data, self._steps.data
+        reports, values = self._reports[index], log.rows[:, index]
         regressors = None if log.regressors is None else log.regressors[:, index]
         links = slice(*self._plan.wiring.starts.values[index : index + 2])
 

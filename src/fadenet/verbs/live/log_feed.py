@@ -27,10 +27,8 @@ class LogFeed(Feed):
         self._converts = bool(units or data.valid or data.sensor or data.geodetic)
         check = self._check_count if self._converts else node.check
         super().__init__(descriptor, node.has_regressors, check, latest, path, node.input_count)
-        for key, table in {
-            "inputs": data.inputs,
-            **{f"sensor.{k}": x for k, x in data.sensor.items()},
-        }.items():
+        tables = {"inputs": data.inputs, **{f"sensor.{k}": x for k, x in data.sensor.items()}}
+        for key, table in tables.items():
             if table and (table.file or (table.where and key != "inputs")):
                 raise InputError(
                     "a node takes it from its own lines; give its columns", f"data.{key}"
@@ -42,10 +40,8 @@ class LogFeed(Feed):
     def _new_conversion(self) -> "Conversion":
         from fadenet.verbs.live.conversion import Conversion
 
-        nodes, sensor = (
-            self._scenario.network.graph().nodes,
-            getattr(self._scenario.model, "sensor", ()),
-        )
+        nodes = self._scenario.network.graph().nodes
+        sensor = getattr(self._scenario.model, "sensor", ())
         return Conversion(self._data, nodes, sensor, nodes.number(self._node.name))
 
     def _begin_log(self) -> "Recording":

@@ -4,66 +4,34 @@ import contextlib
 import math
 import os
 import time
-import warnings
 from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fadenet.errors import InputError, suggest, within
-from fadenet.logs import Data, InputWarning
+from fadenet.errors import InputError, within
 from fadenet.models.state_space.clock import MOST_MOVES
 from fadenet.rules.gaussian import deviations
-from fadenet.runtime import Plan
 from fadenet.scenario import Scenario
-from fadenet.scenario.identity import digest
-from fadenet.scenario.live import DEADLINE_SHARE, Live, host_and_port
+from fadenet.scenario.live import host_and_port
 from fadenet.verbs.live import addresses
 from fadenet.verbs.live.attendance import LONG_GAP, Attendance
-from fadenet.verbs.live.kernel import NodeKernel, message_widths, read_reports
+from fadenet.verbs.live.deployment import Deployment
+from fadenet.verbs.live.kernel import NodeKernel, read_reports
 from fadenet.verbs.live.processes import require_unix
 from fadenet.verbs.live.runtime import NodeRuntime, peers_of
-from fadenet.verbs.replay import checkpoint, format_1
+from fadenet.verbs.replay import checkpoint
 from fadenet.verbs.replay.clock import StreamClock
 from fadenet.verbs.replay.guard import TROUBLES, holds_nan, limit_of
 from fadenet.verbs.replay.notices import Notices
 from fadenet.verbs.replay.samples import as_inputs, require_settings, split_row
 from fadenet.verbs.replay.saving import Saver
-from fadenet.verbs.replay.stream import open_ended_plan
 
 _SAVE_SECONDS = 1.0
 _GLANCE = 1.0  # seconds between looks at the clock while waiting
-_CODING = ("trigger", "quantiser", "hold")  # the stages of a link that are no faults
 _FAULTS = "link.", "failures.", "attack."  # begin the names of what simulated faults add to a state
-
-
-def _chosen(scenario: Scenario, estimator: str | None) -> str:
-    names = [name for name, x in scenario.estimators.items() if not x.has_pattern("centre")]
-    if not names or (estimator in scenario.estimators and estimator not in names):
-        raise InputError("found a centralized one; live nodes have no centre", "estimator")
-    if estimator is None and len(names) > 1:
-        raise InputError(f"choose one of: {', '.join(names)}", "estimator")
-    if estimator is not None and estimator not in names:
-        raise InputError(f"found {estimator!r}; {suggest(estimator, names)}", "estimator")
-    return estimator or names[0]
-
-
-def _with_faults(plan: Plan, wanted: bool | None, live: Live) -> Plan:
-    """Between hosts the links have faults of their own, which the scenario's only describe."""
-    if wanted or (wanted is None and addresses.on_one_computer(live)):
-        return plan
-    stages = {name: x for name, x in plan.channel.stages.items() if name in _CODING}
-    if wanted is None and (
-        plan.reliability or plan.attackers or len(stages) < len(plan.channel.stages)
-    ):
-        message = "between hosts, the scenario's faults are not simulated; --faults adds them"
-        warnings.warn(message, InputWarning, stacklevel=3)
-    return replace(
-        plan, channel=replace(plan.channel, stages=stages), reliability=None, attackers=None
-    )
 
 
 def _count(given: ArrayLike | None) -> int:
@@ -104,23 +72,28 @@ class Node:
         taps: int | None = None,
     ) -> None:
         require_unix()
-        self.estimator, graph = _chosen(scenario, estimator), scenario.network.graph()
+        graph = scenario.network.graph()
         self._names, index = graph.nodes.names, graph.nodes.number(name)
         self.name, self._intercept = self._names[index], scenario.data and scenario.data.intercept
-        live, timed = self._set_clock(scenario, start, period)
-        plan = open_ended_plan(timed, graph, self.estimator, taps)
-        plan = _with_faults(plan, faults, live)
-        with within(f"estimators.{self.estimator}"):
-            widths = message_widths(plan)
-        self._kernel = kernel = NodeKernel(plan, index, scenario.simulation.seed, widths)
+        self._deployment = shared = Deployment(scenario, estimator, start, period, faults, taps)
+        self.estimator, self.start, self.period = shared.estimator, shared.start, shared.period
+        self._longest_wait = 2 * self.period + _GLANCE  # a longer one is a clock that was set back
+        if (time.time() - self.start) / self.period > MOST_MOVES:
+            raise InputError(
+                f"this is over {MOST_MOVES:,} periods ago; check the clock, or give all nodes a "
+                "later start",
+                "live.start",
+            )
+        plan = shared.plan
+        self._kernel = kernel = NodeKernel(plan, index, scenario.simulation.seed, shared.widths)
         values, self._settings = split_row(kernel.values, plan.model)
         self._values = values[: plan.model.width_at(index)]
         self.input_count: int = getattr(plan.model, "input_count", 0)
         clock = getattr(plan.model, "clock", None)
-        self._clock = StreamClock(timed, kernel.session, clock) if clock else None
-        self._identity = bytes.fromhex(self._deployment(scenario, checkpoint.FORMAT_VERSION))
+        self._clock = StreamClock(shared.timed, kernel.session, clock) if clock else None
+        self._identity = bytes.fromhex(shared.identity())
 
-        peers = addresses.stated_addresses(live, graph.nodes, {index, *peers_of(kernel)})
+        peers = addresses.stated_addresses(shared.live, graph.nodes, {index, *peers_of(kernel)})
         with within("bind"):
             own = host_and_port(bind) if bind else peers[index]
         del peers[index]
@@ -141,56 +114,17 @@ class Node:
             self._saver = Saver(Path(state)) if state else None
             if self._saver:
                 undo.callback(self._saver.close)
-                self._resume(scenario, self._saver.path)
+                self._resume(self._saver.path)
                 if not holds_nan(kernel.session.state()):  # which the first step mends
                     self._save(self._saver)
                     self._saver.wait()  # it is slow, and shows whether saving can be done
             self._closing = undo.pop_all()
 
-    def _set_clock(
-        self, scenario: Scenario, start: object, period: float | None
-    ) -> tuple[Live, Scenario]:
-        """The settings, and the scenario whose model's time runs from its prior's at the start."""
-        data, model = scenario.data, scenario.model
-        move = (data and (data.period or data.bin)) or scenario.simulation.period
-        given = {key: x for key, x in (scenario.live or Live()) if x is not None}
-        given |= {key: x for key, x in {"start": start, "period": period}.items() if x is not None}
-        with within("live"):
-            live = Live.parse({"period": move} | given)
-        if live.start is None or live.period is None:
-            key = "live.start" if live.start is None else "live.period"
-            raise InputError("this is required, since all nodes must share it", key)
-        self.start, self.period = float(live.start), live.period
-        self._deadline = live.deadline or DEADLINE_SHARE * live.period
-        self._longest_wait = 2 * live.period + _GLANCE  # a longer one is a clock that was set back
-        if (time.time() - self.start) / self.period > MOST_MOVES:
-            raise InputError(
-                f"this is over {MOST_MOVES:,} periods ago; check the clock, or give all nodes a "
-                "later start",
-                "live.start",
-            )
-        if prior := getattr(model, "prior", None):
-            prior = prior.model_copy(update={"time": prior.time or 0.0})
-            self._first_time, model = max(prior.time, 0), model.model_copy(update={"prior": prior})
-            # Its unit of time is the log's.
-            data = data and Data.model_construct(inputs=data.inputs, sensor=data.sensor)
-        simulation = scenario.simulation.model_copy(update={"period": move or live.period})
-        return live, scenario.model_copy(
-            update={"model": model, "data": data, "simulation": simulation}
-        )
-
-    def _deployment(self, scenario: Scenario, version: int) -> str:
-        """The digest of all that the nodes must agree on, as a file of this format holds it."""
-        widths, plan = self._kernel.widths, self._kernel.plan
-        widths = format_1.widths(widths, plan) if version == 1 else widths
-        fingerprint = checkpoint.fingerprint(scenario, self.estimator, version)
-        return digest([fingerprint, self.start, self.period, widths])
-
-    def _resume(self, scenario: Scenario, path: Path) -> None:
+    def _resume(self, path: Path) -> None:
         if not path.exists():
             return
         with checkpoint.reading(path) as (header, arrays):
-            owner = self._deployment(scenario, header["format"]), self._kernel.index
+            owner = self._deployment.identity(header["format"]), self._kernel.index
             if (header.get("deployment"), header.get("node")) != owner:
                 raise InputError(
                     "it was saved by another node, or with another scenario, start or period; "
@@ -230,7 +164,7 @@ class Node:
 
     def _earliest(self) -> int:
         """A step can still be joined during the first half of its time."""
-        return math.ceil((time.time() - self.start - self._deadline / 2) / self.period)
+        return math.ceil((time.time() - self.start - self._deployment.deadline / 2) / self.period)
 
     def _heed_clock(self) -> None:
         """Follow a clock that has been set back, rather than be mute until it has caught up."""
@@ -307,13 +241,13 @@ class Node:
         step = self.wait()
         self._due, self._between_steps = None, False
         if self._clock:
-            seconds = self._first_time + step * self.period
+            seconds = self._deployment.seconds(step)
             if not self.steps:  # as after the clock was set back
                 self._clock.set_back(seconds)
             self._clock.advance(seconds)
             if held is not None:
                 self._clock.drive(held, None)
-        self._runtime.step(step, self.start + step * self.period, self._deadline)
+        self._runtime.step(step, self.start + step * self.period, self._deployment.deadline)
         self._between_steps = True
         estimate, self.covariance = read_reports(self._kernel.plan, self._kernel.report.copy())
         if self._saver:
@@ -331,11 +265,9 @@ class Node:
         Call it before `step`. It holds for the move that leads to that step.
         """
         total, clock, step = as_inputs(increments, self.input_count), self._clock, self.wait()
-        if (
-            clock
-            and clock.now is not None
-            and (elapsed := self._first_time + step * self.period - clock.now) > 0
-        ):
+        if not clock or clock.now is None:
+            return
+        if (elapsed := self._deployment.seconds(step) - clock.now) > 0:
             clock.drive(total / elapsed, None)
 
     def _note_silences(self, step: int) -> None:

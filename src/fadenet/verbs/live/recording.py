@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from fadenet.errors import InputError
-from fadenet.logs.arriving import LineReader, Say
+from fadenet.logs.arriving import LineReader
 from fadenet.logs.log import held
+from fadenet.logs.read_report import Say
 from fadenet.logs.rows import UNSELECTED
 from fadenet.logs.window import Held
 from fadenet.scenario import Scenario
@@ -28,10 +29,8 @@ class Recording:
         data, motion = scenario.data, getattr(scenario.model, "motion", None)
         assert data
         self._data, self._nodes, self._say = data, scenario.network.graph().nodes, say
-        self._reader, self._index = (
-            LineReader(data, self._nodes, say),
-            self._nodes.number(node.name),
-        )
+        self._reader = LineReader(data, self._nodes, say)
+        self._index = self._nodes.number(node.name)
         self._period = (
             data.period or data.bin or (node.period if motion and motion.continuous else 0.0)
         )

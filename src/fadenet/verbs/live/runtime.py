@@ -36,12 +36,12 @@ class _PassPlan(NamedTuple):
     every: int  # it is made on each n-th step
 
 
-def _kind(name: str) -> int:
+def kind_of(name: str) -> int:
     """Further exchanges of one kind have a number after its name. Their slots tell them apart."""
     return KINDS[name.partition(" ")[0]]
 
 
-def _pass_plans(plan: Plan) -> Iterator[_PassPlan]:
+def pass_plans(plan: Plan) -> Iterator[_PassPlan]:
     passes, used, slots = each_once(plan.schedule), collections.Counter[int](), dict[str, int]()
     heard = {operation.hears for x in passes for operation in x.operations}
     stages = {id(x): number for number, x in enumerate(passes)}
@@ -52,8 +52,8 @@ def _pass_plans(plan: Plan) -> Iterator[_PassPlan]:
             hears = [(x.hears, slots.get(x.hears, -1)) for x in one.operations if x.hears]
             names = [x.posts for x in one.operations if x.posts and x.posts in heard]
             for name in names:
-                slots[name] = used[_kind(name)]
-                used[_kind(name)] += 1
+                slots[name] = used[kind_of(name)]
+                used[kind_of(name)] += 1
             yield _PassPlan(stages[id(one)], hears, [(x, slots[x]) for x in names], round, every)
 
 
@@ -87,12 +87,12 @@ class NodeRuntime:
         clock: StreamClock | None = None,
     ) -> None:
         plan, index, peers = kernel.plan, kernel.index, peers_of(kernel)
-        self.kernel, self._pass_plans = kernel, list(_pass_plans(plan))
+        self.kernel, self._pass_plans = kernel, list(pass_plans(plan))
         self._waits = sum(bool(item.hears) for item in self._pass_plans)
         posts = [post for item in self._pass_plans for post in item.posts]
         if "belief" in kernel.widths:
             posts += [("belief", chooser) for chooser in range(plan.nodes)]
-        self._sizes = {(_kind(name), slot): 8 * kernel.widths[name] for name, slot in posts}
+        self._sizes = {(kind_of(name), slot): 8 * kernel.widths[name] for name, slot in posts}
         self._listeners, self._senders = listeners_of(plan, index), kernel.senders
         # In lockstep, empty messages against the one-way links keep a sender from running ahead.
         self._held_back = sorted({*self._senders} - {*self._listeners}) if lockstep else []
@@ -162,7 +162,7 @@ class NodeRuntime:
         self._heard[name][row] = how
 
     def _gather(self, step: int, name: str, slot: int, deadline: float) -> None:
-        kind, waiting = _kind(name), self.mailbox.waiting
+        kind, waiting = kind_of(name), self.mailbox.waiting
         labels = [(step, kind, slot, sender) for sender in self._awaited]
         self.mailbox.wait(labels, deadline)
         for row, label in enumerate(labels):
@@ -171,7 +171,7 @@ class NodeRuntime:
                 self._deliver(name, row, payload)
 
     def _spread(self, step: int, name: str, slot: int) -> None:
-        kind, payload, send = _kind(name), self._payload(name), self.mailbox.send
+        kind, payload, send = kind_of(name), self._payload(name), self.mailbox.send
         for listener in self._listeners:
             send(listener, step, kind, slot, payload)
         for sender in self._held_back:

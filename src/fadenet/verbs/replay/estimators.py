@@ -12,14 +12,13 @@ from fadenet.engine import Launch, cores, execute
 from fadenet.errors import InputError
 from fadenet.logs import Data, Log
 from fadenet.logs.log import require_room
-from fadenet.models import StateSpace
 from fadenet.results import Quantities, Results, single
 from fadenet.runtime import Plan
 from fadenet.scenario import Scenario
 from fadenet.verbs.replay.alignment import aligned
 from fadenet.verbs.replay.labels import log_attributes
 from fadenet.verbs.replay.own_scores import OwnScores
-from fadenet.verbs.replay.preparing import as_tracks, last_steps, prepare
+from fadenet.verbs.replay.preparing import arrival_nodes, as_tracks, last_steps, prepare
 from fadenet.verbs.replay.program import ReplayProgram, stretches
 from fadenet.verbs.replay.smoother import smooth
 from fadenet.verbs.replay.summary import summarise
@@ -68,7 +67,7 @@ def _aligned_to(found: Quantities, log: Log, judged: np.ndarray) -> Log:
 def _replay_track(
     scenario: Scenario, log: Log, launch: Launch, covariances: bool, alone: bool
 ) -> Results:
-    graph, data, model = scenario.network.graph(), scenario.data or Data(), scenario.model
+    graph, data = scenario.network.graph(), scenario.data or Data()
     plans, (first, judged) = prepare(scenario, graph, log), _scored(log, data.settle, alone)
     align = judged is not None and bool(data.truth and data.truth.align)
 
@@ -92,8 +91,7 @@ def _replay_track(
             found = _run(
                 plan, _aligned_to(found, log, judged), first, wanted, its_launch, smoothing
             )
-        arrivals = isinstance(model, StateSpace) and len(model.relative_nodes(plan.nodes))
-        if arrivals and not found["diverged"].values:
+        if len(arrival_nodes(scenario)) and not found["diverged"].values:
             found["verdict"] = single(OF_ARRIVALS)
         estimators[name] = found
     coordinates = {

@@ -52,11 +52,6 @@ def widths(today: dict[str, int], plan: Plan) -> dict[str, int]:
     """The lengths that a node's messages had. A swap also held what a rule keeps to itself."""
     if "belief" not in today:
         return today
-    more = (
-        1
-        if isinstance(plan.method.part, RLS)
-        else 4
-        if getattr(plan.method.part, "outliers", None)
-        else 0
-    )
+    rule = plan.method.part
+    more = 1 if isinstance(rule, RLS) else 4 * bool(getattr(rule, "outliers", None))
     return today | {"belief": today["belief"] + more}

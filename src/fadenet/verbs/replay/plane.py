@@ -104,10 +104,8 @@ def replay_tracks(results: "xarray.Dataset", *, ax: "Axes | None" = None) -> "Ax
             _name(ax, tag, tracks[0, -1], style.INK)
     nodes = Network.parse(json.loads(results.attrs["scenario"])["network"]).graph().nodes
     if nodes.positions is not None and nodes.positions.shape[1] > 1:
-        look, places = (
-            style.Look(marker="^", color=style.GREY, linestyle=""),
-            nodes.positions[:, :2],
-        )
+        look = style.Look(marker="^", color=style.GREY, linestyle="")
+        places = nodes.positions[:, :2]
         ax.plot(*places.T, markersize=4, zorder=4, **look)
         if len(nodes) <= _MOST_NAMES:
             names = np.array(style.shown_nodes(nodes.names))

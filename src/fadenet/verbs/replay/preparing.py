@@ -1,12 +1,12 @@
 """From a scenario and what a user gives as a log, to the log's arrays and the estimators' plans."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
 
-from fadenet.errors import InputError, within
+from fadenet.errors import InputError, require_choice, within
 from fadenet.logs import Log
 from fadenet.logs.log import require_room
 from fadenet.logs.reading import only_track, read_tracks
@@ -48,11 +48,17 @@ def _share_period(scenario: Scenario, logs: list[Log]) -> None:
             log.period = period
 
 
+def arrival_nodes(scenario: Scenario) -> np.ndarray:
+    """Those that read times of arrival, of which only the differences count."""
+    if isinstance(scenario.model, StateSpace):
+        return scenario.model.relative_nodes(scenario.network.count)
+    return np.empty(0, int)
+
+
 def _centred(scenario: Scenario, log: Log) -> Log:
     """With times of arrival counted from their median in the first step of their time."""
-    model, count = scenario.model, scenario.network.count
-    fits = log.values.shape[1] == count and not log.complex
-    if not (fits and isinstance(model, StateSpace) and len(nodes := model.relative_nodes(count))):
+    fits = log.values.shape[1] == scenario.network.count and not log.complex
+    if not (fits and len(nodes := arrival_nodes(scenario))):
         return log
     own, values = arrival_reference(log.values[:, nodes, 0]), log.values.copy()
     first = own[np.searchsorted(log.seconds, log.seconds)]
@@ -178,3 +184,11 @@ def require_filter(name: str, estimator: Estimator) -> None:
     if estimator.smooth:
         problem = "this needs later readings, so only replay can do it; set it to false"
         raise InputError(problem, f"estimators.{name}.smooth")
+
+
+def chosen_estimator(given: str | None, names: Sequence[str]) -> str:
+    """For what runs a single one. It need not be named if there is no other."""
+    if given is None and len(names) > 1:
+        raise InputError(f"choose one of: {', '.join(names)}", "estimator")
+    require_choice(name := names[0] if given is None else given, names, "estimator")
+    return name

@@ -12,9 +12,9 @@ from numpy.typing import ArrayLike
 
 from fadenet.engine import Accumulator, Process, Program, Table, when
 from fadenet.engine.session import Session
-from fadenet.errors import InputError, require_choice, within
+from fadenet.errors import InputError, within
 from fadenet.logs.settings import setting_sizes
-from fadenet.models import DataOutline, NodeSnapshot, Regression, StateSpace
+from fadenet.models import DataOutline, NodeSnapshot, Regression
 from fadenet.models.state_space.inputs import Inputs
 from fadenet.network import Graph
 from fadenet.rules.gaussian import deviations, pack, triangle_places
@@ -24,7 +24,7 @@ from fadenet.verbs.replay import checkpoint
 from fadenet.verbs.replay.clock import StreamClock, Time
 from fadenet.verbs.replay.guard import TROUBLES, Guard, limit_of
 from fadenet.verbs.replay.notices import Notices
-from fadenet.verbs.replay.preparing import require_filter
+from fadenet.verbs.replay.preparing import arrival_nodes, chosen_estimator, require_filter
 from fadenet.verbs.replay.samples import (
     LogReadings,
     arrival_reference,
@@ -116,10 +116,7 @@ class Stream:
     def __init__(
         self, scenario: Scenario, estimator: str | None = None, *, taps: int | None = None
     ) -> None:
-        names = list(scenario.estimators)
-        if estimator or len(names) > 1:
-            require_choice(estimator, names, "estimator")
-        self.estimator = estimator or names[0]
+        self.estimator = chosen_estimator(estimator, list(scenario.estimators))
         self.scenario, graph = scenario, scenario.network.graph()
         self._nodes, count = graph.nodes, len(graph.nodes)
         plan = open_ended_plan(scenario, graph, self.estimator, taps)
@@ -142,12 +139,7 @@ class Stream:
         self.clock = StreamClock(scenario, session, model.clock) if scenario.model.timed else None
         self._size, self._notices, self._places = model.size, Notices(), triangle_places(model.size)
         self._input_count, self._reference = getattr(model, "input_count", 0), math.nan
-        relative = (
-            scenario.model.relative_nodes(count)
-            if isinstance(scenario.model, StateSpace)
-            else np.empty(0)
-        )
-        self._arrivals = relative if len(relative) else None
+        self._arrivals = nodes if len(nodes := arrival_nodes(scenario)) else None
         self._alarm = session.totals(program.alarm)[0].data
         reports = self._estimates, np.empty(0) if self._triangles is None else self._triangles
         self._guard = Guard(session, self.clock, limit, reports, _SNAPSHOT_STEPS)

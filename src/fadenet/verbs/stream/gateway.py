@@ -57,10 +57,8 @@ class Gateway:
         """Inputs and settings that have a file of their own are read at the start."""
         for key, table in series_of(self._data).items():
             if table.file and not isinstance(table, Truth):
-                yield (
-                    key.removeprefix("data."),
-                    Companion(None, self._data, table, self._nodes, key),
-                )
+                companion = Companion(None, self._data, table, self._nodes, key)
+                yield key.removeprefix("data."), companion
             elif not isinstance(table, Truth | InputTable):
                 raise InputError(
                     "a stream takes it from the reading's own row, or a file", f"{key}.where"
@@ -109,13 +107,8 @@ class Gateway:
         while len(self._tags) > MOST_TAGS:
             yield self._close(name := next(iter(self._tags)), math.inf)
             self._running = "" if self._running == name else self._running
-            for table in (
-                self._tags,
-                self._states,
-                self._courses,
-                self._inputs,
-                self.reader.memory,
-            ):
+            by_tag = self._tags, self._states, self._courses, self._inputs, self.reader.memory
+            for table in by_tag:
                 table.pop(name, None)
             self._say(
                 "tags", f"there are over {MOST_TAGS:,} tags, so the longest silent are forgotten"

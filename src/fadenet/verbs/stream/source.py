@@ -7,7 +7,8 @@ from typing import BinaryIO
 
 import webencodings
 
-LONGEST_LINE = 1 << 20  # characters
+from fadenet.logs.read_report import LONGEST_LINE
+
 _CHUNK, _MOST_CHUNKS = 1 << 16, 16  # bytes; and chunks that wait, or are taken at a time
 
 
