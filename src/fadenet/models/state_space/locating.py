@@ -111,7 +111,7 @@ class ArrivalTimeSensor(Sensor):
     bias: Real = None
     """By how much this node's clock is ahead."""
     sent: Real = 0.0
-    """About when, counted from the median of the step's arrivals or, at a live node, from 0."""
+    """About when, counted from the median of the step's arrivals or, in exported C, from 0."""
 
     def fresh_settings(self, nodes: Nodes) -> dict[str, float]:
         slowest = nodes.values_of(self.speed, self.profile_label("speed")).min()

@@ -77,10 +77,10 @@ def largest_payload(widths: dict[str, int]) -> int:
         numbers["bundle"] *= 1 + widths["sample"]
     for name, count in numbers.items():
         if 8 * count > LARGEST_PAYLOAD:
-            remedy = "fewer nodes, or another strategy" if name == "bundle" else "a smaller state"
+            remedies = {"bundle": "fewer nodes, or another strategy", "ping": "fewer nodes"}
             raise InputError(
                 f"a {name} has up to {count:,} numbers, but a datagram holds "
-                f"{LARGEST_PAYLOAD // 8:,}; use {remedy}"
+                f"{LARGEST_PAYLOAD // 8:,}; use {remedies.get(name, 'a smaller state')}"
             )
     return 8 * max(numbers.values(), default=0)
 

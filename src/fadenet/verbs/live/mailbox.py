@@ -46,6 +46,7 @@ class Mailbox:
         self._oldest, self._horizon = 0, math.inf
         self._sent: Any = collections.defaultdict(lambda: collections.deque(maxlen=_REMEMBERED))
         self.waiting: dict[Label, bytes] = {}
+        self.void: set[tuple[int, int]] = set()  # steps and senders whose messages count as lost
         self.callers: dict[int, int] = {}  # who asked for the ring's token, and at which step
         self.refused = dict.fromkeys(REASONS, 0)
         self.silences: dict[int | None, Silence] = {}  # by sender, or None if that is not known
@@ -144,6 +145,9 @@ class Mailbox:
             if not self._listen(labels, deadline):
                 for *_, sender in set(labels) - self.waiting.keys():
                     self._silence(sender).misses += 1
+            for label in self.waiting if self.void else ():
+                if (label[0], label[3]) in self.void:
+                    self.waiting[label] = b""
             return
         while not self._listen(labels, time.monotonic() + _PATIENCE):
             for step, kind, slot, sender in set(labels) - self.waiting.keys():

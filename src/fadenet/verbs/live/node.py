@@ -26,6 +26,7 @@ from fadenet.verbs.replay import checkpoint
 from fadenet.verbs.replay.clock import StreamClock
 from fadenet.verbs.replay.guard import TROUBLES, holds_nan, limit_of
 from fadenet.verbs.replay.notices import Notices
+from fadenet.verbs.replay.preparing import arrival_nodes
 from fadenet.verbs.replay.samples import as_inputs, require_settings, split_row
 from fadenet.verbs.replay.saving import Saver
 
@@ -107,8 +108,9 @@ class Node:
         with contextlib.ExitStack() as undo:
             undo.enter_context(self._socket)
             wire = self._socket, found, key, self._identity
+            limit, arrivals = limit_of(scenario), arrival_nodes(scenario).tolist()
             self._runtime = NodeRuntime(
-                kernel, *wire, lockstep=False, limit=limit_of(scenario), clock=self._clock
+                kernel, *wire, lockstep=False, limit=limit, clock=self._clock, arrivals=arrivals
             )
             self._runtime.mailbox.longest_wait = self._longest_wait
             self._saver = Saver(Path(state)) if state else None

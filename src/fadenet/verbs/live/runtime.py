@@ -14,6 +14,7 @@ from fadenet.runtime import Plan
 from fadenet.runtime.plan import Rounds, each_once
 from fadenet.verbs.live.kernel import CATCH_UP, TAKE_SWAP, NodeKernel, largest_payload
 from fadenet.verbs.live.mailbox import Mailbox, Unplugged
+from fadenet.verbs.live.pings import Pings
 from fadenet.verbs.live.ring import TokenRing
 from fadenet.verbs.live.slots import DIRECT, LOST
 from fadenet.verbs.live.wire import KINDS, Label, Wire, finite
@@ -73,6 +74,7 @@ class NodeRuntime:
     """Takes steps on the reading that is in its kernel. `addresses` has each peer's.
 
     `limit` and `clock` are for its `Guard`, which leaves what it has had to do in `troubles`.
+    `arrivals` are the nodes whose readings are times of arrival that have not been centred.
     """
 
     def __init__(
@@ -85,6 +87,7 @@ class NodeRuntime:
         lockstep: bool,
         limit: float,
         clock: StreamClock | None = None,
+        arrivals: Collection[int] = (),
     ) -> None:
         plan, index, peers = kernel.plan, kernel.index, peers_of(kernel)
         self.kernel, self._pass_plans = kernel, list(pass_plans(plan))
@@ -93,6 +96,11 @@ class NodeRuntime:
         if "belief" in kernel.widths:
             posts += [("belief", chooser) for chooser in range(plan.nodes)]
         self._sizes = {(kind_of(name), slot): 8 * kernel.widths[name] for name, slot in posts}
+        self._pings = Pings(kernel, set(peers), index in arrivals) if len(arrivals) else None
+        widths = dict(kernel.widths)
+        if pings := self._pings:
+            widths["ping"] = pings.width
+            self._sizes |= {(KINDS["ping"], k): 8 * pings.width for k in range(pings.rounds)}
         self._listeners, self._senders = listeners_of(plan, index), kernel.senders
         # In lockstep, empty messages against the one-way links keep a sender from running ahead.
         self._held_back = sorted({*self._senders} - {*self._listeners}) if lockstep else []
@@ -104,7 +112,7 @@ class NodeRuntime:
             for name, inbox in kernel.inboxes.items()
         }
         self._heard = {name: heard.data for name, heard in kernel.heard.items()}
-        wire, largest = Wire(key, identity, index, peers, limit), largest_payload(kernel.widths)
+        wire, largest = Wire(key, identity, index, peers, limit), largest_payload(widths)
         for way in (socket.SO_RCVBUF, socket.SO_SNDBUF):  # macOS sends nothing over its buffer
             connection.setsockopt(socket.SOL_SOCKET, way, _BUFFER)
         self.mailbox = Mailbox(connection, wire, addresses, self._fits, largest, lockstep)
@@ -226,6 +234,10 @@ class NodeRuntime:
         for numbers in self._inputs:  # a norm is the quickest way to see that all is well
             if not math.hypot(*numbers) <= guard.limit:
                 self.troubles += guard.screen(kernel.values, kernel.regressors)
+        if self._pings:
+            budget /= 2
+            self._pings.centre(self.mailbox, step, opens, budget)
+            opens += budget
         self._perform(step, missed, opens, budget, self._ring)
         sound = math.hypot(*self._report) <= guard.limit or not guard.broken()
         if sound and self._audits and (step + 1) % _AUDIT_STEPS <= missed:

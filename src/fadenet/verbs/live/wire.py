@@ -14,7 +14,9 @@ from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 
 MAGIC, VERSION = b"FN", 1
 _OPENING = MAGIC + bytes([VERSION])
-KINDS = {"sample": 1, "message": 2, "token": 3, "bundle": 4, "belief": 5, "ask": 6, "call": 7}
+KINDS = {
+    "sample": 1, "message": 2, "token": 3, "bundle": 4, "belief": 5, "ask": 6, "call": 7, "ping": 8,
+}  # fmt: skip
 REASONS = ("malformed", "version", "scenario", "forged", "replayed", "non-finite", "late", "early")
 
 # Magic, version, scenario, session, sender, step, kind, slot, receiver, counter.
@@ -24,7 +26,7 @@ OVERHEAD = HEADER.size + _TAG_BYTES
 LARGEST_PAYLOAD = 65_507 - OVERHEAD
 _WINDOW = 1024  # counters, within which datagrams may overtake each other
 _WINDOW_BITS = (1 << _WINDOW) - 1
-_READINGS = KINDS["sample"], KINDS["bundle"]
+_READINGS = KINDS["sample"], KINDS["bundle"], KINDS["ping"]
 _LARGEST_NUMBER = 1e150  # in other messages, so that a rule can square it
 _MODEST = bytes(top for top in range(256) if top & 0x7F < 0x46)  # top bytes of doubles under 2⁹⁷
 
