@@ -7,6 +7,7 @@ import shutil
 import numpy as np
 import pytest
 from exported import C99, build, estimates, lines, needs_compiler, random_log, run
+from robot import ANCHORS, SIGMA, robot
 from table import REGRESSION, TRACKING, estimator, scenario
 from typer.testing import CliRunner
 
@@ -112,6 +113,16 @@ def test_single_precision_is_warned_of_at_map_coordinates(tmp_path):
     with pytest.warns(fadenet.InputWarning, match="single precision spoils.*origin"):
         report = fadenet.export(near.replace({"model.prior.mean": [5e6, 4e5, 0]}), tmp_path)
     assert report["single_precision"]["verdict"] == "spoils"
+
+
+@pytest.mark.parametrize(("origin", "expected"), [(0, "serves"), (5e6, "spoils")])
+def test_a_robot_whose_inputs_are_in_its_log_is_judged_too(origin, expected):
+    case = robot(simulation={"iterations": 200, "runs": 4}).replace(
+        {"network.positions": ANCHORS + origin, "model.prior.mean": [10 + origin, 5 + origin, 0.3]}
+    )
+    found = judge(case, lambda share: None)
+    assert found.verdict == expected
+    assert found.msd["float64"] < SIGMA**2  # so the trial has kept it among the anchors
 
 
 def test_single_precision_spoils_steps_that_it_rounds_away():

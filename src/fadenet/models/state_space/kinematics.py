@@ -14,6 +14,7 @@ Density = Annotated[Any, OneCovariance(0, 1)]
 Variance = Annotated[Any, OneCovariance(0)]
 _CROSSING = 10.0  # seconds in which a target of unknown speed may cover the reach of its prior
 _USUAL_TURN = 0.3  # radians a second
+_LAP = 100  # steps, in which a vehicle on trial goes round
 
 
 def _named(axes: int, prefix: str, unit: str) -> list[tuple[str, str]]:
@@ -186,6 +187,11 @@ class Odometry(MotionLaw):
 
     def anywhere(self, centre: np.ndarray, reach: float) -> tuple[np.ndarray, np.ndarray]:
         return np.append(centre[:2], 0.0), np.array([reach, reach, np.pi / np.sqrt(3)])
+
+    def usual_inputs(self, reach: float, period: float) -> np.ndarray:
+        """A circle of that diameter."""
+        rate = 2 * np.pi / (_LAP * period)
+        return np.array([rate * reach / 2, rate])
 
     def move(self, x: np.ndarray, tick: Tick) -> np.ndarray:
         assert tick.inputs is not None

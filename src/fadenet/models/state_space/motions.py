@@ -59,6 +59,10 @@ class MotionLaw(Part):
         """The mean and the deviations of a state that may be about so far from this position."""
         raise InputError(f"a {self.kind} motion does not tell the state's size; give it", "mean")
 
+    def usual_inputs(self, reach: float, period: float) -> np.ndarray:
+        """For a trial where none are given. It should stay within about `reach` of its start."""
+        return np.arange(1.0, self.count_inputs() + 1) / 10
+
     def _tables(self, to: Binding) -> dict[str, object]:
         """A motion is the same for all nodes, so the rows of its tables are the steps."""
         return {name: Table.constant(x) for name, x in self if isinstance(x, float | np.ndarray)}

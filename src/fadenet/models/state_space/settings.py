@@ -100,6 +100,11 @@ class StateSpace(Model):
         heading = self.heading_component
         return self.angles if heading in (None, *self.angles) else (*self.angles, heading or 0)
 
+    @property
+    def lacks_inputs(self) -> bool:
+        """For a simulation. A linear motion needs none, as its errors are the same for any."""
+        return self.inputs is None and bool(self.motion.count_inputs()) and not self.motion.linear
+
     def relative_nodes(self, count: int) -> np.ndarray:
         """Those whose readings share an offset that is new at each time, as arrival times do."""
         sent = self.unknown.sensor.get("sent") if self.unknown else None
@@ -239,8 +244,7 @@ class StateSpace(Model):
             rows = np.atleast_2d(self.inputs)
             inputs = Inputs(outline.times, rows[np.arange(steps) % len(rows)])
             outline = replace(outline, inputs=inputs)
-        elif self.motion.count_inputs() and not self.motion.linear and steps > 1:
-            # A linear motion's errors are the same for any inputs, and a single step has no move.
+        elif self.lacks_inputs and steps > 1:  # a single step has no move
             raise InputError("a simulation needs them, to drive the motion", "inputs")
         distance = None if self.lost_distance is None else Table.constant(self.lost_distance)
         return GenerativeStateSpace(self.bound_model(nodes, outline), distance)

@@ -6,10 +6,12 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from fadenet.errors import InputError
+from fadenet.models import StateSpace
 from fadenet.report.text import counted, decibels
 from fadenet.results import Quantities
 from fadenet.scenario import Scenario, with_settings
 from fadenet.simulation import simulate
+from fadenet.verbs.export.driving import driven
 
 _LEAST_CHANGE = 0.1  # of a mean square, that counts as spoiling it
 
@@ -54,7 +56,10 @@ def _harm(single: Quantities, double: Quantities, runs: int) -> str:
 
 def judge(scenario: Scenario, progress: Callable[[float], None]) -> Precision:
     """For the scenario's one estimator, with its links' faults."""
-    runs = scenario.simulation.runs
+    runs, model, made_up = scenario.simulation.runs, scenario.model, ""
+    if isinstance(model, StateSpace) and model.lacks_inputs:
+        period = scenario.simulation.period or (scenario.data.period if scenario.data else None)
+        scenario, made_up = driven(scenario, period), " with made-up inputs"
 
     def simulated(precision: str) -> Quantities:
         settled = with_settings(scenario, precision=precision)
@@ -76,6 +81,6 @@ def judge(scenario: Scenario, progress: Callable[[float], None]) -> Precision:
         return Precision("spoils", error.problem, msd)
     msd["float32"] = float(single["network_msd"].values)
     if harm := _harm(single, double, runs):
-        return Precision("spoils", f'{harm}; use "float64"', msd)
+        return Precision("spoils", f'{harm}{made_up}; use "float64"', msd)
     levels = "{:.2f} dB, and {:.2f} in double precision".format(*decibels([*msd.values()][::-1]))
-    return Precision("serves", f"its MSD is {levels}, over {counted(runs, 'run')}", msd)
+    return Precision("serves", f"its MSD is {levels}, over {counted(runs, 'run')}{made_up}", msd)

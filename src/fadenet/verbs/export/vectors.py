@@ -19,6 +19,7 @@ from fadenet.errors import InputError
 from fadenet.models import BoundStateSpace
 from fadenet.models.state_space.inputs import Spans
 from fadenet.simulation import sample
+from fadenet.verbs.export.driving import driven, trial_inputs
 from fadenet.verbs.export.legs import Leg
 from fadenet.verbs.export.literals import compact, constant_array
 from fadenet.verbs.export.node import ExportedNode
@@ -127,7 +128,7 @@ class _Rehearsal:
         """One span of inputs leads to each step but the first."""
         values: tuple[ArrayLike, ...] = 0, 0, 0, 0, 0
         if step:
-            inputs = _inputs(self._node)
+            inputs = trial_inputs(self._node.scenario, self._node.period)
             held = inputs[(step - 1) % len(inputs)]
             values = 0, 1, (step - 1) * length, length, self._disturb(held)
             yield Vector("INPUTS", held)
@@ -169,12 +170,6 @@ class _Rehearsal:
         return [list(self._step(*x)) for x in enumerate(own)]
 
 
-def _inputs(node: ExportedNode) -> np.ndarray:
-    """Rows that repeat over the steps: the scenario's, or else small ones that differ."""
-    given = getattr(node.scenario.model, "inputs", None)
-    return np.atleast_2d(np.arange(1.0, node.input_count + 1) / 10 if given is None else given)
-
-
 def _settings(model: BoundStateSpace, index: int) -> np.ndarray:
     """The scenario's values of those that come with each reading."""
     ((sensor, site, _),) = model.sensors(index, 0)
@@ -196,10 +191,9 @@ def _readings(node: ExportedNode, steps: int) -> np.ndarray:
     short = scenario.model_copy(
         update={"simulation": scenario.simulation.model_copy(update=settings)}
     )
-    if node.input_count:
-        driven = scenario.model.model_copy(update={"inputs": _inputs(node)})
-        short = short.model_copy(update={"model": driven})
-    run = sample(short).estimators[node.estimator]
+    run = sample(driven(short, node.period) if node.input_count else short).estimators[
+        node.estimator
+    ]
     names = ("response", "regressors") if model.regressor_count else ("reading",)
     columns = [run[name].values for name in names]
     if isinstance(model, BoundStateSpace) and model.columns:
