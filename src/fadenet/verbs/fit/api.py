@@ -15,7 +15,7 @@ from fadenet.verbs.fit.links import fit_fading, fit_losses
 from fadenet.verbs.fit.noise import fit_noise
 from fadenet.verbs.fit.outcome import Fit
 from fadenet.verbs.fit.profiles import fit_profiles
-from fadenet.verbs.fit.sensors import LAWS, fit_sensor
+from fadenet.verbs.fit.sensors import fit_sensor, law_obstacle
 from fadenet.verbs.replay import as_log, prepare
 
 _NOISES = {"motion-noise": "motion", "sensor-noise": "sensor"}
@@ -29,13 +29,12 @@ def _obstacles(scenario: Scenario, log: Log) -> dict[str, str]:
     """For each target but the links', why it cannot be fitted, or nothing if it can."""
     model = scenario.model
     tracking = "" if isinstance(model, StateSpace) else "a state-space model"
-    lawful = getattr(getattr(model, "sensor", None), "kind", "") in LAWS
-    law = "" if lawful else f"one sensor for all nodes, of the kind {' or '.join(LAWS)}"
-    truth = "true positions, in data.truth" if log.truth is None else ""
+    variances = "a noise_variance that does not come with each reading"
     return {
         "profiles": "" if isinstance(model, Regression) else "a regression model",
-        "sensor-law": tracking or law or truth,
-        **dict.fromkeys(_NOISES, tracking),
+        "sensor-law": tracking or law_obstacle(model, log),
+        "motion-noise": tracking,
+        "sensor-noise": tracking or (variances if "noise_variance" in log.settings else ""),
     }
 
 

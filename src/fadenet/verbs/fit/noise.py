@@ -1,6 +1,6 @@
 """The noise of the motion and of the sensors, by the likelihood that a central filter gives."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +9,7 @@ from fadenet.errors import InputError
 from fadenet.logs import Log
 from fadenet.models import StateSpace
 from fadenet.models.noise import Gaussian
+from fadenet.models.state_space.kinematics import Odometry
 from fadenet.network import Nodes
 from fadenet.parts import Range
 from fadenet.verbs.fit.innovations import InnovationFilter
@@ -22,6 +23,7 @@ _READINGS_EACH = 10  # that an unknown needs
 # A log is searched by its head first, of so many errors an unknown, if it is so many times as long.
 _HEAD_EACH, _HEAD_SHARE = 800, 8
 _NAMES = ("noise_density", "turn_noise_density", "noise_variance", "noise_covariance")
+_SLIPS = {"noise_density": "slip", "turn_noise_density": "turn_slip"}  # which add to those
 Setting = float | np.ndarray
 
 
@@ -43,12 +45,23 @@ class _Unknown(NamedTuple):
         return self.start * (factors if np.ndim(self.start) == 1 else float(factors[0]))
 
 
+def _names(holder: object) -> Iterator[str]:
+    """Of a density and its slip, one may be 0. It then stays so, and the other is all the noise."""
+    for name in (name for name in _NAMES if getattr(holder, name, None) is not None):
+        slip = _SLIPS.get(name, "")
+        slips = isinstance(holder, Odometry) and slip and getattr(holder, slip)
+        if not slips or getattr(holder, name):
+            yield name
+        if slips:
+            yield slip
+
+
 def _unknowns(model: StateSpace, nodes: Nodes, parts: Sequence[str]) -> list[_Unknown]:
     unknowns: list[_Unknown] = []
     for part in parts:
         held = getattr(model, part)
         for place, holder in enumerate(held) if isinstance(held, tuple) else [(None, held)]:
-            for name in (name for name in _NAMES if getattr(holder, name, None) is not None):
+            for name in _names(holder):
                 start, first = getattr(holder, name), unknowns[-1].factors.stop if unknowns else 0
                 start = nodes.values_of(start, name) if isinstance(start, Range) else start
                 count = len(start) if np.ndim(start) == 1 else 1
@@ -71,12 +84,9 @@ def _with_values(model: StateSpace, unknowns: list[_Unknown], values: list[Setti
 
 def _with_gaussian_noise(model: StateSpace) -> StateSpace:
     """A law's heavy tails count as outliers here, and must not widen the filter's noise too."""
+    sensors = tuple(x.model_copy(update={"noise": Gaussian()}) for x in model.sensors)
     several = isinstance(model.sensor, tuple)
-    sensors = [
-        x.model_copy(update={"noise": Gaussian()})
-        for x in (model.sensor if several else [model.sensor])
-    ]
-    return model.model_copy(update={"sensor": tuple(sensors) if several else sensors[0]})
+    return model.model_copy(update={"sensor": sensors if several else sensors[0]})
 
 
 def fit_noise(fit: Fit, log: Log, parts: Sequence[str], by_truth: bool) -> None:

@@ -4,13 +4,15 @@ Both are lines in a function of the distance, with one slope for all and an offs
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fadenet.errors import InputError, listing
 from fadenet.logs import Log
+from fadenet.models import StateSpace
 from fadenet.models.state_space.locating import RangeSensor, SignalStrengthSensor
+from fadenet.models.state_space.sensors import rotated
 from fadenet.network import Nodes
 from fadenet.verbs.fit.outcome import Fit, Fitted
 from fadenet.verbs.fit.robust import Mixture, heed_outliers, mixture, sensitivity
@@ -50,29 +52,60 @@ class _Points(NamedTuple):
         return slope, offsets, self.y - slope * self.x - offsets[self.nodes]
 
 
-def _distances(
-    sensor: Ranging, nodes: Nodes, log: Log, stretch: Sequence[float] = (1, 1, 1)
-) -> np.ndarray:
-    """By step and node. `stretch` has a factor for each axis."""
-    assert nodes.positions is not None and log.truth is not None
-    axes = nodes.positions.shape[1] - (sensor.height is not None)
+def law_obstacle(model: Any, log: Log) -> str:
+    """What a state-space model or its log lacks for this fit, if anything."""
+    sensor, heading = model.sensor, model.heading_component
+    if getattr(sensor, "kind", "") not in LAWS:
+        return f"one sensor for all nodes, of the kind {' or '.join(LAWS)}"
+    if log.truth is None:
+        return "true positions, in data.truth"
+    if given := [name for name in LAWS[sensor.kind] if name in log.settings]:
+        return f"a {given[0]} that does not come with each reading"
+    if sensor.lever_arm is not None and heading not in (None, *log.components):
+        return "the true heading in data.truth, to turn the lever_arm by"
+    return ""
+
+
+def _setting(sensor: Ranging, nodes: Nodes, log: Log, name: str, rank: int = 0) -> np.ndarray:
+    """By step, node and entry: from each reading if the log has it, or else from the scenario."""
+    if name in log.settings:
+        return log.settings[name]
+    values = nodes.positions
+    if name != "position":
+        values = nodes.values_of(getattr(sensor, name), sensor.profile_label(name), rank)
+    assert values is not None
+    return values.reshape(1, len(nodes), -1)
+
+
+def _offsets(sensor: Ranging, nodes: Nodes, log: Log, heading: int | None) -> list[np.ndarray]:
+    """From each node to the target's antenna, by axis, step and node, as `Sensor.offset` has it."""
+    assert log.truth is not None
+    places = np.moveaxis(_setting(sensor, nodes, log, "position"), 2, 0)
+    axes = len(places) - (sensor.height is not None)
     if not set(range(axes)) <= set(log.components):
         raise InputError(
             f"found components {list(log.components)}; expected all {axes} of the position",
             "data.truth",
         )
-    target = [log.truth[:, log.components.index(k), None] for k in range(axes)]
+    true = dict(zip(log.components, log.truth.T[..., None], strict=True))
+    target = [true[k] for k in range(axes)]
     if sensor.height is not None:
-        target.append(nodes.values_of(sensor.height, f"{type(sensor).__name__}.height"))
-    offsets = (x - at for x, at in zip(target, nodes.positions.T, strict=True))
+        target.append(_setting(sensor, nodes, log, "height")[..., 0])
+    if sensor.lever_arm is not None:
+        arm = np.moveaxis(_setting(sensor, nodes, log, "lever_arm", rank=1), 2, 0)
+        if heading is not None:
+            arm = rotated(np.broadcast_to(arm, (len(arm), *log.values.shape[:2])), true[heading])
+        target = [x + y for x, y in zip(target, arm, strict=True)]
+    return [x - at for x, at in zip(target, places, strict=True)]
+
+
+def _distances(offsets: list[np.ndarray], stretch: Sequence[float] = (1, 1, 1)) -> np.ndarray:
+    """By step and node. `stretch` has a factor for each axis."""
     return np.sqrt(sum((factor * x) ** 2 for factor, x in zip(stretch, offsets, strict=False)))
 
 
-def _nearness(sensor: SignalStrengthSensor, nodes: Nodes, distances: np.ndarray) -> np.ndarray:
+def _nearness(distances: np.ndarray, reference: np.ndarray) -> np.ndarray:
     """−10·log₁₀ of the distances over the reference, or NaN where the law levels off."""
-    reference = nodes.values_of(
-        sensor.reference_distance, "SignalStrengthSensor.reference_distance"
-    )
     level = distances < _NEAREST * reference
     if (share := level.sum() / max(np.isfinite(distances).sum(), 1)) > 0.05:
         raise InputError(
@@ -83,11 +116,13 @@ def _nearness(sensor: SignalStrengthSensor, nodes: Nodes, distances: np.ndarray)
     return np.asarray(-10 * np.log10(np.where(level, np.nan, distances / reference)))
 
 
-def _points(sensor: Ranging, nodes: Nodes, log: Log) -> tuple[_Points, np.ndarray]:
+def _points(
+    sensor: Ranging, nodes: Nodes, log: Log, offsets: list[np.ndarray]
+) -> tuple[_Points, np.ndarray]:
     """The readings that have a truth, and which nodes have enough of them."""
-    x, y = _distances(sensor, nodes, log), log.values[..., 0]
+    x, y = _distances(offsets), log.values[..., 0]
     if isinstance(sensor, SignalStrengthSensor):
-        x = _nearness(sensor, nodes, x)
+        x = _nearness(x, _setting(sensor, nodes, log, "reference_distance")[..., 0])
     known = np.isfinite(x + y)
     own = known.sum(axis=0) >= _FEWEST_READINGS
     if not own.any():
@@ -125,7 +160,7 @@ def _robust_line(points: _Points, groups: np.ndarray) -> tuple[np.ndarray, Mixtu
 
 
 def _require_plane(
-    sensor: Ranging, nodes: Nodes, log: Log, points: _Points, own: np.ndarray
+    nodes: Nodes, offsets: list[np.ndarray], points: _Points, own: np.ndarray
 ) -> None:
     """Degrees of longitude are shorter than those of latitude, which no scale makes up for."""
     assert nodes.positions is not None
@@ -134,7 +169,7 @@ def _require_plane(
         return
 
     def misfit(stretch: Sequence[float]) -> float:
-        x = _distances(sensor, nodes, log, stretch)[:, own][points.steps, points.nodes]
+        x = _distances(offsets, stretch)[:, own][points.steps, points.nodes]
         return float(np.median(abs(points._replace(x=x).line(np.ones(len(x)))[2])))
 
     first, second = np.cos(np.radians(places.mean(axis=0)))
@@ -153,8 +188,11 @@ def _by_stretch(points: _Points, values: np.ndarray, groups: np.ndarray) -> np.n
 
 def fit_sensor(fit: Fit, log: Log) -> None:
     """The noise variance is fitted for each node if the scenario has one for each."""
-    sensor, nodes = fit.scenario.model.sensor, fit.scenario.network.graph().nodes  # type: ignore[attr-defined]
-    points, own = _points(sensor, nodes, log)
+    model, nodes = fit.scenario.model, fit.scenario.network.graph().nodes
+    assert isinstance(model, StateSpace)
+    sensor = model.sensor
+    sights = _offsets(sensor, nodes, log, model.heading_component)
+    points, own = _points(sensor, nodes, log, sights)
     each = 1 in (np.ndim(sensor.noise_variance), np.ndim(sensor.noise_covariance))
     groups, names = points.nodes * each, list(nodes.numbers)
     variances, found = _robust_line(points, groups)
@@ -170,7 +208,7 @@ def fit_sensor(fit: Fit, log: Log) -> None:
             f"model.sensor.{slope_key}",
         )
     if sensor.kind == "range":
-        _require_plane(sensor, nodes, log, points, own)
+        _require_plane(nodes, sights, points, own)
 
     of_mean, of_variance = sensitivity(found)
     x, influence = points.centred(points.x, weights), weights * residuals / of_mean
