@@ -155,6 +155,8 @@ def parse(
         return time if name == "time" else cells.heading(name, rows)
 
     for name, flags, expected in checks:
+        if not flags.any():
+            continue
         if (flags := flags & ~bare).any() and not lenient:
             row = int(flags.argmax())
             words = stripped(cells[name].filter(flags)).unique(maintain_order=True).str.head(20)

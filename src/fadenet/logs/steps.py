@@ -174,17 +174,27 @@ def _evaluate(rows: Rows, data: Data, count: int) -> bool:
     return bool(data.response)
 
 
-def _steps(rows: Rows) -> tuple[np.ndarray, Times]:
-    """Each row's step, and each step's time. A node's repeats at one time take a step each."""
+def _places(rows: Rows, count: int) -> tuple[np.ndarray | None, Times]:
+    """Each sorted row's place, at step · count + node, and each step's time.
+
+    A node's repeats at one time take a step each. Rows that fill every place get None.
+    """
     new = _changes(rows.times.numbers)
-    instants, first = _runs(new), new | _changes(rows.nodes)
-    if first.all():
-        return instants, rows.times[new]
-    order = np.arange(len(rows))
-    turns = order - np.maximum.accumulate(order * first)
-    counts = np.maximum.reduceat(turns, np.flatnonzero(new)) + 1
-    starts = np.cumsum(counts) - counts
-    return starts[instants] + turns, rows.times[np.repeat(np.flatnonzero(new), counts)]
+    first, times = new | _changes(rows.nodes), rows.times[new]
+    idle = np.setdiff1d(rows.idle.stamps, times.stamps) if len(rows.idle) else rows.idle.stamps
+    if first.all() and len(rows) == len(times) * count and not len(idle):
+        return None, times
+    steps = _runs(new)
+    if not first.all():
+        order = np.arange(len(rows))
+        turns = order - np.maximum.accumulate(order * first)
+        counts = np.maximum.reduceat(turns, np.flatnonzero(new)) + 1
+        steps = (np.cumsum(counts) - counts)[steps] + turns
+        times = times[np.repeat(np.arange(len(times)), counts)]
+    if len(idle):
+        steps = steps + np.searchsorted(idle, rows.times.stamps)
+        times = replace(times, stamps=np.sort(np.append(times.stamps, idle)))
+    return steps * count + rows.nodes, times
 
 
 def arrange(
@@ -213,14 +223,8 @@ def arrange(
     # Before the lags are laid out, which may be many. There are at least so many steps.
     require_room(len(rows) // count, count, data.width)
     with_change = _evaluate(rows, data, count)
-    steps, times = _steps(rows)
-    if len(rows.idle) and len(idle := np.setdiff1d(rows.idle.stamps, times.stamps)):
-        steps = steps + np.searchsorted(idle, rows.times.stamps)
-        times = replace(times, stamps=np.sort(np.append(times.stamps, idle)))
+    places, times = _places(rows, count)
     require_room(len(times), count, len(rows.values) + data.intercept)
-    # Sorted rows that fill every step are in their places already.
-    in_place = len(rows) == len(times) * count and (steps[1:] >= steps[:-1]).all()
-    places = None if in_place else steps * count + rows.nodes
 
     def by_step(columns: list[np.ndarray]) -> np.ndarray:
         dense = stacked = np.column_stack(columns) if len(columns) > 1 else columns[0][:, None]
@@ -229,7 +233,7 @@ def arrange(
             dense[places] = stacked
         return dense.reshape(len(times), count, -1)
 
-    silent = np.delete(np.arange(count), rows.nodes)
+    silent = np.delete(np.arange(count), rows.nodes[:count] if places is None else rows.nodes)
     rows.read_report.silent_nodes = [str(nodes.names[k]) for k in silent.tolist()]
     change = by_step([rows.values.pop()])[..., 0] if with_change else None
     if not data.response:
@@ -241,7 +245,8 @@ def arrange(
         own = settings_in_rows(rows.values[data.width :], data, nodes, rows.partial)
         log.settings = {name: by_step(columns) for name, columns in own.items()}
         return log
-    regressors = by_step([np.ones(len(rows))] * data.intercept + rows.values[1:])
+    ones = [np.ones(len(rows))] if data.intercept else []
+    regressors = by_step(ones + rows.values[1:])
     return Log(
         times,
         by_step(rows.values[:1]),
