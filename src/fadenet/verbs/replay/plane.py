@@ -17,7 +17,8 @@ if TYPE_CHECKING:
 from fadenet.verbs.replay.tags import tracks_in
 from fadenet.verbs.replay.view import REFERENCE, View, draw_line, estimator_legend
 
-_ELLIPSES, _MOST_NAMES = 24, 30
+_ELLIPSES, _MOST_ELLIPSES = 24, 120  # of an estimator: for one tag, and for all
+_MOST_NAMES = 30
 _CLOSE = 0.02  # of the extent, within which nodes share a label
 _EDGE = 0.1  # of it, within which a label at the right would leave the figure
 _ELLIPSE_SQUARE = -2 * np.log(0.05)  # the Mahalanobis square that holds 95% in a plane
@@ -46,14 +47,14 @@ def _leave_out_leaps(ax: "Axes", scene: list[np.ndarray], tracks: np.ndarray) ->
         ax.dataLim.set_points(ax.dataLim.get_points().clip(low - reach, high + reach))
 
 
-def _ellipses(ax: "Axes", view: View, tracks: np.ndarray) -> dict[str, object]:
-    """At a few times along each track. It gives their key."""
+def _ellipses(ax: "Axes", view: View, tracks: np.ndarray, count: int) -> dict[str, object]:
+    """At so many times along each track. It gives their key."""
     from matplotlib.patches import Ellipse
 
     if (covariances := view.plane_covariances()) is None:
         return {}
     for k, track in enumerate(tracks):
-        places = (np.arange(_ELLIPSES) + (k + 0.5) / len(tracks)) * len(track) / _ELLIPSES
+        places = (np.arange(count) + (k + 0.5) / len(tracks)) * len(track) / count
         for row in np.unique(places.astype(int)):
             if np.isfinite(track[row].sum() + covariances[k, row].sum()):
                 variances, axes = np.linalg.eigh(covariances[k, row])
@@ -98,7 +99,7 @@ def replay_tracks(results: "xarray.Dataset", *, ax: "Axes | None" = None) -> "Ax
             ax.plot(*path.T, **REFERENCE)
             others["truth"] = style.key(**REFERENCE)
         others["start"] = _mark_start(ax, path)
-        others |= _ellipses(ax, view, tracks)
+        others |= _ellipses(ax, view, tracks, min(_ELLIPSES, _MOST_ELLIPSES // len(views) or 1))
         drawn.append(tracks.reshape(-1, 2))
         if tag and len(views) <= _MOST_NAMES:
             _name(ax, tag, tracks[0, -1], style.INK)

@@ -1,5 +1,6 @@
 """A replay as one dataset, also where it has a track for each of several tags."""
 
+import math
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -28,15 +29,16 @@ def as_dataset(replay: dict[str, Results]) -> "xarray.Dataset":
 
     if "" in replay:
         return to_dataset(replay[""])
-    tracks = [to_dataset(results) for results in replay.values()]
-    longest = max(tracks, key=lambda track: track.sizes["time"])
-    if (numbers := len(tracks) * longest["estimate"].size) > MOST_NUMBERS:
+    lengths = [len(results.coordinates["time"]) for results in replay.values()]
+    first = next(iter(replay.values()))
+    sizes = (len(first.estimators), *(len(first.coordinates[x]) for x in ("node", "component")))
+    if (numbers := len(replay) * max(lengths) * math.prod(sizes)) > MOST_NUMBERS:
         raise InputError(
-            f"{len(tracks):,} tracks as long as the longest make {numbers:,} numbers; the limit is "
+            f"{len(replay):,} tracks as long as the longest make {numbers:,} numbers; the limit is "
             f"{MOST_NUMBERS:,}. Choose fewer tags with data.where, or use fadenet stream",
             "data.track",
         )
-    padded = [_padded(track, longest.sizes["time"]) for track in tracks]
+    padded = [_padded(to_dataset(results), max(lengths)) for results in replay.values()]
     joined = xarray.concat(
         padded, "track", data_vars="all", coords=["time", "steps"], compat="equals", join="exact"
     )
