@@ -13,6 +13,7 @@ VAGUE = 1.0  # a standard error of a logarithm, beyond which a value is hardly k
 _DECADE = np.log(10.0)
 _MOST_DECADES = 100  # from the guess, so that products of two values stay within floats
 _FLAT = 0.5  # a difference of log-likelihoods that decides nothing
+_NEGLIGIBLE = 1e-4  # and one that is not worth another step of the descent
 _NUDGE = 0.25  # of a logarithm: wide, since a filter's likelihood is rough at a finer scale
 _ROUNDS = 5
 Cost = Callable[[np.ndarray], float]
@@ -69,7 +70,7 @@ def _descend(cost: Cost, start: np.ndarray, count: int) -> np.ndarray:
     """
     from scipy.optimize import minimize
 
-    first, options = cost(start), {"eps": 1e-5, "gtol": 1e-6, "ftol": 1e-10}
+    first, options = cost(start), {"eps": 1e-5, "gtol": 1e-6, "ftol": _NEGLIGIBLE / count}
     bounds = [(x - 12 * _DECADE, x + 12 * _DECADE) for x in start]
     return np.asarray(
         minimize(lambda x: (cost(x) - first) / count, start, bounds=bounds, options=options).x
@@ -77,23 +78,19 @@ def _descend(cost: Cost, start: np.ndarray, count: int) -> np.ndarray:
 
 
 def _refined(
-    terms: Terms, steps: np.ndarray, head: Head, groups: np.ndarray
+    terms: Terms, steps: np.ndarray, head: Head, start: np.ndarray, rough: Peak
 ) -> tuple[np.ndarray, Peak] | None:
-    """The peak near that of the log's head, or None unless the head is plainly like the whole.
+    """The peak near `start`, which is the head's, if that determines every factor.
 
-    Most trials of a search are far from the peak, and a short log refutes those as well as a long
-    one. The head's standard errors then scale the descent, which needs few trials on the whole.
+    The head's standard errors then scale the descent, which needs few trials on the whole.
     """
     from scipy.optimize import minimize
 
-    start, rough = maximise(head.terms, groups, head.steps)
     if not (rough.reached and (rough.errors < VAGUE / 2).all()):
         return None
     units = rough.errors * np.sqrt(len(head.steps) / len(steps))
     total = functools.cache(lambda *moves: float(terms(start + units * moves).sum()))
     first = total(*np.zeros(len(start)))
-    if not first / len(steps) > head.terms(start).mean() - _FLAT:
-        return None  # as when it loses the track later
     bounds, options = [(-VAGUE / x, VAGUE / x) for x in units], {"eps": 1e-3, "gtol": 0.02}
     found = minimize(
         lambda x: first - total(*x), np.zeros(len(start)), bounds=bounds, options=options
@@ -107,9 +104,11 @@ def _refined(
 def maximise(
     terms: Terms, groups: np.ndarray, steps: np.ndarray, head: Head | None = None
 ) -> tuple[np.ndarray, Peak]:
-    """The logarithms of the factors. At first, those with one label in `groups` move together."""
-    if head and (refined := _refined(terms, steps, head, groups)):
-        return refined
+    """The logarithms of the factors. At first, those with one label in `groups` move together.
+
+    Most trials of a search are far from the peak, and a short log refutes those as well as a long
+    one. So the search starts from the peak of the `head`, unless that suits the whole far worse.
+    """
 
     @functools.cache
     def cost_at(*logs: float) -> float:
@@ -119,8 +118,16 @@ def maximise(
         return cost_at(*logs.round(12))
 
     masks = [groups == group for group in np.unique(groups)]
-    start = np.zeros(len(groups))
-    start = _by_decades(cost, start, [np.ones(len(groups)), *masks] if masks[1:] else masks)
+    start = None
+    if head:
+        start, rough = maximise(head.terms, groups, head.steps)
+        if not -cost(start) / len(steps) > head.terms(start).mean() - _FLAT:
+            start = None  # as when the filter loses the track later
+        elif refined := _refined(terms, steps, head, start, rough):
+            return refined
+    if start is None:
+        directions = [np.ones(len(groups)), *masks] if masks[1:] else masks
+        start = _by_decades(cost, np.zeros(len(groups)), directions)
     for _ in range(_ROUNDS):
         best = _descend(cost, start, len(steps))
         found = peak(terms, best, steps, _NUDGE)
