@@ -55,6 +55,21 @@ def _by_model(plan: Plan, world: GenerativeModel, settings: Simulation, curves: 
     return predict_tracking(plan, world, settings, curves)
 
 
+def rough_msd_curve(plan: Plan, world: GenerativeModel, iterations: int) -> np.ndarray:
+    """By iteration and node, for an adaptive rule. It only serves to compare settings.
+
+    It takes a fraction of the time of `predict`, and as a rule is within a few tenths of a dB. But
+    nothing checks what it assumes, so it may be far off. Raises `NoTheory` if there is none.
+    """
+    from fadenet.theory import adaptive, approximations
+
+    if not isinstance(world, GenerativeRegression):
+        raise NoTheory("the model is no regression")
+    if world.correlation:
+        world = approximations.with_independent_regressors(world)
+    return adaptive.rough_msd_curve(plan, world, iterations)
+
+
 def _no_numbers(model: Model, nodes: int) -> Quantities:
     """NaN for the main metrics, so that a dataset has them even if no theory applies at all."""
     means = model.metrics

@@ -14,7 +14,7 @@ from typer.testing import CliRunner
 import fadenet
 from fadenet.cli import app
 from fadenet.rules.lms import LMS
-from fadenet.verbs.design import Request, empirical, sampling
+from fadenet.verbs.design import Request, sampling, scores
 from fadenet.verbs.design.trial import Trial
 
 NOISY = {"links.noise_variance": 1e-3}
@@ -58,10 +58,46 @@ def test_a_users_rule_gets_its_step_with_no_search_by_simulation(rule, monkeypat
     """Errors of over 1 are too rare to matter, so both have the best step of LMS."""
     known = plain("atc", links__noise_variance=1e-4, simulation={"iterations": 200, "tail": 50})
     exact = fadenet.design(known, only="step").best_step.item()
-    monkeypatch.setattr(empirical, "simulated_msd", None)
+    monkeypatch.setattr(scores, "simulated_msd", None)
     found = fadenet.design(known.replace({"estimators.lms.rule": rule}), "step")
     assert found.method == "theory" and found.best_step.item() == pytest.approx(exact, 0.1)
     assert bool(found.assumes.item()) == isinstance(rule, Saturating)
+
+
+@pytest.mark.parametrize(("strategy", "screened"), [("atc", True), ("random-exchange", False)])
+def test_a_search_by_rough_curves_ends_where_a_scan_of_the_theory_does(
+    strategy, screened, monkeypatch
+):
+    """They lag far behind where nodes swap their estimates, so that search is made again."""
+    short = {"iterations": 150, "tail": 30}
+    given = plain(strategy, estimators__lms__rule=Lookalike(step=0.3), simulation=short)
+
+    def tail(step):
+        found = predicted(given.replace({"estimators.lms.rule.step": step}), curves=True)
+        return found["network_msd_curve"][-30:].mean()
+
+    least = min(map(tail, np.geomspace(0.025, 0.06, 8).tolist()))
+    calls, predict = [], scores.theory.predict
+    monkeypatch.setattr(scores.theory, "predict", lambda x: calls.append(x) or predict(x))
+    monkeypatch.setattr(scores, "simulated_msd", None)
+    design = fadenet.design(given, "step")
+    assert design.best_step_msd.item() == pytest.approx(tail(design.best_step.item()))
+    assert design.improved_msd == design.best_step_msd < 1.01 * least
+    assert (len(calls) == 2) == screened and design.note.item().count("the best step") == 1
+
+
+def test_a_best_step_that_has_no_theory_is_found_by_simulation():
+    """It must track, and a delay line's theory is only for smaller steps."""
+    changes = {"model.delay_line": {"correlation": 0.5}, "model.drift_covariance": 2e-5}
+    given = plain("isolated", taps=8, step=0.01, simulation={"iterations": 1000, "tail": 500})
+    given = given.replace(changes)
+    design = fadenet.design(given, "step")
+    best = design.best_step.item()
+    assert design.method == "theory"
+    assert not predicted(given.replace({"estimators.lms.rule.step": best}))["applies"]
+    scan = {"estimators.lms.rule.step": [best, 0.02, 0.03, 0.04, 0.05]}
+    msd = fadenet.simulate(given.replace({"sweep": scan}), 256, rng=1).network_msd.values.ravel()
+    assert msd[0] < 1.03 * msd.min()
 
 
 @pytest.mark.parametrize("changes", [{}, NO_THEORY], ids=["theory", "simulation"])

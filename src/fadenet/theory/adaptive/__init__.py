@@ -13,4 +13,4 @@ a stand-in, in these files, from the bottom up:
     trust, rounding   whether the result bears out what was assumed
 """
 
-from fadenet.theory.adaptive.predict import predict_adaptive
+from fadenet.theory.adaptive.predict import predict_adaptive, rough_msd_curve

@@ -7,16 +7,21 @@ from fadenet.theory.limits import MOST_WORK, TooCostly
 from fadenet.theory.symbolic.timeline import Stretch
 
 _PACE = Pace(tolerance=0.1, most_change=0.7, most_doublings=1)
+_ROUGH_PACE = _PACE._replace(most_change=1.2)
 _ARRIVED = 0.01  # a relative gap to the steady state
 _HELD_ARRIVED = 0.05  # the same for a held matrix
 
 
 class Curves:
-    """`steady` is the visit to the steady state, if there is one."""
+    """`steady` is the visit to the steady state, if there is one.
 
-    def __init__(self, closure: Closure, steady: Visit | None) -> None:
+    `rough` ones take longer strides, even where random links make those lag.
+    """
+
+    def __init__(self, closure: Closure, steady: Visit | None, rough: bool = False) -> None:
         self._closure, self._steady, self._work = closure, steady, 0.0
-        self._stepwise = steady is None or closure.feeds_back(steady)
+        self._stepwise = not rough and (steady is None or closure.feeds_back(steady))
+        self._pace = _ROUGH_PACE if rough else _PACE
         self._done = 0
         self.first = 0  # from this iteration on, each held matrix is near its steady state
 
@@ -29,7 +34,7 @@ class Curves:
         work = self._stepwise * sum(step.work for step in stretch.cycle)
         if steady and work * min(cycles, 2 ** (steady.strides.relaxation(LONGEST) - 2)) > MOST_WORK:
             raise TooCostly
-        course = closure.course(stretch, visit, _PACE, cycles - 1, stepwise=self._stepwise)
+        course = closure.course(stretch, visit, self._pace, cycles - 1, stepwise=self._stepwise)
         for doublings, visit in course:
             times.append(times[-1] + 2**doublings)
             errors.append(visit.errors)

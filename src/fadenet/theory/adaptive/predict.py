@@ -1,6 +1,7 @@
 """The theory of one adaptive estimator that is not plain LMS, as named quantities."""
 
 import contextlib
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,7 +16,10 @@ from fadenet.results.assumptions import QUANTISER, Untrusted
 from fadenet.runtime import Executor, Plan
 from fadenet.scenario import Simulation
 from fadenet.theory.adaptive.approximate import Approximation
+from fadenet.theory.adaptive.closure import Closure
+from fadenet.theory.adaptive.curves import Curves
 from fadenet.theory.adaptive.exact import Exact, Settled
+from fadenet.theory.adaptive.points import NoiseQuantiles
 from fadenet.theory.adaptive.rounding import require_noise_like
 from fadenet.theory.limits import COSTLY_CURVES, MOST_NODE_VALUES, TooCostly, TooLarge, require
 from fadenet.theory.lms.quantities import curve_quantities, steady_quantities
@@ -26,6 +30,7 @@ from fadenet.theory.symbolic.timeline import Timeline, timeline_of
 from fadenet.theory.threads import threads_for
 
 MOST_VARIABLES = 1024  # real numbers in the joint covariance
+_ROUGH_POINTS, _MOST_ROUGH_STRETCHES = 1 << 12, 200
 
 
 @dataclass
@@ -73,16 +78,17 @@ def _steady(settled: Settled, timeline: Timeline, data: SymbolicData) -> SteadyS
 def _timeline(plan: Plan, data: SymbolicData, iterations: int) -> Timeline:
     """A linear rule with too many terms, as of many shared readings, is sampled instead."""
     try:
-        return timeline_of(plan, data, iterations)
+        timeline = timeline_of(plan, data, iterations)
     except TooLarge:
-        return timeline_of(plan, data, iterations, sampled=True)
+        timeline = timeline_of(plan, data, iterations, sampled=True)
+    require(timeline.layout.size, MOST_VARIABLES, "the count of real numbers in the nodes' states")
+    return timeline
 
 
 def _quantities(
     plan: Plan, data: SymbolicData, iterations: int, curves: bool, delay_line: bool
 ) -> Quantities:
     timeline, notes = _timeline(plan, data, iterations), list[str]()
-    require(timeline.layout.size, MOST_VARIABLES, "the count of real numbers in the nodes' states")
     noise = np.full(plan.nodes, np.nan)
     with contextlib.suppress(NoTheory):  # a robust rule has an error under noise of any law
         noise = data.noise_variances
@@ -113,6 +119,19 @@ def _quantities(
     return quantities | {name: single("; ".join(text)) for name, text in texts.items()}
 
 
+@contextlib.contextmanager
+def _covered(plan: Plan, world: GenerativeRegression) -> Iterator[None]:
+    """Raises `NoTheory` for what is plainly beyond the theory, or fails to compile in the block."""
+    if plan.reliability:
+        raise NoTheory("nodes fail; the theory needs them all to work")
+    numbers = plan.nodes * world.sensing.size * (1 + world.sensing.complex)
+    require(numbers, MOST_VARIABLES, "the count of real numbers in the nodes' estimates")
+    try:
+        yield
+    except InputError as error:  # which a simulation on NumPy may well get past
+        raise NoTheory(f"it cannot be compiled: {error}") from None
+
+
 @np.errstate(all="ignore")  # an unstable network overflows, and that is a result
 def predict_adaptive(
     plan: Plan, world: GenerativeRegression, settings: Simulation, curves: bool, delay_line: bool
@@ -121,13 +140,24 @@ def predict_adaptive(
 
     With `delay_line`, the world's independent regressors stand for those of one.
     """
-    if plan.reliability:
-        raise NoTheory("nodes fail; the theory needs them all to work")
-    numbers = plan.nodes * world.sensing.size * (1 + world.sensing.complex)
-    require(numbers, MOST_VARIABLES, "the count of real numbers in the nodes' estimates")
-    try:
+    with _covered(plan, world):
         if any(True for _ in own_code_in((plan, world))):
             traced(_Trial(plan, world), Target())
         return _quantities(plan, SymbolicData(world), settings.iterations, curves, delay_line)
-    except InputError as error:  # which a simulation on NumPy may well get past
-        raise NoTheory(f"it cannot be compiled: {error}") from None
+
+
+@np.errstate(all="ignore")
+def rough_msd_curve(plan: Plan, world: GenerativeRegression, iterations: int) -> np.ndarray:
+    """In strides and with few points, and with no steady state by which to judge its trust."""
+    with _covered(plan, world):
+        timeline = _timeline(plan, data := SymbolicData(world), iterations)
+        if not timeline.repeats or len(timeline.stretches) > _MOST_ROUGH_STRETCHES:
+            raise NoTheory("the step keeps changing with time, so strides save nothing")
+        if timeline.layout.size < len(timeline.layout.variables):
+            raise NoTheory("only a steady state tells when a matrix may be held at its mean")
+        closure = Closure(timeline, data, NoiseQuantiles(data), _ROUGH_POINTS)
+        try:
+            with threads_for(timeline.layout.size):
+                return Curves(closure, None, rough=True).errors(iterations)[:, 0]
+        except TooCostly:
+            raise NoTheory(COSTLY_CURVES) from None

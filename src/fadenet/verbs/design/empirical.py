@@ -5,100 +5,41 @@ from collections.abc import Callable
 
 import numpy as np
 
-from fadenet import theory
 from fadenet.errors import InputError
 from fadenet.network import Combiner
 from fadenet.results import single
-from fadenet.scenario import with_settings
 from fadenet.verbs.design.line_search import downhill
 from fadenet.verbs.design.request import Request, Skipped
 from fadenet.verbs.design.sampling import (
-    FEWEST_RUNS,
-    MOST_SEARCH_RUNS,
     Horizon,
     compare,
-    seconds_to_simulate,
-    simulated_msd,
 )
-from fadenet.verbs.design.trial import NAME, Trial
+from fadenet.verbs.design.scores import STEP_TRIALS, Scores, predicted_tail
+from fadenet.verbs.design.trial import Trial
 from fadenet.verbs.design.tuner import Tuner
 
 MOST_MATRIX_NODES = 2000
 _STEP_FACTORS = 3.0 ** np.arange(-4, 5)
-_STEP_TRIALS, _MOST_STEP_SECONDS = 20, 60
 _POWERS = (0.25, 1.0, 2.0, 4.0)
-
-
-def _predicted(trial: Trial) -> np.ndarray | None:
-    """A Kalman filter's steady state, where that is known exactly."""
-    found = theory.predict(trial.scenario, curves=False).estimators[NAME]
-    msd = np.where(np.isnan(found["msd"].values), np.inf, found["msd"].values)
-    return msd if found["exact"].values else None
-
-
-def _predicted_tail(trial: Trial) -> float:
-    found = theory.predict(trial.scenario).estimators[NAME]
-    curve, tail = found.get("network_msd_curve"), trial.scenario.simulation.tail_length
-    mean = np.nan if curve is None else curve.values[-tail:].mean()
-    return float(found["network_msd"].values if np.isnan(mean) else mean)
+_SHAPE_PRECISION = 0.2  # of such a power, on which the MSD depends only weakly
 
 
 class EmpiricalTuner(Tuner):
-    """Trials are scored by theory where it applies, and else by simulation.
-
-    A Kalman filter's score is its steady state. Any other's is its MSD over the tail.
-    """
+    """It compares trials by their `Scores`."""
 
     precision = 0.05
 
     def __init__(self, given: Trial, request: Request) -> None:
         super().__init__(given, request)
-        self._errors, self._tails = functools.cache(self._score), functools.cache(_predicted_tail)
-        self._predicted_errors = functools.cache(self._predict_errors)
-        self._runs = int(np.clip(given.scenario.simulation.runs, FEWEST_RUNS, MOST_SEARCH_RUNS))
-        self.steady, self.method, self._exact = False, "theory", False
-        if given.scenario.model.needs_covariance:
-            self.steady = not request.settle and _predicted(given) is not None
-        if not (self.steady or self._has_quick_theory()):
-            self.method, self.assumes = "simulation", {}
-
-    def _has_quick_theory(self) -> bool:
-        """Whether an adaptive rule has one that finds a step within a minute, or else sooner."""
-        if self.given.scenario.model.needs_covariance:
-            return False
-        simulating = seconds_to_simulate(self.given, self.horizon(), self._runs)
-        patience = max(_MOST_STEP_SECONDS / _STEP_TRIALS, simulating)
-        if self.seconds() > patience:
-            return False
-        found = theory.predict(self.given.scenario, curves=False).estimators[NAME]
-        self._exact = bool(found["exact"].values)
-        quick = found["applies"].values and self.seconds() <= patience
-        return bool(quick) and self._predicted_errors(self.given) is not None
-
-    def _predict_errors(self, trial: Trial) -> np.ndarray | None:
-        """Each node's mean over the tail, as a simulation of endless runs would find it."""
-        scenario = with_settings(trial.scenario, **self.horizon()._asdict())
-        found = theory.predict(scenario).estimators[NAME]
-        if not found["applies"].values:
-            return None
-        self.assumes |= dict.fromkeys(filter(None, found["assumes"].values.split("; ")))
-        if "stable" in found and not found["stable"].values:
-            return np.full(trial.plan.nodes, np.inf)
-        if "msd_curve" not in found:
-            return None
-        msd = found["msd_curve"].values[-self.horizon().tail :].mean(axis=0)
-        return None if np.isnan(msd).any() else msd
-
-    def _score(self, trial: Trial) -> np.ndarray:
-        if self.steady:
-            return np.full(trial.plan.nodes, np.inf) if (msd := _predicted(trial)) is None else msd
-        if self.method == "theory" and (msd := self._predicted_errors(trial)) is not None:
-            return msd
-        seed = trial.scenario.simulation.seed
-        return simulated_msd(trial, self.horizon(), self._runs, seed, self.request)
+        self._scores = scores = Scores(given, request)
+        self.method, self.steady, self.assumes = scores.method, scores.steady, scores.assumes
+        self._tails = functools.cache(predicted_tail)
 
     def msd(self, trial: Trial) -> float:
-        return trial.network_mean(self._errors(trial))
+        return trial.network_mean(self._scores.errors(trial))
+
+    def screened(self, trial: Trial) -> tuple[bool, float]:
+        return False, self._scores.screened(trial)
 
     def tail_msd(self, trial: Trial) -> float:
         if not self.steady or self.msd(trial) == np.inf:
@@ -106,27 +47,35 @@ class EmpiricalTuner(Tuner):
         return self._tails(trial)
 
     def seconds(self) -> float:
-        if self.method == "simulation":
-            return seconds_to_simulate(self.given, self.horizon(), self._runs)
-        size = float(self.given.plan.nodes * self.given.world.sensing.size)
-        if self.steady:
-            return 0.01 + 2e-8 * size**3
-        if self._exact:  # whose curves go one iteration at a time
-            return 0.05 + self.horizon().iterations * (1.5e-4 + 3e-8 * size**2)
-        return 0.1 + 0.004 * size + 2e-8 * size**3
+        return self._scores.seconds()
 
     def horizon(self) -> Horizon:
-        settings, settle = self.given.scenario.simulation, self.request.settle
-        tail = settings.tail_length
-        return Horizon(settle + tail if settle else settings.iterations, tail)
+        return self._scores.horizon
 
-    def _afford(self, trials: int) -> None:
+    def afford_search(self, trials: int, winners: int = 1) -> None:
         confirming = self.seconds_to_compare() if self.method == "simulation" else 0
-        self.request.afford(trials * self.seconds() + confirming)
+        self.request.afford(self._scores.seconds_to_search(trials, winners) + confirming)
 
     def accepts(self, trial: Trial) -> bool:
-        self._afford(2)
+        self.afford_search(2)
         return compare(self.best, trial, self.horizon(), self.request).confirmed
+
+    def offer(self, search: str, *trials: Trial) -> None:
+        """Only the screen's winner is scored, unless a screen is a score."""
+        if self._scores.screen != "score":
+            trials = tuple(sorted(trials, key=self.screened)[:1])
+        super().offer(search, *trials)
+
+    def attempt(self, search: str, work: Callable[[], object], applies: bool = True) -> None:
+        """If the screen turns out to have misled the search, that is undone and made again."""
+        screen, before = (
+            self._scores.screen,
+            (self.best, dict(self.gains), dict(self.found), list(self.notes)),
+        )
+        super().attempt(search, work, applies)
+        if self._scores.screen != screen:
+            self.best, self.gains, self.found, self.notes = before
+            super().attempt(search, work, applies)
 
     def run(self, candidates: list[np.ndarray]) -> None:
         given, start, kept = self.given, self.best, dict(self.gains)
@@ -157,13 +106,9 @@ class EmpiricalTuner(Tuner):
     def _no_theory(self) -> None:
         raise Skipped("it needs the theory of plain LMS")
 
-    def threshold(self) -> None:
-        self._afford(20)
-        super().threshold()
-
     def _step(self) -> None:
-        if self.method == "simulation" or _STEP_TRIALS * self.seconds() > _MOST_STEP_SECONDS:
-            self._afford(_STEP_TRIALS)
+        simulates = self._scores.screen == "simulation"
+        self.afford_search(STEP_TRIALS + simulates * len(_STEP_FACTORS))
         start, steps = self.best, self.best.setting("step")
         if steps is None:
             return self._forgetting()
@@ -173,12 +118,12 @@ class EmpiricalTuner(Tuner):
             return start.with_setting("step", step)
 
         cost, step = functools.partial(self.cost, build), float(steps.mean())
-        if self.method == "simulation":  # it is cheap, and its noise could stop a walk downhill
+        if simulates:  # it is cheap, and its noise could stop a walk downhill
             step = min((step * _STEP_FACTORS).tolist(), key=cost)
         grid = sorted(downhill(cost, step, 3.0))
         if grid[0] < (step := self.along(build, grid)) < grid[-1]:
             self.found["best_step"] = single(step)
-            self.found["best_step_msd"] = single(cost(step))
+            self.found["best_step_msd"] = single(self.msd(build(step)))
             iterations, tail = self.horizon()
             self.notes.append(
                 f"the best step is that for iterations {iterations - tail:,} to {iterations:,}"
@@ -190,6 +135,7 @@ class EmpiricalTuner(Tuner):
     def _forgetting(self) -> None:
         start = self.best
 
+        @functools.cache
         def build(rate: float) -> Trial:
             return start.with_setting("forgetting", 1 - rate)
 
@@ -198,7 +144,7 @@ class EmpiricalTuner(Tuner):
 
     def _shaped(self, search: str, build: Callable[[float], Trial], grid: list[float]) -> None:
         build = functools.cache(build)
-        if self.cost(build, value := self.along(build, grid)) < np.inf:
+        if self.cost(build, value := self.along(build, grid, _SHAPE_PRECISION)) < np.inf:
             self.offer(search, build(value))
 
     def _node_steps(self) -> None:
@@ -207,7 +153,7 @@ class EmpiricalTuner(Tuner):
         noise = start.scenario.model.gradient_noise(start.graph.nodes)
         if steps is None or noise is None or not noise.all() or not np.ptp(noise):
             return
-        self._afford(12)
+        self.afford_search(9)
 
         def build(power: float) -> Trial:
             shape = (noise.min() / noise) ** power
@@ -217,7 +163,7 @@ class EmpiricalTuner(Tuner):
 
     def _weights(self, candidates: list[np.ndarray]) -> None:
         """The best rule; then more weight on the nodes that do best; then more or less mixing."""
-        self._afford(30)
+        self.afford_search(30, winners=3)
         start = self.best
         trials = start.with_each_rule(online=True)
         for on_links in candidates:
@@ -231,7 +177,7 @@ class EmpiricalTuner(Tuner):
             self._reweigh(shape)
 
     def _reweigh(self, shape: Callable[[Trial, np.ndarray, float], np.ndarray]) -> None:
-        start, errors = self.best, self._errors(self.best)
+        start, errors = self.best, self._scores.errors(self.best)
 
         def build(value: float) -> Trial:
             return next(iter(_valid(start, shape(start, errors, value))), start)

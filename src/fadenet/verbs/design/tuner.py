@@ -69,6 +69,13 @@ class Tuner:
         """Whether it misses a requirement, and its MSD. Less is better."""
         return False, self.msd(trial)
 
+    def screened(self, trial: Trial) -> tuple[bool, float]:
+        """Its `rank`, as nearly as a search needs it."""
+        return self.rank(trial)
+
+    def afford_search(self, trials: int) -> None:
+        self.request.afford(trials * self.seconds())
+
     def prefers(self, trial: Trial) -> bool:
         (late, msd), best = self.rank(trial), self.rank(self.best)
         return (late, msd * (1 + _NOTHING)) < best and self._spares_the_tail(trial)
@@ -122,17 +129,23 @@ class Tuner:
             trial = build(value)
         except InputError:
             return np.inf
-        late, msd = self.rank(trial)
+        late, msd = self.screened(trial)
         return np.inf if late > self.rank(self.best)[0] else msd
 
-    def along(self, build: Callable[[float], Trial], grid: list[float] | np.ndarray) -> float:
+    def along(
+        self,
+        build: Callable[[float], Trial],
+        grid: list[float] | np.ndarray,
+        precision: float | None = None,
+    ) -> float:
         """The best value of one setting."""
-        return least(functools.partial(self.cost, build), grid, self.precision)
+        return least(functools.partial(self.cost, build), grid, precision or self.precision)
 
     def threshold(self) -> None:
-        self.request.afford(25 * self.seconds())
+        self.afford_search(25)
         start = self.best
 
+        @functools.cache
         def build(level: float) -> Trial:
             return start.replace({"links.threshold": level})
 
