@@ -33,6 +33,14 @@ def test_each_tag_is_tracked_as_if_it_were_alone():
         assert own.network_rmse == alone.network_rmse
 
 
+def test_tags_too_uneven_for_a_dataset_are_refused_before_the_work(monkeypatch):
+    numbers, shares = fadenet.replay(case(track="tag"), LOG).estimate.size, []
+    monkeypatch.setattr("fadenet.verbs.replay.tags.MOST_NUMBERS", numbers - 1)
+    with pytest.raises(fadenet.InputError, match=f"2 tracks .* make {numbers} numbers"):
+        fadenet.replay(case(track="tag"), LOG, progress=shares.append)
+    assert not shares
+
+
 def test_the_command_names_the_tags(tmp_path):
     LOG.to_csv(tmp_path / "log.csv")
     fadenet.dump(case(track="tag", file=tmp_path / "log.csv"), tmp_path / "tags.toml")

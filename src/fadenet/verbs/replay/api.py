@@ -37,6 +37,7 @@ def replay(
             log,
             runs=scenario.simulation.runs,
             covariances=covariances,
+            for_dataset=True,
             device=device,
             threads=threads,
             progress=progress,

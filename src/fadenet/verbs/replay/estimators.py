@@ -18,10 +18,11 @@ from fadenet.scenario import Scenario
 from fadenet.verbs.replay.alignment import aligned
 from fadenet.verbs.replay.labels import log_attributes
 from fadenet.verbs.replay.own_scores import OwnScores
-from fadenet.verbs.replay.preparing import arrival_nodes, as_tracks, last_steps, prepare
+from fadenet.verbs.replay.preparing import arrival_nodes, as_tracks, last_steps, model_for, prepare
 from fadenet.verbs.replay.program import ReplayProgram, stretches
 from fadenet.verbs.replay.smoother import smooth
 from fadenet.verbs.replay.summary import summarise
+from fadenet.verbs.replay.tags import require_padding_room
 from fadenet.verbs.replay.track import Wanted
 from fadenet.verbs.replay.verdict import OF_ARRIVALS
 
@@ -117,12 +118,20 @@ def replay_log(
     *,
     runs: int = 1,
     covariances: bool = False,
+    for_dataset: bool = False,
     device: str = "cpu",
     threads: int | None = None,
     progress: Callable[[float], None] | None = None,
 ) -> Replay:
-    """Each run has the same readings, and its own draws of the links, failures and particles."""
+    """Each run has the same readings, and its own draws of the links, failures and particles.
+
+    With `for_dataset`, tags that would not fit in one are refused before any is replayed.
+    """
     logs = as_tracks(scenario, given)
+    if for_dataset and "" not in logs:
+        size = model_for(scenario, scenario.network.graph(), next(iter(logs.values()))).size
+        lengths = [len(log.times[last_steps(log)]) for log in logs.values()]
+        require_padding_room(lengths, len(scenario.estimators) * scenario.network.count * size)
     steps = sum(len(log.times) for log in logs.values())
 
     def replay_track(tag: str) -> Results:

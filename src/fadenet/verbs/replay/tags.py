@@ -1,6 +1,6 @@
 """A replay as one dataset, also where it has a track for each of several tags."""
 
-import math
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -23,6 +23,16 @@ def _padded(dataset: "xarray.Dataset", length: int) -> "xarray.Dataset":
     )
 
 
+def require_padding_room(lengths: Sequence[int], width: int) -> None:
+    """For tracks of so many times, with so many numbers in the estimates at each."""
+    if (numbers := len(lengths) * max(lengths) * width) > MOST_NUMBERS:
+        raise InputError(
+            f"{len(lengths):,} tracks as long as the longest make {numbers:,} numbers; the limit "
+            f"is {MOST_NUMBERS:,}. Choose fewer tags with data.where, or use fadenet stream",
+            "data.track",
+        )
+
+
 def as_dataset(replay: dict[str, Results]) -> "xarray.Dataset":
     """Tags have times of their own. So a `track` has `steps` of them, with a `time` for each."""
     import xarray
@@ -30,14 +40,8 @@ def as_dataset(replay: dict[str, Results]) -> "xarray.Dataset":
     if "" in replay:
         return to_dataset(replay[""])
     lengths = [len(results.coordinates["time"]) for results in replay.values()]
-    first = next(iter(replay.values()))
-    sizes = (len(first.estimators), *(len(first.coordinates[x]) for x in ("node", "component")))
-    if (numbers := len(replay) * max(lengths) * math.prod(sizes)) > MOST_NUMBERS:
-        raise InputError(
-            f"{len(replay):,} tracks as long as the longest make {numbers:,} numbers; the limit is "
-            f"{MOST_NUMBERS:,}. Choose fewer tags with data.where, or use fadenet stream",
-            "data.track",
-        )
+    found = next(iter(replay.values())).estimators.values()
+    require_padding_room(lengths, sum(x["estimate"].values[0].size for x in found))
     padded = [_padded(to_dataset(results), max(lengths)) for results in replay.values()]
     joined = xarray.concat(
         padded, "track", data_vars="all", coords=["time", "steps"], compat="equals", join="exact"
