@@ -67,7 +67,7 @@ class LogFeed(Feed):
         numbered = all(isinstance(x, int) for x in self._data.time)
         return b"{" in line or not numbered or len(reading.values or ()) <= len(self._data.columns)
 
-    def _find_form(self) -> None:
+    def find_form(self) -> None:
         """Lines of neither form, such as a banner, may yet turn out to lie above a header."""
         for _ in range(MOST_A_STEP):
             if (
@@ -108,7 +108,7 @@ class LogFeed(Feed):
 
     def take(self, step: int) -> InputReading:
         self._step = step
-        self._find_form()
+        self.find_form()
         if self._log:
             return self._from_log(self._log, step)
         reading = super().take(step)

@@ -119,6 +119,8 @@ def serve(
             )
         if source and "position" in node.notes:
             feed.seek(**{key: x for key, x in node.notes.items() if key in feed.bookmark()})
+        if isinstance(feed, LogFeed):
+            feed.find_form()  # loading the log's reader would make the first step late
         for number in (signal.SIGTERM, signal.SIGHUP):
             if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
                 stack.callback(signal.signal, number, signal.signal(number, lambda *_: sys.exit(0)))
