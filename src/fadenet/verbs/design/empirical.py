@@ -21,7 +21,7 @@ from fadenet.verbs.design.tuner import Tuner
 MOST_MATRIX_NODES = 2000
 _STEP_FACTORS = 3.0 ** np.arange(-4, 5)
 _POWERS = (0.25, 1.0, 2.0, 4.0)
-_SHAPE_PRECISION = 0.2  # of such a power, on which the MSD depends only weakly
+_POWER_PRECISION = 0.2  # for the nodes' steps, whose power moves the MSD only a little
 
 
 class EmpiricalTuner(Tuner):
@@ -142,9 +142,11 @@ class EmpiricalTuner(Tuner):
         rate = self.along(build, np.geomspace(1e-5, 0.5, 9))
         self.offer("step", build(rate), build(0.0))
 
-    def _shaped(self, search: str, build: Callable[[float], Trial], grid: list[float]) -> None:
+    def _shaped(
+        self, search: str, build: Callable[[float], Trial], grid: list[float], precision: float
+    ) -> None:
         build = functools.cache(build)
-        if self.cost(build, value := self.along(build, grid, _SHAPE_PRECISION)) < np.inf:
+        if self.cost(build, value := self.along(build, grid, precision)) < np.inf:
             self.offer(search, build(value))
 
     def _node_steps(self) -> None:
@@ -159,11 +161,11 @@ class EmpiricalTuner(Tuner):
             shape = (noise.min() / noise) ** power
             return start.with_setting("step", steps.mean() * shape / shape.mean())
 
-        self._shaped("node-steps", build, [power / 2 for power in _POWERS])
+        self._shaped("node-steps", build, [power / 2 for power in _POWERS], _POWER_PRECISION)
 
     def _weights(self, candidates: list[np.ndarray]) -> None:
         """The best rule; then more weight on the nodes that do best; then more or less mixing."""
-        self.afford_search(30, winners=3)
+        self.afford_search(32, winners=3)
         start = self.best
         trials = start.with_each_rule(online=True)
         for on_links in candidates:
@@ -182,7 +184,7 @@ class EmpiricalTuner(Tuner):
         def build(value: float) -> Trial:
             return next(iter(_valid(start, shape(start, errors, value))), start)
 
-        self._shaped("weights", build, list(_POWERS))
+        self._shaped("weights", build, list(_POWERS), self.precision)
 
 
 def _valid(trial: Trial, on_links: np.ndarray) -> list[Trial]:
