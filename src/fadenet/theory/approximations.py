@@ -61,15 +61,16 @@ def _estimate_densities(
     A real estimate is Gaussian about the gain, and is kept only if positive. A complex one's size
     has Rice's law, and its phase that of von Mises, whose moments are Bessel functions.
     """
-    from scipy.special import ive
+    from scipy.special import i0e, i1e
 
     exponent = -(((size - gain) / deviation) ** 2)
     if not complex:
         return [np.exp(exponent / 2) / (deviation * np.sqrt(2 * np.pi))] * 3
     slope = 2 * size / deviation**2
-    concentration = np.minimum(slope * gain, 1e8)  # past which SciPy gives NaN
-    rest = np.sqrt(1e8 / np.maximum(slope * gain, 1e8))
-    return [slope * np.exp(exponent) * ive(k, concentration) * rest for k in range(3)]
+    concentration = (slope * gain).clip(1e-100)
+    zeroth, first = i0e(concentration), i1e(concentration)
+    second = zeroth - 2 * first / concentration  # SciPy's function of any order is far slower
+    return [slope * np.exp(exponent) * bessel for bessel in (zeroth, first, second)]
 
 
 def moments_with_pilots(channel: Channel, complex: bool) -> tuple[LinkMoments, np.ndarray]:
