@@ -1,5 +1,6 @@
-"""Draws the figures of docs/gallery.md from the examples: python docs/make_gallery.py [NAME…]"""
+"""Draws the figures of the gallery and the README: python docs/make_gallery.py [NAME…]"""
 
+import re
 import sys
 from functools import partial
 from pathlib import Path
@@ -20,14 +21,23 @@ FIGURES = dict.fromkeys(CURVES.split(), plot.learning_curves) | {
     "mobility": plot.sweep,
 }
 
+
+def draw(name):
+    if name == "readme":
+        readme = (FOLDER.parents[1] / "README.md").read_text(encoding="utf-8")
+        exec(re.search(r"```python\n(.*?)```", readme, re.DOTALL)[1], {"__name__": "__main__"})
+    else:
+        FIGURES[name](fadenet.run(fadenet.load(EXAMPLES / f"{name}.toml")))
+
+
 if __name__ == "__main__":
     from matplotlib import pyplot
     from PIL import Image
 
-    for name in sys.argv[1:] or FIGURES:
-        ax = FIGURES[name](fadenet.run(fadenet.load(EXAMPLES / f"{name}.toml")))
+    for name in sys.argv[1:] or [*FIGURES, "readme"]:
+        draw(name)
         path = FOLDER / f"{name}.png"
-        ax.figure.savefig(path, dpi=110)
+        pyplot.savefig(path, dpi=110)
         # A palette makes the file under half the size.
         Image.open(path).convert("RGB").quantize(128, Image.Quantize.MAXCOVERAGE).save(path)
-        pyplot.close(ax.figure)
+        pyplot.close()
