@@ -6,22 +6,25 @@ for a truth that drifts. Those modes are projected out, the rest is solved for a
 LMS, and the error has a steady state if whatever grows in those modes never reaches it.
 """
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from fadenet.errors import NoTheory
+from fadenet.theory.leaps import Chart, Recurrence, expected_effort
 from fadenet.theory.limits import MOST_WORK, TooCostly
 from fadenet.theory.lms.operators import Operator
 from fadenet.theory.lms.steady import obstacle
 from fadenet.theory.lms.system import ROUNDING, Stability, symmetrised
+from fadenet.theory.seen import Seen
 from fadenet.theory.symbolic.data import SymbolicData
 from fadenet.theory.symbolic.moments import Moments, Passage, Scorer, mean_map, through
-from fadenet.theory.symbolic.timeline import Timeline
+from fadenet.theory.symbolic.timeline import Stretch, Timeline
 
 _UNIT = 1e-13  # a singular value of B − I, relative to B, that counts as 0
 _NOTHING = 1e-9  # of a variance, relative to what it would be if nothing cancelled
-_SETTLED, _CHECK_EVERY = 1e-13, 8
+_SETTLED = 1e-13
 _UNREPEATED = "the step changes with time and never repeats, so there are only learning curves"
 _WANDERS = (
     "a part of the error is a random walk, and grows without bound: the links disturb a sum that "
@@ -136,6 +139,44 @@ def _has_settled(old: Moments, new: Moments) -> bool:
     )
 
 
+@dataclass
+class _Turn(Recurrence[Moments]):
+    """A cycle of a stretch, which is affine in the first two moments about any fixed origin."""
+
+    stretch: Stretch
+    score: Scorer
+    origin: np.ndarray | None = None  # where the mean leads, so that its size costs no digits
+
+    def advance(self, state: Moments) -> tuple[Moments, Seen]:
+        passages = list(through(self.stretch.cycle, state))
+        seen = (self.score.seen(x, self.stretch.jumps) for x in passages)
+        return passages[-1].moments, Seen(*map(np.array, zip(*seen, strict=True)))
+
+    def _origin(self, state: Moments) -> np.ndarray:
+        passages = list(through(self.stretch.cycle, state))
+        change = mean_map(self.stretch.cycle, passages) - np.eye(len(state.mean))
+        move = passages[-1].moments.mean - state.mean
+        finite = np.isfinite(change).all() and np.isfinite(move).all()
+        return state.mean - (np.linalg.lstsq(change, move)[0] if finite else 0)
+
+    def chart(self, state: Moments) -> Chart[Moments]:
+        origin = self.origin = self._origin(state) if self.origin is None else self.origin
+        sizes = np.sqrt(abs(state.covariance.diagonal()) + (state.mean - origin) ** 2)
+        sizes = np.where(sizes > 0, sizes, sizes.max())
+        units = np.outer(sizes, sizes)
+
+        def to_point(moments: Moments) -> np.ndarray:
+            mean = (moments.mean - origin) / sizes
+            return np.append(mean, moments.covariance / units + np.outer(mean, mean))
+
+        def to_state(point: np.ndarray) -> Moments:
+            mean, second = np.split(point, [len(sizes)])
+            covariance = second.reshape(units.shape) - np.outer(mean, mean)
+            return Moments(origin + mean * sizes, covariance * units)
+
+        return Chart(to_point(state), to_state, to_point)
+
+
 class Exact:
     """Ask for the steady state first: its radius tells how long the curves will take."""
 
@@ -162,24 +203,24 @@ class Exact:
 
     def curves(self, iterations: int, notes: list[str]) -> np.ndarray:
         """The errors by iteration. A cycle is not repeated once they are the same to rounding."""
-        timeline, score, radius = self._timeline, self._score, self._log_radius
-        rows, moments, work = list[np.ndarray](), timeline.first_moments(), 0.0
-        needed = min(iterations, np.log(_SETTLED) / radius) if radius < 0 else 0
-        if needed * np.mean([step.work for step in timeline.stretches[-1].cycle]) > MOST_WORK:
+        timeline, radius = self._timeline, self._log_radius
+        rows, moments, work, left = list[np.ndarray](), timeline.first_moments(), 0.0, iterations
+        settling = np.log(_SETTLED) / radius if radius < 0 else np.inf
+        last = timeline.stretches[-1].cycle
+        needed = expected_effort(min(iterations, settling) / len(last), moments.covariance.size)
+        if radius < 0 and needed * sum(step.work for step in last) > MOST_WORK:
             raise TooCostly
-        for cycle, count, jumps, follows_jump in timeline.stretches:
-            moments, period = timeline.after_jump(moments) if follows_jump else moments, len(cycle)
-            each = sum(step.work for step in cycle)
-            stop, before = min(len(rows) + count * period, iterations), moments
-            for turn in range(1, -((len(rows) - stop) // period) + 1):
-                if (work := work + each) > MOST_WORK:
+        for stretch in timeline.stretches:
+            moments = timeline.after_jump(moments) if stretch.follows_jump else moments
+            period, each = len(stretch.cycle), sum(step.work for step in stretch.cycle)
+            cycles = min(stretch.cycles, -(-left // period))
+            left -= cycles * period
+            for part in _Turn(stretch, self._score).course(moments, cycles, settling / period):
+                if (work := work + each * part.effort) > MOST_WORK:
                     raise TooCostly
-                for passage in through(cycle, moments):
-                    rows.append(score(passage, jumps))
-                moments = passage.moments
-                if turn % _CHECK_EVERY == 0:
-                    if _has_settled(before, moments):
-                        rows += rows[-period:] * -((len(rows) - stop) // period)
-                        break
-                    before = moments
-        return np.array(rows[:iterations])
+                rows.append(np.concatenate(part.errors))
+                before, moments, cycles = moments, part.state, cycles - len(part.errors)
+                if _has_settled(before, moments):
+                    rows.append(np.tile(part.errors[-1], (cycles, 1, 1)))
+                    break
+        return np.concatenate(rows)[:iterations].clip(0)

@@ -15,8 +15,8 @@ a node, and linked nodes go by GMRES, preconditioned by the Stein equation of B.
   is NaN if that does not converge. One within rounding of 1 counts as 1.
 - An iteration of a ring is a whole cycle, so its radius can round to 0 or to infinity. Stability is
   decided from its logarithm.
-- Curves step the recursion from estimates of 0, until it is constant to rounding. Those of an
-  unstable network overflow to infinity or, with one-way links, to NaN.
+- Curves follow the recursion from estimates of 0, in `leaps`, until it is constant to rounding.
+  Those of an unstable network overflow to infinity or, with one-way links, to NaN.
 
 A `Recursion` holds plain arrays, which can be replaced with no scenario to validate:
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from fadenet.theory.lms.recursion import Recursion, distinct
 from fadenet.theory.lms.system import ROUNDING, Moments, MomentSystem, NodeErrors, Stability
+from fadenet.theory.seen import Seen
 
 _HALVINGS = 60
 
@@ -59,15 +60,14 @@ class IsolatedNodes(MomentSystem):
         msd = (self._inputs * (emse + noise) + drift * (1 - self._losses)) / self._losses
         return NodeErrors(msd.sum(axis=0), emse, np.zeros_like(emse))
 
-    def advance(self, moments: Moments) -> tuple[Moments, NodeErrors]:
+    def advance(self, moments: Moments) -> tuple[Moments, Seen]:
         mean, second, kept = moments.mean.copy(), moments.second.copy(), 1 - self.mu_r
         errors, square = mean[0, 0], second[0, 0, 0, 0].real
         emse = (self._powers * square).sum(axis=0)
         square += self._inputs * (emse + self._recursion.noise_variances) - self._losses * square
         for linear in (errors, second[0, 0, 1, 0], second[1, 0, 0, 0]):
             linear *= kept
-        bias = np.linalg.norm(errors, axis=0)
-        return Moments(mean, second), NodeErrors(square.sum(axis=0), emse, bias)
+        return Moments(mean, second), Seen(np.array([square.sum(axis=0), emse]), errors.T)
 
     def work(self, iterations: float) -> float:
         return iterations * (4e5 + 300 * self.mu_r.size)

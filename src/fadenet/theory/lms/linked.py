@@ -19,6 +19,7 @@ from fadenet.theory.lms.system import (
     trace,
     trace_of_product,
 )
+from fadenet.theory.seen import Seen
 
 _FAINT = 1e-4  # of the largest MSD
 
@@ -129,7 +130,8 @@ class LinkedNodes(MomentSystem):
             return symmetrised(self.errors_only(total))
 
         second = self.whole(self._operator.solve(residual), mean)
-        errors = np.array(self.advance(Moments(mean.reshape(self.blocks, -1), second))[1])
+        _, seen = self.advance(Moments(mean.reshape(self.blocks, -1), second))
+        errors = np.array(NodeErrors.of(seen))
         # The solution is accurate as a whole. Nodes far below the rest, which one-way links
         # shield from them, get their own digits from a solution without the rest.
         hops = recursion.hops()
@@ -141,14 +143,13 @@ class LinkedNodes(MomentSystem):
             ).settled()
         return NodeErrors(*errors)
 
-    def advance(self, moments: Moments) -> tuple[Moments, NodeErrors]:
+    def advance(self, moments: Moments) -> tuple[Moments, Seen]:
         mean, second = moments.mean[..., None], self.passed(moments.second, forced=True)
         for stage in self.stages:
             mean = stage.moved(mean)
         before, after = diagonal_blocks(moments.second)[:-1], diagonal_blocks(second)[:-1]
         emse = trace_of_product(self._recursion.covariances, before)
-        bias = np.linalg.norm(mean[:-1, :, 0], axis=1)
-        return Moments(mean[..., 0], second), NodeErrors(trace(after), emse, bias)
+        return Moments(mean[..., 0], second), Seen(np.array([trace(after), emse]), mean[:-1, :, 0])
 
     def work(self, iterations: float) -> float:
         recursion, calls = self._recursion, len(self._recursion.order.stages)

@@ -17,11 +17,11 @@ from fadenet.theory.lms.ring import EquivalentRing, Ring
 from fadenet.theory.lms.system import (
     ROUNDING,
     Moments,
-    NodeErrors,
     Stability,
     dagger,
     zero_if_rounding,
 )
+from fadenet.theory.seen import Seen
 
 MOST_MEANS = 2560  # nodes times taps, for the mean's radius
 _CLEARANCE = 1e-11  # from the rate at which `_Waits` has its pole, relative
@@ -154,11 +154,11 @@ class LossyRing(Ring):
         """NaN if a link is dead: it spreads to nodes whose errors may well be finite."""
         return np.inf if self.arrival.all() else np.nan
 
-    def advance(self, moments: Moments) -> tuple[Moments, NodeErrors]:
+    def advance(self, moments: Moments) -> tuple[Moments, Seen]:
         mean = moments.mean.mT[..., None].copy()
         mean[0] = self._pass_means(*mean)
         second, readings = self._pass_seconds(np.moveaxis(moments.second, -1, 0))
-        return Moments(mean[..., 0].mT, np.moveaxis(second, 0, -1)), self._errors(mean[0], readings)
+        return Moments(mean[..., 0].mT, np.moveaxis(second, 0, -1)), self._seen(mean[0], readings)
 
     def vector(self, parameter: np.ndarray) -> np.ndarray:
         return np.broadcast_to(parameter[:, None], (len(parameter), self._turns))

@@ -35,6 +35,7 @@ from fadenet.theory.lms.system import (
     trace_of_product,
     zero_if_rounding,
 )
+from fadenet.theory.seen import Seen
 
 _CYCLES_A_TABLE = 30  # that take as long as tabulating them, on a long ring
 
@@ -133,9 +134,10 @@ class Ring(MomentSystem):
         emse = trace_of_product(self._covariances, sent(first, seconds))
         return np.stack(np.broadcast_arrays(trace(seconds), emse), axis=-2)
 
-    def _errors(self, means: np.ndarray, readings: np.ndarray) -> NodeErrors:
-        bias, each = np.sqrt((abs(means) ** 2).sum(axis=(1, 2))), np.zeros(self._recursion.nodes)
-        return NodeErrors(readings[0] + each, readings[1] + each, bias + each)
+    def _seen(self, means: np.ndarray, readings: np.ndarray) -> Seen:
+        """A centre has one turn, which stands for every node."""
+        each = np.zeros(self._recursion.nodes)
+        return Seen(readings + each, means[..., 0] + each[:, None])
 
     def equivalent(self, log_rate: float) -> EquivalentRing:
         """For second moments that are divided by this rate in each cycle."""
@@ -161,7 +163,7 @@ class Ring(MomentSystem):
     def settled(self) -> NodeErrors:
         drift = 0 * self._eye if self._recursion.drift is None else self._recursion.drift
         biases, first, seconds, _ = self.fixed_point(self.equivalent(0.0), drift, forced=True)
-        return self._errors(biases, self._readings(first, seconds))
+        return NodeErrors.of(self._seen(biases, self._readings(first, seconds)))
 
     def _pass_means(self, old: np.ndarray, truth: np.ndarray | float) -> np.ndarray:
         """A cycle of the errors' means, or of their products with the truth.
@@ -201,7 +203,7 @@ class Ring(MomentSystem):
         tables = means, *map(np.concatenate, zip(*passed, strict=True))
         return tuple(table.reshape(len(table), -1) for table in tables)
 
-    def advance(self, moments: Moments) -> tuple[Moments, NodeErrors]:
+    def advance(self, moments: Moments) -> tuple[Moments, Seen]:
         mean, second = moments
         self._cycles += 1
         if self._cycles > self._direct_cycles:
@@ -212,7 +214,7 @@ class Ring(MomentSystem):
             means = self._pass_means(*mean[:, None, :, None])
             second, readings = self._pass_seconds(second[None])
         moved = Moments(np.array([means[-1, :, 0], mean[1]]), second.reshape(moments.second.shape))
-        return moved, self._errors(means, readings)
+        return moved, self._seen(means, readings)
 
     def work(self, iterations: float) -> float:
         taps, nodes, terms = len(self._eye), self._recursion.nodes, self._terms.shape[1]

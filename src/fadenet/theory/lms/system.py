@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fadenet.theory.seen import Seen
+
 ROUNDING = 16 * np.finfo(float).eps
 
 
@@ -20,6 +22,11 @@ class NodeErrors(NamedTuple):
     msd: np.ndarray
     emse: np.ndarray
     bias: np.ndarray
+
+    @classmethod
+    def of(cls, seen: Seen) -> "NodeErrors":
+        msd, emse, bias = seen.errors()
+        return cls(msd, emse, np.sqrt(bias))
 
 
 def zero_if_rounding(growth: float, rounding: float) -> float:
@@ -59,7 +66,7 @@ class MomentSystem:
         """The steady state, given that there is one."""
         raise NotImplementedError
 
-    def advance(self, moments: Moments) -> tuple[Moments, NodeErrors]:
+    def advance(self, moments: Moments) -> tuple[Moments, Seen]:
         """One iteration, once the truth has moved."""
         raise NotImplementedError
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fadenet.theory.seen import Seen
 from fadenet.theory.symbolic.data import SymbolicData
 from fadenet.theory.symbolic.layers import CallLayer, Layers, Reading
 from fadenet.theory.symbolic.linear import AffineMap, LinearLayer
@@ -125,11 +126,14 @@ class Scorer:
 
     def __call__(self, passage: Passage, jumps: int) -> np.ndarray:
         """The MSD, the EMSE and the squared bias, each by node, after so many jumps."""
+        return self.seen(passage, jumps).errors().clip(0)
+
+    def seen(self, passage: Passage, jumps: int) -> Seen:
         nodes, watched = self._nodes, passage.watched
         means, blocks = (np.array(x) for x in zip(*map(watched.get, range(2 * nodes)), strict=True))
         before, after = means[:nodes] - self._truths[jumps], means[nodes:] - self._targets[jumps]
         emse = (self._covariances * (blocks[:nodes] + before[:, :, None] * before[:, None])).sum(
             (1, 2)
         )
-        bias = np.square(after).sum(axis=1)
-        return np.array([np.trace(blocks[nodes:], axis1=1, axis2=2) + bias, emse, bias]).clip(0)
+        msd = np.trace(blocks[nodes:], axis1=1, axis2=2) + np.square(after).sum(axis=1)
+        return Seen(np.array([msd, emse]), after)
