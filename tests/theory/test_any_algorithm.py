@@ -119,3 +119,17 @@ def test_the_moments_of_a_gain_over_its_estimate(complex):
     found = moments.arrival, moments.mean, moments.square, pseudo, moments.noise
     for sample, moment in zip(samples, found, strict=True):
         assert_mean(sample, np.ravel(moment)[0])
+
+
+@pytest.mark.parametrize("strategy", ["exact-diffusion", "gradient-tracking"])
+@pytest.mark.parametrize(("step", "options"), [(1e-5, ()), (1e-3, ("drift",))])
+def test_a_conserved_sum_costs_no_digits_at_a_small_step(strategy, step, options):
+    def theory(name, *options):
+        case = affine_options.scenario(name, *options).replace({"estimators.*.rule.step": step})
+        return fadenet.predict(case, curves=False).isel(estimator=0)
+
+    # To first order in the step, all strategies with doubly stochastic weights have one error.
+    ratio = theory(strategy, *options).network_msd / theory("atc", *options).network_msd
+    assert abs(ratio - 1) < 30 * step
+    noisy = theory(strategy, "link noise")
+    assert not noisy.stable and "random walk" in noisy.reason.item()

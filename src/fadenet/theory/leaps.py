@@ -53,12 +53,12 @@ class Recurrence(Generic[State]):
     def chart(self, state: State) -> Chart[State]:
         raise NotImplementedError
 
-    def course(self, state: State, count: int, settling: float) -> Iterator[Part[State]]:
-        """So many iterations, of which the caller expects to need only the first `settling`."""
+    def course(self, state: State, count: int, leaping: float) -> Iterator[Part[State]]:
+        """So many iterations. Only the first `leaping` are worth a leap, as until it settles."""
         done, next_leap, pause = 0, STRETCH, _SHORTEST
         while done < count:
             part = None
-            if done >= next_leap and min(count, settling) - done >= _SHORTEST:
+            if done >= next_leap and min(count, leaping) - done >= _SHORTEST:
                 part = self._leap(state, count - done)
                 if not part or len(part.errors) < part.effort:  # as while some modes spin or grow
                     next_leap, pause = done + pause, 2 * pause

@@ -41,19 +41,30 @@ class Settled(NamedTuple):
     share: float = 1.0  # of their errors that lasts: 0 where those fall for ever
 
 
-def _unit_modes(change: np.ndarray) -> np.ndarray | None:
-    """The projector on the modes of B with the eigenvalue 1, along the others, given B − I."""
-    if not len(change) or np.linalg.svdvals(change)[-1] > (
-        least := _UNIT * (1 + abs(change).max())
-    ):
-        return None
-    left, sizes, right = np.linalg.svd(change)
-    left, right = left[:, sizes <= least].T, right[sizes <= least].T
-    if np.linalg.svdvals(left @ right).min(initial=1) < 1e-10:
-        raise NoTheory(
-            "the step has a repeated eigenvalue 1, so its state drifts as a power of time"
-        )
-    return np.asarray(right @ np.linalg.solve(left @ right, left))
+class _UnitModes:
+    """The modes of B with the eigenvalue 1, given B − I.
+
+    `sums` has orthonormal rows, for what the mean conserves. The other modes make up the space
+    where those are 0, and `onto_rest` is the orthogonal projector on it. `projector` gives the part
+    in these modes instead, along the others. It grows as 1 / step, and so magnifies rounding.
+    """
+
+    def __init__(self, change: np.ndarray, least: float) -> None:
+        left, sizes, right = np.linalg.svd(change)
+        self.sums, right = left[:, sizes <= least].T, right[sizes <= least].T
+        if np.linalg.svdvals(self.sums @ right).min(initial=1) < 1e-10:
+            raise NoTheory(
+                "the step has a repeated eigenvalue 1, so its state drifts as a power of time"
+            )
+        self.projector = right @ np.linalg.solve(self.sums @ right, self.sums)
+        self.onto_rest = np.eye(len(change)) - self.sums.T @ self.sums
+
+    @classmethod
+    def of(cls, change: np.ndarray) -> "_UnitModes | None":
+        if not len(change) or not np.isfinite(change).all():
+            return None
+        least = _UNIT * (1 + abs(change).max())
+        return None if np.linalg.svdvals(change)[-1] > least else cls(change, least)
 
 
 class _Cycle:
@@ -61,11 +72,9 @@ class _Cycle:
 
     def __init__(self, timeline: Timeline, start: Moments) -> None:
         self._steps, self._start = timeline.stretches[-1].cycle, start
-        self.change = mean_map(self._steps, self.passages(start)) - np.eye(len(start.mean))
-        self._unit = _unit_modes(self.change) if np.isfinite(self.change).all() else None
-        self._rest = None if self._unit is None else np.eye(len(start.mean)) - self._unit
-        if self._unit is not None:
-            self.change = self.change - self._unit  # B's eigenvalues 1 become 0
+        matrix, self._eye = mean_map(self._steps, self.passages(start)), np.eye(len(start.mean))
+        self._unit = unit = _UnitModes.of(matrix - self._eye)
+        self.change = (matrix @ unit.onto_rest if unit else matrix) - self._eye  # 1s become 0s
         self.rounding = float(ROUNDING * max(1, abs(self.change).sum(axis=1).max(initial=0)))
 
     def passages(self, moments: Moments, forced: bool = True) -> list[Passage]:
@@ -74,51 +83,73 @@ class _Cycle:
     def _moved(self, covariance: np.ndarray) -> np.ndarray:
         return self.passages(Moments(self._start.mean, covariance), False)[-1].moments.covariance
 
+    def _is_rounding(self, part: np.ndarray, whole: np.ndarray) -> bool:
+        return bool(abs(part).max(initial=0) <= 100 * self.rounding * abs(whole).max())
+
+    def _within(self, covariance: np.ndarray) -> np.ndarray:
+        """The nearest one in the modes that decay."""
+        unit = self._unit
+        return unit.onto_rest @ covariance @ unit.onto_rest if unit else covariance
+
     def _decaying(self, covariance: np.ndarray) -> np.ndarray:
-        return covariance if self._rest is None else self._rest @ covariance @ self._rest.T
+        """Its part in those modes."""
+        if not self._unit or self._is_rounding(self._unit.sums @ covariance, covariance):
+            return self._within(covariance)
+        rest = self._eye - self._unit.projector
+        return np.asarray(rest @ covariance @ rest.T)
 
     def operator(self) -> Operator:
         def change(x: np.ndarray) -> np.ndarray:
-            return symmetrised(self._decaying(self._moved(self._decaying(x))) - x)
+            return symmetrised(self._decaying(self._moved(self._within(x))) - x)
 
         return Operator(change, self.change, self.rounding)
 
-    def steady(self, operator: Operator) -> Moments:
-        """In the modes that do not decay, it has what the start had."""
-        mean, kept = self._start.mean, 0 * self._start.covariance
+    def lasting(self) -> Moments:
+        """The steady mean, with the start's covariance in the modes that do not decay."""
+        mean, kept, unit = self._start.mean, 0 * self._start.covariance, self._unit
         for _ in range(2):  # the second time refines it
             left = self.passages(Moments(mean, kept))[-1].moments.mean - mean
-            mean = mean - np.linalg.solve(
-                self.change, left if self._rest is None else self._rest @ left
-            )
-        if self._unit is not None:
-            kept = self._unit @ self._start.covariance @ self._unit.T
+            if unit and not self._is_rounding(unit.sums @ left, np.append(mean, left)):
+                left = left - unit.projector @ left
+            mean = mean - np.linalg.solve(self.change, unit.onto_rest @ left if unit else left)
+        if unit:
+            kept = unit.projector @ self._start.covariance @ unit.projector.T
+        return Moments(mean, kept)
+
+    def steady(self, operator: Operator, lasting: Moments) -> Moments:
+        mean, kept = lasting
 
         def residual(x: np.ndarray) -> np.ndarray:
-            after = self.passages(Moments(mean, kept + self._decaying(x)))[-1].moments
+            after = self.passages(Moments(mean, kept + self._within(x)))[-1].moments
             return symmetrised(self._decaying(after.covariance) - x)
 
         return Moments(mean, kept + operator.solve(residual))
 
-    def wanders(self, steady: Moments) -> bool:
-        """Whether noise feeds a mode that does not decay, and an estimate depends on that mode."""
-        if self._unit is None or self._rest is None:
+    def wanders(self, lasting: Moments) -> bool:
+        """Whether something feeds a mode that does not decay, and an estimate depends on it."""
+        if not (unit := self._unit):
             return False
-        # Any transient feeds them too, if it can, so a covariance in all other modes is added.
-        size = abs(steady.covariance).max() or np.square(steady.mean).max() or 1.0
-        before = steady.covariance + size * self._rest @ self._rest.T
-        after = self.passages(Moments(steady.mean, before))[-1].moments
-        drift = self._unit @ (after.mean - steady.mean)
-        fed = self._unit @ (after.covariance - before) @ self._unit.T
-        noise = self.rounding * 100 * abs(self._unit).sum(axis=1).max() ** 2
-        if abs(drift).max() > noise * abs(steady.mean).max():
-            fed = fed + np.outer(drift, drift)
-        elif abs(fed).max() <= noise * abs(before).max():
-            return False
-        passages = self.passages(Moments(steady.mean, fed), forced=False)
+        after = self.passages(lasting)[-1].moments
+        drift = unit.sums @ (after.mean - lasting.mean)
+        drift = 0 * drift if self._is_rounding(drift, lasting.mean) else drift
+        # Roots of what the mean adds, the noises, and whatever is in the other modes.
+        feeds = [drift[:, None]]
+        for old, new in (
+            (lasting.covariance, after.covariance),
+            (unit.onto_rest, self._moved(unit.onto_rest)),
+        ):
+            sizes, axes = np.linalg.eigh(unit.sums @ (new - old) @ unit.sums.T)
+            real = [not self._is_rounding(size, np.append(old, new)) for size in sizes]
+            feeds.append(axes * np.sqrt(abs(sizes) * real))
+        roots = (unit.projector @ unit.sums.T @ fed for fed in feeds if fed.any())
+        return any(self._shows(root @ root.T) for root in roots)
+
+    def _shows(self, covariance: np.ndarray) -> bool:
+        """Whether this covariance of modes that do not decay reaches an error, or another mode."""
+        passages = self.passages(Moments(self._start.mean, covariance), forced=False)
         seen = [abs(x.covariance).max() for passage in passages for x in passage.watched.values()]
-        spilt = abs(passages[-1].moments.covariance - fed).max()
-        return bool(max(spilt, *seen) > _NOTHING * abs(fed).max())
+        spilt = abs(passages[-1].moments.covariance - covariance).max()
+        return bool(max(spilt, *seen) > _NOTHING * abs(covariance).max())
 
 
 def _into_last_cycle(timeline: Timeline) -> Moments:
@@ -197,15 +228,16 @@ class Exact:
         self._log_radius = stability.mean_square
         if reason := obstacle(stability):
             return Settled(stability, reason)
-        if cycle.wanders(steady := cycle.steady(operator)):
+        if cycle.wanders(lasting := cycle.lasting()):
             return Settled(Stability(False, stability.mean, 0.0), _WANDERS)
-        return Settled(stability, "", tuple(cycle.passages(steady)))
+        return Settled(stability, "", tuple(cycle.passages(cycle.steady(operator, lasting))))
 
     def curves(self, iterations: int, notes: list[str]) -> np.ndarray:
         """The errors by iteration. A cycle is not repeated once they are the same to rounding."""
         timeline, radius = self._timeline, self._log_radius
         rows, moments, work, left = list[np.ndarray](), timeline.first_moments(), 0.0, iterations
         settling = np.log(_SETTLED) / radius if radius < 0 else np.inf
+        leaping = 0 if radius > 0 else settling  # a leap would lose the mean beside an explosion
         last = timeline.stretches[-1].cycle
         needed = expected_effort(min(iterations, settling) / len(last), moments.covariance.size)
         if radius < 0 and needed * sum(step.work for step in last) > MOST_WORK:
@@ -215,7 +247,7 @@ class Exact:
             period, each = len(stretch.cycle), sum(step.work for step in stretch.cycle)
             cycles = min(stretch.cycles, -(-left // period))
             left -= cycles * period
-            for part in _Turn(stretch, self._score).course(moments, cycles, settling / period):
+            for part in _Turn(stretch, self._score).course(moments, cycles, leaping / period):
                 if (work := work + each * part.effort) > MOST_WORK:
                     raise TooCostly
                 rows.append(np.concatenate(part.errors))

@@ -94,7 +94,7 @@ class _Iteration(Recurrence[Moments]):
 
 
 def _rows(
-    system: MomentSystem, truth: TruthMotion, iterations: int, settling: float
+    system: MomentSystem, truth: TruthMotion, iterations: int, leaping: float
 ) -> Iterator[tuple[slice, np.ndarray, int]]:
     """Some iterations, the errors in each of them or in all alike, and the effort that it took."""
     fixed = truth.drift is None or not truth.scaled  # or else they never settle
@@ -106,7 +106,7 @@ def _rows(
     for start, stop, jump in truth.spans(iterations):
         moments, seen = system.advance(_jumped(moments, system.vector(jump), truth.scaled))
         yield slice(start, i := start + 1), seen.errors()[None], 1
-        for part in _Iteration(system, drift).course(moments, stop - i, settling):
+        for part in _Iteration(system, drift).course(moments, stop - i, leaping):
             yield slice(i, i := i + len(part.errors)), part.errors, part.effort
             earlier, moments = moments, part.state
             if fixed and _has_settled(earlier, moments):
@@ -128,10 +128,12 @@ def learning_curves(
     # The iterations in which all transients fall below rounding.
     settling = np.log(_SETTLED) / slowest + 2 * STRETCH if steady.stable else np.inf
     lengths = [min(stop - start, settling) for start, stop, _ in truth.spans(iterations)]
+    # A leap would lose the mean's digits beside a mean square that explodes.
+    leaping = settling if steady.stable or steady.log_radius <= 0 else 0
 
     def expected_work(system: MomentSystem) -> float:
         size = system.blocks**2 * system.matrix(np.eye(len(truth.parameters[0]))).size
-        return system.work(sum(expected_effort(length, size) for length in lengths))
+        return system.work(sum(expected_effort(x, size) if leaping else x for x in lengths))
 
     if sum(expected_work(system) for _, system in parts) > most:
         raise TooCostly
@@ -139,7 +141,7 @@ def learning_curves(
     by_node = np.empty((iterations, 3, nodes)) if iterations * nodes <= MOST_NODE_VALUES else None
     for members, system in parts:
         count, overflow = 0, system.overflow
-        for rows, values, effort in _rows(system, truth, iterations, settling):
+        for rows, values, effort in _rows(system, truth, iterations, leaping):
             values = np.where(np.isfinite(values), values, overflow)
             values[:, 2] **= 0.5
             network[rows] += values.sum(axis=2)
