@@ -49,6 +49,7 @@ def replay(
                 logs,
                 runs=runs,
                 covariances=covariances,
+                for_dataset=out is not None,
                 device=device,
                 threads=threads,
                 progress=progress,
