@@ -37,7 +37,8 @@ def library(request, monkeypatch):
 )
 def test_saved_results_load_back_whole(tmp_path, verb, nodes, name, step, parameter, seed):
     """Whichever library wrote them, and whichever reads them."""
-    rules = {name: {"kind": "lms", "step": step}, "no theory": {"kind": "nlms", "step": 0.1}}
+    projection = {"kind": "affine-projection", "step": 0.1, "order": 2, "regularisation": 0.1}
+    rules = {name: {"kind": "lms", "step": step}, "no theory": projection}
     estimators = {key: {"strategy": "isolated", "rule": rule} for key, rule in rules.items()}
     changes = {"network.nodes": nodes, "model.parameter": parameter, "simulation.seed": seed}
     study = scenario(RING, changes | {"estimators": estimators})

@@ -163,10 +163,11 @@ def test_a_right_filter_leaves_its_band_one_time_in_twenty(text, changes, statis
 
 
 def four(nodes):
-    rules = {"Proposed": "nlms", "DLMS": "lms", "DSE-LMS": "sign-error-lms", "Twin": "nlms"}
-    estimators = {
-        k: {"strategy": "atc", "rule": {"kind": x, "step": 0.05}} for k, x in rules.items()
-    }
+    """The first and the last are equal, and have no theory."""
+    projection = {"kind": "affine-projection", "order": 2, "regularisation": 0.1}
+    lms, sign = {"kind": "lms"}, {"kind": "sign-error-lms"}
+    rules = {"Proposed": projection, "DLMS": lms, "DSE-LMS": sign, "Twin": projection}
+    estimators = {k: {"strategy": "atc", "rule": x | {"step": 0.05}} for k, x in rules.items()}
     changes = {"network.nodes": nodes, "model.noise_variance": 0.01, "estimators": estimators}
     return fadenet.run(scenario(RING, changes))
 
