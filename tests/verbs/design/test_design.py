@@ -156,6 +156,16 @@ def test_a_costly_search_is_skipped_with_its_reason():
     assert "ask for it by name" in fadenet.design(slow).skipped.sel(search="step").item()
 
 
+def test_a_theory_that_would_be_slow_gives_way_to_simulation(monkeypatch):
+    monkeypatch.setattr(scores, "theory", None)
+    short = {"iterations": 100, "tail": 20, "runs": 16}
+    ring = plain(
+        "incremental", nodes=80, estimators__lms__rule=Saturating(step=0.5), simulation=short
+    )
+    design = fadenet.design(ring, skip="order,node-steps")
+    assert design.method == "simulation" and design.confirmed
+
+
 def test_the_command_writes_a_scenario_that_gains_what_it_says(tmp_path):
     result = command(CASES / "ring_real.toml", "--json", "--out", tmp_path)
     document = json.loads(result.stdout)

@@ -66,6 +66,8 @@ class Scores:
         )
         self._runs = int(np.clip(settings.runs, FEWEST_RUNS, MOST_SEARCH_RUNS))
         self._size = float(given.plan.nodes * given.world.sensing.size)
+        # On a ring, each node's turn is a layer of its own in the theory.
+        self._turns = given.plan.nodes * given.estimator.has_pattern("next")
         self._simulating = seconds_to_simulate(given, self.horizon, self._runs)
         self.errors = functools.cache(self._errors)
         self._predicted = functools.cache(self._predict)
@@ -163,7 +165,7 @@ class Scores:
 
     def _seconds_for_rough_curve(self) -> float:
         cycle = max((x.every for x in self._rounds), default=1)
-        striding = 0.03 + 5e-4 * self._size
+        striding = 0.03 + 5e-4 * self._size + 0.01 * self._turns
         return self._seconds_to_trace() + cycle * striding + 3e-8 * self._size**3
 
     def seconds(self) -> float:
@@ -176,7 +178,7 @@ class Scores:
         if self._exact:  # whose curves go one iteration at a time
             solving = 0.05 + self.horizon.iterations * (1.5e-4 + 3e-8 * size**2)
         else:
-            solving = 0.1 + 0.006 * size + 2e-8 * size**3
+            solving = 0.1 + 0.006 * size + 0.02 * self._turns + 2e-8 * size**3
         return self._seconds_to_trace() + solving
 
     def seconds_to_search(self, trials: int, winners: int = 1) -> float:
