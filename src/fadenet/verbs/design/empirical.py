@@ -68,10 +68,8 @@ class EmpiricalTuner(Tuner):
 
     def attempt(self, search: str, work: Callable[[], object], applies: bool = True) -> None:
         """If the screen turns out to have misled the search, that is undone and made again."""
-        screen, before = (
-            self._scores.screen,
-            (self.best, dict(self.gains), dict(self.found), list(self.notes)),
-        )
+        screen = self._scores.screen
+        before = self.best, dict(self.gains), dict(self.found), list(self.notes)
         super().attempt(search, work, applies)
         if self._scores.screen != screen:
             self.best, self.gains, self.found, self.notes = before

@@ -60,10 +60,8 @@ class Scores:
 
     def __init__(self, given: Trial, request: Request) -> None:
         self._given, self._request, settings = given, request, given.scenario.simulation
-        tail = settings.tail_length
-        self.horizon = Horizon(
-            request.settle + tail if request.settle else settings.iterations, tail
-        )
+        tail, settle = settings.tail_length, request.settle
+        self.horizon = Horizon(settle + tail if settle else settings.iterations, tail)
         self._runs = int(np.clip(settings.runs, FEWEST_RUNS, MOST_SEARCH_RUNS))
         self._size = float(given.plan.nodes * given.world.sensing.size)
         # On a ring, each node's turn is a layer of its own in the theory.
@@ -77,7 +75,7 @@ class Scores:
         self.method, self.steady, self._exact = "theory", False, False
         self.screen: Screen = "score"
         if given.scenario.model.needs_covariance:
-            self.steady = not request.settle and _steady_errors(given) is not None
+            self.steady = not settle and _steady_errors(given) is not None
             has_theory = self.steady
         else:
             has_theory = self._try_theory()
