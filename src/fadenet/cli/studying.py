@@ -93,6 +93,10 @@ def conduct(
         from fadenet.verbs.sweep.report import SWEEP_REPORT
 
         of_sweep = showing_formula(SWEEP_REPORT, lambda x: x) if formula else SWEEP_REPORT
+        if out:
+            from fadenet.verbs.run.files import with_table
+
+            of_sweep = with_table(of_sweep, scenario, page)
         present(of_sweep, output.file, scenario, lambda: work(curves), *shown)
     else:
         from fadenet.verbs.run.report import RUN_REPORT, Judged

@@ -30,7 +30,8 @@ Curves = Annotated[
 def _values(text: str) -> Any:
     """What `--over` gives a key, as a `[sweep]` would have it."""
     if text.startswith(("[", "{")):
-        return parse_value(text)
+        listed: Any = parse_value(f"[{text}]")  # so that lists too may stand between commas
+        return listed[0] if len(listed) == 1 else listed
     if ":" not in text:
         return [parse_value(item.strip()) for item in text.split(",")]
     low, high, *rest = text.split(":")

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
 import numpy as np
-from pydantic import Field
 
 from fadenet.engine import Generator, Table, TreeNode
 from fadenet.errors import InputError, within
@@ -18,7 +17,7 @@ Target = Literal["estimates", "readings"]
 class Attack(Part):
     """What some nodes put in place of the truth. Otherwise they work as the others do."""
 
-    nodes: Annotated[tuple[int | str, ...], Field(min_length=1)]
+    nodes: tuple[int | str, ...]
     """The attackers. The `network_` results leave them out."""
     on: Target = "estimates"
     """What they falsify: the estimate that they send, or the values of their own readings."""
@@ -53,7 +52,7 @@ class ConstantAttack(_WithValue):
 
 
 class OffsetAttack(_WithValue):
-    """The true vector plus `value`."""
+    """What it would send, plus `value`."""
 
     kind = "offset"
 
@@ -73,7 +72,7 @@ class NoiseAttack(Attack):
 
 
 class SignFlipAttack(Attack):
-    """The true vector times −`scale`."""
+    """What it would send, times −`scale`."""
 
     kind = "sign-flip"
     profile_name = "SignFlipAttack"
@@ -84,7 +83,7 @@ class SignFlipAttack(Attack):
 
 
 class FunctionAttack(Attack):
-    """`function(x)` of the true vector, in Python. It may name `rng` too."""
+    """`function(x)` of what it would send, in Python. It may name `rng` too."""
 
     kind = "function"
     function: UserFunction

@@ -68,7 +68,7 @@ def booktabs(
 ) -> str:
     """A `tabular`, with notes below it. All the texts are LaTeX already.
 
-    Each of `groups` is a title and the headings of the columns under it. The first column is text.
+    Each of `groups` is a title and the headings of the columns under it. The first group is text.
     """
     titles, rules, start = [], [], 1
     for title, headings in groups:
@@ -84,7 +84,7 @@ def booktabs(
     lines = [
         r"% Needs \usepackage{booktabs}. \input it inside a table environment.",
         r"\begingroup\setlength{\tabcolsep}{4pt}%",
-        rf"\begin{{tabular}}{{@{{}}l{'r' * (start - 2)}@{{}}}}",
+        rf"\begin{{tabular}}{{@{{}}{('l' * len(groups[0][1])).ljust(start - 1, 'r')}@{{}}}}",
         r"\toprule",
         line(titles),
         " ".join(rules),

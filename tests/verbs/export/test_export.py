@@ -138,3 +138,10 @@ def test_precision_is_not_judged_without_a_sound_simulation():
     unstable = verdict(estimator("lms", "atc", step=50.0), links={"loss": 0.2})
     assert (unstable.verdict, unstable.reason) == ("unknown", "it diverges in double precision")
     assert verdict(estimator("lms", "atc"), model={"kind": REGRESSION["kind"]}).verdict == "unknown"
+
+
+def test_the_header_says_what_the_numbers_mean(tmp_path):
+    fadenet.export(robot(simulation={"iterations": 20, "runs": 2}), tmp_path)
+    sizes = (tmp_path / "fadenet_sizes.h").read_text()
+    assert 'ESTIMATE 5 /* "x", "y", "heading" in rad, "turn_bias", "scale". Angles' in sizes
+    assert "INPUTS 2 /* the speed, and the rate of turn" in sizes

@@ -170,7 +170,7 @@ def test_scores_against_the_truth():
         (1, 0, False, "agree"),
         (0.3, 0, False, "too low"),
         (5, 0, False, "too high"),
-        (1, 30, False, "outliers are spoiling"),
+        (1, 30, False, "give the rule outliers = true"),
         (1, 30, True, "discounts"),
     ],
 )

@@ -259,3 +259,25 @@ def test_the_table_compiles_and_names_stay_text(twelve, tmp_path):
         assert [
             name for name in legible if name.replace(" ", "") not in text.replace(" ", "")
         ] == []
+
+
+def test_a_sweep_s_table_has_the_rows_of_each_point():
+    steps = [0.05, 0.1]
+    results = fadenet.sweep(scenario(RING), {STEP: steps, "links.loss": [0, 0.5]})
+    table = fadenet.latex_table(results, "msd", labels={"step": r"$\mu$"})
+    assert r"$\mu$ & loss & Estimator & Theory" in table and "{@{}lllrrr@{}}" in table
+    for row, (step, loss) in zip(rows_of(table), itertools.product(steps, [0, 0.5]), strict=True):
+        alone = fadenet.run(scenario(RING, {STEP: step, "links.loss": loss}))
+        assert row == [f"{step:g}", f"{loss:g}", *rows_of(fadenet.latex_table(alone, "msd"))[0]]
+    many = fadenet.sweep(scenario(RING), {STEP: np.linspace(0.01, 0.1, 61)}, only="theory")
+    with pytest.raises(fadenet.InputError, match="61 rows"):
+        fadenet.latex_table(many)
+
+
+@pytest.mark.parametrize(("bits", "scale"), [(32, "linear"), (2, "log")])
+def test_costs_far_apart_get_a_logarithmic_axis(bits, scale):
+    ring = {"strategy": "incremental", "rule": {"kind": "lms", "step": 0.05}, "record": "traffic"}
+    coarse = ring | {"links": {"quantiser": {"bits": bits, "range": 2}}}
+    results = fadenet.simulate(scenario(RING, {"estimators": {"a": ring, "b": coarse}}))
+    ax = plot.cost(results, ax=panels()[0])
+    assert ax.get_xscale() == scale and ax.get_xlim()[1] > results.bits_curve.sum("iteration").max()

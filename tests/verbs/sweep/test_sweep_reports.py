@@ -191,3 +191,19 @@ def test_error_bars_are_in_sight(ring):
     ax = fadenet.plot.sweep(fadenet.sweep(ring, {STEP: [0.1, 0.11]}, runs=2), ax=panels()[0])
     ends, (low, high) = np.array(ax.collections[0].get_segments())[..., 1], ax.get_ylim()
     assert low < ends.min() and ends.max() < high
+
+
+def test_a_sweep_from_no_attackers_to_some_has_a_table_and_upright_ticks(command, tmp_path):
+    attack = '--set network.attackers={nodes=[1],kind="sign-flip"}'
+    command(f"sweep ring.toml {attack} --over network.attackers.nodes=[],[1,2] --out o")
+    results = fadenet.open_results(tmp_path / "o" / "results.nc")
+    honest, attacked = results.network_msd.values.ravel()
+    assert honest == pytest.approx(fadenet.simulate(fadenet.load("ring.toml")).network_msd.item())
+    assert attacked > 100 * honest
+    assert (tmp_path / "o" / "table.tex").read_text() == fadenet.latex_table(results)
+    long = ["[]", "sign-flip(nodes=[5, 15], scale=2)"]
+    with fadenet.plot.journal(1, labels={"[]": "None"}):
+        named = results.assign_coords({"network.attackers.nodes": long})
+        ticks = fadenet.plot.sweep(named, ax=panels()[0]).get_xticklabels()
+    assert [x.get_text().replace("\n", " ") for x in ticks] == ["None", long[1]]
+    assert not any(x.get_rotation() for x in ticks)

@@ -164,6 +164,7 @@ class Odometry(MotionLaw):
     kind = "odometry"
     continuous = True
     input_count = 2
+    input_meaning = "the speed, and the rate of turn in radians a second, anticlockwise"
     heading = 2
     noise_density: Variance
     """The variance that each coordinate gains in a second."""

@@ -46,6 +46,7 @@ class MotionLaw(Part):
     linear: ClassVar[bool] = False
     continuous: ClassVar[bool] = False  # it covers any time in one move
     input_count: ClassVar[int] = 0  # the length of `tick.inputs`
+    input_meaning: ClassVar[str] = "to the motion"  # for the header of exported C
     heading: ClassVar[int | None] = None  # the component that says which way the target faces
 
     def count_inputs(self) -> int:

@@ -18,6 +18,7 @@ from fadenet import theory
 from fadenet.errors import NoTheory
 from fadenet.runtime.plan import Rounds
 from fadenet.scenario import with_settings
+from fadenet.theory.leaps import expected_effort
 from fadenet.verbs.design.request import CHEAP, Request
 from fadenet.verbs.design.sampling import (
     FEWEST_RUNS,
@@ -173,8 +174,9 @@ class Scores:
             return self._simulating
         if self.steady:
             return 0.01 + 2e-8 * size**3
-        if self._exact:  # whose curves go one iteration at a time
-            solving = 0.05 + self.horizon.iterations * (1.5e-4 + 3e-8 * size**2)
+        if self._exact:
+            effort = expected_effort(self.horizon.iterations, int(size) ** 2)
+            solving = 0.05 + effort * (1.5e-4 + 3e-8 * size**2)
         else:
             solving = 0.1 + 0.006 * size + 0.02 * self._turns + 2e-8 * size**3
         return self._seconds_to_trace() + solving

@@ -11,6 +11,7 @@ from fadenet.engine.kernel import buffers
 from fadenet.engine.tree import named_leaves
 from fadenet.logs import Data
 from fadenet.logs.log import UNITS
+from fadenet.models import StateSpace
 from fadenet.models.state_space.clock import MOST_MOVES, OFF_GRID
 from fadenet.models.state_space.inputs import Spans
 from fadenet.verbs.export.expressions import HELPERS, identifier
@@ -29,6 +30,7 @@ from fadenet.verbs.export.printer import Printer
 from fadenet.verbs.export.program import SHARE_DRAWS, START
 from fadenet.verbs.live.kernel import CATCH_UP, TAKE_SWAP
 from fadenet.verbs.live.runtime import kind_of
+from fadenet.verbs.replay.labels import components
 from fadenet.verbs.replay.preparing import arrival_nodes
 
 _LEG_BYTES, _PORT_BYTES = 16, 20
@@ -172,17 +174,26 @@ class Sources:
         name, version = quoted(self.node.estimator), metadata.version("fadenet")
         return f"/* The estimator {name}, as fadenet {version} wrote it. */"
 
+    def _components(self) -> str:
+        scenario = self.node.scenario
+        if not isinstance(scenario.model, StateSpace):
+            return "the taps"
+        labels = components(scenario, self._program.estimate.shape[1])
+        names = [quoted(name) + f" in {quoted(unit)[1:-1]}" * bool(unit) for name, unit in labels]
+        return ", ".join(names) + ". Angles are not wrapped" * any(x == "rad" for _, x in labels)
+
     def sizes(self) -> str:
         node, program, plan = self.node, self._program, self._program.plan
         row = sum(map(_numbers, leaves(program.readings))) * node.count // plan.nodes
         data, prior = node.scenario.data or Data(), getattr(node.scenario.model, "prior", None)
+        motion = getattr(node.scenario.model, "motion", None)
         sizes = {
             "NODES: that run it; a centre is one": node.count,
             "SENSORS: a centre's reading is all of theirs, one after the other": plan.nodes,
             "READING": sum(map(_numbers, leaves(program.readings))),
-            "INPUTS: to the motion": node.input_count,
+            f"INPUTS: {quoted(motion.input_meaning)[1:-1] if motion else 'none'}": node.input_count,
             "SPANS: rows of them that it keeps between two steps": SPANS,
-            "ESTIMATE": program.estimate.shape[1],
+            f"ESTIMATE: {self._components()}": program.estimate.shape[1],
             "COVARIANCE": program.covariance.shape[1],
             "COMPLEX: if 1, readings and estimates are pairs of a real and an imaginary part": (
                 plan.model.complex

@@ -15,9 +15,10 @@ if TYPE_CHECKING:
     from matplotlib.lines import Line2D
 
 from fadenet.verbs.replay.tags import tracks_in
-from fadenet.verbs.replay.view import REFERENCE, View, draw_line, estimator_legend
+from fadenet.verbs.replay.view import View, draw_line, estimator_legend
 
 _ELLIPSES, _MOST_ELLIPSES = 24, 120  # of an estimator: for one tag, and for all
+_TRUTH = style.Look(color="#bdbdbd", linewidth=3.0, zorder=1)  # beneath, or laps hide all else
 _MOST_NAMES = 30
 _CLOSE = 0.02  # of the extent, within which nodes share a label
 _EDGE = 0.1  # of it, within which a label at the right would leave the figure
@@ -30,9 +31,10 @@ def _mark_start(ax: "Axes", path: np.ndarray) -> "Line2D":
     look = style.Look(marker="o", color=style.INK, linestyle="", markersize=5)
     ax.plot(*path[:1].T, zorder=6, **look)
     if len(path) > 1:
-        behind, ahead = path[len(path) // 8], path[len(path) // 8 + 1 + len(path) // 100]
-        head = style.Look(arrowstyle="-|>", color=style.INK, linewidth=0, mutation_scale=14)
-        ax.annotate("", ahead, behind, arrowprops=head, zorder=6)
+        behind, ahead = path[len(path) // 8], path[len(path) // 8 + 1 + len(path) // 300]
+        behind = ahead + (behind - ahead) / 100  # so that only the head shows
+        head = style.Look(arrowstyle="->", color=style.INK, linewidth=1.2, mutation_scale=14)
+        ax.annotate("", ahead, behind, arrowprops=head | {"shrinkA": 0, "shrinkB": 0}, zorder=6)
     return style.key(**look)
 
 
@@ -96,8 +98,8 @@ def replay_tracks(results: "xarray.Dataset", *, ax: "Axes | None" = None) -> "Ax
         (x, y), path = map(view.truth, plane), tracks[0]
         if x is not None and y is not None and np.isfinite(x).any():
             scene.append(path := np.column_stack([x, y]).real)
-            ax.plot(*path.T, **REFERENCE)
-            others["truth"] = style.key(**REFERENCE)
+            ax.plot(*path.T, **_TRUTH)
+            others["truth"] = style.key(**_TRUTH)
         others["start"] = _mark_start(ax, path)
         others |= _ellipses(ax, view, tracks, min(_ELLIPSES, _MOST_ELLIPSES // len(views) or 1))
         drawn.append(tracks.reshape(-1, 2))

@@ -89,6 +89,6 @@ def verdict(sums: Sums, nees: float, handles_outliers: bool, could_handle: bool)
     if not could_handle:
         return f"{surprises}. The rule discounts them only if the noise law has heavy tails. {rest}"
     return (
-        f"{surprises}: outliers are spoiling the result. Give the rule outliers = true, or the "
-        f"column a valid range. {rest}"
+        f"{surprises}. If they are outliers, give the rule outliers = true, or the column a valid "
+        f"range. If that gains nothing, the model lacks something, such as a bias. {rest}"
     )

@@ -1,6 +1,7 @@
 """What predict, simulate and run write under `--out`, beside the JSON."""
 
 import dataclasses
+import math
 from collections.abc import Callable
 from pathlib import Path
 
@@ -8,10 +9,10 @@ from fadenet.report.page import Page
 from fadenet.report.renderers import Drawing
 from fadenet.report.report import Report
 from fadenet.report.sheets import SHEETS, write_sheet
+from fadenet.results import Results, to_dataset
 from fadenet.scenario import Scenario
 from fadenet.verbs.run.figures.pages import Prepare, result_pages, scenario_pages
-from fadenet.verbs.run.figures.shown import Shown
-from fadenet.verbs.run.latex import table_for
+from fadenet.verbs.run.latex import MOST_ROWS, table_for
 from fadenet.verbs.run.report import Judged
 
 
@@ -27,7 +28,7 @@ def with_files(
     report: Report[Judged], scenario: Scenario, page: Page, inset: bool
 ) -> Report[Judged]:
     def write_table(judged: Judged, path: Path) -> None:
-        path.write_text(table_for(page, Shown.of(judged.results)), encoding="utf-8")
+        path.write_text(table_for(page, judged.results), encoding="utf-8")
 
     return dataclasses.replace(
         report,
@@ -36,3 +37,14 @@ def with_files(
         drawings={name: _of_results(x) for name, x in result_pages(scenario, inset).items()},
         early_drawings=scenario_pages(scenario),
     )
+
+
+def with_table(report: Report[Results], scenario: Scenario, page: Page) -> Report[Results]:
+    """A sweep's report, with the same table if its rows fit on a page."""
+
+    def write_table(results: Results, path: Path) -> None:
+        path.write_text(table_for(page, to_dataset(results)), encoding="utf-8")
+
+    rows = len(scenario.estimators) * math.prod(map(len, (scenario.sweep or {}).values()))
+    table = {"table.tex": write_table} if rows <= MOST_ROWS else {}
+    return dataclasses.replace(report, files={**report.files, **table})

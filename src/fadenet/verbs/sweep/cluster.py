@@ -4,10 +4,12 @@ import contextlib
 import functools
 import pickle
 import pkgutil
+import threading
 import time
 import uuid
 import warnings
 from collections.abc import Callable, Iterable, Iterator
+from concurrent import futures
 from dataclasses import dataclass
 from importlib.metadata import version
 from typing import Any
@@ -81,16 +83,19 @@ class _Task:
     lookout: _Lookout
 
     def result(self) -> Any:
-        patience = _GLANCE
-        while True:
+        """Fetched on a thread: Dask's own timeout abandons a transfer, and can race with it."""
+        fetched = futures.Future[Any]()
+
+        def fetch() -> None:
             try:
-                return self.future.result(patience)
-            except TimeoutError:
-                if self.future.status == "error":  # it may be the task's own
-                    return self.future.result()
-            # A timeout abandons the fetching of a large result, so that gets longer each time.
-            patience = 2 * patience if self.future.done() else _GLANCE
+                fetched.set_result(self.future.result())
+            except BaseException as error:
+                fetched.set_exception(error)
+
+        threading.Thread(target=fetch, daemon=True).start()
+        while not futures.wait([fetched], _GLANCE).done:
             self.lookout.look()
+        return fetched.result()
 
     def cancel(self) -> None:
         self.future.cancel()

@@ -1,12 +1,14 @@
 """Figures of a sweep: lines over one key, and heat maps over two."""
 
 import itertools
+import textwrap
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from fadenet.errors import InputError, require_choice
 from fadenet.report import style
+from fadenet.report.page import current_page
 from fadenet.report.series import CONFIDENCE, LONGEST_BAR, drawable, frame
 from fadenet.report.sources import SIMULATION, Sources, approximations, assumptions, theory_look
 from fadenet.report.text import decibels, listed, stderr_in_decibels
@@ -20,6 +22,7 @@ if TYPE_CHECKING:
 
 MOST_LINES = 30
 _NO_LEVEL, _BOUNDARY = "#dcdcdc", "#D55E00"
+_LETTERS = 54  # that fit along the narrowest page's axis
 _MOST_SPAN = 60  # dB of colours, so that a point that is about to diverge does not flatten the rest
 
 
@@ -85,8 +88,13 @@ def _scale(ax: "Axes", axis: str, results: "xarray.Dataset", key: str) -> tuple[
 
     ticks, values = getattr(ax, f"{axis}axis"), results[key].values
     if _is_named(results, key):
-        names = [style.literal(name) for name in values]
-        crowded = axis == "x" and len(names) * max(map(len, names)) > 60
+        room = _LETTERS // len(values) if axis == "x" else _LETTERS // 4
+        broken = [textwrap.wrap(x, max(room, 1), break_long_words=False) for x in values]
+        fit = all(len(x) <= 3 and max(map(len, x), default=0) <= room for x in broken)
+        texts = [style.literal("\n".join(x), 4 * room) for x in broken]
+        texts = texts if fit else [*map(style.literal, values)]
+        names = [*map(current_page().labels.get, values, texts)]
+        crowded = axis == "x" and not fit
         slanted = {"rotation": 25, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
         ticks.set_ticks(range(len(names)), names, **slanted)
         return np.arange(len(names)), False
@@ -150,7 +158,9 @@ def sweep(
     x = _key(x or by_fitness(results, keys)[0], keys, "x")
     results = _in_order(results, [x])
     series = _series(results, [key for key in keys if key != x], labels)
-    ax = style.axes(ax, style.literal(x, 60), f"{metric.upper()} (dB)")
+    ax = style.axes(
+        ax, current_page().labels.get(x, style.literal(x, 60)), f"{metric.upper()} (dB)"
+    )
     values, logarithmic = _scale(ax, "x", results, x)
     sources = Sources(ax, bool(series[0].sides.simulation))
     kinds = sources.kinds

@@ -1,5 +1,7 @@
-/* One node of a sensor network. The radio and the clock are yours. A step goes like this:
+/* One node of a sensor network. The radio and the clock are yours. After fadenet_start, a step
+ * goes like this. A node with no neighbours can leave out the loop.
  *
+ *     fadenet_drive(&node, seconds, inputs);    whenever they change, if the motion takes any
  *     fadenet_take_reading(&node, step, seconds, reading);
  *     while (fadenet_next_message(&node, &message)) {
  *         if (message.receiver != FADENET_NOBODY) radio_send(&message);
@@ -52,8 +54,8 @@ typedef enum {
 fadenet_status fadenet_start(fadenet_node *node, int32_t index, double seconds);
 
 #if FADENET_INPUTS
-/* Between steps: the FADENET_INPUTS inputs to the motion that hold from this time on, such as a
- * speed and a rate of turn. They are 0 at first, and NAN leaves one as it is. If they change more
+/* Between steps: the FADENET_INPUTS inputs to the motion that hold from this time on, as
+ * fadenet_sizes.h names them. They are 0 at first, and NAN leaves one as it is. If they change more
  * than FADENET_SPANS - 1 times before the next step, the shortest neighbours are averaged.
  * Within a step, this gives FADENET_EARLY. */
 fadenet_status fadenet_drive(fadenet_node *node, double seconds, const fadenet_real *inputs);

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from xarray import Dataset
 
 UNITS = ("bits", "numbers", "messages", "energy")
+_WIDE = 8  # a ratio of the estimators' totals, past which the axis is logarithmic
+_SPAN = 100  # how many times less than the least total such an axis begins
 
 
 def cost(
@@ -39,16 +41,26 @@ def cost(
         raise InputError(f"the results hold no {' with '.join(curves)}; simulate with {remedy}")
     ax = style.axes(ax, f"{unit.capitalize()} spent so far", f"{metric.upper()} (dB)")
     names, levels = [], []
+    totals = [np.sum(x.simulation.get(curves[0], 0)) for x in everyone.values()]
+    least = min((x for x in totals if x > 0), default=0)
+    if wide := max(totals) > _WIDE * least > 0:
+        ax.set_xscale("log")
     for k, (name, sides) in enumerate(everyone.items()):
         spent, error = (sides.simulation.get(curve, np.nan) for curve in curves)
         if not (known(error) and np.any(spent > 0)):
             continue
         x, y = thinned(np.cumsum(spent)), drawable(decibels(thinned(error)))
         ax.plot(x, y, linewidth=1.1, color=style.colour(k))
-        mark_line(ax, x, y, k, len(everyone))
+        # On a logarithmic axis, the marks are spread over the points that it spaces evenly.
+        even = (
+            np.geomspace(1 + len(x) / _SPAN, len(x), 100).astype(int) - 1 if wide else slice(None)
+        )
+        mark_line(ax, x[even], y[even], k, len(everyone))
         names.append((line_key(k, len(everyone)), style.label(name, labels)))
         levels += [] if sides.simulation["diverged"] else [y]
     frame(ax, levels, 2.0)
+    if wide:
+        ax.set_xlim(least / _SPAN, 1.3 * max(totals))
     style.legend(ax, names if legend else [])
     if not names:
         style.note(ax, "Nothing was sent")
