@@ -2,11 +2,10 @@
 
 import operator
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from itertools import repeat
 from typing import Any
 
-from fadenet.engine import Launch, Totals, cores, execute_together
+from fadenet.engine import Launch, Totals, execute_together
 from fadenet.results import Quantities, Results
 from fadenet.scenario import Scenario
 from fadenet.simulation.pairing import paired
@@ -43,14 +42,10 @@ class Experiment:
         sharing = len(self.programs) > 2
         return [program.plan.lanes(runs, sharing) for program in self.programs.values()]
 
-    def summaries(
-        self, totals: list[Totals], runs: int, threads: int | None = 1
-    ) -> dict[str, Quantities]:
-        """From each estimator's sums. Long curves take a while, in which NumPy lets others work."""
+    def summaries(self, totals: list[Totals], runs: int) -> dict[str, Quantities]:
+        """From each estimator's sums."""
         programs = list(self.programs.values())
-        long = len(programs) > 1 and any(program.node_curves for program in programs)
-        with ThreadPoolExecutor(threads or cores()) as pool:
-            found = list((pool.map if long else map)(summarise, programs, totals, repeat(runs)))
+        found = list(map(summarise, programs, totals, repeat(runs)))
         pairs = paired([sums[x.groups] for x, sums in zip(programs, totals, strict=True)], found)
         return dict(zip(self.programs, map(operator.or_, found, pairs), strict=True))
 
@@ -78,6 +73,6 @@ def simulate(
     found = execute_together(
         [*experiment.programs.values()], launch, experiment.lanes(settings.runs)
     )
-    estimators = experiment.summaries(found, settings.runs, threads)
+    estimators = experiment.summaries(found, settings.runs)
     attributes = {"runs": settings.runs, "seed": settings.seed}
     return Results("simulation", scenario, estimators, experiment.coordinates, attributes)
