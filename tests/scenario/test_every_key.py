@@ -236,3 +236,14 @@ def test_a_setting_may_have_any_name_but_a_method_s():
 def test_none_removes_an_estimator():
     case = scenario(estimator("lms", "atc"), estimator("lms", "cta"))
     assert list(case.replace({"estimators.1": None}).estimators) == ["0"]
+
+
+def test_links_that_only_compress_are_said_to_escape_the_shared_loss():
+    def compared(**own):
+        partial = estimator("lms", "atc") | {"links": {"entries": 1, **own}}
+        return scenario(estimator("lms", "atc"), partial, links={"loss": 0.2})
+
+    with pytest.warns(fadenet.InputWarning, match="estimators.1.links: .* so it has no loss;"):
+        compared()
+    with warnings.catch_warnings(action="error"):
+        assert compared(loss=0).links_of("1").loss == 0

@@ -48,7 +48,8 @@ Labels = Annotated[
     Option(
         "--label",
         metavar="NAME=TEXT",
-        help="Show an estimator so in figures and table.tex, with any $maths$. May be repeated.",
+        help="Show an estimator, or a swept key or value, so in figures and table.tex, "
+        "with any $maths$. May be repeated.",
     ),
 ]
 Inset = Annotated[bool, Option("--inset", help="Magnify the steady state of learning curves.")]

@@ -21,12 +21,12 @@ _MORE = "--details adds each node's errors, and every verdict in full."
 
 def read_page(
     out: Path | None,
-    estimators: Collection[str],
+    names: Collection[str],
     columns: int | None,
     first_node: int | None,
     labels: list[str] | None,
 ) -> "Page":
-    """The page that `--columns`, `--first-node` and `--label` describe."""
+    """The page that `--columns`, `--first-node` and `--label` describe, for these `names`."""
     from fadenet.report.page import Page
 
     for option, value in {
@@ -37,7 +37,7 @@ def read_page(
         require_out(out, option, value is not None)
     texts = dict(key_and_text(label, "--label") for label in labels or ())
     for name in texts:
-        require_choice(name, estimators, "--label")
+        require_choice(name, names, "--label")
     try:
         return Page(columns, first_node or 0, texts)
     except InputError as error:

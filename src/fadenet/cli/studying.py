@@ -61,6 +61,7 @@ def conduct(
 
     `only` is "theory" or "simulation", or None for both. `settings` and `plugins` are as given.
     """
+    from fadenet.scenario.sweep import coordinate_of
     from fadenet.verbs.sweep import study
 
     for key in parse_settings(settings).keys() & (scenario.sweep or {}).keys():
@@ -81,7 +82,10 @@ def conduct(
             formula = evaluate(load_formula(output.formula, plugins), scenario)
     if output.renderers and (scenario.sweep or "matplotlib" in sys.modules):
         output.renderers.stop()  # a sweep has few figures, and a plugin may have set their style
-    page = read_page(out, scenario.estimators, output.columns, output.first_node, output.labels)
+    names = [*scenario.estimators]
+    for key, values in (scenario.sweep or {}).items():
+        names += [key, *(x for x in coordinate_of(values) if isinstance(x, str))]
+    page = read_page(out, names, output.columns, output.first_node, output.labels)
 
     def work(curves: bool) -> "Results":
         with progress_bar("Predicting" if only == "theory" else "Simulating") as progress:

@@ -73,7 +73,8 @@ class Differential(Codec):
     """By default 1. Error feedback with `top_k` would then diverge, and has top_k / length."""
     leak: Probability = 0.0
     """The share of q that both ends forget with each message. It lets them agree again after
-    noise or a loss, which would otherwise stay in the receiver's q for good."""
+    noise or a loss, which would otherwise stay in the receiver's q for good. It shrinks the
+    estimate too, so keep it far under the step: on lossy links, `quantiser` does better."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -24,7 +24,7 @@ from fadenet.scenario.planning import Surroundings, plan_of
 from fadenet.scenario.references import resolve
 from fadenet.scenario.summary import summary
 from fadenet.scenario.sweep import Sweep
-from fadenet.scenario.unused import unused_keys
+from fadenet.scenario.unused import spared_the_channel, unused_keys
 
 MOST_ITERATIONS, MOST_RUNS = 10_000_000, 1_000_000_000
 
@@ -117,6 +117,10 @@ class Scenario(Part):
             )
         for key, reason in unused_keys(self):
             warnings.warn(f"{key}: this changes nothing, since {reason}", InputWarning, 1)
+        for name, keys in spared_the_channel(self):
+            problem = f"these replace the scenario's links whole, so it has no {' or '.join(keys)}"
+            remedy = "repeat that here, or give loss = 0 to compare on ideal links"
+            warnings.warn(f"estimators.{name}.links: {problem}; {remedy}", InputWarning, 1)
         return self
 
     def world(self, graph: Graph, iterations: int | None = None) -> GenerativeModel:

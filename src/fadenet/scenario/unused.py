@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from fadenet.scenario.scenario import Scenario
 
 Finding = tuple[str, str]  # a key, and why it is of no use
+_HARMS = "fading", "path_loss", "noise_variance", "noise_covariance", "loss", "bursts", "delay"
 
 
 def _of_links(links: Links, analogue: bool) -> Iterator[Finding]:
@@ -46,6 +47,18 @@ def _of_estimator(estimator: Estimator) -> Iterator[Finding]:
         for key, value in rule:
             if isinstance(value, Range | np.ndarray):
                 yield f"rule.{key}", "a centre takes the first node's value for all"
+
+
+def spared_the_channel(scenario: "Scenario") -> Iterator[tuple[str, list[str]]]:
+    """Estimators whose own links only compress, each with the shared keys that it thus escapes."""
+
+    def harms(links: Links) -> list[str]:
+        return [key for key in _HARMS if getattr(links, key) is not None]
+
+    for name, estimator in scenario.estimators.items():
+        own = estimator.links
+        if own and (own.entries or own.codec) and not harms(own) and harms(scenario.links):
+            yield name, harms(scenario.links)
 
 
 def _of_model(model: Model) -> Iterator[Finding]:

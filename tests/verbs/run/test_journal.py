@@ -264,7 +264,7 @@ def test_the_table_compiles_and_names_stay_text(twelve, tmp_path):
 def test_a_sweep_s_table_has_the_rows_of_each_point():
     steps = [0.05, 0.1]
     results = fadenet.sweep(scenario(RING), {STEP: steps, "links.loss": [0, 0.5]})
-    table = fadenet.latex_table(results, "msd", labels={"step": r"$\mu$"})
+    table = fadenet.latex_table(results, "msd", labels={STEP: r"$\mu$"})
     assert r"$\mu$ & loss & Estimator & Theory" in table and "{@{}lllrrr@{}}" in table
     for row, (step, loss) in zip(rows_of(table), itertools.product(steps, [0, 0.5]), strict=True):
         alone = fadenet.run(scenario(RING, {STEP: step, "links.loss": loss}))

@@ -195,12 +195,14 @@ def test_error_bars_are_in_sight(ring):
 
 def test_a_sweep_from_no_attackers_to_some_has_a_table_and_upright_ticks(command, tmp_path):
     attack = '--set network.attackers={nodes=[1],kind="sign-flip"}'
-    command(f"sweep ring.toml {attack} --over network.attackers.nodes=[],[1,2] --out o")
+    labels = "--label network.attackers.nodes=Liars --label []=None"
+    command(f"sweep ring.toml {attack} --over network.attackers.nodes=[],[1,2] {labels} --out o")
     results = fadenet.open_results(tmp_path / "o" / "results.nc")
     honest, attacked = results.network_msd.values.ravel()
     assert honest == pytest.approx(fadenet.simulate(fadenet.load("ring.toml")).network_msd.item())
     assert attacked > 100 * honest
-    assert (tmp_path / "o" / "table.tex").read_text() == fadenet.latex_table(results)
+    table = (tmp_path / "o" / "table.tex").read_text()
+    assert "Liars & Estimator" in table and "None & ring" in table
     long = ["[]", "sign-flip(nodes=[5, 15], scale=2)"]
     with fadenet.plot.journal(1, labels={"[]": "None"}):
         named = results.assign_coords({"network.attackers.nodes": long})

@@ -107,17 +107,17 @@ def latex_table(
 
 
 def _points(results: "Dataset | Results") -> list[tuple[dict[str, str], Shown]]:
-    """Each with its values of the keys that a sweep varies, by their short names."""
+    """Each with its values of the keys that a sweep varies."""
     keys = [] if isinstance(results, Results) else varying(results)
     if isinstance(results, Results) or not keys:
         return [({}, Shown.of(results))]
-    shape, names = [results.sizes[key] for key in keys], short_names(keys)
+    shape = [results.sizes[key] for key in keys]
     if (rows := math.prod(shape) * results.sizes.get("estimator", 1)) > MOST_ROWS:
         raise InputError(
             f"found {rows:,} rows; expected at most {MOST_ROWS}, which .sel can choose"
         )
     points = (results.isel(dict(zip(keys, at, strict=True))) for at in np.ndindex(*shape))
-    return [({names[k]: text_of(x[k].item()) for k in keys}, Shown.of(x)) for x in points]
+    return [({k: text_of(x[k].item()) for k in keys}, Shown.of(x)) for x in points]
 
 
 def _stacked(parts: Sequence[Columns]) -> Columns:
@@ -138,10 +138,10 @@ def table_for(
     paired = _stacked([*map(_over_best, points)]) if has_room else {}
     if metrics is None:
         metrics = METRICS[: room - len(paired)]
-    first = {
-        named(key): [cell for x in values for cell in [named(x[key]), *[""] * (count - 1)]]
-        for key in values[0]
-    }
+    first = {}
+    for key, short in short_names([*values[0]]).items():
+        cells = [cell for x in values for cell in [named(x[key]), *[""] * (count - 1)]]
+        first[named(key if key in page.labels else short)] = cells
     groups = [("", first | {"Estimator": [*map(named, points[0].sides)] * len(points)})]
     assumed = list[str]()
     for metric in [metrics] if isinstance(metrics, str) else metrics:

@@ -57,6 +57,7 @@ fadenet_status fadenet_start(fadenet_node *node, int32_t index, double seconds);
 /* Between steps: the FADENET_INPUTS inputs to the motion that hold from this time on, as
  * fadenet_sizes.h names them. They are 0 at first, and NAN leaves one as it is. If they change more
  * than FADENET_SPANS - 1 times before the next step, the shortest neighbours are averaged.
+ * An increment goes in divided by its interval, at that interval's start.
  * Within a step, this gives FADENET_EARLY. */
 fadenet_status fadenet_drive(fadenet_node *node, double seconds, const fadenet_real *inputs);
 #endif

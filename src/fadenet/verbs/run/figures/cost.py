@@ -17,7 +17,6 @@ if TYPE_CHECKING:
 
 UNITS = ("bits", "numbers", "messages", "energy")
 _WIDE = 8  # a ratio of the estimators' totals, past which the axis is logarithmic
-_SPAN = 100  # how many times less than the least total such an axis begins
 
 
 def cost(
@@ -52,15 +51,11 @@ def cost(
         x, y = thinned(np.cumsum(spent)), drawable(decibels(thinned(error)))
         ax.plot(x, y, linewidth=1.1, color=style.colour(k))
         # On a logarithmic axis, the marks are spread over the points that it spaces evenly.
-        even = (
-            np.geomspace(1 + len(x) / _SPAN, len(x), 100).astype(int) - 1 if wide else slice(None)
-        )
+        even = np.geomspace(1, len(x), 100).astype(int) - 1 if wide else slice(None)
         mark_line(ax, x[even], y[even], k, len(everyone))
         names.append((line_key(k, len(everyone)), style.label(name, labels)))
         levels += [] if sides.simulation["diverged"] else [y]
     frame(ax, levels, 2.0)
-    if wide:
-        ax.set_xlim(least / _SPAN, 1.3 * max(totals))
     style.legend(ax, names if legend else [])
     if not names:
         style.note(ax, "Nothing was sent")
