@@ -74,7 +74,7 @@ class Differential(Codec):
     leak: Probability = 0.0
     """The share of q that both ends forget with each message. It lets them agree again after
     noise or a loss, which would otherwise stay in the receiver's q for good. It shrinks the
-    estimate too, so keep it far under the step: on lossy links, `quantiser` does better."""
+    estimate too, which is a bias unless it is far under the step."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
