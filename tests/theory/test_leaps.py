@@ -46,6 +46,30 @@ def test_a_course_is_that_of_single_steps(seed, gap, turn):
     assert sum(part.effort for part in parts) < 2000
 
 
+def efforts_for_equal_curves(case, step, iterations, monkeypatch):
+    """With leaps, and without."""
+    slow = scenario(*case.split(","), iterations=iterations)
+    slow = slow.replace({"estimators.*.rule.step": step})
+    efforts, course = [], leaps.Recurrence.course
+
+    def counted(*arguments):
+        for part in course(*arguments):
+            efforts[-1] += part.effort
+            yield part
+
+    def curves():
+        efforts.append(0)
+        return fadenet.predict(slow)
+
+    monkeypatch.setattr(leaps.Recurrence, "course", counted)
+    found = curves()
+    monkeypatch.setattr(leaps, "_SHORTEST", iterations + 1)
+    expected = curves()
+    for name in ("msd_curve", "emse_curve", "bias_curve"):
+        np.testing.assert_allclose(found[name], expected[name], rtol=1e-8)
+    return efforts
+
+
 @pytest.mark.parametrize(
     "case",
     [
@@ -63,22 +87,19 @@ def test_a_course_is_that_of_single_steps(seed, gap, turn):
     ],
 )
 def test_long_curves_are_those_of_single_steps_for_a_part_of_the_work(case, monkeypatch):
-    slow = scenario(*case.split(","), iterations=1000).replace({"estimators.*.rule.step": 0.001})
-    efforts, course = [], leaps.Recurrence.course
+    leaping, stepping = efforts_for_equal_curves(case, 1e-3, 1000, monkeypatch)
+    assert leaping < 0.7 * stepping
 
-    def counted(*arguments):
-        for part in course(*arguments):
-            efforts[-1] += part.effort
-            yield part
 
-    def curves():
-        efforts.append(0)
-        return fadenet.predict(slow)
-
-    monkeypatch.setattr(leaps.Recurrence, "course", counted)
-    found = curves()
-    monkeypatch.setattr(leaps, "_SHORTEST", 1001)
-    expected = curves()
-    for name in ("msd_curve", "emse_curve", "bias_curve"):
-        np.testing.assert_allclose(found[name], expected[name], rtol=1e-8)
-    assert efforts[0] < 0.7 * efforts[1]
+@pytest.mark.parametrize(
+    "case",
+    [
+        "exact-diffusion",
+        "gradient-tracking",
+        "gradient-tracking,drift",
+        "gradient-tracking,link noise",
+    ],
+)
+def test_a_tiny_step_does_not_magnify_rounding_in_a_conserved_sum(case, monkeypatch):
+    leaping, stepping = efforts_for_equal_curves(case, 1e-4, 5000, monkeypatch)
+    assert leaping < 0.4 * stepping

@@ -19,6 +19,7 @@ State = TypeVar("State")
 STRETCH = 8  # iterations, where they are taken one by one
 _TOLERANCE = 1e-9  # of each mean square, for a leap
 _SHORTEST, _LONGEST = 200, 1 << 14  # iterations of a leap
+_FARTHEST = 100  # in units of the chart: moments that grow further magnify the basis's rounding
 _FEWEST_VECTORS, _MOST_VECTORS, _BASIS_BYTES = 32, 100, 7.5e8
 _MOST_SEEN = 1 << 22  # numbers, in all iterations of a leap
 _VECTOR_EFFORT = 2  # in iterations, since it must also be made orthogonal to the others
@@ -105,6 +106,7 @@ class Recurrence(Generic[State]):
         lost = spill * abs(path[:-1, -1]) + _ROUNDING * (1 + abs(path[:-1]).sum(axis=1) / reach)
         doubt = np.multiply.outer(np.cumsum(lost), abs(slopes[0]).max(axis=0))
         sure = (doubt <= _TOLERANCE * squares).reshape(most, -1).all(axis=1)
+        sure &= np.linalg.norm(path[1:], axis=1) <= _FARTHEST * reach
         length = int(np.argmin(np.append(sure, False)))
         rows = Seen(squares[:length], seen.means + np.tensordot(path[:length], slopes[1], 1))
         end = to_state(x + path[length] @ basis[:count])

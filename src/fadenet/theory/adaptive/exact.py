@@ -170,31 +170,54 @@ def _has_settled(old: Moments, new: Moments) -> bool:
     )
 
 
+class _Anchor(NamedTuple):
+    """What stays put along a stretch."""
+
+    origin: np.ndarray  # where the mean leads, so that its size costs no digits
+    constants: np.ndarray  # a row for each sum of the state that is the same in every run and cycle
+
+    @classmethod
+    def of(cls, stretch: Stretch, state: Moments) -> "_Anchor":
+        passages = list(through(stretch.cycle, state))
+        change = mean_map(stretch.cycle, passages) - np.eye(len(state.mean))
+        mean, covariance = passages[-1].moments
+        move = mean - state.mean
+        if not all(np.isfinite(x).all() for x in (change, move, covariance)):
+            return cls(state.mean, change[:0])
+        left, sizes, _ = np.linalg.svd(change)
+        sums = left[:, sizes <= _UNIT * (1 + abs(change).max())].T
+        variances, axes = np.linalg.eigh(sums @ covariance @ sums.T)
+        sums = axes.T @ sums
+        # Each is compared with what it would be if its terms did not cancel.
+        deviation = abs(sums) @ np.sqrt(abs(covariance.diagonal()))
+        drifts = abs(sums @ move) > _UNIT * (abs(sums) @ abs(mean) + deviation)
+        constants = sums[(abs(variances) <= _UNIT * deviation**2) & ~drifts]
+        way = np.linalg.lstsq(np.vstack([change, constants]), np.pad(move, (0, len(constants))))[0]
+        return cls(state.mean - way, constants)
+
+
 @dataclass
 class _Turn(Recurrence[Moments]):
     """A cycle of a stretch, which is affine in the first two moments about any fixed origin."""
 
     stretch: Stretch
     score: Scorer
-    origin: np.ndarray | None = None  # where the mean leads, so that its size costs no digits
+    anchor: _Anchor | None = None
 
     def advance(self, state: Moments) -> tuple[Moments, Seen]:
         passages = list(through(self.stretch.cycle, state))
         seen = (self.score.seen(x, self.stretch.jumps) for x in passages)
         return passages[-1].moments, Seen(*map(np.array, zip(*seen, strict=True)))
 
-    def _origin(self, state: Moments) -> np.ndarray:
-        passages = list(through(self.stretch.cycle, state))
-        change = mean_map(self.stretch.cycle, passages) - np.eye(len(state.mean))
-        move = passages[-1].moments.mean - state.mean
-        finite = np.isfinite(change).all() and np.isfinite(move).all()
-        return state.mean - (np.linalg.lstsq(change, move)[0] if finite else 0)
-
     def chart(self, state: Moments) -> Chart[Moments]:
-        origin = self.origin = self._origin(state) if self.origin is None else self.origin
+        origin, constants = self.anchor = self.anchor or _Anchor.of(self.stretch, state)
         sizes = np.sqrt(abs(state.covariance.diagonal()) + (state.mean - origin) ** 2)
         sizes = np.where(sizes > 0, sizes, sizes.max())
-        units = np.outer(sizes, sizes)
+        units, fixed = np.outer(sizes, sizes), np.linalg.qr((constants * sizes).T).Q
+
+        def conserving(x: np.ndarray) -> np.ndarray:
+            """Rounding in a constant sum would never fade, and reaches the error as 1 / step²."""
+            return x - fixed @ (fixed.T @ x) if len(constants) else x
 
         def to_point(moments: Moments) -> np.ndarray:
             mean = (moments.mean - origin) / sizes
@@ -202,8 +225,8 @@ class _Turn(Recurrence[Moments]):
 
         def to_state(point: np.ndarray) -> Moments:
             mean, second = np.split(point, [len(sizes)])
-            covariance = second.reshape(units.shape) - np.outer(mean, mean)
-            return Moments(origin + mean * sizes, covariance * units)
+            mean, second = conserving(mean), conserving(conserving(second.reshape(units.shape)).T).T
+            return Moments(origin + mean * sizes, (second - np.outer(mean, mean)) * units)
 
         return Chart(to_point(state), to_state, to_point)
 
